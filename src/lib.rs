@@ -1,0 +1,9 @@
+//! Keeps an AI coding agent on a task until the task is really done. `docs/architecture.md` is the map.
+
+pub mod cli;
+pub mod files;
+pub mod host;
+pub mod paths;
+pub mod process;
+pub mod span;
+pub mod text;

@@ -1,0 +1,66 @@
+//! Where ralph keeps things.
+
+use std::env;
+use std::fs::DirBuilder;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+
+/// A path from the environment. An empty variable counts as unset.
+pub fn from_env(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+pub fn home() -> Result<PathBuf> {
+    let variable = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
+    from_env(variable).or_else(dirs::home_dir).with_context(|| format!("cannot find your home folder; set {variable}"))
+}
+
+/// The folders that may hold state, best first. Gemini's macOS sandbox can write only to `~/.cache`.
+pub fn state_folders() -> Vec<PathBuf> {
+    if let Some(chosen) = from_env("RALPH_HOME") {
+        return vec![chosen];
+    }
+    let usual = dirs::state_dir().or_else(dirs::data_local_dir);
+    let fallback = home().ok().map(|home| home.join(".cache"));
+    usual.into_iter().chain(fallback).map(|folder| folder.join("ralph")).collect()
+}
+
+/// The first state folder that takes a new file, made if need be.
+pub fn writable_state_folder() -> Result<PathBuf> {
+    let mut refusal = None;
+    for folder in state_folders() {
+        match create_private(&folder).and_then(|()| tempfile::tempfile_in(&folder)) {
+            Ok(_) => return Ok(folder),
+            Err(error) => refusal.get_or_insert(format!("cannot write to {} ({error})", folder.display())),
+        };
+    }
+    let refusal = refusal.unwrap_or_else(|| "cannot find a folder for ralph's state".into());
+    Err(anyhow!("{refusal}; set RALPH_HOME to a folder that you can write to"))
+}
+
+/// Makes a folder, and any missing parents, that only the user can open.
+pub fn create_private(folder: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+/// The user's own settings file.
+pub fn user_settings() -> Option<PathBuf> {
+    let folder = from_env("XDG_CONFIG_HOME").or_else(|| Some(home().ok()?.join(".config")))?;
+    Some(folder.join("ralph").join("config.toml"))
+}
+
+/// The project that holds `folder`: the nearest git work tree or folder with settings, else `folder` itself.
+pub fn project_root(folder: &Path) -> PathBuf {
+    let folder = dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
+    let is_root = |candidate: &&Path| [".git", "ralph.toml"].iter().any(|mark| candidate.join(mark).exists());
+    folder.ancestors().find(is_root).unwrap_or(&folder).to_owned()
+}
+
+pub fn current_project() -> Result<PathBuf> {
+    Ok(project_root(&env::current_dir().context("cannot read the current folder")?))
+}

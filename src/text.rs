@@ -1,0 +1,47 @@
+//! Small helpers for text that comes from users and agents.
+
+use std::borrow::Cow;
+
+use sha2::{Digest, Sha256};
+
+/// The text without escape sequences or control characters, other than newline and tab: safe for a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c.is_control() && c != '\n' && c != '\t';
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    // Line by line, so that an unfinished sequence cannot swallow the rest of the text.
+    let lines = text.split('\n').map(|line| anstream::adapter::strip_str(line).to_string().replace(is_unsafe, ""));
+    lines.collect::<Vec<_>>().join("\n").into()
+}
+
+/// At most `most` characters of the text, with an ellipsis where it was cut.
+pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
+    if text.chars().nth(most).is_none() {
+        return text.into();
+    }
+    text.chars().take(most.saturating_sub(1)).chain(['…']).collect::<String>().into()
+}
+
+/// The text as one printable line of at most `most` characters.
+pub fn one_line(text: &str, most: usize) -> String {
+    let printable = printable(text);
+    let words: Vec<_> = printable.split_whitespace().take(most).collect();
+    clip(&words.join(" "), most).into_owned()
+}
+
+/// `1 iteration`, `2 iterations`.
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A size limit, for messages.
+pub fn size(bytes: u64) -> String {
+    if bytes >= 1 << 20 { format!("{} MiB", bytes >> 20) } else { format!("{} KiB", bytes >> 10) }
+}
+
+/// A short, stable name for some content.
+pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
+    Sha256::digest(content).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+}
