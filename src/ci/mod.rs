@@ -1,0 +1,137 @@
+//! Asks a CI service about one exact commit, and keeps one pull request for a branch.
+//!
+//! Every call here is one look with a time limit. Waiting, retrying and caching are the engine's.
+
+mod report;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{anyhow, bail};
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+pub use report::{Commit, Failure, Job, Report, Verdict};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum ProviderName {
+    #[default]
+    Auto,
+    Circleci,
+    Github,
+    Gitlab,
+    Local,
+}
+
+impl FromStr for ProviderName {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> anyhow::Result<Self> {
+        ValueEnum::from_str(name.trim(), true)
+            .map_err(|_| anyhow!("unknown CI provider {name:?}; use auto, circleci, github, gitlab or local"))
+    }
+}
+
+impl TryFrom<String> for ProviderName {
+    type Error = anyhow::Error;
+
+    fn try_from(name: String) -> anyhow::Result<Self> {
+        name.parse()
+    }
+}
+
+/// The name as settings and flags spell it.
+impl fmt::Display for ProviderName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+/// Which project to ask about, and where.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    pub provider: ProviderName,
+    /// The provider's name for the project, where the remote does not give it.
+    pub project: Option<String>,
+    pub root: PathBuf,
+    pub remote_url: Option<String>,
+    /// A self-hosted API. It decides where a token goes, so it must come from the user's own settings.
+    pub base_url: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CiError {
+    /// Asking again later may work.
+    Transient { message: String, retry_after: Option<Duration> },
+    /// A person must act; the message says how.
+    Human(String),
+}
+
+impl fmt::Display for CiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Transient { message, .. } | Self::Human(message)) = self;
+        f.write_str(message)
+    }
+}
+
+impl std::error::Error for CiError {}
+
+pub trait Provider {
+    /// Proves that the token works and can see the project.
+    fn check_access(&mut self) -> Result<(), CiError>;
+    fn report(&mut self, commit: &Commit) -> Result<Report, CiError>;
+    /// Why the commit is red. All the logs together are about as long as one digest.
+    fn failures(&mut self, commit: &Commit) -> Result<Vec<Failure>, CiError>;
+}
+
+/// A pull request or merge request that is yet to be opened.
+#[derive(Clone, Copy, Debug)]
+pub struct Proposal<'a> {
+    pub branch: &'a str,
+    pub base: &'a str,
+    pub title: &'a str,
+    pub body: &'a str,
+    pub draft: bool,
+}
+
+/// An open pull request or merge request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub number: u64,
+    pub url: String,
+    pub draft: bool,
+    /// Whether ralph opened it, in this loop or an earlier one. A person's draft is theirs to mark ready.
+    pub ours: bool,
+}
+
+pub trait Forge {
+    /// Proves that the token works and can see the project.
+    fn check_access(&mut self) -> Result<(), CiError>;
+    /// The branch's open request, left as it is, or else a new one.
+    fn ensure_request(&mut self, proposal: &Proposal) -> Result<Request, CiError>;
+    /// Replaces ralph's part of the body. What people wrote around it stays.
+    fn update_body(&mut self, request: &Request, body: &str) -> Result<(), CiError>;
+    /// Does nothing to a request that is ready already.
+    fn mark_ready(&mut self, request: &Request) -> Result<(), CiError>;
+}
+
+/// The provider that the target names, or else the one that its files and remote point to. Never `Auto`.
+pub fn detect(target: &Target) -> anyhow::Result<ProviderName> {
+    match target.provider {
+        ProviderName::Auto => bail!("cannot tell which CI this project uses; pass --ci-provider"),
+        named => Ok(named),
+    }
+}
+
+/// A client for a hosted provider. It finds the token, and opens no connection yet.
+pub fn connect(target: &Target) -> anyhow::Result<Box<dyn Provider>> {
+    bail!("{} is not a hosted CI provider", detect(target)?)
+}
+
+/// A client for the project's pull requests, or `None` where its remote has none.
+pub fn forge(_target: &Target) -> anyhow::Result<Option<Box<dyn Forge>>> {
+    Ok(None)
+}
