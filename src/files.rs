@@ -20,7 +20,7 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    fn of(bytes: &[u8]) -> Self {
+    pub fn of(bytes: &[u8]) -> Self {
         match bytes {
             [0xEF, 0xBB, 0xBF, ..] => Self::Utf8Bom,
             [0xFF, 0xFE, ..] => Self::Utf16 { big_endian: false, bom: true },

@@ -2,9 +2,11 @@
 
 pub mod ci;
 pub mod cli;
+pub mod digest;
 pub mod files;
 pub mod host;
 pub mod paths;
 pub mod process;
+pub mod secrets;
 pub mod span;
 pub mod text;

@@ -14,6 +14,8 @@ macro_rules! say {
     }};
 }
 
+mod ci;
+
 /// The exit code for wrong usage, and for anything else that a person must put right.
 const NEEDS_A_PERSON: u8 = 2;
 
@@ -26,11 +28,17 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Look at CI and its logs
+    #[command(subcommand)]
+    Ci(ci::Ci),
+}
 
 impl Command {
     fn run(self) -> Result<ExitCode> {
-        match self {}
+        match self {
+            Self::Ci(command) => command.run(),
+        }
     }
 }
 
