@@ -114,7 +114,8 @@ fn link_target(path: &Path) -> PathBuf {
 
 /// Windows refuses a rename while a reader or a virus scanner has the target open, so it gets more tries.
 fn rename(mut draft: tempfile::TempPath, target: &Path) -> io::Result<()> {
-    for _ in 0..if cfg!(windows) { 40 } else { 0 } {
+    let retries = if cfg!(windows) { 40 } else { 0 };
+    for _ in 0..retries {
         match draft.persist(target) {
             Ok(()) => return Ok(()),
             Err(refusal) => draft = refusal.path,

@@ -3,10 +3,17 @@
 pub mod ci;
 pub mod cli;
 pub mod digest;
+pub mod engine;
 pub mod files;
 pub mod host;
+pub mod hosts;
 pub mod paths;
 pub mod process;
+pub mod runner;
 pub mod secrets;
+pub mod settings;
 pub mod span;
+pub mod state;
+pub mod store;
 pub mod text;
+pub mod view;

@@ -45,3 +45,9 @@ pub fn size(bytes: u64) -> String {
 pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
     Sha256::digest(content).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
 }
+
+/// About the last `most` bytes of the text, trimmed.
+pub fn tail(text: &str, most: usize) -> &str {
+    let text = text.trim();
+    &text[text.ceil_char_boundary(text.len().saturating_sub(most))..]
+}

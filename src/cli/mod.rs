@@ -6,6 +6,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use crate::host::Host;
+
 /// Prints a line to stdout. Unlike `println!`, it returns the error of a closed pipe.
 macro_rules! say {
     ($($format:tt)*) => {{
@@ -15,6 +17,11 @@ macro_rules! say {
 }
 
 mod ci;
+mod control;
+mod log;
+mod pick;
+mod run;
+mod status;
 
 /// The exit code for wrong usage, and for anything else that a person must put right.
 const NEEDS_A_PERSON: u8 = 2;
@@ -29,6 +36,20 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a loop in this terminal, with a new agent process for each iteration
+    Run(Box<run::Run>),
+    /// Show this project's loops
+    Status(status::Status),
+    /// Show what happened in a loop
+    Log(log::Log),
+    /// Give a running loop a note for its next iterations
+    Steer(control::Steer),
+    /// Stop a loop, wherever it runs
+    Cancel(pick::Pick),
+    /// Go on with a loop that stopped early
+    Resume(run::Resume),
+    /// Answer one event from a CLI, read from stdin (the installed hooks call this)
+    Hook { host: Host },
     /// Look at CI and its logs
     #[command(subcommand)]
     Ci(ci::Ci),
@@ -37,6 +58,16 @@ enum Command {
 impl Command {
     fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Run(command) => command.run(),
+            Self::Status(command) => command.run(),
+            Self::Log(command) => command.run(),
+            Self::Steer(command) => command.run(),
+            Self::Cancel(pick) => control::cancel(&pick),
+            Self::Resume(command) => command.run(),
+            Self::Hook { host } => {
+                crate::hosts::hook(host);
+                Ok(ExitCode::SUCCESS)
+            }
             Self::Ci(command) => command.run(),
         }
     }
@@ -47,7 +78,7 @@ pub fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("ralph: {}", crate::text::printable(&format!("{error:#}")));
+            eprintln!("{}", crate::view::error(&error));
             ExitCode::from(NEEDS_A_PERSON)
         }
     }

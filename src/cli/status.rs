@@ -1,0 +1,48 @@
+//! `ralph status`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::pick;
+use crate::{store, view};
+
+/// How many ended loops are listed for people. `--json` has them all.
+const MOST_LISTED: usize = 10;
+
+#[derive(Args)]
+pub struct Status {
+    /// Show only the loop with this id
+    id: Option<String>,
+    /// Print a JSON array, newest first
+    #[arg(long)]
+    json: bool,
+}
+
+impl Status {
+    pub fn run(self) -> Result<ExitCode> {
+        let records = match &self.id {
+            Some(id) => vec![store::find(id)?],
+            None => pick::project_loops()?,
+        };
+        if self.json {
+            let loops: Vec<_> = records.iter().map(|record| view::status_json(record)).collect();
+            say!("{}", view::json(&loops.into()))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let (mut shown, mut earlier): (Vec<_>, Vec<_>) = records.iter().partition(|record| record.is_live());
+        if shown.is_empty() && !earlier.is_empty() {
+            shown.push(earlier.remove(0));
+        }
+        let mut parts: Vec<_> = shown.iter().map(|record| view::status(record)).collect();
+        if shown.is_empty() {
+            parts.push("This project has no loops yet. Start one with /ralph in a CLI, or with `ralph run`.".into());
+        } else if !earlier.is_empty() {
+            let lines: Vec<_> = earlier.iter().take(MOST_LISTED).map(|record| view::summary(record)).collect();
+            parts.push(format!("Earlier loops:\n{}", lines.join("\n")));
+        }
+        say!("{}", parts.join("\n\n"))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,64 @@
+//! Takes from an agent's reply everything that the loop acts on.
+
+use super::promise::{self, Extent, Reading};
+use crate::settings::NEEDS_HUMAN;
+use crate::{secrets, text};
+
+/// The longest note, in characters.
+const NOTE_LIMIT: usize = 600;
+
+pub struct Reply {
+    pub promise: Reading,
+    /// What the agent needs from a person.
+    pub plea: Option<String>,
+    pub note: Option<String>,
+}
+
+impl Reply {
+    pub fn read(raw: &str, extent: Extent, task: &str, promise: &str) -> Self {
+        let printable = text::printable(raw);
+        let own = without_echo(&printable, task);
+        let (note, own) = take_element(own, "note");
+        let is_plea = promise::read(&own, NEEDS_HUMAN, extent) == Reading::Stated;
+        Self {
+            promise: promise::read(&own, promise, extent),
+            plea: is_plea.then(|| reason_given(&own, note.as_deref())),
+            note: note.map(|note| text::one_line(&note.replace("promise>", "promise >"), NOTE_LIMIT)),
+        }
+    }
+}
+
+/// A task may spell out the tag. Whatever comes up to an echo of such a task is not the agent's own word.
+fn without_echo<'a>(reply: &'a str, task: &str) -> &'a str {
+    let task = text::printable(task.trim());
+    let is_more_than_a_tag = task.to_lowercase().contains("<promise") && !is_one_tag(&task);
+    if is_more_than_a_tag { reply.rsplit(&*task).next().unwrap_or(reply) } else { reply }
+}
+
+fn is_one_tag(text: &str) -> bool {
+    text.starts_with('<') && text.ends_with('>') && text.matches('<').count() == 2
+}
+
+/// Splits off the last `<name>…</name>` that does not stand in the middle of a sentence.
+fn take_element(reply: &str, name: &str) -> (Option<String>, String) {
+    let (open, close) = (format!("<{name}>"), format!("</{name}>"));
+    let parts = reply.rsplit_once(&close).and_then(|(head, after)| Some((head.rsplit_once(&open)?, after)));
+    match parts {
+        Some(((before, content), after)) if !before.trim_end_matches([' ', '`']).ends_with(is_mid_sentence) => {
+            let content = secrets::redact(content.trim()).into_owned();
+            (Some(content).filter(|content| !content.is_empty()), format!("{before}\n{after}"))
+        }
+        _ => (None, reply.to_owned()),
+    }
+}
+
+fn is_mid_sentence(c: char) -> bool {
+    c.is_alphanumeric() || c == ','
+}
+
+/// The end of the reply, where an agent says what it lacks.
+fn reason_given(reply: &str, note: Option<&str>) -> String {
+    let said = reply.replace(&format!("<promise>{NEEDS_HUMAN}</promise>"), " ");
+    let said = [said.trim(), note.unwrap_or_default(), "it gave no reason"].into_iter().find(|text| !text.is_empty());
+    text::tail(&secrets::redact(said.unwrap_or_default()), 600).to_owned()
+}

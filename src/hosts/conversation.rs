@@ -1,0 +1,247 @@
+//! A loop inside a CLI, whichever CLI it is. An adapter reports what happened here, and spells out the [`Response`].
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::slash::{Command, Start};
+use crate::engine::prompt::{self, Shape};
+use crate::engine::{self, Decision, Turn};
+use crate::host::Host;
+use crate::process::{Owner, signals};
+use crate::settings::Settings;
+use crate::state::{Ending, Loop, Outcome, State};
+use crate::store::{self, Record, Session, Superseded};
+use crate::{paths, secrets, text, view};
+
+/// What the CLI should do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Response {
+    /// Carry on as if ralph were not there.
+    Silent,
+    /// Show this to the user, and call no model.
+    Notice(String),
+    /// Start a turn with the prompt, and show the notice.
+    Turn { prompt: String, notice: String },
+}
+
+/// What an adapter knows when a command comes in.
+pub struct Situation<'a> {
+    /// The folder that the CLI works in.
+    pub folder: &'a Path,
+    /// For the first prompt. `task_is_shown` is cleared where the typed line does not hold the whole task.
+    pub shape: Shape,
+    /// What the start of a loop should say about this CLI, such as that the context is kept.
+    pub warnings: Vec<String>,
+}
+
+/// A conversation, with the loop that it runs, if any. `M` is the adapter's own bookkeeping for that loop.
+pub struct Conversation<M> {
+    session: Session,
+    record: Option<Record>,
+    /// Saved with the loop by [`Self::command`] when it starts one, by [`Self::turn_ended`], and by [`Self::save`].
+    /// The loop's latest ending leaves it readable until the next call releases the loop.
+    pub memory: M,
+}
+
+impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
+    /// Writes nothing when there is no loop. An empty id never has one.
+    pub fn open(host: Host, session_id: &str) -> Result<Self> {
+        let session = Session { host, id: session_id.to_owned() };
+        let record = if session_id.is_empty() { None } else { session.record()? };
+        if let Some(ending) = record.as_ref().filter(|record| record.was_damaged()).and_then(|record| record.ending()) {
+            session.release()?;
+            anyhow::bail!("the loop has ended: {}", ending.reason);
+        }
+        let memory = record.as_ref().and_then(|record| M::deserialize(&record.memory).ok()).unwrap_or_default();
+        Ok(Self { session, record, memory })
+    }
+
+    /// The loop, unless it has ended.
+    pub fn live(&self) -> Option<&Record> {
+        self.record.as_ref().filter(|record| record.ending().is_none())
+    }
+
+    /// Whether a loop was ended from outside, and this is the first call to see that. `memory` is still that loop's,
+    /// so an adapter can refuse a prompt of its own that was already on its way.
+    pub fn has_just_ended(&self) -> bool {
+        self.record.is_some() && self.live().is_none()
+    }
+
+    /// Answers one of ralph's commands. A new or resumed loop gets `memory`. Wrong usage is a notice, not an error.
+    pub fn command(&mut self, command: Command, situation: Situation, memory: M) -> Response {
+        let project = paths::project_root(situation.folder);
+        let response = match command {
+            Command::Start(arguments) => self.start(arguments, situation, memory),
+            Command::Resume(id) => self.resume(id, situation, memory),
+            Command::Cancel => self.cancel(&project).map(Response::Notice),
+            Command::Status => Ok(Response::Notice(self.status(&project))),
+            Command::Help => Ok(Response::Notice(view::help(self.session.host))),
+        };
+        response.unwrap_or_else(|error| Response::Notice(view::error(&error)))
+    }
+
+    /// Judges the turn that has just ended. It may take hours, and returns early if the loop is cancelled.
+    pub fn turn_ended(&mut self, turn: Turn, shape: Shape) -> Result<Response> {
+        // In any other state, a call for this same turn is at work already.
+        let Some(record) = self.record.as_mut().filter(|record| record.state == State::Turn) else {
+            return self.release_if_ended().map(|()| Response::Silent);
+        };
+        signals::watch();
+        record.memory = serde_json::to_value(&self.memory)?;
+        if let Turn::Replied(reply, _) = &turn {
+            // The output is for people to read later; the loop can go on without it.
+            let _ = fs::write(record.output_path(record.iteration), secrets::redact(reply).as_bytes());
+        }
+        let decision = engine::after_turn(record, turn)?;
+        self.respond(decision, shape, view::turn)
+    }
+
+    /// The prompt and notice of the turn that is due, for a CLI that asks for them in a call of its own.
+    pub fn due_turn(&mut self, shape: Shape) -> Result<Response> {
+        match self.live().filter(|record| record.state == State::Turn) {
+            Some(record) => Ok(Response::Turn { prompt: prompt::render(record, shape)?, notice: view::turn(record) }),
+            None => self.release_if_ended().map(|()| Response::Silent),
+        }
+    }
+
+    /// The user has sent a prompt of their own, so the loop must never come back to life.
+    pub fn moved_on(&mut self) -> Result<()> {
+        let abandonment = self.live().and_then(|record| record.abandonment());
+        self.end(abandonment.unwrap_or(Outcome::Cancelled.because("you moved on to another prompt"))).map(drop)
+    }
+
+    /// Ends the loop for a reason that only the adapter sees: Esc, an error with no way to retry, a closed session.
+    pub fn end(&mut self, ending: Ending) -> Result<Response> {
+        let Some(mut record) = self.record.take() else { return Ok(Response::Silent) };
+        let was_live = record.end(ending)?;
+        self.session.release()?;
+        Ok(if was_live { Response::Notice(view::ending(&record)) } else { Response::Silent })
+    }
+
+    /// Keeps a message that the user sent during a turn, since the next reset of the context would erase it.
+    pub fn steer(&self, note: &str) -> Result<()> {
+        self.live().map_or(Ok(()), |record| record.steer(note))
+    }
+
+    /// Saves `memory`. False if the loop has been ended or changed meanwhile. It does nothing while another call
+    /// is at work between two turns, since saving would take the loop from that call.
+    pub fn save(&mut self) -> Result<bool> {
+        let Some(record) = self.record.as_mut().filter(|record| record.state == State::Turn) else { return Ok(false) };
+        record.memory = serde_json::to_value(&self.memory)?;
+        match record.save() {
+            Err(error) if error.is::<Superseded>() => Ok(false),
+            saved => saved.map(|()| true),
+        }
+    }
+
+    /// Moves the loop to the id that the CLI gave this conversation when it cleared the context. Saves `memory`.
+    pub fn hand_over(&mut self, session_id: &str) -> Result<bool> {
+        let successor = Session { host: self.session.host, id: session_id.to_owned() };
+        if let Some(record) = &mut self.record {
+            record.seat = successor.seat();
+        }
+        let is_saved = self.save()?;
+        if let Some(record) = self.record.as_ref().filter(|_| is_saved) {
+            self.session.release()?;
+            successor.bind(record)?;
+            self.session = successor;
+        }
+        Ok(is_saved)
+    }
+
+    fn start(&mut self, arguments: &str, mut situation: Situation, memory: M) -> Result<Response> {
+        anyhow::ensure!(!self.session.id.is_empty(), "the CLI gave no session id; use `ralph run` in a terminal");
+        let usage = || format!("no loop started ({} explains)", self.session.host.command("help"));
+        let Start { task, options, stray_option } = Start::parse(arguments).with_context(usage)?;
+        let task = options.task(task, situation.folder).with_context(usage)?;
+        let project = paths::project_root(situation.folder);
+        let settings = Settings::resolve(&options, &project)?;
+        situation.shape.task_is_shown &= options.prompt_file.is_none();
+        situation.warnings.extend(stray_option.map(|option| {
+            format!("`{}` is taken as part of the task. Options go before or after it.", text::one_line(option, 40))
+        }));
+        self.end(Outcome::Cancelled.because("you started another loop in its conversation"))?;
+        let state = Loop { owner: Owner::calling_cli(), ..Loop::new(self.session.seat(), project, task, settings) };
+        self.begin(engine::create(state)?, &situation, memory)
+    }
+
+    fn resume(&mut self, id: &str, mut situation: Situation, memory: M) -> Result<Response> {
+        // A command gets through only once the CLI has left the loop's turn, so the loop is not running any more.
+        self.end(Outcome::Interrupted.because("its turn was cut short"))?;
+        let mut record = if id.is_empty() {
+            let mut records = store::list(&paths::project_root(situation.folder)).records;
+            let own = records.iter().position(|record| record.seat == self.session.seat());
+            let newest = own.or_else(|| records.iter().position(|record| !record.is_live()));
+            records.swap_remove(newest.context("this project has no loop to resume")?)
+        } else {
+            store::find(id)?
+        };
+        let is_here = record.was_damaged() || record.project == paths::project_root(situation.folder);
+        anyhow::ensure!(is_here, "loop {} belongs to {}; resume it there", record.id, record.project.display());
+        engine::resume(&mut record, self.session.seat(), Owner::calling_cli())?;
+        situation.shape.task_is_shown = false;
+        self.begin(record, &situation, memory)
+    }
+
+    fn begin(&mut self, mut record: Record, situation: &Situation, memory: M) -> Result<Response> {
+        signals::watch();
+        record.memory = serde_json::to_value(&memory)?;
+        self.memory = memory;
+        self.session.bind(&record)?;
+        let decision = engine::advance(self.record.insert(record))?;
+        let response = self.respond(decision, situation.shape, |record| view::start(record, &situation.warnings))?;
+        // Silence would let the command through to the model.
+        Ok(if response == Response::Silent {
+            Response::Notice("ralph: the loop was cancelled.".into())
+        } else {
+            response
+        })
+    }
+
+    fn respond(&mut self, decision: Decision, shape: Shape, notice: impl Fn(&Loop) -> String) -> Result<Response> {
+        let Some(record) = self.record.as_ref().filter(|_| decision != Decision::Superseded) else {
+            // The conversation may have a new loop by now, so it is not released here.
+            self.record = None;
+            return Ok(Response::Silent);
+        };
+        if decision == Decision::Continue {
+            return Ok(Response::Turn { prompt: prompt::render(record, shape)?, notice: notice(record) });
+        }
+        let notice = view::ending(record);
+        self.release_if_ended().map(|()| Response::Notice(notice))
+    }
+
+    fn release_if_ended(&mut self) -> Result<()> {
+        if self.record.take_if(|record| record.ending().is_some()).is_some() { self.session.release() } else { Ok(()) }
+    }
+
+    fn cancel(&mut self, project: &Path) -> Result<String> {
+        if let Some(record) = self.record.as_mut()
+            && record.end(Outcome::Cancelled.because(format!("you typed {}", self.session.host.command("cancel"))))?
+        {
+            return Ok(view::ending(record));
+        }
+        Ok(format!("ralph: no loop is running in this conversation.{}", self.last_word(project)))
+    }
+
+    fn status(&self, project: &Path) -> String {
+        let records = store::list(project).records;
+        let (own, others): (Vec<_>, Vec<_>) = records.iter().partition(|record| record.seat == self.session.seat());
+        let own = self.record.as_ref().or(own.first().copied());
+        let mut lines = vec![own.map_or("ralph: no loop in this conversation.".into(), |it| view::status(it))];
+        let shown = others.iter().enumerate().filter(|(at, it)| it.is_live() || (*at == 0 && own.is_none()));
+        lines.extend(shown.map(|(_, record)| format!("Elsewhere in this project: {}", view::summary(record))));
+        lines.join("\n")
+    }
+
+    /// How this conversation's last loop ended, as a sentence to append.
+    fn last_word(&self, project: &Path) -> String {
+        let records = store::list(project).records;
+        let last = records.iter().find(|record| record.seat == self.session.seat()).and_then(|it| it.ending());
+        last.map_or(String::new(), |it| format!(" The last one ended as {}: {}.", it.outcome.name(), it.reason))
+    }
+}

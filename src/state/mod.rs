@@ -1,0 +1,201 @@
+//! What ralph knows about a loop. These types are the stored format: a new field needs a default.
+
+mod event;
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::host::Host;
+use crate::process::Owner;
+use crate::settings::Settings;
+use crate::span::Span;
+pub use event::{Entry, Event};
+
+/// The version of the stored format.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Loop {
+    pub format: u32,
+    /// Rises with every save. A process that finds another number than its own has lost the loop.
+    pub revision: u64,
+    pub id: String,
+    pub seat: Seat,
+    pub owner: Option<Owner>,
+    pub project: PathBuf,
+    pub task: String,
+    pub settings: Settings,
+    pub started: Timestamp,
+    pub updated: Timestamp,
+    pub state: State,
+    /// The number of the latest turn, from 1. A failed turn is tried again under the same number.
+    pub iteration: u32,
+    /// How many turns have ended with a reply.
+    pub finished: u32,
+    pub failures_in_a_row: u32,
+    /// Whether the agent has claimed the task.
+    pub claimed: bool,
+    /// Why the tag in the last reply did not count.
+    pub doubt: Option<Doubt>,
+    /// What recent iterations left for their successors.
+    pub notes: Vec<Note>,
+    /// The host adapter's own bookkeeping.
+    pub memory: serde_json::Value,
+}
+
+/// Where the turns take place.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Seat {
+    Conversation { host: Host, session: String },
+    Terminal(Agent),
+}
+
+/// What `ralph run` starts for each turn.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Agent {
+    pub command: String,
+    pub timeout: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// The agent has the floor.
+    Turn,
+    /// Ralph is at work between two turns, on what the text says.
+    Working(String),
+    /// Nothing happens until what the text says.
+    Waiting(String),
+    Ended(Ending),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    Limit,
+    Blocked,
+    Cancelled,
+    Interrupted,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Doubt {
+    InSentence,
+    Quoted,
+    NotLast,
+    Misspelt,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Note {
+    pub iteration: u32,
+    pub text: String,
+}
+
+impl Loop {
+    pub fn new(seat: Seat, project: PathBuf, task: String, settings: Settings) -> Self {
+        let now = Timestamp::now();
+        Self {
+            format: FORMAT,
+            revision: 0,
+            id: format!("{:08x}", fastrand::u32(..)),
+            seat,
+            owner: None,
+            project,
+            task,
+            settings,
+            started: now,
+            updated: now,
+            state: State::Working("starting".into()),
+            iteration: 0,
+            finished: 0,
+            failures_in_a_row: 0,
+            claimed: false,
+            doubt: None,
+            notes: Vec::new(),
+            memory: serde_json::Value::Null,
+        }
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        if let State::Ended(ending) = &self.state { Some(ending) } else { None }
+    }
+
+    /// The ending of a loop whose driver died before it could record one.
+    pub fn abandonment(&self) -> Option<Ending> {
+        let driver = self.seat.host().map_or("ralph run".into(), |host| host.to_string());
+        let is_abandoned = self.ending().is_none() && self.owner.is_some_and(|owner| !owner.is_alive());
+        is_abandoned.then(|| Outcome::Interrupted.because(format!("{driver} exited before the loop ended")))
+    }
+
+    /// The loop as people should see it: no dead loop shows as running.
+    pub fn as_seen(&self) -> Self {
+        Self { state: self.abandonment().map_or_else(|| self.state.clone(), State::Ended), ..self.clone() }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.ending().is_none() && self.abandonment().is_none()
+    }
+
+    /// `3 of 10`, or `3` with no cap.
+    pub fn progress(&self) -> String {
+        match self.settings.max_iterations {
+            Some(cap) => format!("{} of {cap}", self.iteration),
+            None => self.iteration.to_string(),
+        }
+    }
+}
+
+impl Seat {
+    pub fn host(&self) -> Option<Host> {
+        if let Self::Conversation { host, .. } = self { Some(*host) } else { None }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.host().map_or("run", Host::name)
+    }
+
+    /// What the user types here for `cancel`, `resume` and the like.
+    pub fn command(&self, verb: &str) -> String {
+        self.host().map_or_else(|| format!("ralph {verb}"), |host| host.command(verb))
+    }
+}
+
+impl State {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Turn | Self::Working(_) => "running",
+            Self::Waiting(_) => "waiting",
+            Self::Ended(ending) => ending.outcome.name(),
+        }
+    }
+}
+
+impl Outcome {
+    pub fn because(self, reason: impl AsRef<str>) -> Ending {
+        Ending { outcome: self, reason: crate::text::one_line(&crate::secrets::redact(reason.as_ref()), 1000) }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Limit => "limit",
+            Self::Blocked => "blocked",
+            Self::Cancelled => "cancelled",
+            Self::Interrupted => "interrupted",
+            Self::Failed => "failed",
+        }
+    }
+}

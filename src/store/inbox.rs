@@ -1,0 +1,49 @@
+//! What people send to a live loop. It has a file of its own, so that sending never disturbs the loop's driver.
+
+use std::fs;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Record;
+use crate::state::{Entry, Event};
+use crate::{files, secrets, text};
+
+const INBOX: &str = "inbox.json";
+const MOST_NOTES: usize = 10;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inbox {
+    /// The user's latest notes, oldest first. Every later prompt carries them.
+    pub steering: Vec<String>,
+}
+
+impl Inbox {
+    /// The longest note, in characters.
+    pub const NOTE_LIMIT: usize = 4000;
+}
+
+impl Record {
+    pub fn inbox(&self) -> Inbox {
+        let bytes = fs::read(self.folder().join(INBOX)).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
+    }
+
+    pub fn steer(&self, note: &str) -> Result<()> {
+        let note = text::clip(&secrets::redact(note.trim()), Inbox::NOTE_LIMIT).into_owned();
+        self.send(Event::Steered { note: note.clone() }, |inbox| {
+            inbox.steering.push(note);
+            inbox.steering.drain(..inbox.steering.len().saturating_sub(MOST_NOTES));
+        })
+    }
+
+    fn send(&self, event: Event, change: impl FnOnce(&mut Inbox)) -> Result<()> {
+        let _lock = self.lock()?;
+        let mut inbox = self.inbox();
+        change(&mut inbox);
+        files::replace(&self.folder().join(INBOX), &serde_json::to_vec(&inbox)?)?;
+        self.append(&[Entry { at: Timestamp::now(), event }])
+    }
+}

@@ -1,0 +1,226 @@
+//! One loop's folder: its state, its event log and each iteration's output.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::settings::Settings;
+use crate::span::Span;
+use crate::state::{Agent, Ending, Entry, Event, FORMAT, Loop, Outcome, Seat, State};
+use crate::{files, paths};
+
+const STATE: &str = "state.json";
+const DAMAGED: &str = "state.damaged.json";
+const EVENTS: &str = "events.jsonl";
+
+type Listener = Box<dyn FnMut(&Entry)>;
+
+/// A loop as this process holds it. Changes last only once [`Record::save`] has succeeded.
+pub struct Record {
+    folder: PathBuf,
+    state: Loop,
+    unsaved: Vec<Entry>,
+    listener: Option<Listener>,
+}
+
+/// Another process changed the loop first, most often to cancel it. Its word stands.
+#[derive(Debug)]
+pub struct Superseded;
+
+impl std::fmt::Display for Superseded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("another process has changed the loop")
+    }
+}
+
+impl std::error::Error for Superseded {}
+
+/// The part of a state file that every format has.
+#[derive(Deserialize)]
+struct Header {
+    format: u32,
+    #[serde(default)]
+    revision: u64,
+}
+
+impl Record {
+    pub fn create(state: Loop) -> Result<Self> {
+        let folder = super::project_folder(&paths::writable_state_folder()?, &state.project).join(&state.id);
+        paths::create_private(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let mut record = Self::holding(folder, state);
+        record.log(Event::Started { seat: record.seat.clone(), task: record.task.clone() });
+        let _lock = record.lock()?;
+        record.write()?;
+        Ok(record)
+    }
+
+    pub(super) fn is_in(folder: &Path) -> bool {
+        folder.join(STATE).exists()
+    }
+
+    pub(super) fn open(folder: PathBuf) -> Result<Self> {
+        let path = folder.join(STATE);
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        if serde_json::from_slice(&bytes).is_ok_and(|header: Header| header.format > FORMAT) {
+            bail!("{} was written by a newer ralph; upgrade ralph to open it", path.display());
+        }
+        match serde_json::from_slice(&bytes) {
+            Ok(state) => Ok(Self::holding(folder, state)),
+            Err(error) => Self::salvage(folder, &error),
+        }
+    }
+
+    /// Sets a damaged state file aside, and ends the loop with what its event log still tells.
+    fn salvage(folder: PathBuf, damage: &serde_json::Error) -> Result<Self> {
+        let unknown = Seat::Terminal(Agent { command: String::new(), timeout: Span::minutes(60) });
+        let mut record = Self::holding(folder, Loop::new(unknown, PathBuf::new(), String::new(), Settings::default()));
+        record.id = record.folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        for Entry { at, event } in record.events() {
+            match event {
+                Event::Started { seat, task } => (record.seat, record.task, record.started) = (seat, task, at),
+                Event::TurnStarted { iteration, cap, .. } => {
+                    (record.iteration, record.settings.max_iterations) = (iteration, cap);
+                }
+                _ => {}
+            }
+        }
+        let _lock = record.lock()?;
+        let kept = record.folder.join(DAMAGED);
+        fs::copy(record.folder.join(STATE), &kept).with_context(|| format!("cannot write {}", kept.display()))?;
+        let reason = format!("its state file was damaged ({damage}), and is set aside as {}", kept.display());
+        record.set_ending(Outcome::Failed.because(reason));
+        record.write()?;
+        Ok(record)
+    }
+
+    /// Whether only the event log's part of this loop is left.
+    pub fn was_damaged(&self) -> bool {
+        self.folder.join(DAMAGED).exists()
+    }
+
+    fn holding(folder: PathBuf, state: Loop) -> Self {
+        Self { folder, state, unsaved: Vec::new(), listener: None }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The file that holds what the agent printed in an iteration.
+    pub fn output_path(&self, iteration: u32) -> PathBuf {
+        self.folder.join(format!("iteration-{iteration}.txt"))
+    }
+
+    /// Tells `listener` of each event, once it is saved.
+    pub fn listen(&mut self, listener: impl FnMut(&Entry) + 'static) {
+        self.listener = Some(Box::new(listener));
+    }
+
+    pub fn log(&mut self, event: Event) {
+        self.unsaved.push(Entry { at: Timestamp::now(), event });
+    }
+
+    pub fn set_ending(&mut self, ending: Ending) {
+        self.log(Event::Ended(ending.clone()));
+        self.state.state = State::Ended(ending);
+    }
+
+    /// Fails with [`Superseded`] if another process has saved since this one read the loop.
+    pub fn save(&mut self) -> Result<()> {
+        let _lock = self.lock()?;
+        if self.is_superseded() {
+            return Err(Superseded.into());
+        }
+        self.write()
+    }
+
+    /// Ends the loop whatever other processes are doing with it. False if it had ended already.
+    pub fn end(&mut self, ending: Ending) -> Result<bool> {
+        loop {
+            self.reload()?;
+            if self.ending().is_some() {
+                return Ok(false);
+            }
+            self.set_ending(ending.clone());
+            match self.save() {
+                Err(error) if error.is::<Superseded>() => {}
+                saved => return saved.map(|()| true),
+            }
+        }
+    }
+
+    /// Drops unsaved changes, and takes the stored state.
+    pub fn reload(&mut self) -> Result<()> {
+        self.unsaved.clear();
+        self.state = Self::open(self.folder.clone())?.state;
+        Ok(())
+    }
+
+    pub fn is_superseded(&self) -> bool {
+        let stored = fs::read(self.folder.join(STATE)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        stored.is_none_or(|header: Header| header.revision != self.revision)
+    }
+
+    /// The event log, less any line that a crash cut short.
+    pub fn events(&self) -> impl Iterator<Item = Entry> + use<> {
+        let lines = File::open(self.folder.join(EVENTS)).into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
+        lines.map_while(Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
+    }
+
+    /// A file of its own, because replacing the state file would void a lock on that.
+    pub(super) fn lock(&self) -> Result<File> {
+        let path = self.folder.join("lock");
+        let lock = File::create(&path).and_then(|file| file.lock().map(|()| file));
+        lock.with_context(|| format!("cannot lock {}", path.display()))
+    }
+
+    fn write(&mut self) -> Result<()> {
+        self.state.revision += 1;
+        self.state.updated = Timestamp::now();
+        files::replace(&self.folder.join(STATE), &serde_json::to_vec(&self.state)?)?;
+        let entries = std::mem::take(&mut self.unsaved);
+        self.append(&entries)?;
+        if let Some(listener) = &mut self.listener {
+            entries.iter().for_each(listener);
+        }
+        Ok(())
+    }
+
+    pub(super) fn append(&self, entries: &[Entry]) -> Result<()> {
+        let path = self.folder.join(EVENTS);
+        let append = || -> Result<()> {
+            let mut file = OpenOptions::new().create(true).read(true).append(true).open(&path)?;
+            let mut last = [b'\n'];
+            if file.seek(SeekFrom::End(-1)).is_ok() {
+                file.read_exact(&mut last)?;
+            }
+            // A line that a crash cut short must not swallow the next one.
+            let mut lines = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
+            for entry in entries {
+                serde_json::to_writer(&mut lines, entry)?;
+                lines.push(b'\n');
+            }
+            Ok(file.write_all(&lines)?)
+        };
+        append().with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+impl Deref for Record {
+    type Target = Loop;
+
+    fn deref(&self) -> &Loop {
+        &self.state
+    }
+}
+
+impl DerefMut for Record {
+    fn deref_mut(&mut self) -> &mut Loop {
+        &mut self.state
+    }
+}

@@ -1,0 +1,65 @@
+//! Finds a conversation's loop. With no loop, that costs one failed `open` for each state folder.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Record;
+use crate::host::Host;
+use crate::state::Seat;
+use crate::{files, paths, text};
+
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub host: Host,
+    pub id: String,
+}
+
+impl Session {
+    pub fn seat(&self) -> Seat {
+        Seat::Conversation { host: self.host, session: self.id.clone() }
+    }
+
+    /// The loop that this conversation last ran, unless it has been released. One that does not open is released.
+    pub fn record(&self) -> Result<Option<Record>> {
+        for state_folder in paths::state_folders() {
+            let pointer = self.pointer(&state_folder);
+            let Ok(target) = fs::read(&pointer) else { continue };
+            let opened = Record::open(state_folder.join(&*String::from_utf8_lossy(&target)));
+            return match opened {
+                Ok(record) if record.seat == self.seat() || record.was_damaged() => Ok(Some(record)),
+                // The loop was resumed somewhere else.
+                Ok(_) => self.release().map(|()| None),
+                Err(error) => self.release().and(Err(error.context("this conversation's loop is damaged or gone"))),
+            };
+        }
+        Ok(None)
+    }
+
+    pub fn bind(&self, record: &Record) -> Result<()> {
+        self.release()?;
+        let state_folder = record.folder().ancestors().nth(3).context("the loop is outside the state folder")?;
+        paths::create_private(&state_folder.join("sessions"))?;
+        let target = record.folder().strip_prefix(state_folder)?;
+        files::replace(&self.pointer(state_folder), target.to_string_lossy().as_bytes())
+    }
+
+    pub fn release(&self) -> Result<()> {
+        for pointer in paths::state_folders().iter().map(|folder| self.pointer(folder)).filter(|path| path.exists()) {
+            match fs::remove_file(&pointer) {
+                Err(error) if error.kind() != ErrorKind::NotFound => {
+                    return Err(error).with_context(|| format!("cannot remove {}", pointer.display()));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The id is hashed because it comes from outside, and must not choose a path.
+    fn pointer(&self, state_folder: &Path) -> PathBuf {
+        state_folder.join("sessions").join(format!("{}-{}", self.host.name(), text::fingerprint(&self.id)))
+    }
+}
