@@ -1,5 +1,6 @@
 //! What ralph knows about a loop. These types are the stored format: a new field needs a default.
 
+mod agent;
 mod event;
 
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::host::Host;
 use crate::process::Owner;
 use crate::settings::Settings;
-use crate::span::Span;
+pub use agent::Agent;
 pub use event::{Entry, Event};
 
 /// The version of the stored format.
@@ -51,13 +52,6 @@ pub struct Loop {
 pub enum Seat {
     Conversation { host: Host, session: String },
     Terminal(Agent),
-}
-
-/// What `ralph run` starts for each turn.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Agent {
-    pub command: String,
-    pub timeout: Span,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

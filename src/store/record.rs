@@ -10,7 +10,6 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::settings::Settings;
-use crate::span::Span;
 use crate::state::{Agent, Ending, Entry, Event, FORMAT, Loop, Outcome, Seat, State};
 use crate::{files, paths};
 
@@ -77,7 +76,7 @@ impl Record {
 
     /// Sets a damaged state file aside, and ends the loop with what its event log still tells.
     fn salvage(folder: PathBuf, damage: &serde_json::Error) -> Result<Self> {
-        let unknown = Seat::Terminal(Agent { command: String::new(), timeout: Span::minutes(60) });
+        let unknown = Seat::Terminal(Agent::default());
         let mut record = Self::holding(folder, Loop::new(unknown, PathBuf::new(), String::new(), Settings::default()));
         record.id = record.folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         for Entry { at, event } in record.events() {
