@@ -7,6 +7,7 @@ pub mod engine;
 pub mod files;
 pub mod host;
 pub mod hosts;
+pub mod install;
 pub mod paths;
 pub mod process;
 pub mod runner;

@@ -18,6 +18,8 @@ macro_rules! say {
 
 mod ci;
 mod control;
+mod doctor;
+mod install;
 mod log;
 mod pick;
 mod run;
@@ -48,6 +50,12 @@ enum Command {
     Cancel(pick::Pick),
     /// Go on with a loop that stopped early
     Resume(run::Resume),
+    /// Set ralph up in Gemini CLI, Claude Code, Codex and OpenCode
+    Install(install::Install),
+    /// Take ralph out of those CLIs
+    Uninstall(install::Uninstall),
+    /// Check that a loop would work in each CLI
+    Doctor(doctor::Doctor),
     /// Answer one event from a CLI, read from stdin (the installed hooks call this)
     Hook { host: Host },
     /// Look at CI and its logs
@@ -64,6 +72,9 @@ impl Command {
             Self::Steer(command) => command.run(),
             Self::Cancel(pick) => control::cancel(&pick),
             Self::Resume(command) => command.run(),
+            Self::Install(command) => command.run(),
+            Self::Uninstall(command) => command.run(),
+            Self::Doctor(command) => command.run(),
             Self::Hook { host } => {
                 crate::hosts::hook(host);
                 Ok(ExitCode::SUCCESS)

@@ -1,0 +1,52 @@
+//! `ralph doctor`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::host::Host;
+use crate::install::doctor::{self, Report};
+use crate::install::{Form, Site};
+
+#[derive(clap::Args)]
+pub struct Doctor {
+    /// The CLIs to check [default: all that are found]
+    #[arg(value_name = "HOST", ignore_case = true)]
+    hosts: Vec<Host>,
+    /// Print an array with one report for each CLI
+    #[arg(long)]
+    json: bool,
+}
+
+impl Doctor {
+    pub fn run(self) -> Result<ExitCode> {
+        let mut sites = Site::chosen(&self.hosts)?;
+        Site::ask_versions(&mut sites);
+        // Someone who set ralph up in one CLI of several has made a choice, not a mistake.
+        let is_wanted = !self.hosts.is_empty() || sites.iter().all(|site| site.installed().is_none());
+        let reports: Vec<_> = sites.iter().map(|site| doctor::examine(site, is_wanted)).collect();
+        if self.json {
+            say!("{}", serde_json::to_string_pretty(&reports)?)?;
+        } else {
+            sites.iter().zip(&reports).try_for_each(|(site, report)| print(site, report))?;
+        }
+        if reports.is_empty() {
+            eprintln!("ralph: {}", super::install::none_found());
+        }
+        let is_well = !reports.is_empty() && reports.iter().all(Report::is_clear);
+        Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+fn print(site: &Site, report: &Report) -> Result<()> {
+    say!("{site}: {}", if report.ok { "ready" } else { "a loop would not work" })?;
+    if report.installed {
+        let form = if report.form == Some(Form::Classic) { " in the classic form" } else { "" };
+        say!("    ralph: installed{form}, {}", if report.current { "current" } else { "not current" })?;
+        if let Some(version) = &report.hook_answer {
+            say!("     hook: ran, and ralph {version} answered")?;
+        }
+        say!("  context: {}", report.context)?;
+    }
+    Ok(report.problems.iter().try_for_each(|finding| say!("{finding}"))?)
+}

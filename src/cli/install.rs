@@ -1,0 +1,130 @@
+//! `ralph install` and `ralph uninstall`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+
+use super::{NEEDS_A_PERSON, is_closed_pipe};
+use crate::host::Host;
+use crate::install::{Changes, Form, Site, shown};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Install {
+    /// The CLIs to set up [default: all that are found]
+    #[arg(value_name = "HOST", ignore_case = true)]
+    hosts: Vec<Host>,
+    /// Print a diff of each file, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// For Claude Code without plugins: put the hooks in settings.json
+    #[arg(long)]
+    classic: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Uninstall {
+    /// The CLIs to take ralph out of [default: all]
+    #[arg(value_name = "HOST", ignore_case = true)]
+    hosts: Vec<Host>,
+    /// Print a diff of each file, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Install {
+    pub fn run(self) -> Result<ExitCode> {
+        let mut sites = Site::chosen(&self.hosts)?;
+        ensure!(!sites.is_empty(), none_found());
+        let has_claude = sites.iter().any(|site| site.host == Host::Claude);
+        ensure!(has_claude || !self.classic, "--classic is for Claude Code: run `ralph install claude --classic`");
+        Site::ask_versions(&mut sites);
+        each(&sites, |site| self.install(site))
+    }
+
+    fn install(&self, site: &Site) -> Result<()> {
+        let installed = site.installed();
+        let form = match &installed {
+            _ if self.classic && site.host == Host::Claude => Form::Classic,
+            // A plain `ralph install` is an upgrade, and keeps the form that the user chose.
+            Some(installed) if self.hosts.is_empty() => installed.form,
+            _ => Form::Standard,
+        };
+        if let Some(removal) = installed.and_then(|installed| installed.removal) {
+            return Ok(say!("{site}: has ralph from its own installer; to replace that, first run `{removal}`")?);
+        }
+        let changes = site.plan_install(form)?;
+        match (changes.files.is_empty(), self.dry_run) {
+            (true, _) => say!("{site}: already installed and current")?,
+            (false, true) => show(&format!("{site}: would be installed in"), site, &changes)?,
+            (false, false) => apply(&format!("{site}: installed in"), site, &changes)?,
+        }
+        for finding in site.obstacles(form) {
+            say!("{finding}")?;
+        }
+        for step in site.next_steps(form).iter().filter(|_| !self.dry_run) {
+            say!("  next: {step}")?;
+        }
+        Ok(())
+    }
+}
+
+impl Uninstall {
+    pub fn run(self) -> Result<ExitCode> {
+        let sites = Site::chosen(&self.hosts)?;
+        if sites.is_empty() {
+            say!("ralph is not installed in any CLI")?;
+        }
+        each(&sites, |site| self.uninstall(site))
+    }
+
+    fn uninstall(&self, site: &Site) -> Result<()> {
+        let removal = || site.installed().and_then(|installed| installed.removal);
+        if removal().is_none() {
+            let changes = site.plan_uninstall()?;
+            match (changes.files.is_empty(), self.dry_run) {
+                (true, _) => say!("{site}: ralph is not installed")?,
+                (false, true) => show(&format!("{site}: would be removed from"), site, &changes)?,
+                (false, false) => apply(&format!("{site}: removed from"), site, &changes)?,
+            }
+        }
+        if let Some(removal) = removal() {
+            say!("{site}: has ralph from its own installer; to remove that, run `{removal}`")?;
+        }
+        Ok(())
+    }
+}
+
+pub fn none_found() -> String {
+    let names = Host::ALL.map(Host::name).join(", ");
+    format!("found none of {names}; install one, or name it, as in `ralph install claude`")
+}
+
+/// One CLI's trouble does not hold up the others.
+fn each(sites: &[Site], work: impl Fn(&Site) -> Result<()>) -> Result<ExitCode> {
+    let mut code = ExitCode::SUCCESS;
+    for site in sites {
+        if let Some(error) = work(site).err().filter(|error| !is_closed_pipe(error)) {
+            eprintln!("ralph: nothing changed for {site}: {}", text::printable(&format!("{error:#}")));
+            code = ExitCode::from(NEEDS_A_PERSON);
+        }
+    }
+    Ok(code)
+}
+
+fn show(headline: &str, site: &Site, changes: &Changes) -> Result<()> {
+    say!("{headline} {}", shown(&site.folder))?;
+    for change in &changes.files {
+        say!("{}", text::printable(change.diff().trim_end_matches('\n')))?;
+    }
+    Ok(())
+}
+
+fn apply(headline: &str, site: &Site, changes: &Changes) -> Result<()> {
+    let backups = changes.apply()?;
+    say!("{headline} {}", shown(&site.folder))?;
+    for (change, backups) in changes.files.iter().filter(|change| change.is_edit()).zip(backups.iter().cycle()) {
+        say!("  edited {} (backup in {})", shown(&change.path), shown(backups))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! One CLI as it is on this machine.
+
+use std::fmt;
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::binary::Binary;
+use super::hosts::{self, Setup};
+use super::{MOST_BYTES, json};
+use crate::files::TextFile;
+use crate::host::Host;
+use crate::paths;
+use crate::process::Job;
+
+/// How long a CLI may take to answer a question about itself.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Site {
+    pub host: Host,
+    /// Where the CLI keeps the user's settings.
+    pub folder: PathBuf,
+    /// The CLI's program, if it is on `PATH`.
+    pub program: Option<PathBuf>,
+    /// Known after [`Self::ask_versions`].
+    pub version: Option<Version>,
+    pub(super) binary: Binary,
+}
+
+impl Site {
+    pub fn of(host: Host) -> Result<Self> {
+        let folder = path::absolute(hosts::setup(host).folder()?)?;
+        Ok(Self { host, folder, program: which::which(host.name()).ok(), version: None, binary: Binary::current()? })
+    }
+
+    /// The CLIs that are named or, if none is, those on `PATH` or with a settings folder.
+    pub fn chosen(named: &[Host]) -> Result<Vec<Self>> {
+        let hosts = Host::ALL.into_iter().filter(|host| named.is_empty() || named.contains(host));
+        let mut sites = hosts.map(Self::of).collect::<Result<Vec<_>>>()?;
+        sites.retain(|site| !named.is_empty() || site.program.is_some() || site.folder.is_dir());
+        Ok(sites)
+    }
+
+    /// Asks all at once, since each may take a second to start.
+    pub fn ask_versions(sites: &mut [Self]) {
+        std::thread::scope(|scope| {
+            for site in sites {
+                scope.spawn(|| site.version = site.ask_version());
+            }
+        });
+    }
+
+    fn ask_version(&self) -> Option<Version> {
+        // The CLIs write to their folders even for this, which a dry run must not.
+        let scratch = tempfile::tempdir().ok()?;
+        let mut command = Command::new(self.program.as_ref()?);
+        command.arg("--version").envs(self.setup().folder_variables().iter().map(|name| (name, scratch.path())));
+        let answer = Job::new(command, PATIENCE).capture().ok().filter(|answer| answer.exit.is_success())?;
+        answer.stdout.split_whitespace().find_map(Version::parse)
+    }
+
+    pub fn is_older_than(&self, version: Version) -> bool {
+        self.version.is_some_and(|found| found < version)
+    }
+
+    pub(super) fn setup(&self) -> &'static dyn Setup {
+        hosts::setup(self.host)
+    }
+
+    /// A file, by its path from the CLI's folder, with `/`.
+    pub(super) fn path(&self, name: &str) -> PathBuf {
+        name.split('/').fold(self.folder.clone(), |path, part| path.join(part))
+    }
+
+    pub(super) fn read(&self, name: &str) -> Result<String> {
+        Ok(TextFile::read_if_present(&self.path(name), MOST_BYTES)?.unwrap_or_default().text)
+    }
+
+    pub(super) fn holds(&self, name: &str, text: &str) -> bool {
+        self.read(name).is_ok_and(|content| content.contains(text))
+    }
+
+    /// Null if the file is not there.
+    pub(super) fn json(&self, name: &str) -> Result<Value> {
+        read_json(&self.path(name))
+    }
+}
+
+pub(super) fn read_json(path: &Path) -> Result<Value> {
+    let text = TextFile::read_if_present(path, MOST_BYTES)?.unwrap_or_default().text;
+    json::parse(&text).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A path for messages, with `~` for the home folder.
+pub fn shown(path: &Path) -> String {
+    let from_home = paths::home().ok().filter(|_| cfg!(unix)).and_then(|home| path.strip_prefix(home).ok());
+    from_home.map_or(path.to_owned(), |rest| Path::new("~").join(rest)).display().to_string()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u64, pub u64, pub u64);
+
+impl Version {
+    /// Reads `1.2.3`, `v1.2.3` or `1.2.3-preview.4`. Builds from source say `0.0.0`, which tells nothing.
+    fn parse(word: &str) -> Option<Self> {
+        let mut numbers = word.trim_start_matches('v').split(['.', '-', '+']).map(|number| number.parse().ok());
+        Some(Self(numbers.next()??, numbers.next()??, numbers.next()??)).filter(|&version| version != Self(0, 0, 0))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.0, self.1, self.2)
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.host)?;
+        self.version.map_or(Ok(()), |version| write!(f, " {version}"))
+    }
+}
