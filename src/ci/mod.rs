@@ -2,17 +2,29 @@
 //!
 //! Every call here is one look with a time limit. Waiting, retrying and caching are the engine's.
 
+mod choice;
+mod circleci;
+mod github;
+mod gitlab;
+mod hosted;
+mod http;
+mod remote;
 mod report;
+mod requests;
+mod site;
+mod token;
 
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{anyhow, bail};
+use anyhow::anyhow;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+pub use choice::{connect, detect, forge};
+use remote::Remote;
 pub use report::{Commit, Failure, Job, Report, Verdict};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -60,6 +72,12 @@ pub struct Target {
     pub remote_url: Option<String>,
     /// A self-hosted API. It decides where a token goes, so it must come from the user's own settings.
     pub base_url: Option<String>,
+}
+
+impl Target {
+    fn remote(&self) -> Option<Remote> {
+        Remote::parse(self.remote_url.as_deref()?)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -116,22 +134,4 @@ pub trait Forge {
     fn update_body(&mut self, request: &Request, body: &str) -> Result<(), CiError>;
     /// Does nothing to a request that is ready already.
     fn mark_ready(&mut self, request: &Request) -> Result<(), CiError>;
-}
-
-/// The provider that the target names, or else the one that its files and remote point to. Never `Auto`.
-pub fn detect(target: &Target) -> anyhow::Result<ProviderName> {
-    match target.provider {
-        ProviderName::Auto => bail!("cannot tell which CI this project uses; pass --ci-provider"),
-        named => Ok(named),
-    }
-}
-
-/// A client for a hosted provider. It finds the token, and opens no connection yet.
-pub fn connect(target: &Target) -> anyhow::Result<Box<dyn Provider>> {
-    bail!("{} is not a hosted CI provider", detect(target)?)
-}
-
-/// A client for the project's pull requests, or `None` where its remote has none.
-pub fn forge(_target: &Target) -> anyhow::Result<Option<Box<dyn Forge>>> {
-    Ok(None)
 }

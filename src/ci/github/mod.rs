@@ -1,0 +1,20 @@
+//! GitHub. A commit's verdict has three sources: Actions runs, other apps' check runs, and commit statuses.
+
+mod checks;
+mod pulls;
+
+use super::http::{Api, encode_path};
+
+pub struct Github {
+    api: Api,
+    owner: String,
+    /// The repository's path in the API.
+    repo: String,
+}
+
+impl Github {
+    pub fn new(api: Api, project: &str) -> Self {
+        let owner = project.split('/').next().unwrap_or_default().to_owned();
+        Self { api, owner, repo: format!("/repos/{}", encode_path(project)) }
+    }
+}
