@@ -1,0 +1,8 @@
+"""Every form of every CLI that the scenarios run in."""
+
+from drivers.claude import Claude, ClaudeClassic
+from drivers.codex import Codex, Codex116, CodexAlone
+from drivers.gemini import Gemini
+from drivers.opencode import OpenCode
+
+FORMS = [Gemini(), Claude(), ClaudeClassic(), Codex(), CodexAlone(), Codex116(), OpenCode()]
