@@ -31,6 +31,10 @@ const EMPTY_TEMPLATE = '$999999'
  * @property {{prompt: Call, promptAsync: Call, messages: (request: object) => Promise<{data?: Message[]}>}} session
  */
 
+/** @param {Part[]} parts */
+const textOf = (parts) =>
+  parts.flatMap(({ type, synthetic, text }) => (type === 'text' && !synthetic ? [text] : [])).join('\n')
+
 /** @param {{client: Client, directory: string}} context */
 export const Ralph = async ({ client, directory }) => {
   /** @type {Map<string, Turn>} The turn that each session is in, until it goes idle. */
@@ -106,12 +110,11 @@ export const Ralph = async ({ client, directory }) => {
   const report = async (session, turn) => {
     const { data } = await client.session.messages({ path: { id: session }, query: { limit: 1 } })
     const last = data?.find(({ info }) => info.role === 'assistant')
-    const texts = last?.parts.filter(({ type }) => type === 'text').map(({ text }) => text)
     return ask(session, {
       event: 'idle',
       id: last?.info.id,
       finish: last?.info.finish,
-      reply: texts?.join('\n'),
+      reply: textOf(last?.parts ?? []),
       error: turn.error,
       cost: [...turn.costs.values()].reduce((sum, cost) => sum + cost, 0),
     })
@@ -128,11 +131,11 @@ export const Ralph = async ({ client, directory }) => {
     const answer = await report(session, turn).catch((error) => (error.code === 'ENOENT' ? {} : failure(error)))
     if (judged.get(session) !== turn || closing.signal.aborted) return
     judged.delete(session)
-    await show(session, answer, turn.choices)
     if ('prompt' in answer) {
       const body = { ...turn.choices, parts: [promptPart(answer)] }
       await client.session.promptAsync({ path: { id: session }, body })
     }
+    await show(session, answer, turn.choices)
   }
 
   return {
@@ -172,8 +175,8 @@ export const Ralph = async ({ client, directory }) => {
       turns.set(sessionID, { costs: running?.costs ?? new Map(), choices: { agent, model, variant } })
       judged.delete(sessionID)
       if (mark) return
-      const answer = await ask(sessionID, { event: 'message', mid_turn: Boolean(running) }).catch(() => ({}))
-      await show(sessionID, answer)
+      const event = { event: 'message', text: textOf(parts), mid_turn: Boolean(running) }
+      await show(sessionID, await ask(sessionID, event).catch(() => ({})))
     },
 
     /** @param {{event: {type: string, properties: EventProperties}}} input */

@@ -1,6 +1,8 @@
 //! `ralph hook HOST`: reads one event from a CLI, and answers it. Each adapter only translates.
 
+pub mod codex;
 pub mod conversation;
+mod opencode;
 pub mod slash;
 
 use std::io::{self, Read, Write};
@@ -32,9 +34,9 @@ fn adapter(host: Host) -> Adapter {
 
         Host::Claude => PENDING,
 
-        Host::Codex => PENDING,
+        Host::Codex => codex::ADAPTER,
 
-        Host::Opencode => PENDING,
+        Host::Opencode => opencode::ADAPTER,
     }
 }
 

@@ -19,6 +19,14 @@ impl Owner {
         look_up(&mut System::new().ok()?, Pid::from_u32(std::process::id())).map(Self::of)
     }
 
+    pub fn of_child(child: &std::process::Child) -> Option<Self> {
+        look_up(&mut System::new().ok()?, Pid::from_u32(child.id())).map(Self::of)
+    }
+
+    pub fn is_this_process(self) -> bool {
+        self.pid == std::process::id()
+    }
+
     /// The CLI that called this hook: the nearest ancestor that is not a shell.
     pub fn calling_cli() -> Option<Self> {
         let mut system = System::new().ok()?;

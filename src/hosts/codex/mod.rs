@@ -1,0 +1,221 @@
+//! Codex, through its `UserPromptSubmit`, `Stop` and `Interrupt` hooks.
+//!
+//! Under Codex's background server each iteration is a turn of its own, which a [`watcher`] takes back out of the
+//! history before it starts the next. Elsewhere the Stop hook blocks, and the whole loop is one long turn.
+
+#[cfg(unix)]
+mod server;
+pub mod transcript;
+#[cfg_attr(not(unix), path = "no_watcher.rs")]
+mod watcher;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Adapter;
+use super::conversation::{Response, Situation};
+use super::slash::Command;
+use crate::engine::prompt::Shape;
+use crate::engine::{Extent, Turn};
+use crate::host::Host;
+use crate::process::Owner;
+use crate::state::{Ending, Outcome};
+use crate::store::Inbox;
+use crate::{text, view};
+
+pub const ADAPTER: Adapter = Adapter { answer, notice };
+
+/// Codex cuts the middle out of a hook's text at about 10,000 bytes.
+const TEXT_LIMIT: usize = 9_000;
+const ASIDE: &str = include_str!("../../../prompts/codex-aside.md");
+
+const ESC: &str = "Codex reads commands only between steps; Esc stops the loop at once.";
+const SERVED: &str = "Codex's background server runs the loop: it goes on if this terminal closes, and it has the \
+                      environment of the terminal that started that server.";
+const CONTEXT_KEPT: &str = "The context is kept between iterations, as ralph can clear it only through Codex's \
+                            background server. For a fresh one each time, use `ralph run`.";
+const WILL_ASK: &str = "Codex may ask for approval, and the loop halts until someone answers; see /permissions.";
+const QUOTES_LOST: &str = "This Codex strips the quotes from a custom prompt, and cuts it at a lone apostrophe. \
+                           $ralph takes the text as typed.";
+
+type Conversation = super::conversation::Conversation<Memory>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Payload {
+    hook_event_name: String,
+    session_id: String,
+    /// Codex 0.116 has none.
+    turn_id: Option<String>,
+    /// Set for a subagent, which shares its parent's session id.
+    agent_id: Option<String>,
+    transcript_path: Option<PathBuf>,
+    cwd: PathBuf,
+    permission_mode: String,
+    prompt: String,
+    last_assistant_message: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Memory {
+    /// Codex's id for the loop's latest turn.
+    turn: Option<String>,
+    watcher: Option<Owner>,
+    /// The Stop hook has let the turn end, and counts on the watcher to start the next.
+    is_handed_over: bool,
+    /// The turn holds something of the user's that later prompts cannot carry, so it must stay in the history.
+    must_stay: bool,
+    /// The fingerprint of the prompt that the watcher has sent.
+    sent: Option<String>,
+    /// Why the watcher left the last turn in the history, if it did.
+    why_kept: Option<String>,
+}
+
+fn answer(json: &str) -> Result<Option<Value>> {
+    let payload: Payload = serde_json::from_str(json).context("cannot read Codex's event")?;
+    if payload.agent_id.is_some() {
+        return Ok(None);
+    }
+    let open = || Conversation::open(Host::Codex, &payload.session_id);
+    match payload.hook_event_name.as_str() {
+        "UserPromptSubmit" => prompt_submitted(&mut open()?, &payload),
+        "Stop" => stopped(&mut open()?, payload),
+        "Interrupt" => Ok(shown(open()?.end(interruption())?)),
+        #[cfg(unix)]
+        watcher::EVENT => watcher::watch(json).map(|()| None),
+        _ => Ok(None),
+    }
+}
+
+fn prompt_submitted(conversation: &mut Conversation, payload: &Payload) -> Result<Option<Value>> {
+    if conversation.memory.sent.take_if(|sent| *sent == fingerprint(&payload.prompt)).is_some() {
+        return own_prompt(conversation, payload);
+    }
+    if let Some(command) = Command::parse(&payload.prompt) {
+        return run_command(conversation, command, payload);
+    }
+    if conversation.live().is_some() && payload.turn().is_some_and(|it| Some(it) == conversation.memory.turn) {
+        conversation.steer(&payload.prompt)?;
+        if payload.has_image() || payload.prompt.chars().count() > Inbox::NOTE_LIMIT {
+            conversation.memory.must_stay = true;
+            conversation.save()?;
+        }
+    } else {
+        conversation.moved_on()?;
+    }
+    Ok(None)
+}
+
+/// The watcher has started the next iteration.
+fn own_prompt(conversation: &mut Conversation, payload: &Payload) -> Result<Option<Value>> {
+    let why_kept = conversation.memory.why_kept.take();
+    let remark = why_kept.map(|why| format!("; the last one stays in the context ({why})")).unwrap_or_default();
+    conversation.memory = Memory { turn: payload.turn(), ..Memory::default() };
+    let is_saved = watcher::attach(conversation, payload)?;
+    Ok(Some(match conversation.live().filter(|_| is_saved) {
+        Some(record) => notice(&(view::turn(record) + &remark)),
+        None => block("ralph: the loop has ended."),
+    }))
+}
+
+fn run_command(conversation: &mut Conversation, command: Command, payload: &Payload) -> Result<Option<Value>> {
+    let turn = payload.turn();
+    let is_loops_turn = conversation.live().is_some() && turn.is_some() && turn == conversation.memory.turn;
+    let begins = matches!(command, Command::Start(_) | Command::Resume(_));
+    let situation = Situation {
+        folder: &payload.cwd,
+        shape: Shape { task_is_shown: true, is_escaped: false, limit: Some(TEXT_LIMIT) },
+        warnings: if begins { warnings(payload) } else { Vec::new() },
+    };
+    let memory = Memory { turn, must_stay: payload.has_image(), ..Memory::default() };
+    Ok(match conversation.command(command, situation, memory) {
+        Response::Turn { prompt, notice } => {
+            watcher::attach(conversation, payload)?;
+            Some(with_context(&notice, &prompt))
+        }
+        // Blocking a message ends the turn that it was sent in, which only a cancel should do.
+        Response::Notice(message) if is_loops_turn && command == Command::Cancel => Some(block(&message)),
+        Response::Notice(message) if is_loops_turn || payload.is_mid_turn() => Some(with_context(&message, ASIDE)),
+        Response::Notice(message) => Some(block(&message)),
+        Response::Silent => None,
+    })
+}
+
+fn warnings(payload: &Payload) -> Vec<String> {
+    let is_served = payload.transcript_path.is_some() && watcher::can_hand_over(&payload.session_id);
+    // Only a Codex that still has custom prompts gives no turn id.
+    let is_custom_prompt = payload.turn_id.is_none() && payload.prompt.starts_with("/prompts:");
+    let warnings = [
+        Some(ESC),
+        Some(if is_served { SERVED } else { CONTEXT_KEPT }),
+        (payload.permission_mode != "bypassPermissions").then_some(WILL_ASK),
+        is_custom_prompt.then_some(QUOTES_LOST),
+    ];
+    warnings.into_iter().flatten().map(str::to_owned).collect()
+}
+
+fn stopped(conversation: &mut Conversation, payload: Payload) -> Result<Option<Value>> {
+    // Some turns start without a prompt, such as those of `/goal`.
+    if payload.turn_id.is_some() && payload.turn_id != conversation.memory.turn {
+        return Ok(None);
+    }
+    conversation.memory.is_handed_over = false;
+    let shape = Shape { task_is_shown: false, is_escaped: payload.turn_id.is_some(), limit: Some(TEXT_LIMIT) };
+    let turn = Turn::Replied(payload.last_assistant_message.unwrap_or_default(), Extent::FinalMessage);
+    let (prompt, notice) = match conversation.turn_ended(turn, shape)? {
+        Response::Turn { prompt, notice } => (prompt, notice),
+        other => return Ok(shown(other)),
+    };
+    if conversation.memory.watcher.is_some_and(Owner::is_alive) && watcher::can_hand_over(&payload.session_id) {
+        conversation.memory.is_handed_over = true;
+        return conversation.save().map(|_| None);
+    }
+    Ok(Some(json!({"decision": "block", "reason": prompt, "systemMessage": notice})))
+}
+
+impl Payload {
+    fn turn(&self) -> Option<String> {
+        self.turn_id.clone().or_else(|| Some(transcript::latest_turn(self.transcript_path.as_ref()?)?.id))
+    }
+
+    fn is_mid_turn(&self) -> bool {
+        let latest = self.transcript_path.as_deref().and_then(transcript::latest_turn);
+        latest.is_some_and(|it| it.is_under_way && self.turn_id.as_ref().is_none_or(|id| *id == it.id))
+    }
+
+    /// Codex leaves this in the text for each attachment.
+    fn has_image(&self) -> bool {
+        self.prompt.contains("[Image #")
+    }
+}
+
+fn interruption() -> Ending {
+    Outcome::Interrupted.because("you stopped its turn")
+}
+
+fn fingerprint(prompt: &str) -> String {
+    text::fingerprint(prompt.trim())
+}
+
+// Codex fails a hook whose reply has any field that it does not know.
+
+fn notice(message: &str) -> Value {
+    json!({"systemMessage": message})
+}
+
+fn shown(response: Response) -> Option<Value> {
+    if let Response::Notice(message) = response { Some(notice(&message)) } else { None }
+}
+
+/// Shows the message in place of a call to the model.
+fn block(message: &str) -> Value {
+    json!({"decision": "block", "reason": message})
+}
+
+fn with_context(message: &str, context: &str) -> Value {
+    let output = json!({"hookEventName": "UserPromptSubmit", "additionalContext": context.trim_end()});
+    json!({"systemMessage": message, "hookSpecificOutput": output})
+}

@@ -1,0 +1,13 @@
+//! Without Unix sockets there is no server to reach, and a detached process would hold the hook's output open.
+
+use anyhow::Result;
+
+use super::{Conversation, Payload};
+
+pub fn can_hand_over(_session: &str) -> bool {
+    false
+}
+
+pub fn attach(conversation: &mut Conversation, _payload: &Payload) -> Result<bool> {
+    conversation.save()
+}

@@ -1,0 +1,132 @@
+//! OpenCode, whose events come from the plugin in `hooks/opencode`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Adapter;
+use super::conversation::{Conversation, Response, Situation};
+use super::slash::Command;
+use crate::engine::prompt::Shape;
+use crate::engine::{Extent, Turn};
+use crate::host::Host;
+use crate::state::{Ending, Outcome};
+
+pub const ADAPTER: Adapter = Adapter { answer, notice };
+
+const HEADLESS: &str = "ralph: `opencode run` exits after one turn, so it cannot loop; use `ralph run` instead.";
+const WILL_ASK: &str = "OpenCode is set to ask for some permissions, and the loop halts until someone answers.";
+
+#[derive(Deserialize)]
+struct Payload {
+    #[serde(default)]
+    session: String,
+    #[serde(flatten)]
+    event: Event,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+enum Event {
+    Command(Typed),
+    /// A message that the user wrote.
+    Message {
+        text: String,
+        mid_turn: bool,
+    },
+    Idle(Idle),
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Typed {
+    line: String,
+    cwd: PathBuf,
+    headless: bool,
+    /// OpenCode's setting of that name.
+    permission: Value,
+}
+
+/// The end of a turn, with its last message.
+#[derive(Deserialize)]
+struct Idle {
+    id: Option<String>,
+    finish: Option<String>,
+    reply: Option<String>,
+    error: Option<Value>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Memory {
+    /// The last message of the turn that was judged last, since OpenCode can go idle twice.
+    judged: Option<String>,
+}
+
+fn answer(payload: &str) -> Result<Option<Value>> {
+    let Payload { session, event } = serde_json::from_str(payload).context("cannot read OpenCode's event")?;
+    let mut conversation = Conversation::<Memory>::open(Host::Opencode, &session)?;
+    let response = match event {
+        Event::Command(typed) => command(&mut conversation, &typed)?,
+        Event::Message { text, mid_turn: true } => conversation.steer(&text).map(|()| Response::Silent)?,
+        Event::Message { mid_turn: false, .. } => conversation.moved_on().map(|()| Response::Silent)?,
+        Event::Idle(idle) => went_idle(&mut conversation, idle)?,
+        Event::Other => Response::Silent,
+    };
+    Ok(match response {
+        Response::Silent => None,
+        Response::Notice(message) => Some(notice(&message)),
+        Response::Turn { prompt, notice } => {
+            // The first iteration may need what was said before the loop.
+            let fresh = conversation.live().is_some_and(|record| record.iteration > 1);
+            Some(json!({"message": notice, "prompt": prompt, "fresh": fresh}))
+        }
+    })
+}
+
+fn notice(message: &str) -> Value {
+    json!({"message": message})
+}
+
+fn command(conversation: &mut Conversation<Memory>, typed: &Typed) -> Result<Response> {
+    let command = Command::parse(&typed.line).context("the plugin sent an unknown command; run `ralph install`")?;
+    if typed.headless && matches!(command, Command::Start(_) | Command::Resume(_)) {
+        return Ok(Response::Notice(HEADLESS.into()));
+    }
+    let warnings = asks(&typed.permission).then(|| WILL_ASK.into()).into_iter().collect();
+    let situation = Situation { folder: &typed.cwd, shape: Shape::default(), warnings };
+    Ok(conversation.command(command, situation, Memory::default()))
+}
+
+fn asks(permission: &Value) -> bool {
+    permission == "ask" || permission.as_object().is_some_and(|rules| rules.values().any(asks))
+}
+
+fn went_idle(conversation: &mut Conversation<Memory>, idle: Idle) -> Result<Response> {
+    if idle.id.is_some() && idle.id == conversation.memory.judged {
+        return Ok(Response::Silent);
+    }
+    conversation.memory.judged = idle.id.clone();
+    match idle.into_turn() {
+        Ok(turn) => conversation.turn_ended(turn, Shape::default()),
+        Err(interruption) => conversation.end(interruption),
+    }
+}
+
+impl Idle {
+    /// The turn, unless the user cut it short.
+    fn into_turn(self) -> Result<Turn, Ending> {
+        match (self.error, self.finish.as_deref()) {
+            (Some(error), _) if error["name"] != "MessageAbortedError" => {
+                let message = error["data"]["message"].as_str().or(error["name"].as_str());
+                Ok(Turn::Failed(message.map_or_else(|| error.to_string(), str::to_owned)))
+            }
+            (Some(_), _) | (None, None) => Err(Outcome::Interrupted.because("you stopped its turn")),
+            (None, Some("tool-calls")) => Err(Outcome::Interrupted.because("a tool call was refused")),
+            (None, Some(_)) => Ok(Turn::Replied(self.reply.unwrap_or_default(), Extent::FinalMessage)),
+        }
+    }
+}
