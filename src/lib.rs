@@ -16,5 +16,6 @@ pub mod settings;
 pub mod span;
 pub mod state;
 pub mod store;
+pub mod tasks;
 pub mod text;
 pub mod view;

@@ -24,6 +24,7 @@ mod log;
 mod pick;
 mod run;
 mod status;
+mod tasks;
 
 /// The exit code for wrong usage, and for anything else that a person must put right.
 const NEEDS_A_PERSON: u8 = 2;
@@ -58,6 +59,8 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Answer one event from a CLI, read from stdin (the installed hooks call this)
     Hook { host: Host },
+    /// Show a task list, and which task is next
+    Tasks(tasks::Tasks),
     /// Look at CI and its logs
     #[command(subcommand)]
     Ci(ci::Ci),
@@ -79,6 +82,7 @@ impl Command {
                 crate::hosts::hook(host);
                 Ok(ExitCode::SUCCESS)
             }
+            Self::Tasks(command) => command.run(),
             Self::Ci(command) => command.run(),
         }
     }

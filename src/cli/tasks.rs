@@ -1,0 +1,66 @@
+//! `ralph tasks`: a task list, as a loop would read it.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::tasks::{self, Task, TaskList};
+use crate::{paths, text};
+
+#[derive(clap::Args)]
+pub struct Tasks {
+    /// The list, or a folder of Markdown lists [default: prd.json, tasks.json, tasks.md or another usual name]
+    file: Option<PathBuf>,
+    /// Print the tasks as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Tasks {
+    pub fn run(self) -> Result<ExitCode> {
+        let path = match self.file {
+            Some(file) => file,
+            None => find()?,
+        };
+        let list = TaskList::read(&path)?;
+        let next = list.next(&[]);
+        let is_next = |task: &Task| next.is_some_and(|next| next.key == task.key);
+        if self.json {
+            let tasks = list.tasks().iter().map(|task| {
+                let Task { key, id, title, details, done, optional, line, .. } = task;
+                json!({
+                    "title": title, "done": done, "next": is_next(task), "optional": optional,
+                    "id": id, "key": key, "line": line, "details": details,
+                })
+            });
+            say!("{:#}", tasks.collect::<serde_json::Value>())?;
+        } else {
+            let rows: Vec<_> = list.tasks().iter().map(|task| row(&list, task, is_next(task))).collect();
+            let (done, total) = list.progress();
+            let name = text::printable(&path.to_string_lossy()).into_owned();
+            say!("{}\n\n{name}: {done} of {} done", rows.join("\n"), text::count(total, "task"))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Looks in the current folder, then at the project's root.
+fn find() -> Result<PathBuf> {
+    let (here, project) = (dunce::canonicalize(".")?, paths::current_project()?);
+    let path = tasks::find(&here).or_else(|error| tasks::find(&project).map_err(|_| error))?;
+    Ok(path.strip_prefix(&here).unwrap_or(&path).to_owned())
+}
+
+fn row(list: &TaskList, task: &Task, is_next: bool) -> String {
+    let awaited: Vec<_> = list.awaited_by(task).map(|need| need.id.as_deref().unwrap_or(&need.title)).collect();
+    let note = match (task.optional, &awaited[..]) {
+        (true, _) => " (optional)".into(),
+        (false, [_, ..]) if !task.done => format!(" (after {})", awaited.join(", ")),
+        _ => String::new(),
+    };
+    let label = text::one_line(&format!("{} {}", task.id.as_deref().unwrap_or_default(), task.title), 200);
+    let (pointer, mark) = (if is_next { '>' } else { ' ' }, if task.done { 'x' } else { ' ' });
+    format!("{pointer} [{mark}] {label}{}", text::printable(&note))
+}

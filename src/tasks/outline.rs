@@ -1,0 +1,137 @@
+//! The checkboxes of a Markdown file, each with its headings and the lines beneath it.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use anyhow::Result;
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag};
+
+use super::checkbox::{self, Checkbox};
+use super::source::Source;
+use crate::text;
+
+#[derive(Default)]
+pub struct Outline<'a> {
+    pub items: Vec<Item<'a>>,
+    /// What is inside each code fence.
+    pub fences: Vec<Fence>,
+}
+
+pub struct Item<'a> {
+    pub checkbox: Checkbox<'a>,
+    /// Its line, without the line ending.
+    pub line: Range<usize>,
+    /// Where the lines that belong to it end.
+    pub end: usize,
+    /// The item that it is indented under.
+    pub parent: Option<usize>,
+    pub headings: Headings,
+    indent: usize,
+}
+
+pub struct Fence {
+    pub content: Range<usize>,
+    pub headings: Headings,
+}
+
+/// From the outermost to the nearest.
+pub type Headings = Rc<[String]>;
+
+/// A part of the file in which a checkbox is not a task.
+enum Block {
+    Heading(Headings),
+    Other,
+}
+
+impl<'a> Outline<'a> {
+    /// The parser finds headings, fences and comments. Lists are read by line, since CommonMark takes one that is
+    /// indented too far, or that follows an HTML tag, for something else.
+    pub fn of(source: &'a Source) -> Result<Self> {
+        let mut outline = Self::default();
+        let mut blocks = outline.find_blocks(source)?.into_iter().peekable();
+        let (mut headings, mut open, mut start, mut after_blank) = (Headings::default(), Vec::<usize>::new(), 0, false);
+        for whole in source.text.split_inclusive('\n') {
+            let line = whole.trim_end();
+            let span = start..start + line.len();
+            start += whole.len();
+            if line.is_empty() {
+                after_blank = true;
+                continue;
+            }
+            let first = span.end - line.trim_start().len();
+            while blocks.next_if(|(block, _)| block.end <= first).is_some() {}
+            let block = blocks.peek().filter(|(block, _)| block.start <= first).map(|(_, block)| block);
+            let checkbox = checkbox::parse(line).filter(|_| block.is_none());
+            let indent = indent_of(line);
+            if let Some(Block::Heading(path)) = block {
+                headings = path.clone();
+                open.clear();
+            } else if checkbox.is_some() || after_blank && block.is_none() {
+                // One stray space does not nest an item.
+                let least = if checkbox.is_some() { 2 } else { 1 };
+                while open.pop_if(|item| outline.items[*item].indent + least > indent).is_some() {}
+            } else if after_blank && blocks.peek().is_some_and(|(block, _)| block.start >= span.start) {
+                while open.pop_if(|item| outline.items[*item].indent >= indent).is_some() {}
+            }
+            if let Some(checkbox) = checkbox {
+                let (parent, headings) = (open.last().copied(), headings.clone());
+                open.push(outline.items.len());
+                outline.items.push(Item { checkbox, line: span.clone(), end: span.end, parent, headings, indent });
+            }
+            if let Some(&item) = open.last() {
+                outline.items[item].end = span.end;
+            }
+            after_blank = false;
+        }
+        for place in (0..outline.items.len()).rev() {
+            if let Item { parent: Some(parent), end, .. } = outline.items[place] {
+                outline.items[parent].end = outline.items[parent].end.max(end);
+            }
+        }
+        Ok(outline)
+    }
+
+    fn find_blocks(&mut self, source: &Source) -> Result<Vec<(Range<usize>, Block)>> {
+        let (mut blocks, mut path) = (Vec::new(), Vec::<(HeadingLevel, String)>::new());
+        let mut headings = Headings::default();
+        let has_checkbox =
+            |span: &Range<usize>| source.text[span.clone()].lines().any(|line| checkbox::parse(line).is_some());
+        for (event, span) in Parser::new_ext(&source.text, Options::empty()).into_offset_iter() {
+            let block = &source.text[span.clone()];
+            match event {
+                // A rule right under a bare checkbox would make a heading of it.
+                Event::Start(Tag::Heading { level, .. }) if !has_checkbox(&span) => {
+                    while path.pop_if(|(outer, _)| *outer >= level).is_some() {}
+                    let title = block.lines().next().unwrap_or_default().trim_matches(['#', ' ', '\t']);
+                    path.push((level, text::one_line(title, 200)));
+                    headings = path.iter().map(|(_, title)| title.clone()).collect();
+                    blocks.push((span, Block::Heading(headings.clone())));
+                }
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
+                    let start = block.find('\n').map_or(block.len(), |end| end + 1);
+                    let end = block.trim_end().rfind('\n').map_or(start, |end| end + 1);
+                    let is_closed = block[end..].trim_start_matches([' ', '\t', '>']).starts_with(['`', '~']);
+                    if !is_closed && has_checkbox(&span) {
+                        return Err(source.error_at(span.start, "this code fence hides the tasks below it; close it"));
+                    }
+                    let content = span.start + start..span.start + end.max(start);
+                    self.fences.push(Fence { content, headings: headings.clone() });
+                    blocks.push((span, Block::Other));
+                }
+                Event::Start(Tag::HtmlBlock) if block.trim_start().starts_with("<!--") => {
+                    if !block.contains("-->") && has_checkbox(&span) {
+                        return Err(source.error_at(span.start, "this comment hides the tasks below it; close it"));
+                    }
+                    blocks.push((span, Block::Other));
+                }
+                _ => {}
+            }
+        }
+        Ok(blocks)
+    }
+}
+
+fn indent_of(line: &str) -> usize {
+    let margin = line.chars().take_while(|c| c.is_whitespace());
+    margin.fold(0, |column, c| if c == '\t' { column / 4 * 4 + 4 } else { column + 1 })
+}
