@@ -47,6 +47,10 @@ fn print(site: &Site, report: &Report) -> Result<()> {
             say!("     hook: ran, and ralph {version} answered")?;
         }
         say!("  context: {}", report.context)?;
+        match report.last_loop {
+            Some(time) => say!("    loops: last active in this project at {time:.0}")?,
+            None => say!("    loops: the hook has never run one in this project")?,
+        }
     }
     Ok(report.problems.iter().try_for_each(|finding| say!("{finding}"))?)
 }

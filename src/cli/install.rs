@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{NEEDS_A_PERSON, is_closed_pipe};
 use crate::host::Host;
@@ -88,10 +88,10 @@ impl Uninstall {
                 (false, false) => apply(&format!("{site}: removed from"), site, &changes)?,
             }
         }
-        if let Some(removal) = removal() {
-            say!("{site}: has ralph from its own installer; to remove that, run `{removal}`")?;
+        match removal() {
+            Some(removal) => bail!("its own installer put ralph there; run `{removal}`"),
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 
@@ -105,7 +105,7 @@ fn each(sites: &[Site], work: impl Fn(&Site) -> Result<()>) -> Result<ExitCode> 
     let mut code = ExitCode::SUCCESS;
     for site in sites {
         if let Some(error) = work(site).err().filter(|error| !is_closed_pipe(error)) {
-            eprintln!("ralph: nothing changed for {site}: {}", text::printable(&format!("{error:#}")));
+            eprintln!("ralph: {site}: {}", text::printable(&format!("{error:#}")));
             code = ExitCode::from(NEEDS_A_PERSON);
         }
     }

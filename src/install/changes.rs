@@ -48,15 +48,9 @@ impl Change {
 }
 
 impl Changes {
-    /// Whether anything changes that the CLI reads.
-    pub(super) fn alters_setup(&self) -> bool {
-        self.files.iter().any(|file| !file.path.ends_with(receipt::NAME))
-    }
-
-    /// Whether one of ralph's own files is yet to be written.
-    pub(super) fn fills_a_gap(&self) -> bool {
-        let mut missing = self.files.iter().filter(|file| file.before.is_none() && !file.path.ends_with(receipt::NAME));
-        missing.any(|file| file.after.as_ref().is_some_and(|after| after.text.contains(MARK)))
+    /// The changes to files that the CLI reads.
+    pub(super) fn to_setup(&self) -> impl Iterator<Item = &Change> {
+        self.files.iter().filter(|file| !file.path.ends_with(receipt::NAME))
     }
 
     /// Returns the folder that holds the old files, if there were any.
@@ -84,7 +78,7 @@ impl Changes {
 
     /// A copy is named for its content, so that repeated installs pile nothing up.
     fn back_up(&self) -> Result<Option<PathBuf>> {
-        let old: Vec<_> = self.files.iter().filter_map(|file| Some((&file.path, file.before.as_ref()?))).collect();
+        let old: Vec<_> = self.to_setup().filter_map(|file| Some((&file.path, file.before.as_ref()?))).collect();
         if old.is_empty() {
             return Ok(None);
         }

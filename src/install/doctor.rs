@@ -2,16 +2,21 @@
 
 use std::process::Command;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::assets::MARK;
+use super::changes::Change;
 use super::hosts::Context;
 use super::site::PATIENCE;
-use super::{Finding, Form, Installed, Severity, Site};
+use super::{Finding, Form, Installed, Severity, Site, handlers, json};
+use crate::files::TextFile;
 use crate::host::Host;
 use crate::process::Job;
-use crate::text;
+use crate::state::Seat;
+use crate::{paths, store, text};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -23,6 +28,8 @@ pub struct Report {
     pub current: bool,
     /// The version of ralph that answered the installed hook command.
     pub hook_answer: Option<String>,
+    /// When a loop in this CLI and project was last active. An idle hook leaves no trace.
+    pub last_loop: Option<Timestamp>,
     pub fresh_context: bool,
     pub context: String,
     /// Whether a loop would work.
@@ -46,6 +53,7 @@ pub fn examine(site: &Site, is_wanted: bool) -> Report {
         form: installed.as_ref().map(|installed| installed.form),
         current: false,
         hook_answer: None,
+        last_loop: last_loop(site.host),
         fresh_context,
         context,
         ok: false,
@@ -72,11 +80,11 @@ impl Report {
         self.problems.iter().all(|finding| finding.severity != Severity::Error)
     }
 
-    fn check_install(&mut self, site: &Site, Installed { form, hook, removal }: Installed) {
+    fn check_install(&mut self, site: &Site, Installed { form, hooks, removal }: Installed) {
         let flag = if form == Form::Classic { " --classic" } else { "" };
         let first = removal.as_ref().map(|removal| format!("`{removal}`, then ")).unwrap_or_default();
         let reinstall = format!("run {first}`ralph install {}{flag}`", site.host.name());
-        match ping(hook) {
+        match hooks.into_iter().map(ping).reduce(Result::and).unwrap_or_else(|| Err(anyhow!("none is registered"))) {
             Ok(version) => self.hook_answer = Some(version),
             Err(error) => self.problems.push(Finding::error(format!("the hook does not work: {error:#}"), &reinstall)),
         }
@@ -84,8 +92,8 @@ impl Report {
         match removal.is_none().then(|| site.plan_install(form)) {
             None => self.current = answers_as_this,
             Some(Ok(changes)) => {
-                self.current = !changes.alters_setup();
-                if self.is_clear() && changes.fills_a_gap() {
+                self.current = changes.to_setup().next().is_none();
+                if self.is_clear() && changes.to_setup().any(|change| fills_a_gap(site, change)) {
                     self.problems.push(Finding::error("a part of the install is missing", &reinstall));
                 }
             }
@@ -96,14 +104,29 @@ impl Report {
             self.problems.push(Finding::warning("the install is not what this copy of ralph writes", reinstall));
         }
         if self.is_clear() {
-            self.problems.extend(site.setup().ask_about_hooks(site));
+            self.problems.extend(site.setup().check_hooks(site));
         }
     }
 }
 
+/// Whether a change brings a file or a handler that is not there at all.
+fn fills_a_gap(site: &Site, change: &Change) -> bool {
+    let parts = |file: &Option<TextFile>| {
+        let text = file.as_ref().map_or("", |file| &file.text);
+        usize::from(text.contains(MARK)) + handlers::ours(site, &json::parse(text).unwrap_or_default()).len()
+    };
+    parts(&change.after) > parts(&change.before)
+}
+
+fn last_loop(wanted: Host) -> Option<Timestamp> {
+    let records = store::list(&paths::current_project().ok()?).records;
+    let here = records.iter().filter(|record| matches!(record.seat, Seat::Conversation { host, .. } if host == wanted));
+    here.map(|record| record.updated).max()
+}
+
 /// Runs the installed hook command, and returns the version of the ralph that answers.
-fn ping(hook: Option<Command>) -> Result<String> {
-    let job = Job::new(hook.context("no hook is registered")?, PATIENCE);
+fn ping(hook: Command) -> Result<String> {
+    let job = Job::new(hook, PATIENCE);
     let ran = job.input(json!({"hook_event_name": "ralph.ping"}).to_string()).capture()?;
     ensure!(ran.exit.is_success(), "it {}: {}", ran.exit, text::one_line(&ran.stderr, 200));
     ensure!(!ran.stdout.trim().is_empty(), "it gives no answer, as when ralph has been moved or deleted");

@@ -54,7 +54,7 @@ impl Site {
         }
         if self.is_older_than(oldest) {
             findings.push(Finding::error(
-                format!("this version lacks the hooks that ralph needs, which came with {oldest}"),
+                format!("this version lacks hooks that ralph needs; the oldest that has them is {oldest}"),
                 format!("upgrade {host}, or loop from outside it: `ralph run \"your task\" --agent {}`", host.name()),
             ));
         }

@@ -114,19 +114,23 @@ impl<'a> Plan<'a> {
         edit: impl FnOnce(String, BTreeSet<String>) -> Result<(String, BTreeSet<String>)>,
     ) -> Result<()> {
         let (path, old) = (self.site.path(name), self.file(name)?.after.take());
-        let is_new = old.is_none();
-        if is_new {
+        if old.is_none() {
             self.receipt.files.insert(name.to_owned());
         }
         let TextFile { text, encoding } = old.unwrap_or_default();
         let added = self.receipt.keys.remove(name).unwrap_or_default();
         let (text, added) = edit(text, added)
-            .map_err(|error| anyhow!("{}, {error:#}; it was left alone: correct it and try again", path.display()))?;
+            .map_err(|error| anyhow!("{}, {error:#}; nothing was changed: correct it and try again", path.display()))?;
         if !added.is_empty() {
             self.receipt.keys.insert(name.to_owned(), added);
         }
-        let goes = text.is_empty() && self.receipt.files.remove(name) && (is_new || !path.is_symlink());
-        self.file(name)?.after = (!goes).then_some(TextFile { text, encoding });
+        let goes = text.is_empty() && self.receipt.files.remove(name);
+        let file = self.file(name)?;
+        file.after = (!goes).then_some(TextFile { text, encoding });
+        if goes && path.is_symlink() {
+            // The link is the user's.
+            file.path = dunce::canonicalize(&path).unwrap_or(path);
+        }
         Ok(())
     }
 

@@ -1,6 +1,8 @@
 //! One CLI as it is on this machine.
 
 use std::fmt;
+use std::fs::File;
+use std::io::Read;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -10,8 +12,8 @@ use serde_json::Value;
 
 use super::binary::Binary;
 use super::hosts::{self, Setup};
-use super::{MOST_BYTES, json};
-use crate::files::TextFile;
+use super::{Finding, MOST_BYTES, json};
+use crate::files::{Encoding, TextFile};
 use crate::host::Host;
 use crate::paths;
 use crate::process::Job;
@@ -80,13 +82,39 @@ impl Site {
     }
 
     pub(super) fn holds(&self, name: &str, text: &str) -> bool {
-        self.read(name).is_ok_and(|content| content.contains(text))
+        // A file of ours with a stray byte is still ours, and must be named rather than passed over.
+        let lossy = || {
+            let mut bytes = Vec::new();
+            File::open(self.path(name)).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)).ok();
+            String::from_utf8_lossy(&bytes).into_owned()
+        };
+        self.read(name).unwrap_or_else(|_| lossy()).contains(text)
     }
 
     /// Null if the file is not there.
     pub(super) fn json(&self, name: &str) -> Result<Value> {
         read_json(&self.path(name))
     }
+
+    /// Ralph edits JSON however it was saved, but each CLI reads only some forms.
+    pub(super) fn check_dialect(&self, name: &str, dialect: Dialect) -> Result<Option<Finding>> {
+        let path = self.path(name);
+        let Some(file) = TextFile::read_if_present(&path, MOST_BYTES)? else { return Ok(None) };
+        let has_comments = read_json(&path)?.is_object() && serde_json::from_str::<Value>(&file.text).is_err();
+        let (fault, fix) = match file.encoding {
+            Encoding::Utf16 { .. } => ("is UTF-16", "save it as UTF-8"),
+            Encoding::Utf8Bom if !dialect.bom => ("has a byte order mark", "save it as UTF-8 without one"),
+            _ if has_comments && !dialect.comments => ("has comments", "take them out"),
+            _ => return Ok(None),
+        };
+        Ok(Some(Finding::error(format!("{} cannot read {}, because it {fault}", self.host, shown(&path)), fix)))
+    }
+}
+
+/// What a CLI allows in a JSON file, beyond the standard.
+pub(super) struct Dialect {
+    pub comments: bool,
+    pub bom: bool,
 }
 
 pub(super) fn read_json(path: &Path) -> Result<Value> {

@@ -8,10 +8,10 @@ use std::sync::mpsc;
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
-use super::{Context, Form, Installed, Setup, first_loop, hook_in};
+use super::{Context, Form, Installed, Setup, first_loop, hooks_in};
 use crate::install::assets::{self, MARK};
 use crate::install::plan::Plan;
-use crate::install::site::{PATIENCE, Version};
+use crate::install::site::{Dialect, PATIENCE, Version};
 use crate::install::{Finding, Site, handlers, shown, toml};
 use crate::paths;
 
@@ -71,28 +71,37 @@ impl Setup for Codex {
     }
 
     fn installed(&self, site: &Site) -> Option<Installed> {
-        let hook = hook_in(site, &site.path(HOOKS));
-        (hook.is_some() || site.holds(PROMPT, MARK)).then_some(Installed { form: Form::Standard, hook, removal: None })
+        let hooks = hooks_in(site, &site.path(HOOKS));
+        (!hooks.is_empty() || site.holds(PROMPT, MARK)).then_some(Installed {
+            form: Form::Standard,
+            hooks,
+            removal: None,
+        })
     }
 
     fn obstacles(&self, site: &Site, _: Form) -> Result<Vec<Finding>> {
         let file = shown(&site.path(CONFIG));
         let config = toml::parse(&site.read(CONFIG)?).with_context(|| format!("cannot read {file}"))?;
-        let is_off = |name: &&str| config.get("features").and_then(|all| all.get(name)?.as_bool()) == Some(false);
+        let is_off = |name: &&str| feature(&config, name) == Some(false);
         let switches = ["hooks", "codex_hooks"].into_iter().filter(is_off);
         let mut findings: Vec<_> = switches
             .map(|name| Finding::error("hooks are turned off", format!("set features.{name} to true in {file}")))
             .collect();
-        let hooks = site.read(HOOKS)?;
-        if site.json(HOOKS)?.is_object() && serde_json::from_str::<Value>(&hooks).is_err() {
-            let fix = format!("take the comments out of {}", shown(&site.path(HOOKS)));
-            findings.push(Finding::error("Codex ignores a hooks.json with comments", fix));
-        }
+        findings.extend(site.check_dialect(HOOKS, Dialect { comments: false, bom: false })?);
         Ok(findings)
     }
 
-    fn ask_about_hooks(&self, site: &Site) -> Vec<Finding> {
-        if site.program.is_none() || site.is_older_than(FIRST_WITH_HOOKS_ON) {
+    fn check_hooks(&self, site: &Site) -> Vec<Finding> {
+        if site.is_older_than(FIRST_WITH_HOOKS_ON) {
+            let is_on = site
+                .read(CONFIG)
+                .and_then(|text| toml::parse(&text))
+                .is_ok_and(|config| feature(&config, "codex_hooks") == Some(true));
+            let off =
+                Finding::error("this version runs hooks only with features.codex_hooks", "run `ralph install codex`");
+            return Vec::from_iter((!is_on).then_some(off));
+        }
+        if site.program.is_none() {
             return Vec::new();
         }
         let review = "start `codex` and choose \"Trust all and continue\", or type `/hooks` there";
@@ -109,7 +118,7 @@ impl Setup for Codex {
             let message = std::iter::once("Codex does not load ralph's hooks").chain(said).collect::<Vec<_>>();
             vec![Finding::error(message.join(": "), "start `codex` and type `/hooks` to see why")]
         } else if ours.iter().any(is_untrusted) {
-            vec![Finding::error("the hooks are untrusted, so Codex does not run them", review)]
+            vec![Finding::error("the hooks are untrusted, so they have never run as they are", review)]
         } else if ours.iter().any(|hook| hook["enabled"] == false) {
             vec![Finding::error("one of ralph's hooks is turned off", "start `codex` and turn it on under `/hooks`")]
         } else {
@@ -133,6 +142,10 @@ impl Setup for Codex {
         let trust = "trust the hooks, once: when Codex says \"Hooks need review\", choose \"Trust all and continue\"";
         vec![trust.into(), start]
     }
+}
+
+fn feature(config: &toml_edit::Table, name: &str) -> Option<bool> {
+    config.get("features")?.get(name)?.as_bool()
 }
 
 /// Asks `codex app-server` for the hooks that it loads here. It answers only while its input stays open.

@@ -5,14 +5,16 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::{Form, Installed, Setup, hook_in};
+use super::{Form, Installed, Setup, file_that_sets, hooks_in};
 use crate::install::assets::MARK;
 use crate::install::plan::Plan;
-use crate::install::site::{Version, read_json};
-use crate::install::{Finding, Site, shown};
+use crate::install::site::{Dialect, Version};
+use crate::install::{Finding, Site, handlers, shown};
 use crate::paths;
 
 const EXTENSION: &str = "extensions/ralph";
+/// Left by `gemini extensions install` and `link`.
+const INSTALL_RECORD: &str = "extensions/ralph/.gemini-extension-install.json";
 const SETTINGS: &str = "settings.json";
 const HOOKS_SWITCH: &str = "/hooksConfig/enabled";
 const REMOVAL: &str = "gemini extensions uninstall ralph";
@@ -53,25 +55,25 @@ impl Setup for Gemini {
 
     fn installed(&self, site: &Site) -> Option<Installed> {
         let folder = extension_folder(site);
-        let hook = hook_in(site, &folder.join("hooks/hooks.json"));
-        let is_ours = hook.is_some() || site.holds(&format!("{EXTENSION}/commands/ralph.toml"), MARK);
+        let hooks = hooks_in(site, &folder.join("hooks/hooks.json"));
+        let is_ours = !hooks.is_empty() || site.holds(&format!("{EXTENSION}/commands/ralph.toml"), MARK);
         let removal = site.path(INSTALL_RECORD).exists().then(|| REMOVAL.to_owned());
-        is_ours.then_some(Installed { form: Form::Standard, hook, removal })
+        is_ours.then_some(Installed { form: Form::Standard, hooks, removal })
     }
 
     fn obstacles(&self, site: &Site, _: Form) -> Result<Vec<Finding>> {
         let (settings, file) = (site.json(SETTINGS)?, shown(&site.path(SETTINGS)));
-        let mut findings = Vec::new();
-        if settings.pointer(HOOKS_SWITCH) == Some(&json!(false)) {
+        let mut findings = Vec::from_iter(site.check_dialect(SETTINGS, Dialect { comments: true, bom: false })?);
+        if let Some(file) = file_that_sets(site, &[".gemini/settings.json"], HOOKS_SWITCH, false) {
             findings.push(Finding::error("hooks are turned off", format!("set hooksConfig.enabled to true in {file}")));
         }
         let hooks = site.json(&format!("{EXTENSION}/hooks/hooks.json")).unwrap_or_default();
         let disabled = settings["hooksConfig"]["disabled"].as_array().cloned().unwrap_or_default();
-        for handler in crate::install::handlers::ours(site, &hooks) {
-            if let Some(name) = handler.value["name"].as_str().filter(|&name| disabled.contains(&json!(name))) {
-                let message = format!("ralph's {} hook is turned off", handler.event);
-                findings.push(Finding::error(message, format!("in Gemini CLI, type `/hooks enable {name}`")));
-            }
+        let ours = handlers::ours(site, &hooks);
+        let mut names = ours.iter().filter_map(|handler| handler.value["name"].as_str());
+        if let Some(name) = names.find(|&name| disabled.contains(&json!(name))) {
+            let fix = format!("in Gemini CLI, type `/hooks enable {name}`");
+            findings.push(Finding::error("ralph's hooks are turned off", fix));
         }
         if is_switched_off(site) {
             findings.push(Finding::error("the extension is disabled here", "run `gemini extensions enable ralph`"));
@@ -91,9 +93,6 @@ impl Setup for Gemini {
     }
 }
 
-/// Left by `gemini extensions install` and `link`.
-const INSTALL_RECORD: &str = "extensions/ralph/.gemini-extension-install.json";
-
 /// A linked extension stays where its source is.
 fn extension_folder(site: &Site) -> PathBuf {
     let record = site.json(INSTALL_RECORD).unwrap_or_default();
@@ -102,7 +101,7 @@ fn extension_folder(site: &Site) -> PathBuf {
 
 /// `gemini extensions disable` adds a rule such as `!/home/al/*`. The last rule for a folder holds.
 fn is_switched_off(site: &Site) -> bool {
-    let rules = read_json(&site.path("extensions/extension-enablement.json")).unwrap_or_default();
+    let rules = site.json("extensions/extension-enablement.json").unwrap_or_default();
     let here = std::env::current_dir().unwrap_or_default().to_string_lossy().replace('\\', "/");
     let here = format!("/{}/", here.trim_matches('/'));
     let applies = |rule: &&str| match rule.trim_start_matches('!') {

@@ -10,10 +10,11 @@ use std::process::Command;
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::plan::Plan;
 use super::site::{Version, read_json};
-use super::{Finding, Site, binary, handlers};
+use super::{Finding, Site, binary, handlers, shown};
 use crate::host::Host;
 
 pub fn setup(host: Host) -> &'static dyn Setup {
@@ -44,8 +45,8 @@ pub trait Setup {
     /// What the CLI's files show to be in a loop's way.
     fn obstacles(&self, site: &Site, form: Form) -> Result<Vec<Finding>>;
 
-    /// What only the running CLI can tell. Too slow for an install.
-    fn ask_about_hooks(&self, _site: &Site) -> Vec<Finding> {
+    /// Whether the CLI will run the hooks, once they are installed. This may start the CLI.
+    fn check_hooks(&self, _site: &Site) -> Vec<Finding> {
         Vec::new()
     }
 
@@ -75,15 +76,25 @@ pub enum Context {
 
 pub struct Installed {
     pub form: Form,
-    /// What the CLI runs; `None` if the files name no hook.
-    pub hook: Option<Command>,
+    /// What the CLI runs.
+    pub hooks: Vec<Command>,
     /// If the CLI's own installer put ralph there, its command to take ralph out.
     pub removal: Option<String>,
 }
 
-/// The command of ralph's first handler in a hooks or settings file.
-fn hook_in(site: &Site, file: &Path) -> Option<Command> {
-    binary::handler_command(handlers::ours(site, &read_json(file).ok()?).first()?.value)
+/// The commands of ralph's handlers in a hooks or settings file.
+fn hooks_in(site: &Site, file: &Path) -> Vec<Command> {
+    let file = read_json(file).unwrap_or_default();
+    handlers::ours(site, &file).iter().filter_map(|handler| binary::handler_command(handler.value)).collect()
+}
+
+/// The settings file that gives a switch this value. The user's own file yields to those of the current folder.
+fn file_that_sets(site: &Site, local: &[&str], place: &str, value: bool) -> Option<String> {
+    let here = std::env::current_dir().unwrap_or_default();
+    let files = local.iter().map(|name| here.join(name)).chain([site.path("settings.json")]);
+    let mut settings =
+        files.filter_map(|file| Some((read_json(&file).ok()?.pointer(place).and_then(Value::as_bool)?, file)));
+    settings.next().filter(|(found, _)| *found == value).map(|(_, file)| shown(&file))
 }
 
 fn first_loop(host: Host, command: &str) -> String {

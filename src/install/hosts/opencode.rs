@@ -40,7 +40,8 @@ impl Setup for Opencode {
 
     fn installed(&self, site: &Site) -> Option<Installed> {
         let script = site.read(PLUGIN).ok().filter(|script| script.contains(MARK))?;
-        Some(Installed { form: Form::Standard, hook: binary::script_command(site.host, &script), removal: None })
+        let hooks = Vec::from_iter(binary::script_command(site.host, &script));
+        Some(Installed { form: Form::Standard, hooks, removal: None })
     }
 
     /// OpenCode does not start with settings that it cannot parse. Unlike the others, it allows trailing commas.
