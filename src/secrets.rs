@@ -30,7 +30,7 @@ const SHORTEST_SECRET: usize = 6;
 
 /// The last word of the name of a variable that holds a secret.
 const SECRET_NAMES: &[&str] =
-    &["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PASSPHRASE", "KEY", "APIKEY", "PAT", "CREDENTIALS", "AUTH"];
+    &["TOKEN", "SECRET", "PASSWD", "PASS", "PASSPHRASE", "KEY", "APIKEY", "PAT", "CREDENTIALS", "AUTH"];
 
 /// How vendors' tokens start. Each holds a `_` or `-`, which is what the search looks for.
 const TOKEN_PREFIXES: &str = "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glcbt- gldt- gloas- glptt- glrt- CCIPAT_ \
@@ -70,6 +70,7 @@ fn holds_secret(name: &str, value: &str) -> bool {
         return true;
     }
     let is_secret_name = name.rsplit('_').next().is_some_and(|word| SECRET_NAMES.contains(&word))
+        || name.ends_with("PASSWORD")
         || name.split('_').any(|word| word == "SECRET") && !name.ends_with("_NAME");
     // `POSTGRES_PASSWORD=postgres` and `SSH_KEY=~/.ssh/id` are words that ordinary output has too.
     let is_word = value.len() < 16 && value.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte));
@@ -179,6 +180,7 @@ fn prefixed_token(text: &[u8], separator: usize) -> Option<Range<usize>> {
 
 /// AWS and Google keys, JSON web tokens, and the credentials in an `Authorization` header.
 fn capital_token(text: &[u8], at: usize) -> Option<Range<usize>> {
+    const BASIC: &[u8] = b"Authorization: Basic ";
     let word = |start, belongs: fn(u8) -> bool| starts_word(text, start).then(|| run(text, start, belongs));
     match &text[at..] {
         [b'A', b'K' | b'S', b'I', b'A', ..] => word(at, is_token_byte).filter(|key| {
@@ -191,8 +193,8 @@ fn capital_token(text: &[u8], at: usize) -> Option<Range<usize>> {
             let token = run(text, at + 7, |byte| is_base64_byte(byte) || b"-_.~".contains(&byte));
             (token.len() >= 16 && looks_random(&text[token.clone()])).then_some(token)
         }
-        rest if rest.starts_with(b"Basic ") && text[..at].ends_with(b"uthorization: ") => {
-            Some(run(text, at + 6, is_base64_byte)).filter(|token| token.len() >= 12)
+        rest if rest.get(..BASIC.len()).is_some_and(|header| header.eq_ignore_ascii_case(BASIC)) => {
+            Some(run(text, at + BASIC.len(), is_base64_byte)).filter(|token| token.len() >= 12)
         }
         _ => None,
     }
@@ -204,7 +206,7 @@ fn is_url_byte(byte: u8) -> bool {
 
 /// `$TOKEN`, `{password}` and `***` stand for a secret and are not one.
 fn is_placeholder(value: &[u8]) -> bool {
-    value.first().is_none_or(|first| b"${[*(".contains(first))
+    value.first().is_none_or(|first| b"${[*(=".contains(first))
 }
 
 fn url_password(text: &[u8], scheme_end: usize) -> Option<Range<usize>> {
@@ -219,6 +221,8 @@ fn url_password(text: &[u8], scheme_end: usize) -> Option<Range<usize>> {
 
 fn query_secret(text: &[u8], separator: usize) -> Option<Range<usize>> {
     let start = separator + if text[separator..].starts_with(b"&amp;") { 5 } else { 1 };
+    // In `&token=x` after a space, the ampersand is code.
+    text[..separator].last().filter(|&&byte| is_url_byte(byte))?;
     let name = run(text, start, is_token_byte);
     text.get(name.end).filter(|&&byte| byte == b'=')?;
     let lower = str::from_utf8(&text[name.clone()]).ok()?.to_ascii_lowercase();
@@ -246,11 +250,11 @@ fn key_body(text: &[u8], title: usize) -> Option<Range<usize>> {
 
 fn private_key(text: &[u8], title: usize) -> Option<Range<usize>> {
     let body = key_body(text, title)?;
-    let trimmed = text[body.clone()].trim_ascii_start();
-    let start = body.end - trimmed.len();
-    let first_line = run(text, start + if trimmed.starts_with(b"\\n") { 2 } else { 0 }, is_base64_byte);
-    let end = start + trimmed.iter().rposition(|&byte| is_base64_byte(byte))? + 1;
-    (first_line.len() >= 20).then_some(first_line.start..end)
+    let start = body.end - text[body.clone()].trim_ascii_start().len();
+    let first_line = run(text, start + if text[start..].starts_with(b"\\n") { 2 } else { 0 }, is_base64_byte);
+    let is_key = |&at: &usize| is_base64_byte(text[at]) && text[at - 1] != b'\\';
+    let last = (first_line.start..body.end).rfind(is_key)?;
+    (first_line.len() >= 20).then_some(first_line.start..last + 1)
 }
 
 /// Redacts what passes through it. It holds back an unfinished line, which `flush` does not release, since the

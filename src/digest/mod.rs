@@ -2,6 +2,7 @@
 //!
 //! `lines` turns bytes into clean lines, `signal` says what each one is, and `rank` what it is worth among the others.
 
+mod likeness;
 mod lines;
 mod rank;
 mod signal;

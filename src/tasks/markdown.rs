@@ -94,7 +94,7 @@ pub fn add(source: &Source, list: &mut TaskList) -> Result<()> {
             // Kiro's numbers shift when a task is inserted, so they make no key.
             key: id.filter(|_| is_named).map_or_else(|| key_of(entry.title), String::from),
             id: id.map(String::from),
-            title: entry.title.into(),
+            title: text::one_line(entry.title, usize::MAX),
             details: details(source, entry, parent),
             done: checkbox.done,
             optional: entry.optional,
@@ -165,7 +165,7 @@ fn starts_small(text: &str) -> bool {
 
 /// A Spec Kit title without the `[P]` and `[US1]` in front.
 fn untagged(mut title: &str) -> &str {
-    while let Some((tag, rest)) = title.strip_prefix('[').and_then(|title| title.split_once("] ")) {
+    while let Some((tag, rest)) = title.strip_prefix('[').and_then(|title| title.split_once(']')) {
         if tag != "P" && !tag.starts_with("US") {
             break;
         }
@@ -221,7 +221,7 @@ fn optional_sections(list: &Path) -> HashSet<String> {
 fn waves(source: &Source, outline: &Outline) -> Result<HashMap<String, usize>> {
     let graph = outline.fences.iter().find(|fence| {
         fence.headings.iter().any(|heading| normal(heading).ends_with("dependencygraph"))
-            && source.text[fence.content.clone()].contains("\"waves\"")
+            && fence.text(source).contains("\"waves\"")
     });
     let Some(graph) = graph else { return Ok(HashMap::new()) };
     let graph = Node::from_json(source, graph.content.clone())?;
@@ -235,7 +235,8 @@ fn waves(source: &Source, outline: &Outline) -> Result<HashMap<String, usize>> {
 
 /// RalphCI's older `plan.md` keeps its tasks in a block of JSON.
 fn add_from_fence(source: &Source, outline: &Outline, list: &mut TaskList) -> Result<()> {
-    for fence in outline.fences.iter().filter(|fence| source.text[fence.content.clone()].contains("\"passes\"")) {
+    let has_marker = |text: &str| text.contains("\"passes\"") || text.contains("\"completed\"");
+    for fence in outline.fences.iter().filter(|fence| has_marker(fence.text(source))) {
         let root = Node::from_json(source, fence.content.clone())?;
         if records::is_list(&root) {
             return records::add(source, &root, list);

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::Result;
-use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag};
 
 use super::checkbox::{self, Checkbox};
 use super::source::Source;
@@ -32,6 +32,12 @@ pub struct Item<'a> {
 pub struct Fence {
     pub content: Range<usize>,
     pub headings: Headings,
+}
+
+impl Fence {
+    pub fn text<'a>(&self, source: &'a Source) -> &'a str {
+        source.text.get(self.content.clone()).unwrap_or_default()
+    }
 }
 
 /// From the outermost to the nearest.
@@ -94,13 +100,14 @@ impl<'a> Outline<'a> {
     fn find_blocks(&mut self, source: &Source) -> Result<Vec<(Range<usize>, Block)>> {
         let (mut blocks, mut path) = (Vec::new(), Vec::<(HeadingLevel, String)>::new());
         let mut headings = Headings::default();
-        let has_checkbox =
-            |span: &Range<usize>| source.text[span.clone()].lines().any(|line| checkbox::parse(line).is_some());
-        for (event, span) in Parser::new_ext(&source.text, Options::empty()).into_offset_iter() {
-            let block = &source.text[span.clone()];
+        let has_checkbox = |block: &str| block.lines().any(|line| checkbox::parse(line).is_some());
+        // A no-break space takes two bytes, so offsets stay as they are.
+        let spaced = source.text.replace('\u{A0}', "  ");
+        for (event, span) in Parser::new(&spaced).into_offset_iter() {
+            let block = &spaced[span.clone()];
             match event {
                 // A rule right under a bare checkbox would make a heading of it.
-                Event::Start(Tag::Heading { level, .. }) if !has_checkbox(&span) => {
+                Event::Start(Tag::Heading { level, .. }) if !has_checkbox(block) => {
                     while path.pop_if(|(outer, _)| *outer >= level).is_some() {}
                     let title = block.lines().next().unwrap_or_default().trim_matches(['#', ' ', '\t']);
                     path.push((level, text::one_line(title, 200)));
@@ -111,7 +118,7 @@ impl<'a> Outline<'a> {
                     let start = block.find('\n').map_or(block.len(), |end| end + 1);
                     let end = block.trim_end().rfind('\n').map_or(start, |end| end + 1);
                     let is_closed = block[end..].trim_start_matches([' ', '\t', '>']).starts_with(['`', '~']);
-                    if !is_closed && has_checkbox(&span) {
+                    if !is_closed && has_checkbox(block) {
                         return Err(source.error_at(span.start, "this code fence hides the tasks below it; close it"));
                     }
                     let content = span.start + start..span.start + end.max(start);
@@ -119,7 +126,7 @@ impl<'a> Outline<'a> {
                     blocks.push((span, Block::Other));
                 }
                 Event::Start(Tag::HtmlBlock) if block.trim_start().starts_with("<!--") => {
-                    if !block.contains("-->") && has_checkbox(&span) {
+                    if !block.contains("-->") && has_checkbox(block) {
                         return Err(source.error_at(span.start, "this comment hides the tasks below it; close it"));
                     }
                     blocks.push((span, Block::Other));

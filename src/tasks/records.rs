@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::source::{Marker, Source};
 use super::tree::{Field, Node, Value, normal};
 use super::{Task, TaskList, key_of};
+use crate::text;
 
 pub const LISTS: &[&str] = &["userstories", "tasks", "stories"];
 const TITLE: &[&str] = &["title", "name", "description"];
@@ -92,7 +93,7 @@ fn task(source: &Source, record: &Node, marker_name: &str) -> Result<Task> {
     Ok(Task {
         key: id.clone().unwrap_or_else(|| key_of(title)),
         id,
-        title: title.split_whitespace().collect::<Vec<_>>().join(" "),
+        title: text::one_line(title, usize::MAX),
         details: details.join("\n\n"),
         done,
         optional: record.field(&["optional"]).map(|field| flag(source, field)).transpose()?.is_some_and(|flag| flag.0),

@@ -1,7 +1,9 @@
 //! Tests of the binary, with real git, real processes and HTTP on loopback. One program, to save link time.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod digest;
 mod doctor;
 mod install;
 mod sandbox;
+mod secrets;
 mod tasks;
