@@ -71,6 +71,16 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         self.record.is_some() && self.live().is_none()
     }
 
+    /// False while another call is at work between two turns.
+    pub fn is_turn_due(&self) -> bool {
+        self.live().is_some_and(|record| record.state == State::Turn)
+    }
+
+    /// False until the first iteration has had its chance to save what it needs from the conversation.
+    pub fn may_clear(&self) -> bool {
+        self.live().is_some_and(|record| record.finished > 0)
+    }
+
     /// Answers one of ralph's commands. A new or resumed loop gets `memory`. Wrong usage is a notice, not an error.
     pub fn command(&mut self, command: Command, situation: Situation, memory: M) -> Response {
         let project = paths::project_root(situation.folder);
@@ -114,12 +124,31 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         self.end(abandonment.unwrap_or(Outcome::Cancelled.because("you moved on to another prompt"))).map(drop)
     }
 
+    /// The CLI turns out to have left the loop's turn without saying so.
+    pub fn cut_short(&mut self, how: &str) -> Result<()> {
+        let abandonment = self.live().and_then(|record| record.abandonment());
+        self.end(abandonment.unwrap_or(Outcome::Interrupted.because(how))).map(drop)
+    }
+
+    /// The CLI has exited, or has put another conversation in this one's place.
+    pub fn closed(&mut self, is_replaced: bool) -> Result<()> {
+        let exit = format!("{} exited before the loop ended", self.session.host);
+        self.cut_short(if is_replaced { "you left or cleared its conversation" } else { &exit })
+    }
+
     /// Ends the loop for a reason that only the adapter sees: Esc, an error with no way to retry, a closed session.
     pub fn end(&mut self, ending: Ending) -> Result<Response> {
         let Some(mut record) = self.record.take() else { return Ok(Response::Silent) };
         let was_live = record.end(ending)?;
         self.session.release()?;
         Ok(if was_live { Response::Notice(view::ending(&record)) } else { Response::Silent })
+    }
+
+    /// The notice for a loop of this conversation that another call has ended in the last few seconds.
+    pub fn recent_ending(&self, folder: &Path) -> Option<String> {
+        let records = store::list(&paths::project_root(folder)).records;
+        let last = records.iter().find(|record| record.seat == self.session.seat())?;
+        (jiff::Timestamp::now().duration_since(last.updated).as_secs() < 10).then(|| view::ending(last))
     }
 
     /// Keeps a message that the user sent during a turn, since the next reset of the context would erase it.

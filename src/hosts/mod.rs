@@ -1,7 +1,9 @@
 //! `ralph hook HOST`: reads one event from a CLI, and answers it. Each adapter only translates.
 
+mod claude;
 pub mod codex;
 pub mod conversation;
+mod gemini;
 mod opencode;
 pub mod slash;
 
@@ -26,16 +28,11 @@ pub struct Adapter {
     pub notice: fn(message: &str) -> Value,
 }
 
-const PENDING: Adapter = Adapter { answer: |_| Ok(None), notice: |message| json!({"systemMessage": message}) };
-
 fn adapter(host: Host) -> Adapter {
     match host {
-        Host::Gemini => PENDING,
-
-        Host::Claude => PENDING,
-
+        Host::Gemini => gemini::ADAPTER,
+        Host::Claude => claude::ADAPTER,
         Host::Codex => codex::ADAPTER,
-
         Host::Opencode => opencode::ADAPTER,
     }
 }

@@ -38,6 +38,11 @@ impl<'a> Command<'a> {
         }
     }
 
+    /// Like [`Self::parse`], for a CLI in which `$ralph` is only text.
+    pub fn parse_slash(message: &'a str) -> Option<Self> {
+        Self::parse(message).filter(|_| message.trim_start().starts_with('/'))
+    }
+
     fn named(verb: &str, rest: &'a str) -> Option<Self> {
         match verb.to_ascii_lowercase().as_str() {
             "cancel" | "stop" => Some(Self::Cancel),

@@ -1,9 +1,131 @@
-// Managed by ralph. Relays what only a mod can see or do; `ralph hook claude` makes every decision.
+// Managed by ralph: `ralph install claude` replaces this file.
+// A mod, which runs inside Claude Code. It does what no hook can: it resets the context and sends the next prompt.
+// `ralph hook claude` makes every decision.
+
 const RALPH = 'ralph'
 
+const RETRY_MS = 300
+
+/**
+ * @typedef {{systemMessage?: string, step?: 'reset' | 'keep' | 'wait', prompt?: string}} Answer
+ * @typedef {{isInteractive?: boolean, command?: string, agentId?: string, reason?: string}} Event
+ * @typedef {(api: Api, event: Event, next: (event: Event) => Promise<object>) => Promise<object>} Hook
+ * @typedef {{(name: string, hook: Hook): void, (name: string, filter: object, hook: Hook): void}} On
+ * @typedef {object} Session
+ * @property {() => Promise<string>} id
+ * @property {() => Promise<string>} cwd
+ * @property {(which: {id: string}) => Promise<object[] | {deny: string}>} messages
+ * @property {(what: {id?: string, messages: object[]}) => Promise<{skip?: string}>} load
+ * @typedef {object} Api
+ * @property {Session} session
+ * @property {{after: (ms: number, action: () => unknown) => unknown}} clock
+ * @property {{set: (name: string, value: string) => Promise<void>}} env
+ * @property {{run: (argv: string[], options: {stdin: string}) => Promise<{stdout: string}>}} process
+ * @property {{submit: (prompt: {text: string, asUser: true}) => Promise<object>}} prompt
+ * @property {{log: (line: string) => void}} ui
+ */
+
+/** @type {object[]} The conversation from before the loop. Each iteration starts from there. */
+let before = []
+/** Counts the ends of turns, so that only the latest one leads to a new turn. */
+let turns = 0
+
+/**
+ * A ralph that is missing or broken has no answer.
+ * @param {Api} $
+ * @param {string} name
+ * @param {object} [details]
+ * @returns {Promise<Answer>}
+ */
+async function ask($, name, details) {
+  const [id, cwd] = [await $.session.id(), await $.session.cwd()]
+  const stdin = JSON.stringify({ hook_event_name: name, session_id: id, current_session_id: id, cwd, ...details })
+  try {
+    return JSON.parse((await $.process.run([RALPH, 'hook', 'claude'], { stdin })).stdout || '{}')
+  } catch {
+    return {}
+  }
+}
+
+/**
+ * Asks, and shows what ralph has to say.
+ * @param {Api} $
+ * @param {string} name
+ * @param {object} [details]
+ */
+async function tell($, name, details) {
+  const answer = await ask($, name, details)
+  for (const line of answer.systemMessage?.split('\n') ?? []) $.ui.log(line.replace(/^ralph: /, ''))
+  return answer
+}
+
+/**
+ * Rewinds to before the loop. Where there is nothing to rewind to, or it has been compacted away, it clears.
+ * @param {Api} $
+ * @param {string} id
+ * @returns {Promise<{isBusy?: boolean, refusal?: string}>}
+ */
+async function reset($, id) {
+  if ((await $.session.id()) !== id) return { isBusy: true }
+  try {
+    return { refusal: (await $.session.load(before.length ? { id, messages: before } : { messages: [] })).skip }
+  } catch (error) {
+    if (String(error).includes('between turns')) return { isBusy: true }
+    if (!before.length) return { refusal: String(error) }
+    before = []
+    return reset($, id)
+  }
+}
+
+/**
+ * @param {Api} $
+ * @param {{session_id: string, reason?: string}} ended
+ * @param {number} turn
+ */
+async function carryOn($, ended, turn) {
+  if (turn !== turns) return
+  const { step } = await tell($, 'ModTurnEnded', ended)
+  if (!step) return
+  const { isBusy, refusal } = step === 'reset' ? await reset($, ended.session_id) : { isBusy: step === 'wait' }
+  if (isBusy) {
+    $.clock.after(RETRY_MS, () => carryOn($, ended, turn))
+    return
+  }
+  const { prompt } = await tell($, 'ModReset', { ...ended, refusal })
+  if (prompt) await $.prompt.submit({ text: prompt, asUser: true })
+}
+
+/** @param {On} on */
 export function register(on) {
-  on('session.start', async ($, e, next) => {
-    await $.env.set('RALPH_MOD', e.isInteractive ? RALPH : '')
-    return next(e)
+  on('session.start', async ($, event, next) => {
+    // Only the terminal UI can reset its context.
+    await $.env.set('RALPH_MOD', event.isInteractive ? '1' : '')
+    return next(event)
+  })
+
+  on('command.run', { command: ['ralph', 'ralph:ralph', 'ralph:resume'] }, async ($, event, next) => {
+    const messages = await $.session.messages({ id: await $.session.id() })
+    before = Array.isArray(messages) ? messages : []
+    return next(event)
+  })
+
+  on('command.run', { command: ['ralph:cancel', 'ralph:help', 'ralph:status'] }, async ($, event, next) => {
+    const { systemMessage } = await ask($, 'ModCommand', { prompt: `/${event.command}` })
+    return systemMessage ? { text: systemMessage.replace(/^ralph: /, ''), isTextDisplayOnly: true } : next(event)
+  })
+
+  on('session.stop', async ($, event, next) => {
+    await tell($, 'ModEsc')
+    return next(event)
+  })
+
+  on('turn.complete', async ($, event, next) => {
+    const result = await next(event)
+    if (event.agentId !== undefined) return result
+    const [ended, turn] = [{ session_id: await $.session.id(), reason: event.reason }, ++turns]
+    // The context can be reset only once this hook has returned.
+    if (event.reason === 'aborted') await tell($, 'ModEsc')
+    else $.clock.after(0, () => carryOn($, ended, turn))
+    return result
   })
 }

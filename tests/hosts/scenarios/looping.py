@@ -10,7 +10,7 @@ class Looping(Scenario):
         start = self.driver.start_command
         for typed, answer in [
             (self.driver.command("help"), "--completion-promise"),
-            (f"{start} fix it --max-iteration 3", "did you mean"),
+            (f"{start} fix it --max-iteration 3", "similar argument"),
             (f"{start} fix it --max-iterations 0", "use --unlimited"),
         ]:
             self.ui.send(typed)
@@ -46,7 +46,7 @@ class Looping(Scenario):
         self.assertEqual(self.reaches(task, "limit")["iteration"], 3)
         self.assert_no_loop_goes_on()
         self.ui.send(self.driver.command("status"))
-        self.ui.expect("3/3")
+        self.ui.expect("3 of 3")
 
     def test_the_task_arrives_unchanged_and_meets_no_shell(self):
         task = 'fix Al\'s "x"; keep $HOME, $(touch a), `touch b`,  *.rs\n!`touch c` !{touch d} {{args}} & so on'

@@ -1,0 +1,132 @@
+//! Gemini CLI: `BeforeAgent` sees each prompt, and `AfterAgent` ends a turn or starts the next in a fresh context.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Adapter;
+use super::conversation::{Conversation, Response, Situation};
+use super::slash::Command;
+use crate::engine::prompt::Shape;
+use crate::engine::{Extent, Turn};
+use crate::host::Host;
+use crate::text;
+
+pub const ADAPTER: Adapter = Adapter { answer, notice };
+
+/// What `prompt_response` holds until the model has said anything.
+const NO_TEXT: &str = "[no response text]";
+const NO_REPLY: &str = "the model gave no reply, as after an API error or when Gemini's loop detection steps in";
+const CUT_SHORT: &str = "Esc or Gemini's loop detection ended its turn";
+/// No event tells the approval mode, so the second one is always shown.
+const WARNINGS: [&str; 2] = [
+    "Gemini takes no command during a loop: press Esc first.",
+    "Unless YOLO mode is on (Ctrl+Y), the loop halts at each approval prompt.",
+];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Event {
+    hook_event_name: String,
+    session_id: String,
+    cwd: PathBuf,
+    /// In `AfterAgent`, the last prompt that the user sent, however many iterations ago.
+    prompt: String,
+    /// All that the model has said since that prompt.
+    prompt_response: String,
+    reason: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Memory {
+    /// The fingerprint of the prompt that started the loop.
+    opening: String,
+    /// The fingerprint of ralph's latest prompt, which comes back through `BeforeAgent`.
+    sent: String,
+    /// The length and fingerprint of the latest `prompt_response`.
+    heard: (usize, String),
+}
+
+fn answer(payload: &str) -> Result<Option<Value>> {
+    let event: Event = serde_json::from_str(payload).context("cannot read Gemini CLI's event")?;
+    let mut conversation = Conversation::open(Host::Gemini, &event.session_id)?;
+    match event.hook_event_name.as_str() {
+        "BeforeAgent" => before_agent(&mut conversation, &event),
+        "AfterAgent" => after_agent(&mut conversation, &event),
+        "SessionEnd" => conversation.closed(event.reason == "clear").map(|()| None),
+        _ => Ok(None),
+    }
+}
+
+fn before_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Result<Option<Value>> {
+    let has_loop = conversation.live().is_some() || conversation.has_just_ended();
+    if has_loop && text::fingerprint(&event.prompt) == conversation.memory.sent {
+        let is_unwanted = conversation.has_just_ended();
+        return Ok(is_unwanted.then(|| deny("ralph: the loop has ended.")));
+    }
+    let typed = typed_line(&event.prompt);
+    let Some(command) = Command::parse_slash(typed.as_deref().unwrap_or(&event.prompt)) else {
+        return conversation.moved_on().map(|()| None);
+    };
+    if command != Command::Cancel {
+        conversation.cut_short(CUT_SHORT)?;
+    }
+    let situation = Situation {
+        folder: &event.cwd,
+        shape: Shape { task_is_shown: true, is_escaped: true, limit: None },
+        warnings: WARNINGS.map(String::from).into(),
+    };
+    let memory = Memory { opening: text::fingerprint(&event.prompt), ..Memory::default() };
+    Ok(match conversation.command(command, situation, memory) {
+        Response::Silent => None,
+        Response::Notice(message) => Some(deny(&message)),
+        Response::Turn { prompt, notice } => Some(json!({
+            "systemMessage": notice,
+            "hookSpecificOutput": {"hookEventName": "BeforeAgent", "additionalContext": prompt},
+        })),
+    })
+}
+
+/// The line behind one of the extension's templates. Each is a paragraph that starts with its command in brackets.
+/// Gemini appends the line only if it has arguments, and renames the command if the user has one of the same name.
+fn typed_line(prompt: &str) -> Option<String> {
+    let (verb, rest) = prompt.strip_prefix("[/ralph")?.split_once("]\n")?;
+    let line = rest.split_once("\n\n").map_or("", |(_, line)| line);
+    let arguments = line.split_once(char::is_whitespace).map_or("", |(_, arguments)| arguments);
+    Some(format!("/ralph{verb} {arguments}"))
+}
+
+fn after_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Result<Option<Value>> {
+    if conversation.live().is_none() || text::fingerprint(&event.prompt) != conversation.memory.opening {
+        return conversation.moved_on().map(|()| None);
+    }
+    let said = if event.prompt_response == NO_TEXT { "" } else { &event.prompt_response };
+    let (length, fingerprint) = &conversation.memory.heard;
+    let known = said.split_at_checked(*length).filter(|(old, _)| text::fingerprint(old) == *fingerprint);
+    let turn = match known.map_or(said, |(_, new)| new).trim() {
+        "" => Turn::Failed(NO_REPLY.into()),
+        reply => Turn::Replied(reply.into(), Extent::WholeTurn),
+    };
+    conversation.memory.heard = (said.len(), text::fingerprint(said));
+    Ok(match conversation.turn_ended(turn, Shape::default())? {
+        Response::Silent => None,
+        Response::Notice(message) => Some(notice(&message)),
+        Response::Turn { prompt, notice } => {
+            conversation.memory.sent = text::fingerprint(&prompt);
+            conversation.save()?.then(|| {
+                let clear = json!({"hookEventName": "AfterAgent", "clearContext": conversation.may_clear()});
+                json!({"decision": "deny", "reason": prompt, "systemMessage": notice, "hookSpecificOutput": clear})
+            })
+        }
+    })
+}
+
+fn deny(message: &str) -> Value {
+    json!({"decision": "deny", "reason": message})
+}
+
+fn notice(message: &str) -> Value {
+    json!({"systemMessage": message})
+}
