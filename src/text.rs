@@ -51,3 +51,22 @@ pub fn tail(text: &str, most: usize) -> &str {
     let text = text.trim();
     &text[text.ceil_char_boundary(text.len().saturating_sub(most))..]
 }
+
+pub fn short_sha(sha: &str) -> &str {
+    sha.get(..7).unwrap_or(sha)
+}
+
+/// `a, b, c and 4 more`.
+pub fn listing(names: &[impl AsRef<str>]) -> String {
+    const MOST: usize = 8;
+    let shown: Vec<_> = names.iter().take(MOST).map(|name| one_line(name.as_ref(), 100)).collect();
+    let more = names.len() - shown.len();
+    if more == 0 { shown.join(", ") } else { format!("{} and {more} more", shown.join(", ")) }
+}
+
+/// The text in a Markdown code block that nothing in it can close.
+pub fn fenced(text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}text\n{}\n{fence}", text.trim_end())
+}

@@ -8,6 +8,7 @@ mod github;
 mod gitlab;
 mod hosted;
 mod http;
+pub mod local;
 mod remote;
 mod report;
 mod requests;

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::pick::Pick;
-use crate::state::Outcome;
+use crate::state::{Outcome, State};
 use crate::store::Inbox;
 use crate::{engine, view};
 
@@ -22,6 +22,15 @@ pub fn cancel(pick: &Pick) -> Result<ExitCode> {
     } else {
         say!("Cancelled loop {}.", record.id)?;
     }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn approve(pick: &Pick) -> Result<ExitCode> {
+    let record = pick.one_loop()?;
+    let is_waiting = record.is_live() && record.state == State::Waiting(engine::APPROVAL.into());
+    ensure!(is_waiting, "loop {} is not waiting for approval\n{}", record.id, view::status(&record));
+    record.approve()?;
+    say!("Approved loop {}.", record.id)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -16,6 +16,7 @@ macro_rules! say {
     }};
 }
 
+mod check;
 mod ci;
 mod control;
 mod doctor;
@@ -25,6 +26,7 @@ mod pick;
 mod run;
 mod status;
 mod tasks;
+mod trust;
 
 /// The exit code for wrong usage, and for anything else that a person must put right.
 const NEEDS_A_PERSON: u8 = 2;
@@ -57,6 +59,12 @@ enum Command {
     Uninstall(install::Uninstall),
     /// Check that a loop would work in each CLI
     Doctor(doctor::Doctor),
+    /// Let a loop that waits for approval finish
+    Approve(pick::Pick),
+    /// Run this project's checks, as a loop would
+    Check(check::Check),
+    /// Let hooks run the commands in this project's settings, as they are now
+    Trust,
     /// Answer one event from a CLI, read from stdin (the installed hooks call this)
     Hook { host: Host },
     /// Show a task list, and which task is next
@@ -78,6 +86,9 @@ impl Command {
             Self::Install(command) => command.run(),
             Self::Uninstall(command) => command.run(),
             Self::Doctor(command) => command.run(),
+            Self::Approve(pick) => control::approve(&pick),
+            Self::Check(command) => command.run(),
+            Self::Trust => trust::run(),
             Self::Hook { host } => {
                 crate::hosts::hook(host);
                 Ok(ExitCode::SUCCESS)

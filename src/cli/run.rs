@@ -9,7 +9,7 @@ use clap::Args;
 use super::NEEDS_A_PERSON;
 use super::pick::Pick;
 use crate::process::{Owner, signals};
-use crate::settings::{Options, Settings, options};
+use crate::settings::{Consent, Options, Settings, options};
 use crate::span::Span;
 use crate::state::{Agent, Ending, Loop, Outcome, Seat};
 use crate::{engine, paths, runner};
@@ -30,9 +30,8 @@ pub struct Resume {
     pick: Pick,
     #[command(flatten)]
     agent: AgentOptions,
-    /// A new cap, counting the turns taken so far [default: the old one, raised by as many again if it was reached]
-    #[arg(long, value_name = "N", value_parser = options::cap)]
-    max_iterations: Option<u32>,
+    #[command(flatten)]
+    limits: options::Limits,
 }
 
 #[derive(Args)]
@@ -60,7 +59,7 @@ impl Run {
         let task = self.options.task(&self.task.join(" "), &env::current_dir()?)?;
         let agent = self.agent.resolve(None)?;
         let project = paths::current_project()?;
-        let settings = Settings::resolve(&self.options, &project)?;
+        let settings = Settings::resolve(&self.options, &env::current_dir()?, Consent::Given)?;
         let state = Loop::new(Seat::Terminal(agent.clone()), project, task, settings);
         let record = engine::create(Loop { owner: Owner::this_process(), ..state })?;
         runner::drive(record, &agent).map(exit_code)
@@ -78,11 +77,7 @@ impl Resume {
             }
             Seat::Conversation { .. } => self.agent.resolve(None)?,
         };
-        if let Some(cap) = self.max_iterations {
-            ensure!(cap > record.finished, "the loop has taken {} turns already; give a higher cap", record.finished);
-            record.settings.max_iterations = Some(cap);
-        }
-        engine::resume(&mut record, Seat::Terminal(agent.clone()), Owner::this_process())?;
+        engine::resume(&mut record, Seat::Terminal(agent.clone()), Owner::this_process(), &self.limits)?;
         runner::drive(record, &agent).map(exit_code)
     }
 }

@@ -1,20 +1,28 @@
 //! Builds a turn's prompt: the task, then the fixed rules, then what varies, so that providers' prompt caches hit.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
-use crate::files;
+use crate::state::{Gate, Loop, Role, Standing};
 use crate::store::Record;
+use crate::tree::stamps::slashed;
+use crate::{digest, files, text};
 
 const TEMPLATES: &[(&str, &str)] = &[
     ("build.md", include_str!("../../prompts/build.md")),
+    ("doctor.md", include_str!("../../prompts/doctor.md")),
     ("finish.md", include_str!("../../prompts/finish.md")),
-    ("turn.md", include_str!("../../prompts/turn.md")),
+    ("gate.md", include_str!("../../prompts/gate.md")),
+    ("list.md", include_str!("../../prompts/list.md")),
     ("overflow.md", include_str!("../../prompts/overflow.md")),
+    ("setback.md", include_str!("../../prompts/setback.md")),
+    ("turn.md", include_str!("../../prompts/turn.md")),
 ];
+/// The sizes of log to try, where a host limits the prompt.
+const LOG_BUDGETS: [usize; 3] = [digest::BUDGET, 4000, 1500];
 
 /// What a host needs of a prompt.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,45 +36,108 @@ pub struct Shape {
 }
 
 pub fn render(record: &Record, shape: Shape) -> Result<String> {
-    let prompt = whole(record, shape)?;
-    if shape.limit.is_none_or(|limit| prompt.len() <= limit) {
-        return Ok(prompt);
+    let steering = record.inbox().steering;
+    for budget in LOG_BUDGETS {
+        let prompt = whole(record, shape, &steering, budget)?;
+        if shape.limit.is_none_or(|limit| prompt.len() <= limit) {
+            return Ok(prompt);
+        }
     }
     let path = record.folder().join("prompt.md");
-    files::replace(&path, whole(record, Shape::default())?.as_bytes())?;
-    let mut facts = facts(record, shape);
+    files::replace(&path, whole(record, Shape::default(), &steering, digest::BUDGET)?.as_bytes())?;
+    let mut facts = facts(record, shape, &steering);
     facts["path"] = json!(path.to_string_lossy());
-    fill("overflow.md", &facts)
+    fill(record, "overflow.md", &facts, 0)
 }
 
-fn whole(record: &Record, shape: Shape) -> Result<String> {
-    let rules = fill("build.md", &facts(record, shape))?;
-    Ok(if shape.task_is_shown { rules } else { format!("{}\n\n{rules}", record.task) })
+/// The task of a loop that was given only a task list.
+pub fn list_task(state: &Loop) -> Result<String> {
+    fill(state, "list.md", &facts(state, Shape::default(), &[]), 0)
 }
 
-fn facts(record: &Record, shape: Shape) -> Value {
-    json!({
-        "tag": record.settings.tag(),
-        "promise": record.settings.promise,
-        "escaped": shape.is_escaped,
-        "task_is_shown": shape.task_is_shown,
-        "in_conversation": record.seat.host().is_some(),
-        "iteration": record.iteration,
-        "max_iterations": record.settings.max_iterations,
-        "retry": record.failures_in_a_row > 0,
-        "doubt": record.doubt,
-        "notes": record.notes,
-        "steering": record.inbox().steering,
+/// Finds a project's misnamed or broken template now, and not in the middle of the night.
+pub fn check_overrides(state: &Loop) -> Result<()> {
+    let mut facts = facts(state, Shape::default(), &[]);
+    facts["path"] = json!("");
+    for name in state.settings.prompts.keys() {
+        let known: Vec<_> = TEMPLATES.iter().map(|&(name, _)| name).collect();
+        ensure!(
+            known.contains(&name.as_str()),
+            ".ralph/prompts/{name} replaces nothing; the prompts are {}",
+            known.join(", ")
+        );
+        fill(state, name, &facts, 0)?;
+    }
+    Ok(())
+}
+
+fn whole(state: &Loop, shape: Shape, steering: &[String], log_budget: usize) -> Result<String> {
+    let facts = facts(state, shape, steering);
+    Ok(match state.role {
+        Role::Doctor => fill(state, "doctor.md", &facts, log_budget)?,
+        Role::Builder if shape.task_is_shown => fill(state, "build.md", &facts, log_budget)?,
+        Role::Builder => format!("{}\n\n{}", state.task, fill(state, "build.md", &facts, log_budget)?),
     })
 }
 
-fn fill(name: &str, facts: &Value) -> Result<String> {
+fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
+    let settings = &state.settings;
+    let titles = |wanted: fn(&Standing) -> bool| -> Vec<_> {
+        let entries = state.tasks.iter().flat_map(|tasks| &tasks.entries);
+        entries.filter(|entry| wanted(&entry.standing)).take(20).map(|entry| &entry.title).collect()
+    };
+    let list = settings.tasks.as_ref().zip(state.tasks.as_ref()).map(|(path, tasks)| {
+        json!({
+            "path": path.strip_prefix(&state.project).map_or_else(|_| path.to_string_lossy().into(), slashed),
+            "current": tasks.current,
+            "done": tasks.progress().0,
+            "total": tasks.progress().1,
+            "set_aside": titles(|standing| matches!(standing, Standing::SetAside(_))),
+            "missing": titles(|standing| *standing == Standing::Missing),
+        })
+    });
+    let red = state.delivery.as_ref().and_then(|delivery| delivery.red.as_ref());
+    json!({
+        "tag": settings.tag(),
+        "promise": settings.promise,
+        "escaped": shape.is_escaped,
+        "task_is_shown": shape.task_is_shown,
+        "in_conversation": state.seat.host().is_some(),
+        "headline": text::one_line(&state.task, 300),
+        "role": state.role,
+        "iteration": state.iteration,
+        "max_iterations": settings.max_iterations,
+        "retry": state.failures_in_a_row > 0,
+        "doubt": state.doubt,
+        "notes": state.notes,
+        "steering": steering,
+        "checks": settings.checks.iter().map(|check| &check.run).collect::<Vec<_>>(),
+        "protect": settings.protect,
+        "commits": state.delivery.is_some(),
+        "left_out": text::listing(&state.work.ledger.left_out_paths()),
+        "list": list,
+        "setback": if let Gate::Failed(setback) = &state.work.gate { Some(setback) } else { None },
+        "red": red.map(|red| &red.commit),
+        "failures": red.map_or(&[][..], |red| &red.failures),
+        "repeats": state.delivery.as_ref().map_or(0, |delivery| delivery.repeats.count),
+    })
+}
+
+fn fill(state: &Loop, name: &str, facts: &Value, log_budget: usize) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
-    for (name, source) in TEMPLATES {
-        templates.add_template(name, source)?;
+    // Logs are data. In a block that they cannot close, they cannot pass for instructions or for a promise.
+    templates.add_filter("log", move |log: &str, shared_by: Option<usize>| {
+        let budget = log_budget / shared_by.unwrap_or(1).max(1);
+        text::fenced(&if log.chars().count() > budget { digest::shrink(log, budget) } else { log.to_owned() })
+    });
+    let context = || format!("cannot fill in the prompt {name}");
+    for &(name, own) in TEMPLATES {
+        templates
+            .add_template(name, state.settings.prompts.get(name).map_or(own, String::as_str))
+            .with_context(context)?;
     }
     let prompt = templates.get_template(name).and_then(|template| template.render(Serde(facts)));
-    Ok(prompt.with_context(|| format!("cannot fill in the prompt {name}"))?.trim().to_owned())
+    Ok(prompt.with_context(context)?.trim().to_owned())
 }

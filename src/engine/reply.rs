@@ -12,6 +12,7 @@ pub struct Reply {
     /// What the agent needs from a person.
     pub plea: Option<String>,
     pub note: Option<String>,
+    pub commit_message: Option<String>,
 }
 
 impl Reply {
@@ -19,10 +20,15 @@ impl Reply {
         let printable = text::printable(raw);
         let own = without_echo(&printable, task);
         let (note, own) = take_element(own, "note");
+        let (summary, own) = take_element(&own, "commit-summary");
+        let (description, own) = take_element(&own, "commit-description");
         let is_plea = promise::read(&own, NEEDS_HUMAN, extent) == Reading::Stated;
         Self {
             promise: promise::read(&own, promise, extent),
             plea: is_plea.then(|| reason_given(&own, note.as_deref())),
+            commit_message: summary.map(|summary| {
+                format!("{}\n\n{}", text::one_line(&summary, 100), text::clip(&description.unwrap_or_default(), 4000))
+            }),
             note: note.map(|note| text::one_line(&note.replace("promise>", "promise >"), NOTE_LIMIT)),
         }
     }

@@ -1,22 +1,167 @@
 //! What a loop does next, as a pure function of what is known.
 
-use crate::state::{Ending, Loop, Outcome};
+use std::time::Duration;
+
+use crate::settings::Push;
+use crate::state::{Delivery, Ending, Gate, Loop, Outcome, Repair, Role, Sight};
 use crate::text;
+
+/// The same failure this many times running ends the loop.
+const MOST_REPEATS: u32 = 3;
+const MOST_REWRITES: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    Turn,
+    Turn(Role),
     Finish(Ending),
+    Do(Action),
 }
 
-pub fn next(state: &Loop) -> Step {
-    if state.claimed {
-        return Step::Finish(Outcome::Done.because(format!("the agent promised {}", state.settings.promise)));
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Look,
+    Gate,
+    /// Tick what is done in the task list, and choose the next task.
+    Mark,
+    Commit,
+    /// Run `local` CI before a push.
+    Rehearse,
+    Push,
+    AwaitPush,
+    /// One look at CI, with no waiting.
+    ReadCi,
+    AwaitCi,
+    /// Bring the pull request up to date, and mark it ready.
+    Present,
+    AwaitApproval,
+}
+
+pub fn next(state: &Loop, elapsed: Duration) -> Step {
+    let turn =
+        |role| limit(state, elapsed).map_or(Step::Turn(role), |reason| Step::Finish(Outcome::Limit.because(reason)));
+    if state.failures_in_a_row > 0 {
+        return turn(state.role);
     }
-    match state.settings.max_iterations {
-        Some(cap) if state.finished >= cap => {
-            Step::Finish(Outcome::Limit.because(format!("reached the cap of {}", text::count(cap, "iteration"))))
+    if let Some(step) = verify(state) {
+        return step;
+    }
+    let is_finished = state.work.gate == Gate::Passed && is_claimed(state);
+    match state.delivery.as_ref().and_then(|delivery| deliver(state, delivery, is_finished)) {
+        Some(Step::Turn(role)) => return turn(role),
+        Some(step) => return step,
+        None => {}
+    }
+    match &state.tasks {
+        Some(tasks) if tasks.current.is_none() && !tasks.are_all_done() => blocked(tasks.leftovers()),
+        _ if !is_finished => turn(Role::Builder),
+        _ if state.settings.approval && !state.approved => Step::Do(Action::AwaitApproval),
+        _ => Step::Finish(Outcome::Done.because(proof(state))),
+    }
+}
+
+/// Whether the Build Agent has nothing more to take on.
+fn is_claimed(state: &Loop) -> bool {
+    state.tasks.as_ref().map_or(state.claimed, |tasks| tasks.current.is_none())
+}
+
+fn verify(state: &Loop) -> Option<Step> {
+    let work = &state.work;
+    let action = if work.sight != Sight::Current {
+        Action::Look
+    } else if work.rewrites >= MOST_REWRITES {
+        return Some(blocked(
+            "a check or a git hook changes tracked files on every run, so no commit can hold what was checked; \
+             untrack those files, or set `fix = true` on the check",
+        ));
+    } else if work.gate == Gate::Due {
+        Action::Gate
+    } else if state.tasks.as_ref().is_some_and(|tasks| !tasks.is_marked) {
+        Action::Mark
+    } else if work.gate == Gate::Untried && is_claimed(state) {
+        Action::Gate
+    } else {
+        return None;
+    };
+    Some(Step::Do(action))
+}
+
+/// Commit, push and CI. For a finished loop, `None` means that its commit is pushed and green.
+fn deliver(state: &Loop, delivery: &Delivery, is_finished: bool) -> Option<Step> {
+    let (tree, has_passed) = (&state.work.tree, state.work.gate == Gate::Passed);
+    let is_head = |sha: &Option<String>| sha.as_ref() == Some(&tree.head);
+    let red = delivery.red.as_ref().filter(|red| red.repair != Repair::Applied);
+    let is_head_red = red.is_some_and(|red| red.commit.sha == tree.head);
+    let policy = state.settings.git.push;
+    let wants_push = is_finished || (has_passed && delivery.push_is_due && policy == Push::Task);
+
+    let action = if has_passed && !tree.is_committed {
+        Action::Commit
+    } else if wants_push && !is_head(&delivery.pushed) && !is_head_red {
+        match policy {
+            _ if state.settings.ci.before_push && !is_head(&delivery.rehearsed) => Action::Rehearse,
+            Push::Never => Action::AwaitPush,
+            Push::Task | Push::End => Action::Push,
         }
-        _ => Step::Turn,
+    } else if is_finished && !is_head_red {
+        if !is_head(&delivery.green) {
+            Action::AwaitCi
+        } else if delivery.base.is_some() && !is_head(&delivery.presented) {
+            Action::Present
+        } else {
+            return None;
+        }
+    } else if delivery.repeats.count >= MOST_REPEATS {
+        let failure = match (&state.work.gate, red) {
+            (Gate::Failed(setback), _) => setback.summary(),
+            (_, Some(red)) => format!("CI is red in {}", red.jobs()),
+            _ => "CI is red".into(),
+        };
+        return Some(blocked(format!("the same failure came up {MOST_REPEATS} times running: {failure}")));
+    } else if red.is_some() {
+        // On a tree that holds half a task, the Doctor's commit would take that along.
+        return (tree.is_committed || state.role == Role::Doctor).then_some(Step::Turn(Role::Doctor));
+    } else if !delivery.is_read && !delivery.watched.is_empty() {
+        Action::ReadCi
+    } else {
+        return None;
+    };
+    Some(Step::Do(action))
+}
+
+/// The limit that forbids another turn.
+fn limit(state: &Loop, elapsed: Duration) -> Option<String> {
+    let settings = &state.settings;
+    let cap = settings.max_iterations.filter(|&cap| state.finished >= cap);
+    let cost = settings.max_cost.zip(state.spent.usage.cost).filter(|(budget, cost)| cost >= budget);
+    let stall = settings.max_stall.filter(|&most| state.work.stalled >= most);
+    (cap.map(|cap| format!("reached the cap of {}", text::count(cap, "iteration"))))
+        .or(cost.map(|(budget, cost)| format!("spent ${cost:.2} of a ${budget:.2} cost limit")))
+        .or(stall.map(|most| format!("stalled: no file changed in {}", text::count(most, "iteration"))))
+        .or(out_of_time(state, elapsed))
+}
+
+pub fn out_of_time(state: &Loop, elapsed: Duration) -> Option<String> {
+    state.settings.max_time.filter(|limit| elapsed >= limit.0).map(|limit| format!("reached the time limit of {limit}"))
+}
+
+/// All that agrees that the work is done.
+fn proof(state: &Loop) -> String {
+    let mut parts = vec![match &state.tasks {
+        Some(tasks) => format!("{0} of {0} tasks are done", tasks.entries.len()),
+        None => format!("the agent promised {}", state.settings.promise),
+    }];
+    if !state.settings.checks.is_empty() {
+        parts.push("the checks passed".into());
     }
+    if state.delivery.is_some() {
+        parts.push(format!("CI is green on {}", text::short_sha(&state.work.tree.head)));
+    }
+    if state.approved {
+        parts.push("you approved".into());
+    }
+    parts.join(", ")
+}
+
+fn blocked(reason: impl AsRef<str>) -> Step {
+    Step::Finish(Outcome::Blocked.because(reason))
 }

@@ -12,7 +12,8 @@ use crate::engine::prompt::{self, Shape};
 use crate::engine::{self, Decision, Turn};
 use crate::host::Host;
 use crate::process::{Owner, signals};
-use crate::settings::Settings;
+use crate::settings::options::Limits;
+use crate::settings::{Consent, Settings};
 use crate::state::{Ending, Loop, Outcome, State};
 use crate::store::{self, Record, Session, Superseded};
 use crate::{paths, secrets, text, view};
@@ -188,11 +189,17 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let Start { task, options, stray_option } = Start::parse(arguments).with_context(usage)?;
         let task = options.task(task, situation.folder).with_context(usage)?;
         let project = paths::project_root(situation.folder);
-        let settings = Settings::resolve(&options, &project)?;
-        situation.shape.task_is_shown &= options.prompt_file.is_none();
+        let settings = Settings::resolve(&options, situation.folder, Consent::ByTrust)?;
+        anyhow::ensure!(
+            settings.max_cost.is_none(),
+            "{} reports no cost to ralph, so a cost limit could not hold; use `ralph run`",
+            self.session.host
+        );
+        situation.shape.task_is_shown &= options.prompt_file.is_none() && !task.trim().is_empty();
         situation.warnings.extend(stray_option.map(|option| {
             format!("`{}` is taken as part of the task. Options go before or after it.", text::one_line(option, 40))
         }));
+        engine::require_task(&task, &settings).with_context(usage)?;
         self.end(Outcome::Cancelled.because("you started another loop in its conversation"))?;
         let state = Loop { owner: Owner::calling_cli(), ..Loop::new(self.session.seat(), project, task, settings) };
         self.begin(engine::create(state)?, &situation, memory)
@@ -211,7 +218,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         };
         let is_here = record.was_damaged() || record.project == paths::project_root(situation.folder);
         anyhow::ensure!(is_here, "loop {} belongs to {}; resume it there", record.id, record.project.display());
-        engine::resume(&mut record, self.session.seat(), Owner::calling_cli())?;
+        engine::resume(&mut record, self.session.seat(), Owner::calling_cli(), &Limits::default())?;
         situation.shape.task_is_shown = false;
         self.begin(record, &situation, memory)
     }

@@ -23,6 +23,7 @@ pub fn take_turn(record: &Record, agent: &Agent, prompt: &str, console: &Console
     let mut command = process::shell(&agent.command);
     command.current_dir(&record.project).env("PWD", &record.project).env(STAND_DOWN, "1");
     command.env("RALPH_LOOP", &record.id).env("RALPH_ITERATION", record.iteration.to_string());
+    record.settings.withhold_tokens(&mut command);
     process::mark(&mut command, &record.id);
 
     let path = record.output_path(record.iteration);
@@ -39,7 +40,9 @@ pub fn take_turn(record: &Record, agent: &Agent, prompt: &str, console: &Console
     };
     let (mut stdout, mut stderr) = (Output::default(), Output::default());
     let is_cancelled = || record.is_superseded();
-    let job = Job::new(command, agent.timeout.0).input(format!("{prompt}\n")).stop_when(&is_cancelled);
+    let job = Job::new(command, agent.timeout.0.min(record.time_left()))
+        .input(format!("{prompt}\n"))
+        .stop_when(&is_cancelled);
     let exit = job.stream(&mut |stream, bytes| {
         show(if stream == Stream::Out { stdout.push(bytes) } else { stderr.push(bytes) });
     })?;

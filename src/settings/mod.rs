@@ -1,12 +1,20 @@
 //! What a loop was asked to do. It is copied into the loop at the start, so that an agent cannot change it.
 
+mod file;
 pub mod options;
+pub mod trust;
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::ci::ProviderName;
+use crate::span::Span;
+use crate::{paths, secrets, text};
+pub use file::{PROJECT_FILE, Source};
 pub use options::Options;
 
 /// The promise by which an agent asks for a person.
@@ -18,22 +26,167 @@ pub struct Settings {
     pub promise: String,
     /// `None` is unlimited.
     pub max_iterations: Option<u32>,
+    pub max_time: Option<Span>,
+    pub max_cost: Option<f64>,
+    pub max_stall: Option<u32>,
+    pub tasks: Option<PathBuf>,
+    pub max_attempts: u32,
+    pub checks: Vec<Check>,
+    pub protect: Vec<String>,
+    pub pass_env: Vec<String>,
+    pub approval: bool,
+    pub git: GitSettings,
+    pub ci: CiSettings,
+    pub agent: AgentSettings,
+    /// The project's own prompt templates, by file name.
+    pub prompts: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub run: String,
+    pub timeout: Span,
+    /// A fixer may rewrite files, and runs before the other checks.
+    pub fix: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GitSettings {
+    pub push: Push,
+    pub pr: PullRequest,
+    pub strategy: Strategy,
+    /// The branch that pull requests go to, if not the remote's default one.
+    pub base: Option<String>,
+    pub allow_dirty: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Push {
+    #[default]
+    Task,
+    End,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PullRequest {
+    #[default]
+    Draft,
+    Ready,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strategy {
+    #[default]
+    FeatureBranch,
+    DirectToMain,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CiSettings {
+    /// Turns on commit, push and CI.
+    pub enabled: bool,
+    pub provider: ProviderName,
+    pub project: Option<String>,
+    /// Only ever from the user's own file, since it decides where a token goes.
+    pub url: Option<String>,
+    pub poll: Span,
+    pub grace: Span,
+    pub timeout: Span,
+    /// What the `local` provider runs, if not the checks.
+    pub commands: Vec<String>,
+    /// Whether the `local` provider also runs before each push.
+    pub before_push: bool,
+}
+
+/// The defaults for `ralph run`'s agent options.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentSettings {
+    pub name: Option<String>,
+    pub model: Option<String>,
+    pub timeout: Option<Span>,
+    pub doctor_name: Option<String>,
+    pub doctor_model: Option<String>,
+}
+
+/// Whether a repository's settings may run commands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consent {
+    /// The user ran ralph in this project, as they would run `make`.
+    Given,
+    /// A hook runs outside the agent's sandbox, so it needs `ralph trust`.
+    ByTrust,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { promise: "DONE".into(), max_iterations: Some(100) }
+        Self {
+            promise: "DONE".into(),
+            max_iterations: Some(100),
+            max_time: None,
+            max_cost: None,
+            max_stall: None,
+            tasks: None,
+            max_attempts: 5,
+            checks: Vec::new(),
+            protect: Vec::new(),
+            pass_env: Vec::new(),
+            approval: false,
+            git: GitSettings::default(),
+            ci: CiSettings::default(),
+            agent: AgentSettings::default(),
+            prompts: BTreeMap::new(),
+        }
+    }
+}
+
+impl Default for CiSettings {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            provider: ProviderName::Auto,
+            project: None,
+            url: None,
+            poll: Span::seconds(10),
+            grace: Span::minutes(2),
+            timeout: Span::minutes(30),
+            commands: Vec::new(),
+            before_push: false,
+        }
+    }
+}
+
+impl Check {
+    pub fn of(line: &str) -> Self {
+        Self { name: text::one_line(line, 60), run: line.to_owned(), timeout: Span::minutes(10), fix: false }
     }
 }
 
 impl Settings {
-    pub fn resolve(options: &Options, _project: &Path) -> Result<Self> {
-        let mut settings = Self::default();
-        if let Some(promise) = &options.completion_promise {
-            settings.promise.clone_from(promise);
+    /// Flags, then the settings of the project that holds `folder`, then the user's, then the defaults.
+    pub fn resolve(options: &Options, folder: &Path, consent: Consent) -> Result<Self> {
+        let project = paths::project_root(folder);
+        let mut settings = Self { prompts: file::prompts(&project)?, ..Self::default() };
+        if let Some(source) = Source::of_user()? {
+            source.apply(&mut settings, &project);
         }
-        if options.unlimited || options.max_iterations.is_some() {
-            settings.max_iterations = options.max_iterations;
+        let source = Source::of_project(&project)?;
+        if let Some(source) = &source {
+            source.apply(&mut settings, &project);
+        }
+        options.apply(&mut settings, folder);
+        match source {
+            Some(source) if options.trust => trust::grant(&source)?,
+            Some(source) if consent == Consent::ByTrust && source.acts(options, &settings) => trust::require(&source)?,
+            _ => {}
         }
         Ok(settings)
     }
@@ -41,5 +194,40 @@ impl Settings {
     /// The exact text that claims the task.
     pub fn tag(&self) -> String {
         format!("<promise>{}</promise>", self.promise)
+    }
+
+    /// False for the plain loop, which never looks at the project's files.
+    pub fn watches_files(&self) -> bool {
+        self.is_gated() || self.tasks.is_some() || self.max_stall.is_some()
+    }
+
+    /// Whether a claim has anything to pass.
+    pub fn is_gated(&self) -> bool {
+        !self.checks.is_empty() || !self.protect.is_empty() || self.ci.enabled
+    }
+
+    /// What the `local` provider runs.
+    pub fn ci_commands(&self) -> Vec<Check> {
+        if self.ci.commands.is_empty() {
+            return self.checks.iter().filter(|check| !check.fix).cloned().collect();
+        }
+        self.ci.commands.iter().map(|line| Check { timeout: self.ci.timeout, ..Check::of(line) }).collect()
+    }
+
+    /// Keeps CI tokens from a program that runs the agent's code.
+    pub fn withhold_tokens(&self, command: &mut Command) {
+        for name in secrets::TOKEN_VARIABLES.iter().filter(|name| !self.pass_env.iter().any(|it| it == *name)) {
+            // Naming any variable makes the spawn copy the whole environment, so absent ones are left alone.
+            if std::env::var_os(name).is_some() {
+                command.env_remove(name);
+            }
+        }
+    }
+}
+
+/// Lays a higher layer's value, if it has one, over a setting.
+fn set<T>(setting: &mut T, value: Option<T>) {
+    if let Some(value) = value {
+        *setting = value;
     }
 }

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::{Check, PullRequest, Settings, set};
+use crate::ci::ProviderName;
 use crate::files::TextFile;
+use crate::span::Span;
 use crate::text;
 
 /// The longest task, in bytes: about a quarter of a million tokens.
@@ -17,19 +20,92 @@ pub struct Options {
     /// What the agent puts between <promise> tags to say that it has finished [default: DONE]
     #[arg(long, value_name = "TEXT", value_parser = promise)]
     pub completion_promise: Option<String>,
+    #[command(flatten)]
+    pub limits: Limits,
+    /// Read the task from a file
+    #[arg(long, value_name = "FILE")]
+    pub prompt_file: Option<PathBuf>,
+    /// Work through this task list, one task at a time
+    #[arg(long, value_name = "FILE")]
+    pub tasks: Option<PathBuf>,
+    /// Set a task of the list aside after this many turns on it [default: 5]
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    pub max_attempts: Option<u32>,
+    /// A command that must pass before the task counts as done; repeatable, and replaces those in ralph.toml
+    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    pub check: Vec<String>,
+    /// Commit and push what passes, and finish only when CI is green
+    #[arg(long)]
+    pub ci: bool,
+    /// Commit and push nothing, whatever the settings say
+    #[arg(long, conflicts_with_all = ["ci", "ci_provider"])]
+    pub no_ci: bool,
+    /// Which CI to ask; implies --ci [default: auto]
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    pub ci_provider: Option<ProviderName>,
+    /// Open no pull request
+    #[arg(long)]
+    pub no_pr: bool,
+    /// Start although tracked files have uncommitted changes, and commit those too
+    #[arg(long)]
+    pub allow_dirty: bool,
+    /// Let checks and agents see this CI token variable; repeatable
+    #[arg(long, value_name = "NAME")]
+    pub pass_env: Vec<String>,
+    /// Trust this project's settings as they are now, as `ralph trust` does
+    #[arg(long)]
+    pub trust: bool,
+}
+
+/// The options that `ralph resume` takes too.
+#[derive(Args, Clone, Debug, Default)]
+pub struct Limits {
     /// Stop after this many agent turns [default: 100]
     #[arg(long, value_name = "N", value_parser = cap, allow_negative_numbers = true)]
     pub max_iterations: Option<u32>,
     /// Never stop for the number of turns
     #[arg(long, conflicts_with = "max_iterations")]
     pub unlimited: bool,
-    /// Read the task from a file
-    #[arg(long, value_name = "FILE")]
-    pub prompt_file: Option<PathBuf>,
+    /// Stop after this much time, such as 8h
+    #[arg(long, value_name = "TIME")]
+    pub max_time: Option<Span>,
+    /// Start no turn once the agent has reported this many US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars, allow_negative_numbers = true)]
+    pub max_cost: Option<f64>,
+    /// Stop after this many turns in a row that change no file
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    pub max_stall: Option<u32>,
+}
+
+impl Limits {
+    pub fn apply(&self, settings: &mut Settings) {
+        if self.unlimited || self.max_iterations.is_some() {
+            settings.max_iterations = self.max_iterations;
+        }
+        settings.max_time = self.max_time.or(settings.max_time);
+        settings.max_cost = self.max_cost.or(settings.max_cost);
+        settings.max_stall = self.max_stall.or(settings.max_stall);
+    }
 }
 
 impl Options {
-    /// The task: the prompt file, then what was typed.
+    /// Lays the options over the settings from files. Paths are taken from `folder`.
+    pub(super) fn apply(&self, settings: &mut Settings, folder: &Path) {
+        self.limits.apply(settings);
+        set(&mut settings.promise, self.completion_promise.clone());
+        set(&mut settings.tasks, self.tasks.as_ref().map(|path| Some(folder.join(path))));
+        set(&mut settings.max_attempts, self.max_attempts);
+        if !self.check.is_empty() {
+            settings.checks = self.check.iter().map(|line| Check::of(line)).collect();
+        }
+        settings.ci.enabled = !self.no_ci && (self.ci || self.ci_provider.is_some() || settings.ci.enabled);
+        set(&mut settings.ci.provider, self.ci_provider);
+        set(&mut settings.git.pr, self.no_pr.then_some(PullRequest::None));
+        settings.git.allow_dirty |= self.allow_dirty;
+        settings.pass_env.extend_from_slice(&self.pass_env);
+    }
+
+    /// The task: the prompt file, then what was typed. It may be empty.
     pub fn task(&self, typed: &str, folder: &Path) -> Result<String> {
         let mut task = typed.to_owned();
         if let Some(path) = &self.prompt_file {
@@ -37,7 +113,6 @@ impl Options {
             ensure!(!file.trim().is_empty(), "{} is empty; write the task in it", path.display());
             task = if typed.trim().is_empty() { file } else { format!("{}\n\n{typed}", file.trim_end()) };
         }
-        ensure!(!task.trim().is_empty(), "the task is empty; say what to do, or name a file with --prompt-file");
         let limit = text::size(TASK_LIMIT);
         ensure!(task.len() as u64 <= TASK_LIMIT, "the task is over {limit}; put it in a file, and refer to that");
         Ok(task)
@@ -65,4 +140,17 @@ pub fn promise(value: &str) -> Result<String, String> {
     } else {
         Ok(promise)
     }
+}
+
+pub fn count(value: &str) -> Result<u32, String> {
+    value.trim().parse().ok().filter(|&count| count > 0).ok_or("give a whole number of 1 or more".into())
+}
+
+pub fn dollars(value: &str) -> Result<f64, String> {
+    let amount = value.trim().trim_start_matches('$').parse().ok();
+    amount.filter(|amount: &f64| amount.is_finite() && *amount > 0.0).ok_or("give an amount such as 5 or 0.50".into())
+}
+
+pub fn command(value: &str) -> Result<String, String> {
+    if value.trim().is_empty() { Err("an empty command would always pass".into()) } else { Ok(value.to_owned()) }
 }

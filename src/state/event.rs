@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Doubt, Ending, Seat};
+use super::{Doubt, Ending, Role, Seat, Usage};
+use crate::ci::Report;
+use crate::span::Span;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
@@ -15,12 +17,73 @@ pub struct Entry {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
-    Started { seat: Seat, task: String },
-    Resumed { seat: Seat },
-    TurnStarted { iteration: u32, cap: Option<u32> },
-    TurnEnded { iteration: u32, claimed: bool, doubt: Option<Doubt> },
-    TurnFailed { iteration: u32, message: String },
-    Waiting { until: String },
-    Steered { note: String },
+    Started {
+        seat: Seat,
+        task: String,
+    },
+    Resumed {
+        seat: Seat,
+    },
+    TurnStarted {
+        iteration: u32,
+        cap: Option<u32>,
+        role: Role,
+        task: Option<String>,
+    },
+    TurnEnded {
+        iteration: u32,
+        claimed: bool,
+        doubt: Option<Doubt>,
+    },
+    TurnFailed {
+        iteration: u32,
+        message: String,
+    },
+    Spent {
+        iteration: u32,
+        usage: Usage,
+    },
+    Checked {
+        name: String,
+        took: Span,
+        problem: Option<String>,
+    },
+    /// The gate did not accept the files, for another reason than a check.
+    Refused {
+        reason: String,
+    },
+    TaskDone {
+        title: String,
+    },
+    TaskSetAside {
+        title: String,
+        reason: String,
+    },
+    Committed {
+        sha: String,
+        subject: String,
+    },
+    Pushed {
+        sha: String,
+        branch: String,
+    },
+    Ci {
+        sha: String,
+        report: Report,
+    },
+    PullRequest {
+        url: String,
+        draft: bool,
+    },
+    Warning {
+        message: String,
+    },
+    Approved,
+    Waiting {
+        until: String,
+    },
+    Steered {
+        note: String,
+    },
     Ended(Ending),
 }

@@ -1,9 +1,14 @@
 //! What ralph knows about a loop. These types are the stored format: a new field needs a default.
 
 mod agent;
+mod delivery;
 mod event;
+mod spent;
+mod tasks;
+mod work;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,7 +17,11 @@ use crate::host::Host;
 use crate::process::Owner;
 use crate::settings::Settings;
 pub use agent::Agent;
+pub use delivery::{Delivery, Red, Repair, Repeats};
 pub use event::{Entry, Event};
+pub use spent::{Spent, Usage};
+pub use tasks::{Assignment, Standing, TaskEntry, Tasks};
+pub use work::{Gate, Setback, Sight, Work};
 
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;
@@ -29,6 +38,8 @@ pub struct Loop {
     pub task: String,
     pub settings: Settings,
     pub started: Timestamp,
+    /// When it was last started or resumed.
+    pub since: Timestamp,
     pub updated: Timestamp,
     pub state: State,
     /// The number of the latest turn, from 1. A failed turn is tried again under the same number.
@@ -36,12 +47,22 @@ pub struct Loop {
     /// How many turns have ended with a reply.
     pub finished: u32,
     pub failures_in_a_row: u32,
-    /// Whether the agent has claimed the task.
+    /// Whose turn the latest one is.
+    pub role: Role,
+    /// Whether the Build Agent's claim on the task stands. With a task list, each task has its own.
     pub claimed: bool,
+    pub approved: bool,
     /// Why the tag in the last reply did not count.
     pub doubt: Option<Doubt>,
     /// What recent iterations left for their successors.
     pub notes: Vec<Note>,
+    pub spent: Spent,
+    pub work: Work,
+    /// `None` unless the loop commits, pushes and reads CI.
+    pub delivery: Option<Delivery>,
+    pub tasks: Option<Tasks>,
+    /// What the user should know about this run, though it does not stop it.
+    pub warnings: Vec<String>,
     /// The host adapter's own bookkeeping.
     pub memory: serde_json::Value,
 }
@@ -64,6 +85,15 @@ pub enum State {
     /// Nothing happens until what the text says.
     Waiting(String),
     Ended(Ending),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Works on the task.
+    Builder,
+    /// Repairs a red pipeline, and nothing else.
+    Doctor,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,14 +141,22 @@ impl Loop {
             task,
             settings,
             started: now,
+            since: now,
             updated: now,
             state: State::Working("starting".into()),
             iteration: 0,
             finished: 0,
             failures_in_a_row: 0,
+            role: Role::Builder,
             claimed: false,
+            approved: false,
             doubt: None,
             notes: Vec::new(),
+            spent: Spent::default(),
+            work: Work::default(),
+            delivery: None,
+            tasks: None,
+            warnings: Vec::new(),
             memory: serde_json::Value::Null,
         }
     }
@@ -141,6 +179,16 @@ impl Loop {
 
     pub fn is_live(&self) -> bool {
         self.ending().is_none() && self.abandonment().is_none()
+    }
+
+    /// How long the loop has run by `time`, not counting the times when it was stopped.
+    pub fn elapsed(&self, time: Timestamp) -> Duration {
+        self.spent.earlier + Duration::try_from(time.duration_since(self.since)).unwrap_or_default()
+    }
+
+    /// What is left of `--max-time`.
+    pub fn time_left(&self) -> Duration {
+        self.settings.max_time.map_or(Duration::MAX, |limit| limit.0.saturating_sub(self.elapsed(Timestamp::now())))
     }
 
     /// `3 of 10`, or `3` with no cap.

@@ -18,6 +18,8 @@ const MOST_NOTES: usize = 10;
 pub struct Inbox {
     /// The user's latest notes, oldest first. Every later prompt carries them.
     pub steering: Vec<String>,
+    /// The revision of the state that the user approved, so that an approval cannot apply to later work.
+    pub approved: Option<u64>,
 }
 
 impl Inbox {
@@ -37,6 +39,10 @@ impl Record {
             inbox.steering.push(note);
             inbox.steering.drain(..inbox.steering.len().saturating_sub(MOST_NOTES));
         })
+    }
+
+    pub fn approve(&self) -> Result<()> {
+        self.send(Event::Approved, |inbox| inbox.approved = Some(self.revision))
     }
 
     fn send(&self, event: Event, change: impl FnOnce(&mut Inbox)) -> Result<()> {

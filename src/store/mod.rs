@@ -3,16 +3,18 @@
 //! ```text
 //! projects/PROJECT/ID/   one loop: see `Record`
 //! sessions/HOST-SESSION  the path of the loop that a conversation runs
+//! trees/TREE             the id of the loop that last committed in a work tree
 //! ```
 
 mod inbox;
 mod record;
 mod session;
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::{paths, text};
 pub use inbox::Inbox;
@@ -59,4 +61,25 @@ pub fn find(id: &str) -> Result<Record> {
         (None, _) => bail!("no loop has the id `{id}`; `ralph status` lists this project's loops"),
         _ => bail!("several loops have an id that starts with `{id}`; give more of it"),
     }
+}
+
+/// Makes a loop the only one that commits in a work tree. Hold the lock until that loop is saved as live.
+pub fn claim_tree(top: &Path, id: &str) -> Result<File> {
+    let folder = paths::writable_state_folder()?.join("trees");
+    paths::create_private(&folder)?;
+    let path = folder.join(text::fingerprint(top.as_os_str().as_encoded_bytes()));
+    let open = File::options().read(true).write(true).create(true).truncate(false).open(&path);
+    let mut file =
+        open.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot lock {}", path.display()))?;
+    let mut holder = Vec::new();
+    file.read_to_end(&mut holder)?;
+    if let Some(other) = find(&String::from_utf8_lossy(&holder)).ok().filter(|other| other.id != id && other.is_live())
+    {
+        let (other, task) = (&other.id, text::one_line(&other.task, 50));
+        bail!("loop {other} ({task}) already commits in this work tree; wait for it, or run `ralph cancel {other}`");
+    }
+    file.set_len(0)?;
+    file.rewind()?;
+    file.write_all(id.as_bytes())?;
+    Ok(file)
 }

@@ -161,7 +161,14 @@ impl Record {
     }
 
     pub fn is_superseded(&self) -> bool {
-        let stored = fs::read(self.folder.join(STATE)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        // This is asked many times a second, so a file that starts as ralph writes it is read no further.
+        let path = self.folder.join(STATE);
+        let own = format!(r#"{{"format":{},"revision":{},"#, self.format, self.revision);
+        let mut start = vec![0; own.len()];
+        if File::open(&path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == own.as_bytes() {
+            return false;
+        }
+        let stored = fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         stored.is_none_or(|header: Header| header.revision != self.revision)
     }
 

@@ -1,23 +1,54 @@
 //! Each event of the log, as one line.
 
-use crate::state::{Doubt, Event};
+use crate::ci::{Report, Verdict};
+use crate::state::{Doubt, Event, Role};
 use crate::text;
 
 pub fn event(event: &Event) -> String {
     match event {
         Event::Started { seat, task } => format!("started in {}: {}", seat.name(), text::one_line(task, 100)),
         Event::Resumed { seat } => format!("resumed in {}", seat.name()),
-        Event::TurnStarted { iteration, cap } => {
-            format!("iteration {iteration}{}", cap.map_or(String::new(), |cap| format!(" of {cap}")))
+        Event::TurnStarted { iteration, cap, role, task } => {
+            let cap = cap.map_or(String::new(), |cap| format!(" of {cap}"));
+            let job = if *role == Role::Doctor { Some("the CI Doctor's turn") } else { task.as_deref() };
+            format!(
+                "iteration {iteration}{cap}{}",
+                job.map_or(String::new(), |job| format!(": {}", text::one_line(job, 100)))
+            )
         }
         Event::TurnEnded { claimed: true, .. } => "the agent says that it has finished".into(),
         Event::TurnEnded { doubt: Some(doubt), .. } => format!("the tag did not count: {}", why(*doubt)),
         Event::TurnEnded { .. } => "the turn ended with no promise".into(),
         Event::TurnFailed { message, .. } => format!("the turn failed: {message}"),
+        Event::Spent { usage, .. } => format!("the turn used {}", super::usage(usage)),
+        Event::Checked { name, took, problem: None } => format!("check `{name}` passed in {took}"),
+        Event::Checked { name, problem: Some(problem), .. } => format!("check `{name}` failed: it {problem}"),
+        Event::Refused { reason } => reason.clone(),
+        Event::TaskDone { title } => format!("task done: {}", text::one_line(title, 100)),
+        Event::TaskSetAside { title, reason } => format!("task set aside: {}, {reason}", text::one_line(title, 100)),
+        Event::Committed { sha, subject } => format!("committed {}: {subject}", text::short_sha(sha)),
+        Event::Pushed { sha, branch } => format!("pushed {} to {branch}", text::short_sha(sha)),
+        Event::Ci { sha, report } => ci(sha, report),
+        Event::PullRequest { url, draft } => {
+            format!("pull request {}: {}", if *draft { "in draft" } else { "ready" }, text::one_line(url, 200))
+        }
+        Event::Warning { message } => message.clone(),
+        Event::Approved => "you approved".into(),
         Event::Waiting { until } => format!("waiting for {until}"),
         Event::Steered { note } => format!("you added: {}", text::one_line(note, 200)),
         Event::Ended(ending) => format!("{}: {}", ending.outcome.name(), ending.reason),
     }
+}
+
+fn ci(sha: &str, report: &Report) -> String {
+    let jobs: Vec<_> = report.jobs.iter().filter(|job| job.verdict == report.verdict).map(|job| &job.name).collect();
+    let verdict = match &report.verdict {
+        Verdict::Absent => "no pipeline yet".into(),
+        verdict if jobs.is_empty() => verdict.to_string(),
+        verdict => format!("{verdict} ({})", text::listing(&jobs)),
+    };
+    let link = report.url.as_deref().filter(|_| report.verdict != Verdict::Pending).unwrap_or_default();
+    text::one_line(&format!("CI on {}: {verdict} {link}", text::short_sha(sha)), 400)
 }
 
 fn why(doubt: Doubt) -> &'static str {

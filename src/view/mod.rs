@@ -1,15 +1,18 @@
 //! Everything that ralph says to people about a loop, the same in a CLI and in a terminal.
 
 mod event;
+mod request;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::host::Host;
+use crate::settings::Push;
 use crate::span::Span;
-use crate::state::{Loop, Outcome, Seat, State};
+use crate::state::{Gate, Loop, Outcome, Role, Seat, State, Usage};
 use crate::{secrets, text};
 pub use event::event;
+pub use request::request_body;
 
 pub fn error(error: &anyhow::Error) -> String {
     format!("ralph: {}", text::printable(&secrets::redact(&format!("{error:#}"))))
@@ -39,9 +42,13 @@ pub fn help(host: Host) -> String {
 /// What will happen, and how to stop it.
 pub fn start(state: &Loop, warnings: &[String]) -> String {
     let verb = if state.finished == 0 { "started" } else { "resumed" };
-    let cap = match state.settings.max_iterations {
-        Some(cap) => format!("for at most {}", text::count(cap, "iteration")),
-        None => "with no cap on iterations".into(),
+    let goal = match &state.tasks {
+        Some(tasks) => format!(
+            "the agent has printed {} for each of {}",
+            state.settings.tag(),
+            text::count(tasks.progress().1 - tasks.progress().0, "open task")
+        ),
+        None => format!("the agent prints {}", state.settings.tag()),
     };
     let cancel = match &state.seat {
         Seat::Conversation { host, .. } => format!("{}, or `ralph cancel` in a terminal", host.command("cancel")),
@@ -49,23 +56,83 @@ pub fn start(state: &Loop, warnings: &[String]) -> String {
     };
     let mut lines = vec![
         format!("ralph: {verb} loop {}: {}", state.id, text::one_line(&state.task, 70)),
-        format!("It runs until the agent prints {}, {cap}.", state.settings.tag()),
-        format!("To stop it: {cancel}."),
+        format!("It runs until {goal}, {}.", limits(state)),
     ];
-    lines.extend_from_slice(warnings);
-    lines.join("\n")
+    lines.extend(plan(state));
+    lines.push(format!("To stop it: {cancel}."));
+    lines.extend(state.warnings.iter().chain(warnings).cloned());
+    text::printable(&secrets::redact(&lines.join("\n"))).into_owned()
+}
+
+fn limits(state: &Loop) -> String {
+    let settings = &state.settings;
+    let cap = settings.max_iterations.map(|cap| format!("for at most {}", text::count(cap, "iteration")));
+    let mut limits = vec![cap.unwrap_or("with no cap on iterations".into())];
+    limits.extend(settings.max_time.map(|time| format!("within {time}")));
+    limits.extend(settings.max_cost.map(|cost| format!("for up to ${cost:.2}")));
+    limits.extend(settings.max_stall.map(|most| format!("unless {most} in a row change nothing")));
+    limits.join(", ")
+}
+
+/// The commands that the loop will run, and what it will do with git.
+fn plan(state: &Loop) -> Vec<String> {
+    let settings = &state.settings;
+    let (fixers, judges) = crate::gate::in_order(&settings.checks);
+    let mut lines: Vec<_> = fixers.iter().map(|fixer| format!("Fixer: {}", fixer.run)).collect();
+    lines.extend(judges.iter().map(|check| format!("Check: {}", check.run)));
+    lines.extend(
+        settings.ci.commands.iter().filter(|_| state.delivery.is_some()).map(|line| format!("Local CI: {line}")),
+    );
+    if let Some(delivery) = &state.delivery {
+        let push = match (&delivery.remote, settings.git.push) {
+            (None, _) => String::new(),
+            (Some(_), Push::Never) => ", waits for your own push,".into(),
+            (Some(remote), _) => format!(", pushes it to {remote},"),
+        };
+        let (branch, provider) = (&delivery.branch, settings.ci.provider);
+        lines.push(format!("It commits what passes on {branch}{push} and ends only when CI ({provider}) is green."));
+        lines.extend(left_out(state));
+    }
+    lines
+}
+
+fn left_out(state: &Loop) -> Option<String> {
+    let paths = state.work.ledger.left_out_paths();
+    (state.delivery.is_some() && !paths.is_empty())
+        .then(|| format!("Untracked and left out: {}", text::listing(&paths)))
+}
+
+pub fn usage(usage: &Usage) -> String {
+    let cost = usage.cost.map_or("cost unknown".into(), |cost| format!("${cost:.2}"));
+    match (usage.input_tokens, usage.output_tokens) {
+        (0, 0) => cost,
+        (input, output) => format!("{input} tokens in, {output} out, {cost}"),
+    }
+}
+
+/// What keeps the work from being accepted just now.
+fn failure(state: &Loop) -> Option<String> {
+    let red = state.delivery.as_ref().and_then(|delivery| delivery.red.as_ref());
+    match (&state.work.gate, red) {
+        (Gate::Failed(setback), _) => Some(setback.summary()),
+        (_, Some(red)) => Some(format!("CI on {} is red in {}", text::short_sha(&red.commit.sha), red.jobs())),
+        _ => None,
+    }
 }
 
 /// The one line that an iteration shows.
 pub fn turn(state: &Loop) -> String {
-    let why = if state.failures_in_a_row > 0 {
-        " (again: the last try failed)"
-    } else if state.doubt.is_some() {
-        " (the tag in the last reply did not count)"
-    } else {
-        ""
+    let job = match (state.role, state.tasks.as_ref().and_then(|tasks| tasks.current.as_ref())) {
+        (Role::Doctor, _) => ", the CI Doctor's turn".into(),
+        (Role::Builder, Some(task)) => format!(": {}", text::one_line(&task.title, 60)),
+        (Role::Builder, None) => String::new(),
     };
-    format!("ralph: iteration {}{why}", state.progress())
+    let why = if state.failures_in_a_row > 0 {
+        Some("again: the last try failed".into())
+    } else {
+        failure(state).or(state.doubt.map(|_| "the tag in the last reply did not count".into()))
+    };
+    format!("ralph: iteration {}{job}{}", state.progress(), why.map_or(String::new(), |why| format!(" ({why})")))
 }
 
 /// Why a loop ended, and what can be done about it.
@@ -77,10 +144,19 @@ pub fn ending(state: &Loop) -> String {
     };
     let (iterations, reason) = (text::count(state.finished, "iteration"), ending.reason.trim_end_matches('.'));
     let mut lines = vec![format!("ralph: {verdict} after {iterations}: {reason}.")];
+    lines.extend(failure(state).filter(|it| !reason.contains(it)).map(|failure| format!("Last failure: {failure}")));
+    lines.extend(state.work.flags.iter().map(|flag| format!("Review: {flag}")));
+    lines.extend(left_out(state));
+    lines.extend(request_url(state).map(|url| format!("Pull request: {url}")));
+    lines.extend(state.warnings.iter().filter(|warning| warning.contains("pull request")).cloned());
     if ending.outcome != Outcome::Done {
         lines.push(format!("To go on: {} {}", state.seat.command("resume"), state.id));
     }
     lines.join("\n")
+}
+
+fn request_url(state: &Loop) -> Option<String> {
+    Some(text::one_line(&state.delivery.as_ref()?.request.as_ref()?.url, 200))
 }
 
 /// A loop in one line.
@@ -104,6 +180,13 @@ pub fn status(state: &Loop) -> String {
         format!("  Started    {}", ago(state.started)),
         format!("  Last step  {}", ago(state.updated)),
     ];
+    lines.extend(
+        state.tasks.as_ref().map(|tasks| format!("  Tasks      {}/{}", tasks.progress().0, tasks.progress().1)),
+    );
+    lines.extend(failure(&state).map(|failure| format!("  Failure    {failure}")));
+    lines.extend(state.delivery.as_ref().map(|delivery| format!("  Branch     {}", delivery.branch)));
+    lines.extend(request_url(&state).map(|url| format!("  Request    {url}")));
+    lines.extend(state.work.flags.iter().map(|flag| format!("  Review     {flag}")));
     if state.state == State::Turn && state.seat.host() == Some(Host::Gemini) {
         lines.push("  If Gemini is idle, Esc or its loop detection ended the turn; /ralph:resume goes on.".into());
     }
@@ -121,6 +204,13 @@ pub fn status_json(state: &Loop) -> Value {
         "state": state.state.name(),
         "started": state.started,
         "updated": state.updated,
+        "role": state.role,
+        "cost": state.spent.usage.cost,
+        "tasks": state.tasks.as_ref().map(|tasks| json!({"done": tasks.progress().0, "total": tasks.progress().1})),
+        "failure": failure(&state),
+        "flags": state.work.flags,
+        "branch": state.delivery.as_ref().map(|delivery| &delivery.branch),
+        "pull_request": request_url(&state),
     });
     match state.ending() {
         Some(ending) => json["reason"] = json!(ending.reason),

@@ -1,0 +1,70 @@
+//! Carries out the steps that the rules choose, and reports what came of them. Nothing here decides.
+
+mod commit;
+mod prepare;
+mod push;
+mod request;
+mod verify;
+mod watch;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::facts::Fact;
+use super::rules::Action;
+use super::{Halt, set_state, sleep};
+use crate::git::Git;
+use crate::state::{Delivery, Loop, Outcome, State};
+use crate::store::Record;
+use crate::tree::Files;
+pub use commit::COMMITTING;
+pub use prepare::{ci_target, prepare_delivery};
+pub use request::report_ending;
+pub use verify::task_entries;
+
+/// What a loop waits for once all else agrees.
+pub const APPROVAL: &str = "your approval: run `ralph approve`";
+
+pub fn perform(record: &mut Record, action: Action) -> Result<Fact> {
+    match action {
+        Action::Look => verify::look(record),
+        Action::Gate => verify::gate(record),
+        Action::Mark => verify::mark(record),
+        Action::Commit => commit::commit(record),
+        Action::Rehearse => watch::rehearse(record),
+        Action::Push => push::push(record),
+        Action::AwaitPush => push::await_push(record),
+        Action::ReadCi => watch::read(record),
+        Action::AwaitCi => watch::await_verdict(record),
+        Action::Present => request::present(record),
+        Action::AwaitApproval => await_approval(record),
+    }
+}
+
+fn await_approval(record: &mut Record) -> Result<Fact> {
+    set_state(record, State::Waiting(APPROVAL.into()))?;
+    while record.inbox().approved != Some(record.revision) {
+        sleep(record, Duration::from_millis(200))?;
+    }
+    Ok(Fact::Approved)
+}
+
+/// Works on the loop's files, with a git that stops when the loop is cancelled.
+fn with_files<T>(record: &Record, work: impl FnOnce(Files) -> Result<T>) -> Result<T> {
+    let stop = || record.is_superseded();
+    let git = Git::around(&record.project).map(|git| git.for_loop(&record.id, &stop));
+    work(Files { project: &record.project, git, protect: &record.settings.protect })
+}
+
+fn with_git<T>(record: &Record, work: impl FnOnce(Git) -> Result<T>) -> Result<T> {
+    with_files(record, |files| work(files.git.context("the project is no longer a git repository")?))
+}
+
+fn delivery(state: &Loop) -> Result<&Delivery> {
+    state.delivery.as_ref().context("this loop does not commit")
+}
+
+fn blocked(reason: impl AsRef<str>) -> anyhow::Error {
+    anyhow!(Halt(Outcome::Blocked.because(reason)))
+}

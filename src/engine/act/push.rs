@@ -1,0 +1,63 @@
+//! Gets the checked commit onto the remote: by a push, or by waiting for the user's.
+
+use anyhow::Result;
+
+use super::{blocked, delivery, request, with_git};
+use crate::engine::facts::Fact;
+use crate::engine::{set_state, sleep};
+use crate::git::Refusal;
+use crate::span::Span;
+use crate::state::{Event, State};
+use crate::store::Record;
+
+const RETRY_PAUSES: [Span; 2] = [Span::seconds(5), Span::seconds(30)];
+/// How git says that the network is at fault, and not the push.
+const PASSING_FAULTS: [&str; 6] = [
+    "Could not resolve host",
+    "Connection timed out",
+    "Connection reset",
+    "Failed to connect",
+    "returned error: 5",
+    "Network is unreachable",
+];
+
+pub fn push(record: &mut Record) -> Result<Fact> {
+    let (branch, sha) = (delivery(record)?.branch.clone(), record.work.tree.head.clone());
+    let Some(remote) = delivery(record)?.remote.clone() else { return Ok(Fact::Pushed) };
+    let mut pauses = RETRY_PAUSES.into_iter();
+    loop {
+        set_state(record, State::Working(format!("pushing to {branch}")))?;
+        let Err(error) = with_git(record, |git| git.push(&remote, &sha, &branch)) else { break };
+        let refusal: Refusal = error.downcast()?;
+        let is_passing = PASSING_FAULTS.iter().any(|fault| refusal.output.contains(fault));
+        let Some(pause) = pauses.next().filter(|_| is_passing) else {
+            return Err(blocked(format!(
+                "the push to {remote} failed, and the work is safe on the local branch {branch}. {refusal}"
+            )));
+        };
+        set_state(record, State::Waiting(format!("the network, to push again in {pause}")))?;
+        sleep(record, pause.0)?;
+    }
+    record.log(Event::Pushed { sha, branch });
+    request::update(record, "The loop is running.")?;
+    Ok(Fact::Pushed)
+}
+
+pub fn await_push(record: &mut Record) -> Result<Fact> {
+    let (branch, sha) = (delivery(record)?.branch.clone(), record.work.tree.head.clone());
+    let Some(remote) = delivery(record)?.remote.clone() else { return Ok(Fact::Pushed) };
+    set_state(record, State::Waiting(format!("you to run `git push {remote} {branch}`")))?;
+    loop {
+        // A remote that does not answer now may do so later.
+        let (head, listed) =
+            with_git(record, |git| Ok((git.resolve(&branch), git.list_remote(&remote).unwrap_or_default())))?;
+        if listed.tips.get(&branch) == Some(&sha) {
+            request::update(record, "The loop is running.")?;
+            return Ok(Fact::Pushed);
+        }
+        if head.is_some_and(|head| head != sha) {
+            return Ok(Fact::HeadMoved);
+        }
+        sleep(record, record.settings.ci.poll.0)?;
+    }
+}

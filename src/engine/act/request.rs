@@ -1,0 +1,95 @@
+//! Keeps the loop's one pull request current. Trouble with it is reported, and never costs the work its verdict.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::commit::headline;
+use super::{ci_target, delivery, with_git};
+use crate::ci::{self, CiError, Proposal, Request};
+use crate::engine::facts::Fact;
+use crate::engine::{is_stopped, set_state, sleep};
+use crate::settings::PullRequest;
+use crate::state::{Ending, Event, Outcome, State};
+use crate::store::Record;
+use crate::{text, view};
+
+const TRIES: u32 = 3;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+pub fn update(record: &mut Record, status: &str) -> Result<()> {
+    keep_current(record, status, false)
+}
+
+pub fn present(record: &mut Record) -> Result<Fact> {
+    let is_ready = record.tasks.as_ref().is_none_or(|tasks| tasks.are_all_done());
+    let status = format!("CI is green on {}.", record.work.tree.head);
+    keep_current(record, &status, is_ready).map(|()| Fact::Presented)
+}
+
+/// Says on the pull request why a loop stopped short. After a cancel or a signal, ralph does nothing more.
+pub fn report_ending(record: &mut Record, ending: &Ending) {
+    let has_request = record.delivery.as_ref().is_some_and(|delivery| delivery.request.is_some());
+    if has_request && ending.outcome != Outcome::Done && !is_stopped(record) {
+        // The loop is ending whatever comes of this.
+        let _ = write(record, &format!("The loop ended as {}: {}", ending.outcome.name(), ending.reason), false);
+    }
+}
+
+fn keep_current(record: &mut Record, status: &str, is_ready: bool) -> Result<()> {
+    // A request needs a commit that its base lacks.
+    if delivery(record)?.base.is_none() || delivery(record)?.start == record.work.tree.head {
+        return Ok(());
+    }
+    for tries in 1.. {
+        set_state(record, State::Working("updating the pull request".into()))?;
+        let error = match write(record, status, is_ready) {
+            Ok(request) => {
+                if delivery(record)?.request.as_ref() != Some(&request) {
+                    record.log(Event::PullRequest { url: request.url.clone(), draft: request.draft });
+                    record.delivery.iter_mut().for_each(|delivery| delivery.request = Some(request.clone()));
+                }
+                break;
+            }
+            Err(error) => error,
+        };
+        if let Some(CiError::Transient { retry_after, .. }) = error.downcast_ref()
+            && tries < TRIES
+            && retry_after.is_none_or(|pause| pause <= LONGEST_PAUSE)
+        {
+            sleep(record, retry_after.unwrap_or(Duration::from_secs(tries.into())))?;
+            continue;
+        }
+        let message =
+            text::one_line(&crate::secrets::redact(&format!("The pull request is not up to date: {error:#}")), 400);
+        if !record.warnings.contains(&message) {
+            record.warnings.push(message.clone());
+            record.log(Event::Warning { message });
+        }
+        break;
+    }
+    Ok(())
+}
+
+fn write(record: &Record, status: &str, is_ready: bool) -> Result<Request> {
+    let delivery = delivery(record)?;
+    let target = with_git(record, |git| Ok(ci_target(&record.settings, git, delivery.remote.as_deref())))?;
+    let mut forge = ci::forge(&target)?.context("the remote has no pull requests")?;
+    let body = view::request_body(record, status);
+    let mut request = match delivery.request.clone() {
+        Some(request) => request,
+        None => forge.ensure_request(&Proposal {
+            branch: &delivery.branch,
+            base: delivery.base.as_deref().unwrap_or_default(),
+            title: &headline(&record.task),
+            body: &body,
+            draft: record.settings.git.pr == PullRequest::Draft,
+        })?,
+    };
+    forge.update_body(&request, &body)?;
+    if is_ready && request.draft && request.ours {
+        forge.mark_ready(&request)?;
+        request.draft = false;
+    }
+    Ok(request)
+}

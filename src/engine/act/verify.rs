@@ -1,0 +1,160 @@
+//! Looks at what the agent did, runs the Review Gate on it, and ticks the task list.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{commit, with_files};
+use crate::engine::facts::Fact;
+use crate::engine::set_state;
+use crate::process::{self, Exit};
+use crate::settings::Check;
+use crate::span::Span;
+use crate::state::{Assignment, Event, Setback, Standing, State, TaskEntry};
+use crate::store::{Record, Superseded};
+use crate::tasks::TaskList;
+use crate::tree::{Files, Ledger, Tree, audit};
+use crate::{gate, secrets, text};
+
+const MOST_NAMED: usize = 20;
+
+pub fn look(record: &mut Record) -> Result<Fact> {
+    commit::require_own_branch(record)?;
+    let (tree, tampered) = with_ledger(record, |files, ledger| {
+        files.adopt_changes(ledger)?;
+        Ok((files.look(ledger)?, files.tampered(ledger)?))
+    })?;
+    if record.settings.is_gated() && tree.object != record.work.tree.object {
+        let audit =
+            |files: Files| files.git.map(|git| audit::flags(git, &record.work.ledger.base, &tree.object)).transpose();
+        record.work.flags = with_files(record, audit)?.unwrap_or_default();
+    }
+    let (listed, broken_list) = match record.settings.tasks.as_deref().map(TaskList::read).transpose() {
+        Ok(list) => (list.as_ref().map(task_entries), None),
+        Err(error) => (None, Some(Setback::TaskList { error: secrets::redact(&format!("{error:#}")).into_owned() })),
+    };
+    Ok(Fact::Saw { tree, listed, setback: protection(tampered).or(broken_list) })
+}
+
+pub fn gate(record: &mut Record) -> Result<Fact> {
+    let (fixers, judges) = gate::in_order(&record.settings.checks);
+    let mut setback = run_checks(record, &fixers)?;
+    let mut checked = record.work.tree.clone();
+    if !fixers.is_empty() {
+        checked = with_ledger(record, |files, ledger| {
+            files.disown_changes(ledger, None)?;
+            files.accept_protected(ledger)?;
+            files.look(ledger)
+        })?;
+    }
+    if setback.is_some() || judges.is_empty() {
+        return Ok(Fact::Checked { tree: checked, setback });
+    }
+
+    let untracked = with_files(record, |files| files.git.map(|git| git.untracked()).transpose())?;
+    setback = run_checks(record, &judges)?;
+    let (tree, tampered) = with_ledger(record, |files, ledger| {
+        files.disown_changes(ledger, untracked.as_deref())?;
+        // A check may add files there, such as caches. It runs the agent's code, so it may not change any.
+        let mut tampered = files.tampered(ledger)?;
+        tampered.retain(|path| ledger.protected.contains_key(path));
+        if tampered.is_empty() {
+            files.accept_protected(ledger)?;
+        }
+        Ok((files.look(ledger)?, tampered))
+    })?;
+    let setback = protection(tampered).or(setback);
+    let is_rewritten = setback.is_none() && record.delivery.is_some() && tree.object != checked.object;
+    Ok(if is_rewritten { Fact::Rewritten(tree) } else { Fact::Checked { tree, setback } })
+}
+
+/// Runs checks until one fails.
+fn run_checks(record: &mut Record, checks: &[Check]) -> Result<Option<Setback>> {
+    for check in checks {
+        set_state(record, State::Working(format!("running the check `{}`", check.name)))?;
+        let mut command = gate::command(check, &record.project, &record.settings);
+        process::mark(&mut command, &record.id);
+        let checked = gate::run(check, command, &|| record.is_superseded())?;
+        ensure!(checked.exit != Exit::Stopped, Superseded);
+        let (name, problem) = (check.name.clone(), checked.problem(check));
+        record.log(Event::Checked { name: name.clone(), took: Span::rounded(checked.took), problem: problem.clone() });
+        if let Some(problem) = problem {
+            return Ok(Some(Setback::Check { name, command: check.run.clone(), problem, log: checked.log }));
+        }
+    }
+    Ok(None)
+}
+
+fn protection(mut paths: Vec<String>) -> Option<Setback> {
+    paths.truncate(MOST_NAMED);
+    (!paths.is_empty()).then_some(Setback::Protected { paths })
+}
+
+pub fn mark(record: &mut Record) -> Result<Fact> {
+    let (path, tasks) =
+        record.settings.tasks.clone().zip(record.tasks.as_ref()).context("this loop has no task list")?;
+    let keys = |wanted: fn(&Standing) -> bool| {
+        tasks.entries.iter().filter(move |it| wanted(&it.standing)).map(|it| it.key.clone())
+    };
+    let done: HashSet<_> = keys(|standing| *standing == Standing::Done).collect();
+    let set_aside: Vec<_> = keys(|standing| matches!(standing, Standing::SetAside(_))).collect();
+    let known: HashSet<_> = keys(|_| true).collect();
+
+    let mut list = match TaskList::read(&path) {
+        Ok(list) => list,
+        // The gate has told the agent to mend it.
+        Err(_) if tasks.current.is_some() && matches!(record.work.gate, crate::state::Gate::Failed(_)) => {
+            return Ok(Fact::Marked {
+                tree: record.work.tree.clone(),
+                is_only_marks: true,
+                next: tasks.current.clone(),
+            });
+        }
+        Err(error) => return Err(error),
+    };
+    let wrong: Vec<_> =
+        list.tasks().iter().filter(|task| known.contains(&task.key) && task.done != done.contains(&task.key)).collect();
+    let (mut tree, mut is_only_marks) = (record.work.tree.clone(), true);
+    if !wrong.is_empty() {
+        // Saved first, so that after a crash the file's ticks are not taken for the agent's.
+        set_state(record, State::Working("ticking the task list".into()))?;
+        let before = tree;
+        let (unmarked, marked) = with_ledger(record, |files, ledger| -> Result<(Tree, Tree)> {
+            let (unmarked, was_intact) = (files.look(ledger)?, files.tampered(ledger)?.is_empty());
+            wrong.iter().try_for_each(|task| TaskList::set_done(&path, &task.key, !task.done))?;
+            if was_intact {
+                files.accept_protected(ledger)?;
+            }
+            Ok((unmarked, files.look(ledger)?))
+        })?;
+        (tree, is_only_marks) = (marked, unmarked.content == before.content || !record.settings.is_gated());
+        list = TaskList::read(&path)?;
+    }
+    let next = list.next(&set_aside).map(|task| Assignment {
+        key: task.key.clone(),
+        title: title(task),
+        details: task.details.clone(),
+    });
+    Ok(Fact::Marked { tree, is_only_marks, next })
+}
+
+/// The tasks that must be done, as the file has them.
+pub fn task_entries(list: &TaskList) -> Vec<TaskEntry> {
+    let required = list.tasks().iter().filter(|task| !task.optional);
+    let standing = |done| if done { Standing::Done } else { Standing::Open };
+    required
+        .map(|task| TaskEntry { key: task.key.clone(), title: title(task), standing: standing(task.done), attempts: 0 })
+        .collect()
+}
+
+fn title(task: &crate::tasks::Task) -> String {
+    text::one_line(&format!("{} {}", task.id.as_deref().unwrap_or_default(), task.title), 2000)
+}
+
+/// Changes the ledger only if all of `work` succeeds.
+fn with_ledger<T>(record: &mut Record, work: impl FnOnce(Files, &mut Ledger) -> Result<T>) -> Result<T> {
+    let mut ledger = record.work.ledger.clone();
+    let result = with_files(record, |files| work(files, &mut ledger))?;
+    record.work.ledger = ledger;
+    Ok(result)
+}

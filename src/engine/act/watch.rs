@@ -1,0 +1,158 @@
+//! Reads CI's verdict on exact commits. Waiting here costs no model turn.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{blocked, ci_target, delivery, with_git};
+use crate::ci::local::Local;
+use crate::ci::{self, CiError, Commit, Failure, Provider, ProviderName, Report, Verdict};
+use crate::engine::facts::Fact;
+use crate::engine::{set_state, sleep};
+use crate::state::{Event, State};
+use crate::store::Record;
+use crate::text;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+/// Workflows appear one by one, so a green counts only if it is the same this much later.
+const CONFIRMATION: Duration = Duration::from_secs(5);
+
+/// A report, with the failures if it is red.
+type Answer = Result<(Report, Vec<Failure>), CiError>;
+
+/// The loop's CI. The `local` provider borrows from the loop, so it is made for each question.
+enum Service {
+    Hosted(Box<dyn Provider>),
+    Local,
+}
+
+impl Service {
+    fn of(record: &Record) -> Result<Self> {
+        if record.settings.ci.provider == ProviderName::Local {
+            return Ok(Self::Local);
+        }
+        let target = with_git(record, |git| Ok(ci_target(&record.settings, git, delivery(record)?.remote.as_deref())))?;
+        ci::connect(&target).map(Self::Hosted).map_err(|error| blocked(format!("{error:#}")))
+    }
+
+    fn ask(&mut self, record: &Record, commit: &Commit) -> Result<Answer> {
+        match self {
+            Self::Hosted(provider) => Ok(answer(&mut **provider, commit)),
+            Self::Local => with_git(record, |git| {
+                let checkout = record.folder().join("checkout");
+                Ok(answer(&mut Local::new(git, &record.project, checkout, &record.settings), commit))
+            }),
+        }
+    }
+}
+
+fn answer(provider: &mut dyn Provider, commit: &Commit) -> Answer {
+    let report = provider.report(commit)?;
+    if report.verdict != Verdict::Red {
+        return Ok((report, Vec::new()));
+    }
+    let failures = match provider.failures(commit) {
+        // Without the logs, the Doctor still learns which jobs failed.
+        Err(CiError::Human(reason)) => {
+            let red = report.jobs.iter().filter(|job| job.verdict == Verdict::Red);
+            red.map(|job| Failure {
+                job: job.name.clone(),
+                url: job.url.clone(),
+                log: reason.clone(),
+                ..Failure::default()
+            })
+            .collect()
+        }
+        failures => failures?,
+    };
+    Ok((report, failures))
+}
+
+/// The newest verdict among the watched commits. Whatever is not a verdict can wait until the work is finished.
+pub fn read(record: &mut Record) -> Result<Fact> {
+    set_state(record, State::Working("reading CI".into()))?;
+    let mut service = Service::of(record)?;
+    let (watched, start) = (delivery(record)?.watched.clone(), delivery(record)?.start.clone());
+    for (place, commit) in watched.into_iter().enumerate().rev() {
+        let Ok((report, failures)) = service.ask(record, &commit)? else { break };
+        let verdict = report.verdict.clone();
+        if matches!(verdict, Verdict::Green | Verdict::Red) {
+            record.log(Event::Ci { sha: commit.sha.clone(), report });
+        }
+        match verdict {
+            Verdict::Red => return Ok(Fact::Red { commit, failures }),
+            Verdict::Green => return Ok(Fact::NothingRed { settled: place + 1 }),
+            Verdict::Absent | Verdict::Human(_) if commit.sha == start => {
+                return Ok(Fact::NothingRed { settled: place + 1 });
+            }
+            _ => {}
+        }
+    }
+    Ok(Fact::NothingRed { settled: 0 })
+}
+
+pub fn rehearse(record: &mut Record) -> Result<Fact> {
+    set_state(record, State::Working("running local CI before the push".into()))?;
+    let commit = head(record)?;
+    let (report, failures) = Service::Local.ask(record, &commit)?.map_err(|error| blocked(error.to_string()))?;
+    let is_green = report.verdict == Verdict::Green;
+    record.log(Event::Ci { sha: commit.sha.clone(), report });
+    Ok(if is_green { Fact::Rehearsed } else { Fact::Red { commit, failures } })
+}
+
+pub fn await_verdict(record: &mut Record) -> Result<Fact> {
+    let (commit, settings) = (head(record)?, record.settings.ci.clone());
+    let name = text::short_sha(&commit.sha).to_owned();
+    let waiting = State::Waiting(format!("CI on {name}"));
+    set_state(record, waiting.clone())?;
+    let mut service = Service::of(record)?;
+    let (started, mut pause) = (Instant::now(), FIRST_PAUSE.min(settings.poll.0));
+    let mut absent_since = started;
+    let mut last: Option<Report> = None;
+    loop {
+        let (mut wait, why) = match service.ask(record, &commit)? {
+            Err(CiError::Human(reason)) => return Err(blocked(format!("{name} is unverified: {reason}"))),
+            Err(CiError::Transient { message, retry_after }) => (retry_after.unwrap_or_default().max(pause), message),
+            Ok((report, failures)) => {
+                let is_confirmed = last.as_ref() == Some(&report);
+                if !is_confirmed {
+                    record.log(Event::Ci { sha: commit.sha.clone(), report: report.clone() });
+                    set_state(record, waiting.clone())?;
+                }
+                if report.verdict != Verdict::Absent {
+                    absent_since = Instant::now();
+                }
+                match &last.insert(report).verdict {
+                    Verdict::Red => return Ok(Fact::Red { commit, failures }),
+                    Verdict::Green if is_confirmed || matches!(service, Service::Local) => return Ok(Fact::Green),
+                    Verdict::Green => (CONFIRMATION.min(settings.poll.0), "its jobs were still changing".into()),
+                    Verdict::Human(reason) => return Err(blocked(format!("CI on {name} needs a person: {reason}"))),
+                    Verdict::Absent if absent_since.elapsed() >= settings.grace.0 => {
+                        return Err(blocked(format!(
+                            "{name} is unverified: no pipeline appeared within {}. Check that CI builds the branch {}, \
+                             and that the commit's message has no skip marker",
+                            settings.grace, commit.branch
+                        )));
+                    }
+                    Verdict::Absent => (pause, "no pipeline had appeared".into()),
+                    Verdict::Pending => (pause, "it was still running".into()),
+                }
+            }
+        };
+        // A server that asks for a pause beyond the time limit is not asked again early.
+        let left = settings.timeout.0.saturating_sub(started.elapsed());
+        if left.is_zero() || wait > left.max(settings.poll.0) {
+            return Err(blocked(format!(
+                "{name} is unverified: CI gave no verdict within {}; {why}",
+                settings.timeout
+            )));
+        }
+        wait = wait.min(left.max(FIRST_PAUSE));
+        sleep(record, wait)?;
+        pause = settings.poll.0.min(pause * 2);
+    }
+}
+
+fn head(record: &Record) -> Result<Commit> {
+    Ok(Commit { sha: record.work.tree.head.clone(), branch: delivery(record)?.branch.clone() })
+}

@@ -1,0 +1,289 @@
+//! How a loop's state changes with what happens to it. Like `rules`, this is pure.
+
+use super::promise::Reading;
+use super::reply::Reply;
+use crate::ci::{Commit, Failure};
+use crate::state::{
+    Assignment, Event, Gate, Loop, Note, Red, Repair, Repeats, Role, Setback, Sight, Standing, State, TaskEntry,
+};
+use crate::text;
+use crate::tree::Tree;
+
+const MOST_NOTES: usize = 5;
+const MOST_PASSED: usize = 20;
+const MOST_WATCHED: usize = 5;
+
+pub enum Fact {
+    TurnBegan(Role),
+    Replied(Reply),
+    /// The files and the task list, after a turn or a break. A setback is one that shows without running a check.
+    Saw {
+        tree: Tree,
+        listed: Option<Vec<TaskEntry>>,
+        setback: Option<Setback>,
+    },
+    Checked {
+        tree: Tree,
+        setback: Option<Setback>,
+    },
+    /// The checks passed, but changed tracked files while they ran.
+    Rewritten(Tree),
+    /// `is_only_marks` if nothing but the task list's marks tells the tree from the one before.
+    Marked {
+        tree: Tree,
+        is_only_marks: bool,
+        next: Option<Assignment>,
+    },
+    Committed(Tree),
+    CommitFailed {
+        log: String,
+    },
+    Rehearsed,
+    Pushed,
+    /// A person has committed while ralph waited for their push.
+    HeadMoved,
+    /// One look at CI found nothing red. This many of the oldest watched commits need no further look.
+    NothingRed {
+        settled: usize,
+    },
+    Red {
+        commit: Commit,
+        failures: Vec<Failure>,
+    },
+    Green,
+    Presented,
+    Approved,
+}
+
+/// Applies a fact, and gives the events that follow from it.
+pub fn learn(state: &mut Loop, fact: Fact) -> Vec<Event> {
+    let mut events = Vec::new();
+    match fact {
+        Fact::TurnBegan(role) => events.push(begin_turn(state, role)),
+        Fact::Replied(reply) => events.push(take_reply(state, reply)),
+        Fact::Saw { tree, listed, setback } => {
+            events.extend(setback.as_ref().map(|setback| Event::Refused { reason: setback.summary() }));
+            see(state, tree, listed, setback);
+        }
+        Fact::Checked { tree, setback } => {
+            state.work.tree = tree;
+            if let Some(setback) = setback { state.work.gate = Gate::Failed(setback) } else { pass(state) }
+        }
+        Fact::Rewritten(tree) => rewritten(state, tree),
+        Fact::Marked { tree, is_only_marks, next } => {
+            if let Some(tasks) = &mut state.tasks {
+                (tasks.is_marked, tasks.current) = (true, next);
+            }
+            match state.work.gate {
+                Gate::Passed if !is_only_marks => rewritten(state, tree),
+                Gate::Passed => {
+                    state.work.tree = tree;
+                    pass(state);
+                }
+                _ => state.work.tree = tree,
+            }
+        }
+        Fact::Committed(tree) => {
+            if let Some(tasks) = &mut state.tasks {
+                tasks.just_done.clear();
+            }
+            // A git hook may have changed the files, or what was committed of them.
+            if tree.content == state.work.tree.content && tree.is_committed {
+                state.work.tree = tree
+            } else {
+                rewritten(state, tree)
+            }
+        }
+        Fact::CommitFailed { log } => {
+            if let Some(delivery) = &mut state.delivery {
+                delivery.repeats.note(&log);
+            }
+            let setback = Setback::Commit { log };
+            events.push(Event::Refused { reason: setback.summary() });
+            state.work.gate = Gate::Failed(setback);
+        }
+        Fact::HeadMoved => state.work.sight = Sight::AfterBreak,
+        Fact::Approved => state.approved = true,
+        fact => learn_of_ci(state, fact),
+    }
+    if state.state != State::Turn && state.work.sight == Sight::Current {
+        settle_claims(state, &mut events);
+        settle_repair(state);
+    }
+    events
+}
+
+fn begin_turn(state: &mut Loop, role: Role) -> Event {
+    (state.iteration, state.role, state.state) = (state.finished + 1, role, State::Turn);
+    // The Build Agent's claim outlasts a Doctor's turn, and none of its own.
+    state.claimed &= role == Role::Doctor;
+    state.approved = false;
+    let task = state.tasks.as_ref().and_then(|tasks| tasks.current.as_ref()).filter(|_| role == Role::Builder);
+    let task = task.map(|task| task.title.clone());
+    Event::TurnStarted { iteration: state.iteration, cap: state.settings.max_iterations, role, task }
+}
+
+fn take_reply(state: &mut Loop, reply: Reply) -> Event {
+    let iteration = state.iteration;
+    let promised = reply.promise == Reading::Stated && reply.plea.is_none();
+    state.state = State::Working("judging the turn".into());
+    (state.finished, state.failures_in_a_row, state.work.rewrites) = (iteration, 0, 0);
+    state.claimed |= promised && state.role == Role::Builder;
+    state.doubt = if let Reading::Doubtful(doubt) = reply.promise { Some(doubt) } else { None };
+    state.notes.extend(reply.note.map(|text| Note { iteration, text }));
+    state.notes.drain(..state.notes.len().saturating_sub(MOST_NOTES));
+    if state.settings.watches_files() {
+        state.work.sight = Sight::AfterTurn { promised };
+    }
+    if let Some(delivery) = &mut state.delivery {
+        delivery.is_read = false;
+        delivery.message = reply.commit_message.or(delivery.message.take());
+    }
+    Event::TurnEnded { iteration, claimed: promised, doubt: state.doubt }
+}
+
+fn see(state: &mut Loop, tree: Tree, listed: Option<Vec<TaskEntry>>, setback: Option<Setback>) {
+    let is_changed = tree.content != state.work.tree.content;
+    let has_progressed = is_changed || tree.head != state.work.tree.head;
+    let sight = std::mem::take(&mut state.work.sight);
+    let promised = sight == Sight::AfterTurn { promised: true };
+    if let (Some(tasks), Some(listed)) = (&mut state.tasks, listed) {
+        tasks.merge(listed);
+    }
+    match (sight, state.role) {
+        (Sight::AfterTurn { .. }, Role::Builder) => {
+            if let Some(entry) = state.tasks.as_mut().and_then(|tasks| tasks.current_entry()) {
+                entry.attempts += 1;
+                if promised && entry.standing == Standing::Open {
+                    entry.standing = Standing::Claimed;
+                }
+            }
+        }
+        (Sight::AfterTurn { .. }, Role::Doctor) => {
+            if let Some(delivery) = &mut state.delivery
+                && let Some(red) = &mut delivery.red
+            {
+                if promised || is_changed {
+                    red.repair = Repair::Offered { promised };
+                }
+                delivery.repeats.count += u32::from(!is_changed);
+            }
+        }
+        // The claim was about other files than these.
+        _ => state.claimed &= !is_changed,
+    }
+    if sight != Sight::AfterBreak {
+        state.work.stalled = if has_progressed { 0 } else { state.work.stalled + 1 };
+    }
+
+    let is_claim =
+        promised || state.tasks.iter().flat_map(|tasks| &tasks.entries).any(|it| it.standing == Standing::Claimed);
+    let work = &mut state.work;
+    if let Some(setback) = setback {
+        work.gate = Gate::Failed(setback);
+    } else if !state.settings.is_gated() || work.passed.contains(&tree.content) {
+        work.gate = Gate::Passed;
+    } else if is_changed || is_claim || (sight == Sight::AfterBreak && work.gate != Gate::Untried) {
+        work.gate = Gate::Due;
+    }
+    work.tree = tree;
+}
+
+fn pass(state: &mut Loop) {
+    let work = &mut state.work;
+    work.gate = Gate::Passed;
+    if !work.passed.contains(&work.tree.content) {
+        work.passed.push(work.tree.content.clone());
+        work.passed.drain(..work.passed.len().saturating_sub(MOST_PASSED));
+    }
+}
+
+/// The files changed after the gate saw them, so it must see them again.
+fn rewritten(state: &mut Loop, tree: Tree) {
+    state.work.tree = tree;
+    state.work.rewrites += 1;
+    state.work.gate = Gate::Due;
+}
+
+fn learn_of_ci(state: &mut Loop, fact: Fact) {
+    let head = state.work.tree.head.clone();
+    let Some(delivery) = &mut state.delivery else { return };
+    match fact {
+        Fact::Rehearsed => delivery.rehearsed = Some(head),
+        Fact::Pushed => {
+            // What was pushed before a fix would only report the failure that it mends.
+            if delivery.red.take_if(|red| red.repair == Repair::Applied).is_some() {
+                delivery.watched.clear();
+            }
+            delivery.watched.push(Commit { sha: head.clone(), branch: delivery.branch.clone() });
+            delivery.watched.drain(..delivery.watched.len().saturating_sub(MOST_WATCHED));
+            (delivery.pushed, delivery.push_is_due, delivery.is_read) = (Some(head), false, false);
+        }
+        Fact::NothingRed { settled } => {
+            delivery.watched.drain(..settled.min(delivery.watched.len()));
+            delivery.is_read = true;
+        }
+        Fact::Red { commit, failures } => {
+            let describe = |it: &Failure| format!("{} {:?} {:?}\n{}\n", it.job, it.step, it.tests, it.log);
+            delivery.repeats.note(&failures.iter().map(describe).collect::<String>());
+            delivery.watched.clear();
+            delivery.green = None;
+            delivery.red = Some(Red { commit, failures, repair: Repair::Wanted });
+        }
+        Fact::Green => {
+            (delivery.green, delivery.red, delivery.repeats) = (Some(head), None, Repeats::default());
+            delivery.watched.clear();
+        }
+        Fact::Presented => delivery.presented = Some(head),
+        _ => {}
+    }
+}
+
+/// Once the gate has spoken, each claim is either proved or void.
+fn settle_claims(state: &mut Loop, events: &mut Vec<Event>) {
+    let setback = match &state.work.gate {
+        Gate::Due => return,
+        Gate::Failed(setback) => Some(setback.summary()),
+        Gate::Passed | Gate::Untried => None,
+    };
+    state.claimed &= setback.is_none() || state.role == Role::Doctor;
+    let Some(tasks) = &mut state.tasks else { return };
+    for entry in &mut tasks.entries {
+        if entry.standing == Standing::Claimed && state.work.gate == Gate::Passed {
+            entry.standing = Standing::Done;
+            tasks.just_done.push(entry.title.clone());
+            events.push(Event::TaskDone { title: entry.title.clone() });
+            state.work.stalled = 0;
+            if let Some(delivery) = &mut state.delivery {
+                delivery.push_is_due = true;
+            }
+        } else if entry.standing == Standing::Claimed {
+            entry.standing = Standing::Open;
+        }
+        if entry.standing == Standing::Open && entry.attempts >= state.settings.max_attempts {
+            let why = setback.as_deref().unwrap_or("the agent did not finish it");
+            let reason = format!("after {}: {why}", text::count(entry.attempts, "attempt"));
+            events.push(Event::TaskSetAside { title: entry.title.clone(), reason: reason.clone() });
+            entry.standing = Standing::SetAside(reason);
+            tasks.is_marked = false;
+        }
+    }
+}
+
+/// The Doctor's work is a fix once it has passed the gate and is in a commit that CI has not judged.
+fn settle_repair(state: &mut Loop) {
+    let (tree, Some(delivery)) = (&state.work.tree, &mut state.delivery) else { return };
+    if let Some(red) = &mut delivery.red
+        && let Repair::Offered { promised } = red.repair
+        && state.work.gate == Gate::Passed
+        && tree.is_committed
+        && tree.head != red.commit.sha
+    {
+        red.repair = Repair::Applied;
+        delivery.push_is_due = true;
+        // The count is of failures that CI reports; it must not end the loop while a fix waits for its verdict.
+        delivery.repeats.count = delivery.repeats.count.min(2);
+        // Without the Doctor's word, nobody has claimed this commit.
+        state.claimed &= promised;
+    }
+}

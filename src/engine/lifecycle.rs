@@ -1,0 +1,161 @@
+//! Starting, resuming and cancelling a loop. All that can be refused is refused here, before any model turn.
+
+use std::fs::File;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+
+use super::{act, prompt};
+use crate::gate;
+use crate::git::Git;
+use crate::process::{self, Owner};
+use crate::settings::Settings;
+use crate::settings::options::Limits;
+use crate::span::Span;
+use crate::state::{Ending, Event, Gate, Loop, Outcome, Repair, Repeats, Seat, Sight, Standing, State, Tasks};
+use crate::store::{self, Record};
+use crate::tasks::TaskList;
+use crate::tree::Files;
+
+pub fn require_task(task: &str, settings: &Settings) -> Result<()> {
+    let has_task = !task.trim().is_empty() || settings.tasks.is_some();
+    ensure!(has_task, "the task is empty; say what to do, or name a file with --prompt-file or --tasks");
+    Ok(())
+}
+
+/// Stores a new loop. [`super::advance`] then leads to its first turn.
+pub fn create(mut state: Loop) -> Result<Record> {
+    require_task(&state.task, &state.settings)?;
+    if let Some(path) = &mut state.settings.tasks {
+        let entries = act::task_entries(&TaskList::read(path)?);
+        *path = dunce::canonicalize(&path)?;
+        state.tasks = Some(Tasks { entries, ..Tasks::default() });
+    }
+    prompt::check_overrides(&state)?;
+    if state.task.trim().is_empty() {
+        state.task = prompt::list_task(&state)?;
+    }
+    for check in &state.settings.checks {
+        if let Some(program) = gate::missing_program(check, &state.project) {
+            state
+                .warnings
+                .push(format!("`{program}` is not installed, so the check `{}` cannot pass yet.", check.name));
+        }
+    }
+    let _claim = claim_tree(&state)?;
+    if state.settings.watches_files() {
+        take_stock(&mut state)?;
+    }
+    if state.settings.ci.enabled {
+        act::prepare_delivery(&mut state)?;
+    }
+    Record::create(state)
+}
+
+fn take_stock(state: &mut Loop) -> Result<()> {
+    let files = Files { project: &state.project, git: Git::around(&state.project), protect: &state.settings.protect };
+    state.work.ledger = files.open_ledger(state.settings.tasks.as_deref())?;
+    state.work.tree = files.look(&state.work.ledger)?;
+    if state.settings.is_gated() {
+        state.work.gate = Gate::Untried;
+    }
+    if !state.settings.protect.is_empty() && state.work.ledger.protected.is_empty() {
+        state.warnings.push("No file matches `protect` yet.".into());
+    }
+    Ok(())
+}
+
+fn claim_tree(state: &Loop) -> Result<Option<File>> {
+    if !state.settings.ci.enabled {
+        return Ok(None);
+    }
+    let git = Git::around(&state.project).context("CI needs a git repository; run `git init`, or pass --no-ci")?;
+    store::claim_tree(git.top, &state.id).map(Some)
+}
+
+/// Brings an ended or abandoned loop back, in `seat`. [`super::advance`] then leads to its next turn.
+pub fn resume(record: &mut Record, seat: Seat, owner: Option<Owner>, limits: &Limits) -> Result<()> {
+    let id = record.id.clone();
+    ensure!(!record.was_damaged(), "loop {id} cannot be resumed, as its state was damaged; start a new one");
+    ensure!(!record.is_live(), "loop {id} is still running; cancel it first");
+    ensure!(record.ending().is_none_or(|it| it.outcome != Outcome::Done), "loop {id} is done; start a new one");
+    ensure!(record.project.is_dir(), "loop {id} ran in {}, which is gone", record.project.display());
+    let _claim = claim_tree(record)?;
+    record.spent.earlier = record.elapsed(record.updated);
+    record.since = Timestamp::now();
+    renew_limits(record, limits)?;
+
+    // A killed ralph may have left its agent, a check or git running.
+    process::end_marked(&id);
+    if let Some(ending) = record.abandonment() {
+        if let Some(git) =
+            Git::around(&record.project).filter(|_| record.state == State::Working(act::COMMITTING.into()))
+        {
+            git.clear_stale_lock();
+        }
+        record.set_ending(ending);
+    }
+    record.log(Event::Resumed { seat: seat.clone() });
+    (record.seat, record.owner, record.memory) = (seat, owner, serde_json::Value::Null);
+    record.state = State::Working("resuming".into());
+    start_afresh(record);
+    record.save()
+}
+
+/// A limit that was reached is granted again, unless the user gives a new one. Money is never granted unasked.
+fn renew_limits(record: &mut Record, limits: &Limits) -> Result<()> {
+    if let Some(cap) = record.settings.max_iterations.filter(|&cap| record.finished >= cap) {
+        let first_cap = record.events().find_map(|entry| match entry.event {
+            Event::TurnStarted { cap, .. } => cap,
+            _ => None,
+        });
+        record.settings.max_iterations = Some(cap.saturating_add(first_cap.unwrap_or(cap)));
+    }
+    if let Some(limit) = record.settings.max_time.filter(|limit| record.spent.earlier >= limit.0) {
+        record.settings.max_time = Some(Span::seconds((record.spent.earlier + limit.0).as_secs() + 1));
+    }
+    limits.apply(&mut record.settings);
+    let (turns, cost) = (record.finished, record.spent.usage.cost.unwrap_or_default());
+    let settings = &record.settings;
+    ensure!(
+        settings.max_iterations.is_none_or(|cap| cap > turns),
+        "the loop has taken {turns} turns; give a higher cap"
+    );
+    ensure!(
+        settings.max_cost.is_none_or(|most| most > cost),
+        "the loop has spent ${cost:.2}; give `ralph resume` a higher --max-cost"
+    );
+    Ok(())
+}
+
+/// Forgets what a person may have put right while the loop was stopped.
+fn start_afresh(state: &mut Loop) {
+    (state.failures_in_a_row, state.work.rewrites, state.work.stalled) = (0, 0, 0);
+    if state.settings.watches_files() && state.work.sight == Sight::Current {
+        state.work.sight = Sight::AfterBreak;
+    }
+    if let Some(tasks) = &mut state.tasks {
+        // A person has been told of deleted tasks, and goes on without them.
+        tasks.entries.retain(|entry| entry.standing != Standing::Missing);
+        for entry in &mut tasks.entries {
+            entry.attempts = 0;
+            if matches!(entry.standing, Standing::SetAside(_)) {
+                entry.standing = Standing::Open;
+            }
+        }
+    }
+    if let Some(delivery) = &mut state.delivery {
+        (delivery.repeats, delivery.is_read) = (Repeats::default(), false);
+        delivery.watched.extend(delivery.red.take_if(|red| red.repair == Repair::Wanted).map(|red| red.commit));
+    }
+}
+
+/// Ends a loop from outside. Its driver sees that within moments, and stops. False if it had ended already.
+pub fn cancel(record: &mut Record, ending: Ending) -> Result<bool> {
+    let was_live = record.end(ending)?;
+    if record.owner.is_some_and(|owner| !owner.is_alive()) {
+        // A killed ralph may have left its agent running.
+        process::end_marked(&record.id);
+    }
+    Ok(was_live)
+}

@@ -1,0 +1,67 @@
+//! Runs one of the project's checks: an ordinary command, with no model involved.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::digest::{self, Digest};
+use crate::hosts::STAND_DOWN;
+use crate::process::{self, Exit, Job};
+use crate::settings::{Check, Settings};
+
+/// What came of a check.
+pub struct Checked {
+    pub exit: Exit,
+    pub took: Duration,
+    /// A digest of its output, if it failed.
+    pub log: String,
+}
+
+impl Checked {
+    /// Why it did not pass: `timed out after 10m`.
+    pub fn problem(&self, check: &Check) -> Option<String> {
+        // What `sh` and `cmd` exit with when they find no such program.
+        const NOT_FOUND: [i32; 2] = [127, 9009];
+        (!self.exit.is_success()).then(|| match self.exit.code() {
+            None if self.exit == Exit::TimedOut => format!("timed out after {}", check.timeout),
+            Some(code) if NOT_FOUND.contains(&code) => format!("{}: a program was not found", self.exit),
+            _ => self.exit.to_string(),
+        })
+    }
+}
+
+/// The fixers, then the checks that only judge.
+pub fn in_order(checks: &[Check]) -> (Vec<Check>, Vec<Check>) {
+    checks.iter().cloned().partition(|check| check.fix)
+}
+
+pub fn command(check: &Check, folder: &Path, settings: &Settings) -> Command {
+    let mut command = process::shell(&check.run);
+    command.current_dir(folder).env("PWD", folder).env(STAND_DOWN, "1");
+    settings.withhold_tokens(&mut command);
+    command
+}
+
+pub fn run(check: &Check, command: Command, stop: &dyn Fn() -> bool) -> Result<Checked> {
+    let started = Instant::now();
+    let mut output = Digest::new(digest::BUDGET);
+    let exit = Job::new(command, check.timeout.0).stop_when(stop).stream(&mut |_, bytes| {
+        // A digest takes any bytes.
+        let _ = output.write_all(bytes);
+    })?;
+    let log = if exit.is_success() { String::new() } else { output.finish() };
+    Ok(Checked { exit, took: started.elapsed(), log })
+}
+
+/// The program that a check starts with, if it is plainly not installed. The task may be to write it, so that is no error.
+pub fn missing_program<'a>(check: &'a Check, folder: &Path) -> Option<&'a str> {
+    const BUILT_IN: &str = "cd . : [ test echo printf true false exit exec eval set export source if for while case ! \
+                            command type read trap umask ulimit unset time dir copy del call";
+    let program = check.run.split_whitespace().next()?;
+    let is_plain = program.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
+    let is_known = || BUILT_IN.split(' ').any(|name| name == program);
+    (is_plain && !is_known() && which::which_in(program, std::env::var_os("PATH"), folder).is_err()).then_some(program)
+}

@@ -1,0 +1,166 @@
+//! The user's own git. Nothing here forces, stashes or resets.
+
+mod remote;
+mod stage;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::process::{self, Exit, Job, Stream};
+use crate::{secrets, text};
+pub use remote::Remote;
+
+/// Generous, since a commit or a push runs the project's git hooks.
+const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
+
+/// A work tree.
+#[derive(Clone, Copy)]
+pub struct Git<'a> {
+    pub top: &'a Path,
+    /// The loop that git works for, by whose mark a resume finds processes that a crash left behind.
+    pub mark: Option<&'a str>,
+    pub stop: &'a dyn Fn() -> bool,
+}
+
+/// Git ran, and said no.
+#[derive(Debug)]
+pub struct Refusal {
+    pub exit: Exit,
+    pub output: String,
+    verb: String,
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let lines: Vec<_> = self.output.lines().filter(|line| !line.starts_with("hint:")).collect();
+        write!(f, "git {} {}: {}", self.verb, self.exit, text::one_line(text::tail(&lines.join("\n"), 500), 500))
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+impl<'a> Git<'a> {
+    /// The work tree that holds `folder`, if any.
+    pub fn around(folder: &'a Path) -> Option<Self> {
+        folder.ancestors().find(|top| top.join(".git").exists()).map(|top| Self { top, mark: None, stop: &|| false })
+    }
+
+    /// Ties git's processes to a loop: they bear its mark, and end when `stop` is true.
+    pub fn for_loop(self, id: &'a str, stop: &'a dyn Fn() -> bool) -> Self {
+        Self { mark: Some(id), stop, ..self }
+    }
+
+    /// Runs git in another folder, from which it then writes paths.
+    pub fn in_folder(self, folder: &'a Path) -> Self {
+        Self { top: folder, ..self }
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Option<String> {
+        self.resolve("HEAD")
+    }
+
+    pub fn resolve(&self, revision: &str) -> Option<String> {
+        self.text(&["rev-parse", "--quiet", "--verify", revision]).ok()
+    }
+
+    /// `None` on a detached HEAD.
+    pub fn branch(&self) -> Option<String> {
+        Some(self.text(&["symbolic-ref", "--quiet", "HEAD"]).ok()?.strip_prefix("refs/heads/")?.to_owned())
+    }
+
+    /// A merge or the like that has been started and not finished.
+    pub fn unfinished_operation(&self) -> Result<Option<&'static str>> {
+        const MARKS: [(&str, &str); 5] = [
+            ("MERGE_HEAD", "merge"),
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+        ];
+        let folder = self.folder()?;
+        Ok(MARKS.iter().find(|(file, _)| folder.join(file).exists()).map(|&(_, operation)| operation))
+    }
+
+    /// Tracked files that differ from HEAD, staged or not.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let entries = self.list(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"])?;
+        Ok(entries.iter().filter_map(|entry| Some(entry.get(3..)?.to_owned())).collect())
+    }
+
+    pub fn check_identity(&self) -> Result<()> {
+        let identity = self.text(&["var", "GIT_COMMITTER_IDENT"]).and(self.text(&["var", "GIT_AUTHOR_IDENT"]));
+        identity.map(drop).map_err(|_| anyhow!("git does not know who you are; set user.name and user.email in git"))
+    }
+
+    pub fn create_branch(&self, name: &str) -> Result<()> {
+        self.text(&["switch", "--quiet", "--no-track", "--create", name]).map(drop)
+    }
+
+    /// Puts exactly one commit's files, with their history, in a new folder.
+    pub fn clone_commit(&self, sha: &str, folder: &Path) -> Result<()> {
+        let mut clone = self.command(&["clone", "--quiet", "--shared", "--no-checkout", "."]);
+        clone.arg(folder);
+        self.run(clone, None)?;
+        let copy = self.in_folder(folder);
+        copy.text(&["checkout", "--quiet", "--detach", sha])?;
+        if folder.join(".gitmodules").exists() {
+            copy.text(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
+        }
+        Ok(())
+    }
+
+    /// What a command prints, without its final newline.
+    pub fn text(&self, arguments: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run(self.command(arguments), None)?).trim_end_matches(['\r', '\n']).into())
+    }
+
+    /// What a command prints under `-z`.
+    pub fn list(&self, arguments: &[&str]) -> Result<Vec<String>> {
+        Ok(self.text(arguments)?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    fn folder(&self) -> Result<PathBuf> {
+        let usual = self.top.join(".git");
+        if usual.is_dir() { Ok(usual) } else { Ok(self.text(&["rev-parse", "--absolute-git-dir"])?.into()) }
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        command.args(arguments).current_dir(self.top);
+        // Nobody is there to answer a prompt, and ralph reads some of git's messages.
+        command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GCM_INTERACTIVE", "never"), ("LANGUAGE", "en")]);
+        command.env("GIT_OPTIONAL_LOCKS", "0");
+        for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+            command.env_remove(inherited);
+        }
+        if let Some(mark) = self.mark {
+            process::mark(&mut command, mark);
+        }
+        command
+    }
+
+    /// Gives stdout, or fails with a [`Refusal`].
+    fn run(&self, command: Command, input: Option<Vec<u8>>) -> Result<Vec<u8>> {
+        const MOST_KEPT: usize = 256 << 20;
+        let verb = command.get_args().next().unwrap_or_default().to_string_lossy().into_owned();
+        let job = Job::new(command, TIME_LIMIT).stop_when(self.stop);
+        let job = if let Some(input) = input { job.input(input) } else { job };
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let exit = job.stream(&mut |stream, bytes| {
+            let kept = if stream == Stream::Out { &mut stdout } else { &mut stderr };
+            if kept.len() < MOST_KEPT {
+                kept.extend_from_slice(bytes);
+            }
+        });
+        let exit = exit.context("ralph needs git on PATH for this")?;
+        if exit.is_success() {
+            return Ok(stdout);
+        }
+        let output = secrets::redact(&String::from_utf8_lossy(&[stdout, stderr].concat())).into_owned();
+        Err(Refusal { exit, output, verb }.into())
+    }
+}

@@ -1,0 +1,70 @@
+//! Turns the work tree into a git tree, first to name what is checked and then to commit exactly that.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::Git;
+
+impl Git<'_> {
+    /// Files that git neither tracks nor ignores. A repository inside this one ends in a slash.
+    pub fn untracked(&self) -> Result<Vec<String>> {
+        self.list(&["ls-files", "-z", "--others", "--exclude-standard"])
+    }
+
+    /// The tree that a commit would have now, without the `left_out` files. The user's index stays as it is.
+    pub fn snapshot(&self, left_out: &[&str]) -> Result<String> {
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let (index, copy) = (self.folder()?.join("index"), scratch.path().join("index"));
+        if let Ok(written) = fs::metadata(&index).and_then(|index| index.modified()) {
+            fs::copy(&index, &copy).context("cannot copy git's index")?;
+            // Git rereads any file that is as new as the index, so a newer copy would hide quick edits.
+            File::options().write(true).open(&copy)?.set_modified(written)?;
+        }
+        self.stage(left_out, Some(&copy))
+    }
+
+    /// Commits the work tree through the user's hooks, unless it is no longer `tree`. `prepare` sees git's command.
+    pub fn commit(&self, tree: &str, left_out: &[&str], message: &str, prepare: impl Fn(&mut Command)) -> Result<()> {
+        if self.stage(left_out, None)? == tree {
+            let mut commit = self.command(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
+            prepare(&mut commit);
+            self.run(commit, Some(message.into()))?;
+        }
+        Ok(())
+    }
+
+    /// Removes the lock that a killed `git commit` of ralph's left. The caller knows that git is gone.
+    pub fn clear_stale_lock(&self) {
+        if let Ok(folder) = self.folder() {
+            let _ = fs::remove_file(folder.join("index.lock"));
+        }
+    }
+
+    /// `left_out` is sorted.
+    fn stage(&self, left_out: &[&str], index: Option<&Path>) -> Result<String> {
+        let run = |arguments: &[&str], input: Option<Vec<u8>>| {
+            let mut command = self.command(arguments);
+            command.envs(index.map(|index| ("GIT_INDEX_FILE", index)));
+            self.run(command, input)
+        };
+        if !left_out.is_empty() {
+            // The agent may have staged them with `git add -A`.
+            run(&["update-index", "--force-remove", "-z", "--stdin"], Some((left_out.join("\0") + "\0").into()))?;
+        }
+        run(&["add", "--update"], None)?;
+        // Names stay bytes here, since they need not be UTF-8.
+        let untracked = run(&["ls-files", "-z", "--others", "--exclude-standard"], None)?;
+        let is_wanted = |entry: &&[u8]| {
+            let name = String::from_utf8_lossy(&entry[..entry.len() - 1]);
+            !name.ends_with('/') && left_out.binary_search(&&*name).is_err()
+        };
+        let new: Vec<u8> = untracked.split_inclusive(|&byte| byte == 0).filter(is_wanted).flatten().copied().collect();
+        if !new.is_empty() {
+            run(&["update-index", "--add", "--remove", "-z", "--stdin"], Some(new))?;
+        }
+        Ok(String::from_utf8_lossy(&run(&["write-tree"], None)?).trim().to_owned())
+    }
+}

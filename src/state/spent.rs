@@ -1,0 +1,34 @@
+//! What a loop has cost so far.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// What an agent reports about its model calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// In US dollars. `None` is unknown, which is not the same as free.
+    pub cost: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spent {
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// How long the loop ran before it was last resumed.
+    pub earlier: Duration,
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        if let Some(cost) = more.cost.filter(|cost| cost.is_finite() && *cost >= 0.0) {
+            *self.cost.get_or_insert(0.0) += cost;
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! What is known about the project's files, and about the Review Gate's verdict on them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::tree::{Ledger, Tree};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Work {
+    pub tree: Tree,
+    pub sight: Sight,
+    pub gate: Gate,
+    /// The contents that have passed lately, which are not checked again.
+    pub passed: Vec<String>,
+    /// How often, since the last turn, a check or a git hook has changed the files under ralph.
+    pub rewrites: u32,
+    /// Turns in a row that changed nothing.
+    pub stalled: u32,
+    pub ledger: Ledger,
+    /// Changes that a reviewer should look at.
+    pub flags: Vec<String>,
+}
+
+/// Whether [`Work::tree`] still describes the files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sight {
+    #[default]
+    Current,
+    AfterTurn {
+        promised: bool,
+    },
+    /// The loop was stopped, or a person has been at work.
+    AfterBreak,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gate {
+    /// Nothing has changed and nothing is claimed yet.
+    Untried,
+    Due,
+    /// Also the state of a loop that has no gate.
+    #[default]
+    Passed,
+    Failed(Setback),
+}
+
+/// Why ralph did not accept the files. The next prompt carries it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Setback {
+    Check { name: String, command: String, problem: String, log: String },
+    Protected { paths: Vec<String> },
+    TaskList { error: String },
+    Commit { log: String },
+}
+
+impl Setback {
+    pub fn summary(&self) -> String {
+        let summary = match self {
+            Self::Check { name, problem, .. } => format!("check `{name}` {problem}"),
+            Self::Protected { paths } => format!("protected files were changed: {}", paths.join(", ")),
+            Self::TaskList { error } => format!("the task list is broken: {error}"),
+            Self::Commit { log } => {
+                format!("git commit failed, perhaps in a git hook: {}", crate::text::tail(log, 200))
+            }
+        };
+        crate::text::one_line(&summary, 300)
+    }
+}

@@ -1,0 +1,42 @@
+//! Ralph's part of a pull request's body.
+
+use jiff::Timestamp;
+
+use crate::span::Span;
+use crate::state::{Loop, Standing};
+use crate::{secrets, text};
+
+const MOST_TASKS: usize = 100;
+
+/// All that users or agents wrote is set as code, where it can mention nobody, close no issue and run no quick action.
+pub fn request_body(state: &Loop, status: &str) -> String {
+    let mut parts = vec![format!("## Task\n\n{}", text::fenced(&text::clip(&state.task, 6000)))];
+    if let Some(tasks) = &state.tasks {
+        let mark = |standing: &Standing| if *standing == Standing::Done { 'x' } else { ' ' };
+        let items =
+            tasks.entries.iter().take(MOST_TASKS).map(|it| format!("[{}] {}", mark(&it.standing), code(&it.title)));
+        parts.extend(section(&format!("Tasks: {} of {}", tasks.progress().0, tasks.progress().1), items));
+    }
+    parts.push(format!("## Status\n\n{}", text::fenced(status)));
+    parts.extend(section(
+        "Checks that each commit of ralph's passed",
+        state.settings.checks.iter().map(|it| code(&it.run)),
+    ));
+    parts.extend(section("Flags for the reviewer", state.work.flags.iter().map(|flag| code(flag))));
+    parts.push(format!(
+        "## Metrics\n\n| Iterations | Time | Usage |\n| --- | --- | --- |\n| {} | {} | {} |",
+        state.finished,
+        Span::rounded(state.elapsed(Timestamp::now())),
+        super::usage(&state.spent.usage),
+    ));
+    text::printable(&secrets::redact(&parts.join("\n\n"))).into_owned()
+}
+
+fn section(title: &str, items: impl Iterator<Item = String>) -> Option<String> {
+    let list: String = items.map(|item| format!("\n- {item}")).collect();
+    (!list.is_empty()).then(|| format!("## {title}\n{list}"))
+}
+
+fn code(text: &str) -> String {
+    format!("`{}`", text::one_line(text, 200).replace('`', "'"))
+}
