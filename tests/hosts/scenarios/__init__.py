@@ -2,7 +2,8 @@
 
 from scenarios.codex import CustomPrompt
 from scenarios.guest import Guest
+from scenarios.install import AwkwardFolder, CodexTrust, OwnInstaller
 from scenarios.looping import Looping
 from scenarios.stopping import Stopping
 
-SCENARIOS = [Looping, Stopping, Guest, CustomPrompt]
+SCENARIOS = [Looping, Stopping, Guest, OwnInstaller, AwkwardFolder, CodexTrust, CustomPrompt]
