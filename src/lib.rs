@@ -9,6 +9,7 @@ pub mod gate;
 pub mod git;
 pub mod host;
 pub mod hosts;
+pub mod init;
 pub mod install;
 pub mod paths;
 pub mod process;

@@ -20,6 +20,7 @@ mod check;
 mod ci;
 mod control;
 mod doctor;
+mod init;
 mod install;
 mod log;
 mod pick;
@@ -67,6 +68,8 @@ enum Command {
     Trust,
     /// Answer one event from a CLI, read from stdin (the installed hooks call this)
     Hook { host: Host },
+    /// Write a ralph.toml with this project's format, lint and test commands
+    Init(init::Init),
     /// Show a task list, and which task is next
     Tasks(tasks::Tasks),
     /// Look at CI and its logs
@@ -93,6 +96,7 @@ impl Command {
                 crate::hosts::hook(host);
                 Ok(ExitCode::SUCCESS)
             }
+            Self::Init(command) => command.run(),
             Self::Tasks(command) => command.run(),
             Self::Ci(command) => command.run(),
         }

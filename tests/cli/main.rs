@@ -3,6 +3,7 @@
 
 mod digest;
 mod doctor;
+mod init;
 mod install;
 mod sandbox;
 mod secrets;

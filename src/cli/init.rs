@@ -1,0 +1,74 @@
+//! `ralph init`: a first settings file.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+
+use crate::ci::{self, ProviderName, Target};
+use crate::git::Git;
+use crate::init::{self, Step};
+use crate::settings::{PROJECT_FILE, Source, trust};
+use crate::{paths, text};
+
+#[derive(clap::Args)]
+pub struct Init {
+    /// Also turn on commit, push and CI
+    #[arg(long)]
+    ci: bool,
+}
+
+impl Init {
+    pub fn run(self) -> Result<ExitCode> {
+        let project = paths::current_project()?;
+        let (steps, provider) = (init::detect(&project), provider(&project));
+        let path = project.join(PROJECT_FILE);
+        create(&path, &init::settings(&steps, provider, self.ci))?;
+        let source = Source::of_project(&project)?.with_context(|| format!("{} is gone", path.display()))?;
+        trust::grant(&source)?;
+
+        say!("Wrote and trusted {}", text::printable(&path.to_string_lossy()))?;
+        let width = steps.iter().map(|step| step.name.len()).max().unwrap_or_default();
+        for step in &steps {
+            say!("  {:width$}  {}{}", step.name, step.run, note(step, &project))?;
+        }
+        if steps.is_empty() {
+            say!("Found no format, lint or test command. Add yours as a [[check]], then run `ralph trust`.")?;
+        } else {
+            say!("Run `ralph check` to see that these pass today.")?;
+        }
+        if self.ci {
+            say!("CI is on ({provider}): a loop commits and pushes its work.")?;
+        } else {
+            say!("CI is off. To commit, push and wait for {provider} CI, start a loop with --ci or uncomment [ci].")?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Where no hosted CI shows, the one that needs no account.
+fn provider(project: &Path) -> ProviderName {
+    let url = |git: Git| git.remote_url(&git.remote_name(&git.branch().unwrap_or_default()).ok()??);
+    let target = Target { root: project.into(), remote_url: Git::around(project).and_then(url), ..Target::default() };
+    ci::detect(&target).unwrap_or(ProviderName::Local)
+}
+
+fn create(path: &Path, text: &str) -> Result<()> {
+    match File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            bail!("{} already exists; edit it, or delete it and run `ralph init` again", path.display())
+        }
+        written => written.with_context(|| format!("cannot write {}", path.display())),
+    }
+}
+
+fn note(step: &Step, project: &Path) -> String {
+    let program = step.run.split(' ').next().unwrap_or_default();
+    match which::which_in(program, std::env::var_os("PATH"), project) {
+        Ok(_) if step.fix => "  (rewrites files)".into(),
+        Ok(_) => String::new(),
+        Err(_) => format!("  (cannot find {program})"),
+    }
+}
