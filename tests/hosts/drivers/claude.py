@@ -17,6 +17,7 @@ class Claude(Driver):
     program = ".bin/claude"
     ready = "accept edits on"
     busy = "esc to interrupt"
+    hands_back_refused_input = True
     quit_command = "/exit"
 
     def prepare(self, box: Box, url: str) -> None:

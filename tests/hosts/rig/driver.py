@@ -20,6 +20,7 @@ class Driver(ABC):
     # The terminal UI.
     ready: str  # on screen once it takes input
     busy: str  # a pattern that is on screen while a turn runs
+    hands_back_refused_input = False  # a line that a hook has blocked returns to the input box
     interrupt_keys: tuple[str, ...] = ("Escape",)
     start_command = "/ralph"
     verb_separator = ":"

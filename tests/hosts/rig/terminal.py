@@ -53,6 +53,8 @@ class Terminal:
     def send(self, text: str) -> None:
         """Sends a message or command once the running turn is over."""
         self.wait_until_idle()
+        if self.driver.hands_back_refused_input:
+            self.press("C-u")
         self.send_now(text)
 
     def send_now(self, text: str) -> None:

@@ -9,7 +9,7 @@ class Looping(Scenario):
     def test_help_and_mistakes_call_no_model(self):
         start = self.driver.start_command
         for typed, answer in [
-            (self.driver.command("help"), "--completion-promise"),
+            (self.driver.command("help"), "--prompt-file"),
             (f"{start} fix it --max-iteration 3", "similar argument"),
             (f"{start} fix it --max-iterations 0", "use --unlimited"),
         ]:
