@@ -12,7 +12,7 @@ use crate::text;
 
 pub struct Source {
     pub path: PathBuf,
-    /// With `\n` for each lone `\r`, so that offsets are those of the file.
+    /// The text to parse. It differs from the file only in ways that keep every offset.
     pub text: String,
     file: TextFile,
     line_starts: Vec<usize>,
@@ -41,6 +41,7 @@ impl Source {
 
     fn new(path: PathBuf, file: TextFile) -> Self {
         let text = file.text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n");
+        let text = unfenced(&text).unwrap_or(text);
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         Self { path, text, file, line_starts }
     }
@@ -103,19 +104,30 @@ fn is_json(text: &str) -> bool {
 /// A list of mappings, on its own or under a key such as `tasks:`. That key above checkboxes is Markdown.
 fn is_yaml(text: &str) -> bool {
     let is_content = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#') && *line != "---";
-    let mut lines = text.lines().filter(is_content);
+    let mut lines = text.lines().take_while(|line| !line.starts_with("```")).filter(is_content);
+    let has_checkbox = || text.lines().any(|line| checkbox::parse(line).is_some());
     let key = |line: &str| Some(super::tree::normal(line.split_once(':')?.0));
-    let first = lines.clone().next().and_then(|line| key(line.trim_start().strip_prefix("- ")?));
-    if first.is_some_and(|key| records::is_field(&key)) && !text.lines().any(|line| checkbox::parse(line).is_some()) {
-        return true;
-    }
-    let is_list = |line: &str| {
+    let starts_record = |line: Option<&str>| {
+        line.and_then(|line| key(line.trim_start().strip_prefix('-')?)).is_some_and(|key| records::is_field(&key))
+    };
+    let starts_list = |line: &str| {
         line.trim_start_matches([' ', '"', '\'']).starts_with(char::is_alphabetic)
             && key(line).is_some_and(|key| records::LISTS.contains(&&*key))
     };
-    if !lines.any(is_list) {
-        return false;
+    let is_bare_list = starts_record(lines.clone().next());
+    if lines.any(starts_list) {
+        starts_record(lines.next()) || !has_checkbox()
+    } else {
+        is_bare_list && !has_checkbox()
     }
-    let next = lines.clone().next().and_then(|line| key(line.trim_start().strip_prefix('-')?));
-    next.is_some_and(|key| records::is_field(&key)) || !lines.any(|line| checkbox::parse(line).is_some())
+}
+
+/// The text with spaces for a code fence around all of it, as when a list is copied from a chat.
+fn unfenced(text: &str) -> Option<String> {
+    let (opening, rest) = text.trim_start().strip_prefix("```")?.split_once('\n')?;
+    let inside = rest.trim_end().strip_suffix("```")?;
+    let start = text.len() - rest.len();
+    let blank = |part: &str| part.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect::<String>();
+    let is_whole = !opening.contains('`') && !inside.lines().any(|line| line.starts_with("```"));
+    is_whole.then(|| blank(&text[..start]) + inside + &blank(&rest[inside.len()..]))
 }

@@ -109,6 +109,11 @@ fn every_format_is_told_by_content() {
         "---\n# mine\ntasks:\n  - title: a\n    completed: yes\n  - title: b\n    description: |\n      - [ ] detail\n",
         "- title: a\n  completed: true\n- title: b\n",
         "Tasks:\n- [X] a\n- [ ] b\n  - [ ] detail\n",
+        "- [x] a\n- [ ] b\n\nTasks: two\n",
+        "```yaml\ntasks:\n- title: no\n```\n- [x] a\n- [ ] b\n```\nx\n```\n",
+        "```yaml\ntasks:\n- {title: a, done: true}\n- title: b\n```\n",
+        "```markdown\n- [x] a\n- [ ] b\n```",
+        "Here it is:\n```json\n{\n\"tasks\": [{\"title\": \"a\", \"completed\": true}, {\"title\": \"b\"}]}\n```\n",
         "1. [x] a\n2) [] b\n",
         "* [x ] a\r+ [\u{A0}] b\r",
         "[x] a\n[ ] b\n---\n",
@@ -188,6 +193,7 @@ fn ticking_changes_only_the_marker() {
             "tasks:\n- title: a\n  completed: true\n  description: |\n    b\n",
         ),
         ("tasks:\n- title: >\n    a\n", "tasks:\n- completed: true\n  title: >\n    a\n"),
+        ("```json\n[{\"title\": \"a\", \"done\": 0}]\n```\n", "```json\n[{\"title\": \"a\", \"done\": 1}]\n```\n"),
         ("tasks:\n- {title: a}\n", "tasks:\n- {title: a, completed: true}\n"),
     ];
     let encodings = [Encoding::Utf8, Encoding::Utf8Bom, Encoding::Utf16 { big_endian: false, bom: true }];
