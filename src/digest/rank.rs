@@ -50,8 +50,10 @@ fn worth(lines: &[Line], text: &str) -> Vec<f32> {
         let total = worth[index].max(borrowed) / bulk;
         worth[index] = if total >= NOISE || is_in_step(index) { total } else { 0.0 };
     }
-    for index in step.into_iter().chain([end]) {
-        worth[index] = worth[index].max(FAILURE);
+    // The command may go on for a few lines.
+    let command = step.into_iter().flat_map(|step| (step..end).zip([1.0, 0.4, 0.35, 0.3]));
+    for (index, share) in command.chain([(end, 1.0)]) {
+        worth[index] = worth[index].max(share * FAILURE);
     }
     worth
 }

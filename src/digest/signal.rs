@@ -29,7 +29,7 @@ impl Signal {
     pub fn of(line: &str) -> Self {
         let line = line.trim_ascii_start();
         let mut words = Words { line: line.as_bytes(), at: 0 }.peekable();
-        let mut signal = by_start(line);
+        let mut signal = by_marks(line);
         if matches!(signal, Routine | Command) {
             return signal;
         }
@@ -57,7 +57,7 @@ pub fn is_progress(line: &str) -> bool {
     Signal::of(line) < Location
 }
 
-fn by_start(line: &str) -> Signal {
+fn by_marks(line: &str) -> Signal {
     let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
     match line.as_bytes() {
         [b'$' | b'+', b' ', b'a'..=b'z' | b'.' | b'/', ..] => Command,
@@ -70,11 +70,20 @@ fn by_start(line: &str) -> Signal {
         [b'>', b' ', b' ' | b'0'..=b'9', ..] => Detail,
         [b'o', b'k', b' ' | b'\t', ..] => Routine,
         [b'=', ..] if starts(&["=== RUN", "=== PAUSE", "=== CONT"]) => Routine,
-        [0x80..=0xFF, ..] if starts(&["✓", "✔", "√", "✅", "○"]) => Routine,
-        [0x80..=0xFF, ..] if starts(&["✕", "✗", "✘", "✖", "×", "❌", "⨯", "●"]) && !starts(&["● Console"]) => {
-            Failure
-        }
-        [.., b' ', b'.', b'.', b'.', b' ', b'o', b'k'] => Routine,
+        [b'W', ..] if line == "WARNING: DATA RACE" => Failure,
+        [b'd' | b'D' | b'W', ..] if starts(&["diff --git ", "Diff in ", "Would reformat"]) => Detail,
+        _ if line.ends_with(" ... ok") || line.ends_with(" PASSED") => Routine,
+        _ if line.is_ascii() => Plain,
+        _ => by_symbol(line),
+    }
+}
+
+/// The tick or cross before a test's name, which a workspace tool may have put its own prefix in front of.
+fn by_symbol(line: &str) -> Signal {
+    match line.chars().take(80).find(|c| !c.is_ascii()) {
+        Some('✓' | '✔' | '√' | '✅' | '○') => Routine,
+        Some('✕' | '✗' | '✘' | '✖' | '❌' | '⨯' | '●') if !line.ends_with("● Console") => Failure,
+        Some('×') if line.starts_with('×') || line.contains("  × ") => Failure,
         _ => Plain,
     }
 }
@@ -148,6 +157,7 @@ impl Word<'_> {
             b"panicked" | b"traceback" | b"segfault" | b"segmentation" | b"sigsegv" | b"sigabrt" | b"sigkill" => {
                 Failure
             }
+            b"timeout" | b"conflict" | b"aborted" if is_shouted() && !self.rest.starts_with(b"=") => Failure,
             b"caused" if place == 0 => Failure,
             b"wrong" if previous.is(&["went"]) => Failure,
             b"code" | b"status" if previous.is(&["exit", "with"]) && next.is_number() && next.text != b"0" => Exit,
@@ -196,13 +206,14 @@ impl Word<'_> {
             next.is_number() && matches!(self.rest, [b':' | b'=', ..]) && !self.is(&["error", "err"]);
         let is_count = |word: Self| word.text.iter().all(u8::is_ascii_digit) && !matches!(word.before, b':' | b'.');
         let is_shouted = !self.text.iter().any(u8::is_ascii_lowercase);
+        let is_member = self.before == b'.' && !previous.rest.starts_with(b"..");
         let count = if is_counted_after { Some(next) } else { is_counted_before.then_some(previous) };
         match count.filter(|&count| is_count(count) && !is_shouted) {
             Some(count) if count.text == b"0" => Plain,
             Some(_) => Summary,
             None if previous.is(&["no", "without"]) => Plain,
             None if self.is(&["failed"]) && previous.is(&["test", "tests", "build", "job"]) => Summary,
-            None if is_shouted || self.is_label() && self.before != b'.' => Failure,
+            None if is_shouted || self.is_label() && !is_member => Failure,
             None if self.is(&["error", "failed"]) && (place == 0 || previous.rest.starts_with(b": ")) => Failure,
             None if self.is(&["error"]) && previous.rest.starts_with(b" - ") => Failure,
             None => Trouble,

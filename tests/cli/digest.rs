@@ -70,6 +70,9 @@ fn the_cause_is_found_far_from_both_ends() {
         "npm error code ETARGET\nnpm error notarget No matching version found for left-pad@99.",
         "  1) Cart sums its items\n     Failure/Error: expect(total).to eq 42\n     # ./spec/cart_spec.rb:9",
         "  Failed Shop.CartTests.Sums [3 ms]\n  Error Message:\n   Assert.Equal() Failure: Values differ",
+        "web:test:   ✕ sums the cart (3 ms)",
+        "codespell................Failed\n- hook id: codespell",
+        "WARNING: DATA RACE\nWrite at 0x00c000 by goroutine 8:",
         "not ok 7 - sums the cart\n  duration_ms: 1.2",
         "./run.sh: line 4:  77 Segmentation fault      (core dumped) ./app",
     ];
