@@ -80,9 +80,7 @@ fn answer(payload: &str) -> Result<Option<Value>> {
         Response::Silent => None,
         Response::Notice(message) => Some(notice(&message)),
         Response::Turn { prompt, notice } => {
-            // The first iteration may need what was said before the loop.
-            let fresh = conversation.live().is_some_and(|record| record.iteration > 1);
-            Some(json!({"message": notice, "prompt": prompt, "fresh": fresh}))
+            Some(json!({"message": notice, "prompt": prompt, "fresh": conversation.may_clear()}))
         }
     })
 }

@@ -37,6 +37,7 @@ const SERVED: &str = "Codex's background server runs the loop: it goes on if thi
                       environment of the terminal that started that server.";
 const CONTEXT_KEPT: &str = "The context is kept between iterations, as ralph can clear it only through Codex's \
                             background server. For a fresh one each time, use `ralph run`.";
+const STILL_LISTED: &str = "Codex may go on listing this command as waiting to be sent; you can ignore that.";
 const WILL_ASK: &str = "Codex may ask for approval, and the loop halts until someone answers; see /permissions.";
 const QUOTES_LOST: &str = "This Codex strips the quotes from a custom prompt, and cuts it at a lone apostrophe. \
                            $ralph takes the text as typed.";
@@ -137,7 +138,9 @@ fn run_command(conversation: &mut Conversation, command: Command, payload: &Payl
             Some(with_context(&notice, &prompt))
         }
         // Blocking a message ends the turn that it was sent in, which only a cancel should do.
-        Response::Notice(message) if is_loops_turn && command == Command::Cancel => Some(block(&message)),
+        Response::Notice(message) if is_loops_turn && command == Command::Cancel => {
+            Some(block(&format!("{message}\n{STILL_LISTED}")))
+        }
         Response::Notice(message) if is_loops_turn || payload.is_mid_turn() => Some(with_context(&message, ASIDE)),
         Response::Notice(message) => Some(block(&message)),
         Response::Silent => None,

@@ -23,7 +23,7 @@ class Codex(Driver):
     name = host = "codex"
     program = "@openai/codex/bin/codex.js"
     ready = MODEL
-    busy = "esc to interrupt"
+    busy = "• esc to interrupt"
     start_command = "$ralph"
     verb_separator = " "
     outlives_terminal = True
@@ -94,8 +94,11 @@ class CodexAlone(Codex):
     escapes_prompts = True
     outlives_terminal = False
 
+    def __init__(self, *arguments: str) -> None:
+        self.arguments = arguments
+
     def launch(self) -> list[str]:
-        return [*UI, "--no-daemon"]
+        return [*UI, "--no-daemon", *self.arguments]
 
 
 class Codex116(CodexAlone):

@@ -57,11 +57,11 @@ class Terminal:
             self.press("C-u")
         self.send_now(text)
 
-    def send_now(self, text: str) -> None:
+    def send_now(self, text: str, key: str = "Enter") -> None:
         # The space closes the list of completions, which would take the Enter.
-        self._enter(f"{text} ")
+        self._enter(f"{text} ", key)
 
-    def _enter(self, text: str) -> None:
+    def _enter(self, text: str, key: str = "Enter") -> None:
         # Pasted, since a typed `!` switches some CLIs to shell mode.
         tail = text[-20:]
         before = self.count(tail)
@@ -70,7 +70,7 @@ class Terminal:
         wait_for("the input to show", lambda: self.count(tail) > before or "[Pasted" in self.screen(history=0))
         # The CLIs take an Enter that comes right after a paste for a part of it.
         time.sleep(0.4)
-        self.press("Enter")
+        self.press(key)
 
     def press(self, key: str) -> None:
         self.box.tmux("send-keys", "-t", self.pane, key)
