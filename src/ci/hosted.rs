@@ -11,7 +11,7 @@ const MOST_FAILURES: usize = 20;
 const MOST_LOGS: usize = 4;
 const MOST_TESTS: usize = 20;
 /// How many looks in a row may fail for want of a log, before the failure is given without it.
-const MOST_LOG_TRIES: u8 = 2;
+pub const MOST_LOG_TRIES: u8 = 2;
 
 /// Translates one service's API.
 pub trait Adapter {
@@ -46,6 +46,10 @@ impl<S> Entry<S> {
         Self { source: Some(source), ..self }
     }
 
+    fn failure(&self) -> Failure {
+        Failure { job: self.name.clone(), url: self.url.clone(), ..Failure::default() }
+    }
+
     /// Makes the reason for calling a person a sentence about this entry.
     fn named_in_reason(mut self) -> Self {
         if let Verdict::Human(reason) = &mut self.verdict {
@@ -75,9 +79,10 @@ impl<S> Survey<S> {
     pub fn add(&mut self, run: Entry<S>, jobs: Vec<Entry<S>>) -> Verdict {
         let mut run = run.named_in_reason();
         let mut jobs: Vec<_> = jobs.into_iter().map(Entry::named_in_reason).collect();
-        match (&run.verdict, Verdict::of_all(jobs.iter().map(|job| job.verdict.clone()))) {
-            // Its only failures are not the code's, such as a lost runner.
-            (Verdict::Red, reason @ Verdict::Human(_)) => run.verdict = reason,
+        let ended = jobs.iter().map(|job| job.verdict.clone()).filter(|verdict| *verdict != Verdict::Pending);
+        match (&run.verdict, Verdict::of_all(ended)) {
+            // A job says best what is needed. A red run with no red job failed for a fault such as a lost runner.
+            (Verdict::Red | Verdict::Human(_), reason @ Verdict::Human(_)) => run.verdict = reason,
             (Verdict::Green, _) => jobs
                 .iter_mut()
                 .filter(|job| job.verdict != Verdict::Green)
@@ -95,11 +100,19 @@ impl<S> Survey<S> {
         verdict
     }
 
-    fn into_report(self) -> Report {
+    fn report(&self) -> Report {
         let verdict = Verdict::of_all(self.runs.iter().map(|(verdict, _)| verdict.clone()));
-        let url = self.runs.into_iter().filter(|run| run.0 == verdict).find_map(|(_, url)| url);
-        let jobs = self.entries.into_iter().map(|Entry { name, verdict, url, .. }| Job { name, verdict, url });
-        Report { verdict, jobs: jobs.collect(), url }
+        let url = self.runs.iter().filter(|run| run.0 == verdict).find_map(|(_, url)| url.clone());
+        let job = |it: &Entry<S>| Job { name: it.name.clone(), verdict: it.verdict.clone(), url: it.url.clone() };
+        Report { verdict, jobs: self.entries.iter().map(job).collect(), url }
+    }
+
+    /// What failed, those with a log first.
+    fn into_red(self) -> Vec<Entry<S>> {
+        let mut red: Vec<_> = self.entries.into_iter().filter(|entry| entry.verdict == Verdict::Red).collect();
+        red.sort_by_key(|entry| entry.source.is_none());
+        red.truncate(MOST_FAILURES);
+        red
     }
 }
 
@@ -125,37 +138,39 @@ impl Evidence {
     }
 }
 
-pub struct Hosted<A> {
+pub struct Hosted<A: Adapter> {
     adapter: A,
+    /// The failed jobs of the latest report, so that a rerun that starts meanwhile cannot take them away.
+    red: Option<(Commit, Vec<Entry<A::Source>>)>,
     log_tries: u8,
 }
 
 impl<A: Adapter> Hosted<A> {
     pub fn new(adapter: A) -> Self {
-        Self { adapter, log_tries: 0 }
+        Self { adapter, red: None, log_tries: 0 }
     }
 
-    fn explain(&mut self, entry: Entry<A::Source>, budget: usize) -> Result<Failure, CiError> {
+    fn explain(&mut self, entry: &Entry<A::Source>, budget: usize) -> Result<Failure, CiError> {
         let mut evidence = Evidence { step: None, tests: Vec::new(), log: Digest::new(budget) };
         evidence.note(&entry.note);
-        if let Some(Err(fault)) = entry.source.map(|source| self.adapter.explain(&source, &mut evidence)) {
-            // A log is stored a moment after its job ends, and is not found until then.
-            let may_come = fault.is(&[404]) || matches!(fault.error, CiError::Transient { .. });
+        if let Some(Err(fault)) = entry.source.as_ref().map(|source| self.adapter.explain(source, &mut evidence)) {
             let message = format!("cannot read the log of {}: {}", entry.name, fault.error);
+            let (may_come, retry_after) = match fault.error {
+                CiError::Transient { retry_after, .. } => (true, retry_after),
+                // A log is stored a moment after its job ends.
+                CiError::Human(_) => (fault.is(&[404]), None),
+            };
             if may_come && self.log_tries < MOST_LOG_TRIES {
                 self.log_tries += 1;
-                let retry_after =
-                    if let CiError::Transient { retry_after, .. } = fault.error { retry_after } else { None };
                 return Err(CiError::Transient { message, retry_after });
             }
             evidence.note(&message);
         }
         Ok(Failure {
-            job: entry.name,
             step: evidence.step.as_deref().map(tidy),
             tests: evidence.tests.iter().take(MOST_TESTS).map(|test| tidy(test)).collect(),
-            url: entry.url,
             log: evidence.log.finish(),
+            ..entry.failure()
         })
     }
 }
@@ -166,22 +181,20 @@ impl<A: Adapter> Provider for Hosted<A> {
     }
 
     fn report(&mut self, commit: &Commit) -> Result<Report, CiError> {
-        Ok(self.adapter.survey(commit)?.into_report())
+        let survey = self.adapter.survey(commit)?;
+        let report = survey.report();
+        self.red = Some((commit.clone(), survey.into_red()));
+        Ok(report)
     }
 
     fn failures(&mut self, commit: &Commit) -> Result<Vec<Failure>, CiError> {
-        let mut red = self.adapter.survey(commit)?.entries;
-        red.retain(|entry| entry.verdict == Verdict::Red);
-        red.sort_by_key(|entry| entry.source.is_none());
-        red.truncate(MOST_FAILURES);
-        let unread = red.split_off(red.len().min(MOST_LOGS));
-        let budget = digest::BUDGET / red.len().max(1);
-        let mut failures = red.into_iter().map(|entry| self.explain(entry, budget)).collect::<Result<Vec<_>, _>>()?;
-        failures.extend(unread.into_iter().map(|entry| Failure {
-            job: entry.name,
-            url: entry.url,
-            ..Failure::default()
-        }));
+        let red = match self.red.take() {
+            Some((known, red)) if known == *commit => red,
+            _ => self.adapter.survey(commit)?.into_red(),
+        };
+        let (read, unread) = red.split_at(red.len().min(MOST_LOGS));
+        let explained = read.iter().map(|entry| self.explain(entry, digest::BUDGET / read.len()));
+        let failures = explained.chain(unread.iter().map(|entry| Ok(entry.failure()))).collect::<Result<_, _>>()?;
         self.log_tries = 0;
         Ok(failures)
     }

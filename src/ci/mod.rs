@@ -25,6 +25,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 pub use choice::{connect, detect, forge};
+pub use hosted::MOST_LOG_TRIES;
 use remote::Remote;
 pub use report::{Commit, Failure, Job, Report, Verdict};
 

@@ -24,7 +24,7 @@ pub fn flags(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
     }
     let (ci_files, test_files) = (Regex::new(CI_FILES)?, Regex::new(TEST_FILES)?);
     let mut flags = Vec::new();
-    let mut fields = git.list(&["diff-tree", "-rz", "--find-renames", "--name-status", old, new])?.into_iter();
+    let mut fields = git.list(&["diff-tree", "-r", "-z", "--find-renames", "--name-status", old, new])?.into_iter();
     while let (Some(status), Some(path)) = (fields.next(), fields.next()) {
         let renamed = if status.starts_with('R') { fields.next() } else { None };
         let is_test = |path: &str| test_files.is_match(path.as_bytes());
@@ -48,7 +48,7 @@ pub fn flags(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
 fn added_skips(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
     let markers = Regex::new(SKIP_MARKERS)?;
     let diff =
-        git.text(&["-c", "core.quotePath=false", "diff-tree", "-rp", "-U0", "-M", "--diff-filter=d", old, new])?;
+        git.text(&["-c", "core.quotePath=false", "diff-tree", "-r", "-p", "-U0", "-M", "--diff-filter=d", old, new])?;
     let mut gained = BTreeMap::<&str, i64>::new();
     let mut path = "";
     for line in diff.lines() {

@@ -230,10 +230,10 @@ impl Adapter for Github {
     fn survey(&mut self, commit: &Commit) -> Result<Survey<Source>, Fault> {
         let (repo, sha) = (self.repo.clone(), encode(&commit.sha));
         let mut survey = Survey::new();
+        let runs = self.api.list(&format!("{repo}/actions/runs?head_sha={sha}"), |page: Runs| page.workflow_runs)?;
         let checks = self.api.list(&format!("{repo}/commits/{sha}/check-runs"), |page: CheckRuns| page.check_runs);
         // GitHub does not have the commit.
         let Some(mut checks) = checks.tolerate(&[422])? else { return Ok(survey) };
-        let runs = self.api.list(&format!("{repo}/actions/runs?head_sha={sha}"), |page: Runs| page.workflow_runs)?;
 
         // Each job is a check run too, but its run speaks for it. Of the check runs that Actions makes,
         // only those that a passing run added by itself, such as a test report, still count.

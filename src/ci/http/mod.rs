@@ -66,6 +66,7 @@ enum Kind<'a> {
 
 impl Api {
     pub fn new(site: Site) -> anyhow::Result<Self> {
+        #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and builds for every target")]
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));

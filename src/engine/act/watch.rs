@@ -35,23 +35,30 @@ impl Service {
         ci::connect(&target).map(Self::Hosted).map_err(|error| blocked(format!("{error:#}")))
     }
 
-    fn ask(&mut self, record: &Record, commit: &Commit) -> Result<Answer> {
+    fn ask(&mut self, record: &Record, commit: &Commit, retries: u8) -> Result<Answer> {
         match self {
-            Self::Hosted(provider) => Ok(answer(&mut **provider, commit)),
+            Self::Hosted(provider) => Ok(answer(&mut **provider, commit, retries)),
             Self::Local => with_git(record, |git| {
                 let checkout = record.folder().join("checkout");
-                Ok(answer(&mut Local::new(git, &record.project, checkout, &record.settings), commit))
+                Ok(answer(&mut Local::new(git, &record.project, checkout, &record.settings), commit, retries))
             }),
         }
     }
 }
 
-fn answer(provider: &mut dyn Provider, commit: &Commit) -> Answer {
+/// `retries` is for a caller that will not look again: a provider does without a missing log only after a few tries.
+fn answer(provider: &mut dyn Provider, commit: &Commit, retries: u8) -> Answer {
     let report = provider.report(commit)?;
     if report.verdict != Verdict::Red {
         return Ok((report, Vec::new()));
     }
-    let failures = match provider.failures(commit) {
+    let mut failures = provider.failures(commit);
+    for _ in 0..retries {
+        if matches!(failures, Err(CiError::Transient { retry_after: None, .. })) {
+            failures = provider.failures(commit);
+        }
+    }
+    let failures = match failures {
         // Without the logs, the Doctor still learns which jobs failed.
         Err(CiError::Human(reason)) => {
             let red = report.jobs.iter().filter(|job| job.verdict == Verdict::Red);
@@ -74,7 +81,7 @@ pub fn read(record: &mut Record) -> Result<Fact> {
     let mut service = Service::of(record)?;
     let (watched, start) = (delivery(record)?.watched.clone(), delivery(record)?.start.clone());
     for (place, commit) in watched.into_iter().enumerate().rev() {
-        let Ok((report, failures)) = service.ask(record, &commit)? else { break };
+        let Ok((report, failures)) = service.ask(record, &commit, ci::MOST_LOG_TRIES)? else { break };
         let verdict = report.verdict.clone();
         if matches!(verdict, Verdict::Green | Verdict::Red) {
             record.log(Event::Ci { sha: commit.sha.clone(), report });
@@ -94,7 +101,7 @@ pub fn read(record: &mut Record) -> Result<Fact> {
 pub fn rehearse(record: &mut Record) -> Result<Fact> {
     set_state(record, State::Working("running local CI before the push".into()))?;
     let commit = head(record)?;
-    let (report, failures) = Service::Local.ask(record, &commit)?.map_err(|error| blocked(error.to_string()))?;
+    let (report, failures) = Service::Local.ask(record, &commit, 0)?.map_err(|error| blocked(error.to_string()))?;
     let is_green = report.verdict == Verdict::Green;
     record.log(Event::Ci { sha: commit.sha.clone(), report });
     Ok(if is_green { Fact::Rehearsed } else { Fact::Red { commit, failures } })
@@ -110,7 +117,7 @@ pub fn await_verdict(record: &mut Record) -> Result<Fact> {
     let mut absent_since = started;
     let mut last: Option<Report> = None;
     loop {
-        let (mut wait, why) = match service.ask(record, &commit)? {
+        let (mut wait, why) = match service.ask(record, &commit, 0)? {
             Err(CiError::Human(reason)) => return Err(blocked(format!("{name} is unverified: {reason}"))),
             Err(CiError::Transient { message, retry_after }) => (retry_after.unwrap_or_default().max(pause), message),
             Ok((report, failures)) => {
