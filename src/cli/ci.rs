@@ -8,10 +8,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Subcommand;
 
+use super::ci_status::CiStatus;
 use crate::digest::{BUDGET, Digest};
 
 #[derive(Subcommand)]
 pub enum Ci {
+    /// Show CI's verdict, jobs and links for HEAD
+    Status(CiStatus),
     /// Cut a log down to the lines that say why it failed
     Digest {
         /// The log [default: standard input]
@@ -22,6 +25,7 @@ pub enum Ci {
 impl Ci {
     pub fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Status(status) => status.run(),
             Self::Digest { file } => digest(file.as_deref()),
         }
     }

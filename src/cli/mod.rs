@@ -18,6 +18,7 @@ macro_rules! say {
 
 mod check;
 mod ci;
+mod ci_status;
 mod control;
 mod doctor;
 mod init;
