@@ -53,7 +53,7 @@ pub fn create(mut state: Loop) -> Result<Record> {
 }
 
 fn take_stock(state: &mut Loop) -> Result<()> {
-    let files = Files { project: &state.project, git: Git::around(&state.project), protect: &state.settings.protect };
+    let files = Files::new(&state.project, Git::around(&state.project), &state.settings);
     state.work.ledger = files.open_ledger(state.settings.tasks.as_deref())?;
     state.work.tree = files.look(&state.work.ledger)?;
     if state.settings.is_gated() {

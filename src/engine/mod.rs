@@ -85,7 +85,7 @@ pub fn after_turn(record: &mut Record, turn: Turn) -> Result<Decision> {
     conclude(record, |record| {
         match turn {
             Turn::Replied(text, extent) if !text.trim().is_empty() => {
-                let reply = Reply::read(&text, extent, &record.task, &record.settings.promise);
+                let reply = Reply::read(&text, extent, &record.task, &record.settings.promises(record.role));
                 let plea = reply.plea.clone();
                 learn(record, Fact::Replied(reply));
                 if let Some(plea) = plea {

@@ -92,6 +92,14 @@ pub fn read(reply: &str, promise: &str, extent: Extent) -> Reading {
     reading
 }
 
+/// Like [`read`], where any of several promises will do.
+pub fn read_any(reply: &str, promises: &[&str], extent: Extent) -> Reading {
+    let readings = promises.iter().map(|promise| read(reply, promise, extent));
+    // To each promise, the tag of another looks misspelt.
+    let rank = |reading: &Reading| (*reading != Reading::Stated, *reading == Reading::Doubtful(Doubt::Misspelt));
+    readings.min_by_key(rank).unwrap_or(Reading::Absent)
+}
+
 /// Each `<promise>`, with its content if it is closed.
 fn tags(reply: &str) -> impl Iterator<Item = (Range<usize>, Option<&str>)> {
     const LONGEST: usize = 600;

@@ -12,11 +12,12 @@ pub struct Reply {
     /// What the agent needs from a person.
     pub plea: Option<String>,
     pub note: Option<String>,
+    /// Its first line is empty if the agent gave only a body.
     pub commit_message: Option<String>,
 }
 
 impl Reply {
-    pub fn read(raw: &str, extent: Extent, task: &str, promise: &str) -> Self {
+    pub fn read(raw: &str, extent: Extent, task: &str, promises: &[&str]) -> Self {
         let printable = text::printable(raw);
         let own = without_echo(&printable, task);
         let (note, own) = take_element(own, "note");
@@ -24,10 +25,11 @@ impl Reply {
         let (description, own) = take_element(&own, "commit-description");
         let is_plea = promise::read(&own, NEEDS_HUMAN, extent) == Reading::Stated;
         Self {
-            promise: promise::read(&own, promise, extent),
+            promise: promise::read_any(&own, promises, extent),
             plea: is_plea.then(|| reason_given(&own, note.as_deref())),
-            commit_message: summary.map(|summary| {
-                format!("{}\n\n{}", text::one_line(&summary, 100), text::clip(&description.unwrap_or_default(), 4000))
+            commit_message: (summary.is_some() || description.is_some()).then(|| {
+                let (summary, description) = (summary.unwrap_or_default(), description.unwrap_or_default());
+                format!("{}\n\n{}", text::one_line(&summary, 100), text::clip(&description, 4000))
             }),
             note: note.map(|note| text::one_line(&note.replace("promise>", "promise >"), NOTE_LIMIT)),
         }

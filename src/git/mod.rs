@@ -1,4 +1,4 @@
-//! The user's own git. Nothing here forces, stashes or resets.
+//! The user's own git. Nothing here forces, stashes or discards.
 
 mod remote;
 mod stage;
@@ -23,6 +23,8 @@ pub struct Git<'a> {
     /// The loop that git works for, by whose mark a resume finds processes that a crash left behind.
     pub mark: Option<&'a str>,
     pub stop: &'a dyn Fn() -> bool,
+    /// Files whose changes are neither listed nor staged.
+    unwatched: &'a [String],
 }
 
 /// Git ran, and said no.
@@ -45,12 +47,21 @@ impl std::error::Error for Refusal {}
 impl<'a> Git<'a> {
     /// The work tree that holds `folder`, if any.
     pub fn around(folder: &'a Path) -> Option<Self> {
-        folder.ancestors().find(|top| top.join(".git").exists()).map(|top| Self { top, mark: None, stop: &|| false })
+        folder.ancestors().find(|top| top.join(".git").exists()).map(|top| Self {
+            top,
+            mark: None,
+            stop: &|| false,
+            unwatched: &[],
+        })
     }
 
     /// Ties git's processes to a loop: they bear its mark, and end when `stop` is true.
     pub fn for_loop(self, id: &'a str, stop: &'a dyn Fn() -> bool) -> Self {
         Self { mark: Some(id), stop, ..self }
+    }
+
+    pub fn overlooking(self, unwatched: &'a [String]) -> Self {
+        Self { unwatched, ..self }
     }
 
     /// Runs git in another folder, from which it then writes paths.
@@ -88,7 +99,8 @@ impl<'a> Git<'a> {
     /// Tracked files that differ from HEAD, staged or not.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
         let entries = self.list(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"])?;
-        Ok(entries.iter().filter_map(|entry| Some(entry.get(3..)?.to_owned())).collect())
+        let paths = entries.iter().filter_map(|entry| Some(entry.get(3..)?.to_owned()));
+        Ok(paths.filter(|path| !self.unwatched.contains(path)).collect())
     }
 
     pub fn check_identity(&self) -> Result<()> {

@@ -11,7 +11,9 @@ use super::Git;
 impl Git<'_> {
     /// Files that git neither tracks nor ignores. A repository inside this one ends in a slash.
     pub fn untracked(&self) -> Result<Vec<String>> {
-        self.list(&["ls-files", "-z", "--others", "--exclude-standard"])
+        let mut paths = self.list(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        paths.retain(|path| !self.unwatched.contains(path));
+        Ok(paths)
     }
 
     /// The tree that a commit would have now, without the `left_out` files. The user's index stays as it is.
@@ -55,11 +57,18 @@ impl Git<'_> {
             run(&["update-index", "--force-remove", "-z", "--stdin"], Some((left_out.join("\0") + "\0").into()))?;
         }
         run(&["add", "--update"], None)?;
+        if !self.unwatched.is_empty() {
+            // Whoever has staged these, the index gets back what HEAD has of them.
+            let reset = ["--literal-pathspecs", "reset", "--quiet", "--"];
+            run(&reset.into_iter().chain(self.unwatched.iter().map(String::as_str)).collect::<Vec<_>>(), None)?;
+        }
         // Names stay bytes here, since they need not be UTF-8.
         let untracked = run(&["ls-files", "-z", "--others", "--exclude-standard"], None)?;
         let is_wanted = |entry: &&[u8]| {
             let name = String::from_utf8_lossy(&entry[..entry.len() - 1]);
-            !name.ends_with('/') && left_out.binary_search(&&*name).is_err()
+            !name.ends_with('/')
+                && left_out.binary_search(&&*name).is_err()
+                && !self.unwatched.iter().any(|it| *it == name)
         };
         let new: Vec<u8> = untracked.split_inclusive(|&byte| byte == 0).filter(is_wanted).flatten().copied().collect();
         if !new.is_empty() {

@@ -81,6 +81,7 @@ struct GitLayer {
     #[serde(deserialize_with = "word")]
     strategy: Option<Strategy>,
     base: Option<String>,
+    branch: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -146,6 +147,7 @@ impl Source {
             set(&mut settings.git.pr, git.pr);
             set(&mut settings.git.strategy, git.strategy);
             set(&mut settings.git.base, git.base.clone().map(Some));
+            set(&mut settings.git.branch, git.branch.clone().map(Some));
         }
         if let Some(ci) = &layer.ci {
             set(&mut settings.ci.enabled, ci.enabled);

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ci::ProviderName;
 use crate::span::Span;
+use crate::state::Role;
 use crate::{paths, secrets, text};
 pub use file::{PROJECT_FILE, Source};
 pub use options::Options;
@@ -24,6 +25,8 @@ pub const NEEDS_HUMAN: &str = "needs-human";
 #[serde(default)]
 pub struct Settings {
     pub promise: String,
+    /// Further promises that count as a claim, each from one role. No prompt of ralph's names them.
+    pub other_promises: Vec<(Role, String)>,
     /// `None` is unlimited.
     pub max_iterations: Option<u32>,
     pub max_time: Option<Span>,
@@ -33,6 +36,9 @@ pub struct Settings {
     pub max_attempts: u32,
     pub checks: Vec<Check>,
     pub protect: Vec<String>,
+    /// Files that are no part of the work, by their path from the top of the work tree: a change to one is neither
+    /// progress nor a reason to check again, and is never committed.
+    pub unwatched: Vec<String>,
     pub pass_env: Vec<String>,
     pub approval: bool,
     pub git: GitSettings,
@@ -40,6 +46,9 @@ pub struct Settings {
     pub agent: AgentSettings,
     /// The project's own prompt templates, by file name.
     pub prompts: BTreeMap<String, String>,
+    /// What the user should know about these settings. A new loop takes them over.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,6 +68,8 @@ pub struct GitSettings {
     pub strategy: Strategy,
     /// The branch that pull requests go to, if not the remote's default one.
     pub base: Option<String>,
+    /// The name for the loop's branch, where it makes one.
+    pub branch: Option<String>,
     pub allow_dirty: bool,
 }
 
@@ -130,6 +141,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             promise: "DONE".into(),
+            other_promises: Vec::new(),
             max_iterations: Some(100),
             max_time: None,
             max_cost: None,
@@ -138,12 +150,14 @@ impl Default for Settings {
             max_attempts: 5,
             checks: Vec::new(),
             protect: Vec::new(),
+            unwatched: Vec::new(),
             pass_env: Vec::new(),
             approval: false,
             git: GitSettings::default(),
             ci: CiSettings::default(),
             agent: AgentSettings::default(),
             prompts: BTreeMap::new(),
+            warnings: Vec::new(),
         }
     }
 }
@@ -194,6 +208,12 @@ impl Settings {
     /// The exact text that claims the task.
     pub fn tag(&self) -> String {
         format!("<promise>{}</promise>", self.promise)
+    }
+
+    /// Every promise that is a claim from this role.
+    pub fn promises(&self, role: Role) -> Vec<&str> {
+        let others = self.other_promises.iter().filter(|(own, _)| *own == role).map(|(_, promise)| promise);
+        std::iter::once(&self.promise).chain(others).map(String::as_str).collect()
     }
 
     /// False for the plain loop, which never looks at the project's files.

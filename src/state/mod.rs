@@ -129,8 +129,8 @@ pub struct Note {
 }
 
 impl Loop {
-    pub fn new(seat: Seat, project: PathBuf, task: String, settings: Settings) -> Self {
-        let now = Timestamp::now();
+    pub fn new(seat: Seat, project: PathBuf, task: String, mut settings: Settings) -> Self {
+        let (now, warnings) = (Timestamp::now(), std::mem::take(&mut settings.warnings));
         Self {
             format: FORMAT,
             revision: 0,
@@ -156,7 +156,7 @@ impl Loop {
             work: Work::default(),
             delivery: None,
             tasks: None,
-            warnings: Vec::new(),
+            warnings,
             memory: serde_json::Value::Null,
         }
     }

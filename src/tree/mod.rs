@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
+use crate::settings::Settings;
 use crate::text;
 use stamps::Stamps;
 
@@ -43,10 +44,16 @@ pub struct Ledger {
 pub struct Files<'a> {
     pub project: &'a Path,
     pub git: Option<Git<'a>>,
-    pub protect: &'a [String],
+    protect: &'a [String],
+    unwatched: &'a [String],
 }
 
-impl Files<'_> {
+impl<'a> Files<'a> {
+    pub fn new(project: &'a Path, git: Option<Git<'a>>, settings: &'a Settings) -> Self {
+        let unwatched = &settings.unwatched;
+        Self { project, git: git.map(|git| git.overlooking(unwatched)), protect: &settings.protect, unwatched }
+    }
+
     /// Takes stock before the first turn. `task_list` is committed with the work even if it is untracked.
     pub fn open_ledger(&self, task_list: Option<&Path>) -> Result<Ledger> {
         let mut ledger = Ledger::default();
@@ -62,7 +69,7 @@ impl Files<'_> {
 
     pub fn look(&self, ledger: &Ledger) -> Result<Tree> {
         let Some(git) = self.git else {
-            return Ok(Tree { content: content_of(self.project)?, ..Tree::default() });
+            return Ok(Tree { content: content_of(self.project, self.unwatched)?, ..Tree::default() });
         };
         let left_out = ledger.left_out_paths();
         let object = git.snapshot(&left_out)?;
@@ -71,7 +78,7 @@ impl Files<'_> {
         // Checks also see what no commit here would hold.
         let mut content = format!("{object} {}", left_out.join("\0"));
         for inner in self.inner_repositories(git)? {
-            content += &content_of(&git.top.join(inner))?;
+            content += &content_of(&git.top.join(inner), &[])?;
         }
         Ok(Tree { content: text::fingerprint(content), is_committed: object == head_object, object, head: head.into() })
     }
@@ -119,7 +126,12 @@ impl Files<'_> {
             None => stamps::walk(self.project)?,
         };
         // A known file stays protected even if the agent makes git ignore it.
-        let paths = present.into_iter().filter(|path| matcher.is_match(path)).chain(ledger.protected.keys().cloned());
+        let top = self.git.map_or(self.project, |git| git.top);
+        let is_watched = |path: &String| !self.unwatched.iter().any(|it| top.join(it) == self.project.join(path));
+        let paths = present
+            .into_iter()
+            .filter(|path| matcher.is_match(path) && is_watched(path))
+            .chain(ledger.protected.keys().cloned());
         Ok(stamps::of(self.project, paths.collect::<std::collections::BTreeSet<_>>()))
     }
 
@@ -150,6 +162,7 @@ fn leave_out(git: Git, ledger: &mut Ledger, paths: Vec<String>) -> Result<()> {
     Ok(())
 }
 
-fn content_of(folder: &Path) -> Result<String> {
-    Ok(text::fingerprint(serde_json::to_vec(&stamps::of(folder, stamps::walk(folder)?))?))
+fn content_of(folder: &Path, unwatched: &[String]) -> Result<String> {
+    let paths = stamps::walk(folder)?.into_iter().filter(|path| !unwatched.contains(path));
+    Ok(text::fingerprint(serde_json::to_vec(&stamps::of(folder, paths))?))
 }

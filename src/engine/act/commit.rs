@@ -65,7 +65,8 @@ fn message(state: &Loop) -> Result<String> {
         }
         Some(String::from_utf8_lossy(&message).trim().to_owned()).filter(|message| !message.is_empty())
     };
-    Ok(delivery.message.clone().and_then(clean).or_else(|| clean(own())).unwrap_or_default())
+    let with_subject = |given: String| if given.starts_with('\n') { subject(state) + &given } else { given };
+    Ok(delivery.message.clone().map(with_subject).and_then(clean).or_else(|| clean(own())).unwrap_or_default())
 }
 
 fn subject(state: &Loop) -> String {

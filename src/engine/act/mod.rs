@@ -54,7 +54,7 @@ fn await_approval(record: &mut Record) -> Result<Fact> {
 fn with_files<T>(record: &Record, work: impl FnOnce(Files) -> Result<T>) -> Result<T> {
     let stop = || record.is_superseded();
     let git = Git::around(&record.project).map(|git| git.for_loop(&record.id, &stop));
-    work(Files { project: &record.project, git, protect: &record.settings.protect })
+    work(Files::new(&record.project, git, &record.settings))
 }
 
 fn with_git<T>(record: &Record, work: impl FnOnce(Git) -> Result<T>) -> Result<T> {

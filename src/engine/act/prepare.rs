@@ -74,7 +74,7 @@ fn check_work_tree(git: Git, settings: &Settings) -> Result<(String, String)> {
     }
     let head = git.head().context("the repository has no commit yet; make one first")?;
     let branch = git.branch().context("HEAD is detached; switch to a branch first")?;
-    let dirty = git.uncommitted()?;
+    let dirty = git.overlooking(&settings.unwatched).uncommitted()?;
     ensure!(
         dirty.is_empty() || settings.git.allow_dirty,
         "there are uncommitted changes to {}; commit them first, or pass --allow-dirty to have ralph commit them too",
@@ -109,10 +109,11 @@ fn persist(mut request: impl FnMut() -> Result<(), CiError>) -> Result<(), CiErr
     request()
 }
 
-/// The branch that the task list asks for, or else `ralph/` and the task's first words.
+/// The branch that the settings or the task list ask for, or else `ralph/` and the task's first words.
 fn branch_name(state: &Loop, git: Git, remote: &Remote) -> String {
     let listed = state.settings.tasks.as_deref().and_then(|path| crate::tasks::TaskList::read(path).ok());
-    let asked = listed.as_ref().and_then(|list| list.branch()).filter(|name| !name.starts_with('-'));
+    let asked = state.settings.git.branch.as_deref().or(listed.as_ref().and_then(|list| list.branch()));
+    let asked = asked.filter(|name| !name.starts_with('-'));
     let asked = asked.filter(|name| git.text(&["check-ref-format", &format!("refs/heads/{name}")]).is_ok());
     let headline = headline(&state.task).to_ascii_lowercase();
     let words: Vec<_> =
