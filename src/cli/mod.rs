@@ -20,6 +20,7 @@ mod check;
 mod ci;
 mod ci_status;
 mod control;
+mod demo;
 mod doctor;
 mod init;
 mod install;
@@ -67,6 +68,8 @@ enum Command {
     Check(check::Check),
     /// Let hooks run the commands in this project's settings, as they are now
     Trust,
+    /// Watch a whole loop with a scripted agent; it needs no account
+    Demo(demo::Demo),
     /// Answer one event from a CLI, read from stdin (the installed hooks call this)
     Hook { host: Host },
     /// Write a ralph.toml with this project's format, lint and test commands
@@ -92,6 +95,7 @@ impl Command {
             Self::Doctor(command) => command.run(),
             Self::Approve(pick) => control::approve(&pick),
             Self::Check(command) => command.run(),
+            Self::Demo(command) => command.run(),
             Self::Trust => trust::run(),
             Self::Hook { host } => {
                 crate::hosts::hook(host);

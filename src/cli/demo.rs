@@ -1,0 +1,135 @@
+//! `ralph demo`: a whole loop in a temporary repository. Only the agent is scripted.
+
+use std::io::Read;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+use std::{env, fs, io};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+
+use crate::process::signals;
+
+const TASK: &str = "Greet the world in greetings/en.txt";
+const GREETING: &str = "greetings/en.txt";
+const WANTED: &str = "Hello, world";
+
+#[derive(Args)]
+pub struct Demo {
+    /// Ralph plays these parts itself, so that the demo needs no other program than git
+    #[arg(hide = true)]
+    part: Option<Part>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    Agent,
+    Test,
+}
+
+impl Demo {
+    pub fn run(self) -> Result<ExitCode> {
+        match self.part {
+            None => show(),
+            Some(Part::Agent) => agent(),
+            Some(Part::Test) => test(),
+        }
+    }
+}
+
+fn show() -> Result<ExitCode> {
+    // On Ctrl-C the loop stops by itself; this process stays to remove the folder.
+    signals::watch();
+    let stage = tempfile::Builder::new().prefix("ralph-demo-").tempdir()?;
+    let (root, project) = (stage.path(), stage.path().join("project"));
+    let ralph = env::current_exe()?;
+    let name = ralph.file_stem().context("cannot find ralph's own program")?.to_string_lossy();
+    let path = ralph
+        .parent()
+        .map(Path::to_owned)
+        .into_iter()
+        .chain(env::split_paths(&env::var_os("PATH").unwrap_or_default()))
+        .collect::<Vec<_>>();
+    let path = env::join_paths(path)?;
+    // None of the user's settings, git hooks or loops take part.
+    let command = |program: &Path| {
+        let mut command = Command::new(program);
+        command
+            .current_dir(&project)
+            .env("PATH", &path)
+            .env("RALPH_HOME", root.join("state"))
+            .env("XDG_CONFIG_HOME", root);
+        command.env("GIT_CONFIG_GLOBAL", root.join("gitconfig")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+            .env_remove("GIT_DIR")
+            .env_remove("GIT_WORK_TREE")
+            .env_remove("GIT_INDEX_FILE")
+            .env_remove("GITHUB_STEP_SUMMARY");
+        command
+    };
+
+    fs::create_dir(&project)?;
+    fs::write(root.join("gitconfig"), "[user]\nname = ralph demo\nemail = demo@example.com\n")?;
+    // The trap: the agent's file works on this machine, and never reaches CI.
+    fs::write(project.join(".gitignore"), "*.txt\n")?;
+    let steps = [
+        "init -qb main",
+        "init -qb main --bare ../remote",
+        "add .",
+        "commit -qm Start",
+        "remote add origin ../remote",
+        "push -q origin main",
+    ];
+    for step in steps {
+        let status = command(Path::new("git")).args(step.split(' ')).status().context("the demo needs git on PATH")?;
+        ensure!(status.success(), "`git {step}` failed");
+    }
+
+    say!("A real loop in a temporary repository: real git, a real check, and CI on a clean checkout.")?;
+    say!("The agent is scripted, so there is no model, account or network.\n")?;
+    let (agent, test) = (format!("{name} demo agent"), format!("{name} demo test"));
+    let status = command(&ralph)
+        .args(["run", TASK, "--agent-cmd", &agent, "--check", &test, "--ci-provider", "local"])
+        .status()?;
+    ensure!(status.success(), "the demo's loop did not finish ({status})");
+    say!("\nThe check caught a false claim, CI caught a file that was not in git, and the Doctor fixed it.")?;
+    say!("With a real agent, in a project of yours:\n")?;
+    say!(
+        "  ralph install      then type /ralph \"your task\" in Gemini CLI, Claude Code or OpenCode ($ralph in Codex)"
+    )?;
+    say!("  ralph run \"your task\" --agent claude --check \"npm test\" --ci")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Acts on what the prompt tells it, as a model would.
+fn agent() -> Result<ExitCode> {
+    ensure!(env::var_os("RALPH_LOOP").is_some(), "only `ralph demo` runs this part");
+    let mut prompt = String::new();
+    io::stdin().read_to_string(&mut prompt)?;
+    let (file, content, words, subject) = if prompt.contains("CI Doctor") {
+        (
+            ".gitignore",
+            "*.txt\n!greetings/*.txt\n",
+            "CI cannot find the file, since git ignores it. Fixed.",
+            "Stop ignoring the greetings",
+        )
+    } else if prompt.contains("Helo") {
+        fs::write("README.md", format!("The greeting is in {GREETING}.\n"))?;
+        (GREETING, WANTED, "The check shows a typo. Fixed.", "Add the English greeting")
+    } else {
+        (GREETING, "Helo, world", "I wrote the greeting, and I am sure that it is right.", "Add the English greeting")
+    };
+    fs::create_dir_all("greetings")?;
+    fs::write(file, content)?;
+    say!("[scripted agent] {words}\n<commit-summary>{subject}</commit-summary>\n<promise>DONE</promise>")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn test() -> Result<ExitCode> {
+    match fs::read_to_string(GREETING) {
+        Ok(greeting) if greeting == WANTED => return Ok(ExitCode::SUCCESS),
+        Ok(greeting) => say!("FAILED: expected {WANTED:?}, found {greeting:?}")?,
+        Err(_) => say!("FAILED: {GREETING} does not exist")?,
+    }
+    Ok(ExitCode::FAILURE)
+}
