@@ -75,7 +75,7 @@ fn holds_secret(name: &str, value: &str) -> bool {
     // `POSTGRES_PASSWORD=postgres` and `SSH_KEY=~/.ssh/id` are words that ordinary output has too.
     let is_word = value.len() < 16 && value.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte));
     let is_path = value.starts_with("~/") || value.starts_with("./") || std::path::Path::new(value).is_absolute();
-    is_secret_name && value.len() >= 8 && !is_word && !(is_path && !looks_random(value.as_bytes()))
+    is_secret_name && value.len() >= 8 && !is_word && (!is_path || looks_random(value.as_bytes()))
 }
 
 /// The forms in which a value shows up in output that is read line by line: as it is, and inside a JSON string.

@@ -213,7 +213,7 @@ fn optional_sections(list: &Path) -> HashSet<String> {
     let folder = folder.parent().filter(|_| folder.ends_with(".ralph")).unwrap_or(folder);
     let settings = TextFile::read(&folder.join(".ralphrc"), 1 << 20).unwrap_or_default().text;
     let words = settings.lines().filter(|line| line.contains("OPTIONAL_SECTIONS=")).filter_map(shlex::split).flatten();
-    let chosen = words.filter_map(|word| word.strip_prefix("OPTIONAL_SECTIONS=").map(String::from)).last();
+    let chosen = words.filter_map(|word| word.strip_prefix("OPTIONAL_SECTIONS=").map(String::from)).next_back();
     chosen.as_deref().unwrap_or(OPTIONAL_SECTIONS).split(',').map(normal).filter(|name| !name.is_empty()).collect()
 }
 
