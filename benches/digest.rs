@@ -15,12 +15,13 @@ const MB: usize = 1_000_000;
 /// Makes the nth piece of a log.
 type Piece = fn(u64) -> Vec<u8>;
 
-const LOGS: [(&str, Piece); 8] = [
+const LOGS: [(&str, Piece); 9] = [
     ("a CI job's log", |n| ci_line(n).into()),
     ("the same in UTF-16", |n| ci_line(n).encode_utf16().flat_map(u16::to_le_bytes).collect()),
     ("every line a new error", |n| format!("src/{0}.rs:{n}:5: error: cannot find value `{0}` here\n", name(n)).into()),
     ("every line a short error", |n| format!("error: {}\n", name(n)).into()),
     ("one error repeated", |_| "Error: connect ECONNREFUSED 127.0.0.1:5432\n".into()),
+    ("only numbers", |n| format!("{n}\n").into()),
     ("a progress bar", |n| format!("\r\x1b[32mDownloading\x1b[0m [=====>    ] {}%", n % 100).into()),
     ("one line", |n| format!("{{\"error\":\"{}\"}},", name(n)).into()),
     ("random bytes", |n| fastrand::Rng::with_seed(n).u128(..).to_le_bytes().into()),

@@ -10,7 +10,7 @@ use crate::secrets;
 /// Longer lines are broken up. It is above the usual budget, so a log that fits is never changed by it.
 const LONGEST_LINE: usize = 32 << 10;
 
-/// Stands for a chunk of one stream that is cut anywhere, even inside a character.
+/// Takes a stream in chunks that may be cut anywhere, even inside a character.
 #[derive(Default)]
 pub struct Splitter {
     encoding: Option<Encoding>,
@@ -104,7 +104,6 @@ impl Splitter {
 struct Cleaner {
     held: String,
     is_holding: bool,
-    plain: Vec<u8>,
     in_private_key: bool,
 }
 
@@ -118,8 +117,7 @@ impl Cleaner {
     }
 
     fn take(&mut self, raw: &[u8], sink: &mut Sink, is_wanted: impl Fn(&str) -> bool) {
-        let mut plain = std::mem::take(&mut self.plain);
-        let text = without_controls(raw, &mut plain);
+        let text = without_controls(raw);
         let (line, continues) = without_prefix(&text);
         if is_wanted(line) {
             if !continues || self.held.len() > LONGEST_LINE {
@@ -128,7 +126,6 @@ impl Cleaner {
             self.held.push_str(line);
             self.is_holding = true;
         }
-        self.plain = plain;
     }
 
     fn release(&mut self, sink: &mut Sink) {
@@ -148,21 +145,32 @@ fn is_section_mark(line: &str) -> bool {
     line == "##[endgroup]" || line.starts_with("section_start:") || line.starts_with("section_end:")
 }
 
-fn without_controls<'a>(raw: &'a [u8], plain: &'a mut Vec<u8>) -> Cow<'a, str> {
+fn without_controls(raw: &[u8]) -> Cow<'_, str> {
     let is_control = |byte: u8| byte < b' ' && byte != b'\t' || byte == 0x7F;
-    let mut bytes = raw;
-    if raw.iter().fold(false, |found, &byte| found | is_control(byte)) {
-        plain.clear();
-        while let Some(at) = bytes.iter().position(|&byte| is_control(byte)) {
-            plain.extend(&bytes[..at]);
-            bytes = &bytes[at + control_length(&bytes[at..])..];
+    let has_controls = raw.iter().fold(false, |found, &byte| found | is_control(byte));
+    let text = match str::from_utf8(raw) {
+        Ok(text) if !has_controls => Cow::from(text),
+        Err(error) if is_binary(raw) => {
+            return format!("{}[binary data]", without_controls(&raw[..error.valid_up_to()])).into();
         }
-        plain.extend(bytes);
-        bytes = plain;
-    }
-    let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+        _ => {
+            let (mut plain, mut rest) = (Vec::with_capacity(raw.len()), raw);
+            while let Some(at) = rest.iter().position(|&byte| is_control(byte)) {
+                plain.extend(&rest[..at]);
+                rest = &rest[at + control_length(&rest[at..])..];
+            }
+            plain.extend(rest);
+            String::from_utf8(plain).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()).into()
+        }
+    };
     let is_hidden = |c| matches!(c, '\u{80}'..='\u{9F}' | '\u{FEFF}');
     if !text.is_ascii() && text.contains(is_hidden) { text.replace(is_hidden, "").into() } else { text }
+}
+
+/// Text in an old encoding has bad bytes too, but not these.
+fn is_binary(raw: &[u8]) -> bool {
+    let controls = raw.iter().filter(|&&byte| matches!(byte, 0..=6 | 0x10..=0x1A | 0x1C..=0x1F)).count();
+    controls >= 2 && controls * 32 > raw.len()
 }
 
 /// The length of the escape sequence or control character at the start.
@@ -185,7 +193,7 @@ fn control_length(bytes: &[u8]) -> usize {
 fn without_prefix(line: &str) -> (&str, bool) {
     // `gh run view --log` puts the job and the step first.
     let after_names = || line.splitn(3, '\t').nth(2).and_then(after_timestamp);
-    let has_tab = || memchr(b'\t', line.as_bytes()).is_some();
+    let has_tab = || line.len() > 20 && memchr(b'\t', line.as_bytes()).is_some();
     let Some(rest) = after_timestamp(line).or_else(|| has_tab().then(after_names)?) else { return (line, false) };
     match rest.as_bytes() {
         [b'0'..=b'9', b'0'..=b'9' | b'a'..=b'f', b'O' | b'E', mark @ (b' ' | b'+'), ..] => (&rest[4..], *mark == b'+'),
@@ -196,6 +204,7 @@ fn without_prefix(line: &str) -> (&str, bool) {
 
 /// What follows `2026-07-29T23:58:10.51Z `, `[2026-07-29 23:58:10] ` or `[23:58:10] `.
 fn after_timestamp(line: &str) -> Option<&str> {
+    line.as_bytes().first().filter(|first| first.is_ascii_digit() || **first == b'[')?;
     let fits = |text: &str, form: &str| {
         let matches = |(byte, form): (u8, u8)| if form == b'0' { byte.is_ascii_digit() } else { byte == form };
         text.len() >= form.len() && text.bytes().zip(form.bytes()).all(matches)

@@ -1,10 +1,12 @@
 //! Cuts a log of any size down to the lines that say why it failed.
 //!
 //! `lines` turns bytes into clean lines, `signal` says what each one is, and `rank` what it is worth among the others.
+//! Whenever too many lines are held, `sift` and `rank` thin them out.
 
 mod likeness;
 mod lines;
 mod rank;
+mod sift;
 mod signal;
 mod signature;
 
@@ -66,6 +68,12 @@ struct Line {
     signal: Signal,
 }
 
+impl Line {
+    fn is_indented(&self, text: &str) -> bool {
+        matches!(text.as_bytes()[self.span.start], b' ' | b'\t')
+    }
+}
+
 /// The lines that may still end up in the digest.
 #[derive(Default)]
 struct Log {
@@ -92,9 +100,11 @@ impl Log {
             }
             return;
         }
+        let repeated = self.lines.last().filter(|last| self.text.as_bytes()[last.span.clone()] == *line.as_bytes());
+        let signal = repeated.map_or_else(|| Signal::of(line), |last| last.signal);
         let start = self.text.len();
         self.text.push_str(line);
-        self.lines.push(Line { number: self.count, span: start..self.text.len(), signal: Signal::of(line) });
+        self.lines.push(Line { number: self.count, span: start..self.text.len(), signal });
         self.text.push('\n');
         self.count += 1;
         if self.lines.len() >= Self::MOST_LINES || self.text.len() >= Self::MOST_BYTES {
@@ -105,9 +115,10 @@ impl Log {
     /// Keeps a small part, so that the cost of ranking it again is small beside that of the lines that follow.
     fn thin(&mut self) {
         const RECENT: usize = 50;
+        sift::sift(&mut self.lines, &self.text);
         let recent = self.lines.len().saturating_sub(RECENT)..self.lines.len();
         let mut room = Self::MOST_BYTES / 8;
-        let best = rank::best(&self.lines, &self.text, Self::MOST_LINES / 20).into_iter().take_while(|&index| {
+        let best = rank::best(&self.lines, &self.text, Self::MOST_LINES / 60).into_iter().take_while(|&index| {
             room = room.saturating_sub(self.lines[index].span.len());
             room > 0
         });

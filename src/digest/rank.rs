@@ -144,7 +144,7 @@ fn lend_to_headings(lines: &[Line], text: &str, own: &[f32], lent: &mut [f32]) {
     const FARTHEST: u64 = 200;
     let mut heading = 0;
     for (index, line) in lines.iter().enumerate() {
-        if !matches!(text.as_bytes()[line.span.start], b' ' | b'\t') {
+        if !line.is_indented(text) {
             heading = index;
         } else if line.signal == Signal::Failure && line.number - lines[heading].number < FARTHEST {
             lent[heading] = lent[heading].max(0.9 * own[index]);

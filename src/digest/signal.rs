@@ -26,6 +26,8 @@ pub enum Signal {
 use Signal::*;
 
 impl Signal {
+    pub const COUNT: usize = Exit as usize + 1;
+
     pub fn of(line: &str) -> Self {
         let line = line.trim_ascii_start();
         let mut words = Words { line: line.as_bytes(), at: 0 }.peekable();

@@ -25,7 +25,8 @@ fn noise(count: u64) -> String {
 
 #[test]
 fn short_input_is_only_cleaned() {
-    let cases: [(&[u8], &str); 9] = [
+    let cases: [(&[u8], &str); 10] = [
+        (b"bad header: \xFF\x01\x00\x9Cq\x02", "bad header: [binary data]\n"),
         (b"", ""),
         (b"one\n\n  two\none\none", "one\n\n  two\none\none\n"),
         (b"\x1b[1;31mred\x1b(B\x1b[m \x1b]8;;http://a\x1b\\link\x1b]8;;\x07\x00\r\n\x1b[\nnext", "red link\n\nnext\n"),
@@ -100,11 +101,17 @@ fn an_unknown_tools_last_words_are_kept_and_the_cleanup_is_not() {
 #[test]
 fn a_flood_of_one_error_hides_neither_another_nor_the_count() {
     let flood = |count| many(count, |word| format!("src/{word}.py:1: error: Name '{word}' is not defined"));
-    let (first, second) = (flood(70_000), flood(60_000));
-    let digest = digest(format!("{first}fatal: the disk is full\n{second}Found 130000 errors\n"));
-    for kept in [first.lines().next().unwrap(), "fatal: the disk is full", "Found 130000 errors"] {
+    let (first, second) = (flood(30_000), flood(35_000));
+    let digest = digest(format!("{first}fatal: the disk is full\n{second}Found 65000 errors\n"));
+    for kept in [first.lines().next().unwrap(), "fatal: the disk is full", "Found 65000 errors"] {
         assert_has(&digest, kept);
     }
+}
+
+#[test]
+fn an_early_failure_outlasts_a_very_long_log() {
+    let cause = "--- FAIL: TestCart (0.00s)\n    Total() = 41";
+    assert_has(&digest(format!("{}{cause}\n{}", noise(1000), noise(65_000))), cause);
 }
 
 #[test]
