@@ -84,9 +84,7 @@ pub fn learn(state: &mut Loop, fact: Fact) -> Vec<Event> {
             }
         }
         Fact::Committed(tree) => {
-            if let Some(tasks) = &mut state.tasks {
-                tasks.just_done.clear();
-            }
+            forget_commit_message(state);
             // A git hook may have changed the files, or what was committed of them.
             if tree.content == state.work.tree.content && tree.is_committed {
                 state.work.tree = tree
@@ -170,7 +168,10 @@ fn see(state: &mut Loop, tree: Tree, listed: Option<Vec<TaskEntry>>, setback: Op
             }
         }
         // The claim was about other files than these.
-        _ => state.claimed &= !is_changed,
+        _ if is_changed => state.claimed = false,
+        // Ralph was stopped just after a commit.
+        _ if has_progressed => forget_commit_message(state),
+        _ => {}
     }
     if sight != Sight::AfterBreak {
         state.work.stalled = if has_progressed { 0 } else { state.work.stalled + 1 };
@@ -183,10 +184,19 @@ fn see(state: &mut Loop, tree: Tree, listed: Option<Vec<TaskEntry>>, setback: Op
         work.gate = Gate::Failed(setback);
     } else if !state.settings.is_gated() || work.passed.contains(&tree.content) {
         work.gate = Gate::Passed;
-    } else if is_changed || is_claim || (sight == Sight::AfterBreak && work.gate != Gate::Untried) {
+    } else if is_claim || (is_changed && sight != Sight::AfterBreak) {
         work.gate = Gate::Due;
+    } else if is_changed && work.gate != Gate::Due {
+        // A turn that was cut short is taken again before anything of it is judged or committed.
+        work.gate = Gate::Untried;
     }
     work.tree = tree;
+}
+
+fn forget_commit_message(state: &mut Loop) {
+    if let Some(delivery) = &mut state.delivery {
+        (delivery.message, delivery.tasks_done) = (None, Vec::new());
+    }
 }
 
 fn pass(state: &mut Loop) {
@@ -251,11 +261,11 @@ fn settle_claims(state: &mut Loop, events: &mut Vec<Event>) {
     for entry in &mut tasks.entries {
         if entry.standing == Standing::Claimed && state.work.gate == Gate::Passed {
             entry.standing = Standing::Done;
-            tasks.just_done.push(entry.title.clone());
             events.push(Event::TaskDone { title: entry.title.clone() });
             state.work.stalled = 0;
             if let Some(delivery) = &mut state.delivery {
                 delivery.push_is_due = true;
+                delivery.tasks_done.push(entry.title.clone());
             }
         } else if entry.standing == Standing::Claimed {
             entry.standing = Standing::Open;

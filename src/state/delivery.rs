@@ -16,6 +16,8 @@ pub struct Delivery {
     pub start: String,
     /// What the agent wants the next commit to say.
     pub message: Option<String>,
+    /// The titles of the tasks that were finished since the last commit.
+    pub tasks_done: Vec<String>,
     /// Whether a finished task or a fix is waiting to be pushed.
     pub push_is_due: bool,
     /// The commit that last passed `local` CI before its push.

@@ -13,8 +13,6 @@ pub struct Tasks {
     pub current: Option<Assignment>,
     /// Whether the file's marks and `current` agree with `entries`.
     pub is_marked: bool,
-    /// The titles of the tasks that were finished since the last commit.
-    pub just_done: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

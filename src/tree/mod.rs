@@ -86,7 +86,7 @@ impl<'a> Files<'a> {
     /// After an agent's turn: a left-out file that it changed or committed is now part of its work.
     pub fn adopt_changes(&self, ledger: &mut Ledger) -> Result<()> {
         let Some(git) = self.git.filter(|_| !ledger.left_out.is_empty()) else { return Ok(()) };
-        for committed in git.list(&["ls-tree", "-rz", "--name-only", "HEAD"]).unwrap_or_default() {
+        for committed in git.list(&["ls-tree", "-r", "-z", "--name-only", "HEAD"]).unwrap_or_default() {
             ledger.left_out.remove(&committed);
         }
         ledger.left_out.retain(|path, stamp| stamps::stamp(&git.top.join(path)).as_ref() == Some(stamp));

@@ -7,7 +7,7 @@ use super::{blocked, with_files, with_git};
 use crate::engine::facts::Fact;
 use crate::engine::set_state;
 use crate::git::Refusal;
-use crate::state::{Event, Loop, Role, State};
+use crate::state::{Delivery, Event, Loop, Role, State};
 use crate::store::Record;
 use crate::{digest, secrets, text};
 
@@ -32,7 +32,6 @@ pub fn commit(record: &mut Record) -> Result<Fact> {
     if tree.head != work.tree.head {
         let subject = message.lines().next().unwrap_or_default().to_owned();
         record.log(Event::Committed { sha: tree.head.clone(), subject });
-        record.delivery.iter_mut().for_each(|delivery| delivery.message = None);
     }
     Ok(Fact::Committed(tree))
 }
@@ -55,7 +54,7 @@ pub fn require_own_branch(record: &Record) -> Result<()> {
 
 fn message(state: &Loop) -> Result<String> {
     let delivery = super::delivery(state)?;
-    let own = || format!("{}\n\nIteration {} of ralph loop {}.", subject(state), state.iteration, state.id);
+    let own = || format!("{}\n\nIteration {} of ralph loop {}.", subject(state, delivery), state.iteration, state.id);
     let markers = Regex::new(SKIP_MARKERS)?;
     let clean = |message: String| {
         // Taking one marker out could join two halves of another.
@@ -69,11 +68,11 @@ fn message(state: &Loop) -> Result<String> {
     Ok(delivery.message.clone().map(with_subject).and_then(clean).or_else(|| clean(own())).unwrap_or_default())
 }
 
-fn subject(state: &Loop) -> String {
-    let red = state.delivery.as_ref().and_then(|delivery| delivery.red.as_ref()).filter(|_| state.role == Role::Doctor);
+fn subject(state: &Loop, delivery: &Delivery) -> String {
+    let red = delivery.red.as_ref().filter(|_| state.role == Role::Doctor);
     let subject = match (red, &state.tasks) {
         (Some(red), _) => format!("Fix CI: {}", red.jobs()),
-        (None, Some(tasks)) if !tasks.just_done.is_empty() => tasks.just_done.join("; "),
+        (None, Some(_)) if !delivery.tasks_done.is_empty() => delivery.tasks_done.join("; "),
         (None, Some(tasks)) => format!("Work on: {}", tasks.current.as_ref().map_or(&state.task, |task| &task.title)),
         (None, None) if state.claimed => headline(&state.task),
         (None, None) => format!("Work on: {}", headline(&state.task)),
