@@ -11,10 +11,10 @@ use super::slash::{Command, Start};
 use crate::engine::prompt::{self, Shape};
 use crate::engine::{self, Decision, Turn};
 use crate::host::Host;
-use crate::process::{Owner, signals};
+use crate::process::{self, Owner, signals};
 use crate::settings::options::Limits;
 use crate::settings::{Consent, Settings};
-use crate::state::{Ending, Loop, Outcome, State};
+use crate::state::{Ending, Loop, Outcome, State, Usage};
 use crate::store::{self, Record, Session, Superseded};
 use crate::{paths, secrets, text, view};
 
@@ -111,6 +111,13 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         self.respond(decision, shape, view::turn)
     }
 
+    /// Adds what a turn cost. [`Self::turn_ended`] saves it.
+    pub fn spend(&mut self, usage: Usage) {
+        if let Some(record) = &mut self.record {
+            engine::spend(record, usage);
+        }
+    }
+
     /// The prompt and notice of the turn that is due, for a CLI that asks for them in a call of its own.
     pub fn due_turn(&mut self, shape: Shape) -> Result<Response> {
         match self.live().filter(|record| record.state == State::Turn) {
@@ -140,8 +147,13 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     /// Ends the loop for a reason that only the adapter sees: Esc, an error with no way to retry, a closed session.
     pub fn end(&mut self, ending: Ending) -> Result<Response> {
         let Some(mut record) = self.record.take() else { return Ok(Response::Silent) };
+        let was_between_turns = record.state != State::Turn;
         let was_live = record.end(ending)?;
         self.session.release()?;
+        if was_live && was_between_turns {
+            // On Esc, a CLI kills the hook that is at work, but not the check that it has started.
+            process::end_marked(&record.id);
+        }
         Ok(if was_live { Response::Notice(view::ending(&record)) } else { Response::Silent })
     }
 
@@ -191,7 +203,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let project = paths::project_root(situation.folder);
         let settings = Settings::resolve(&options, situation.folder, Consent::ByTrust)?;
         anyhow::ensure!(
-            settings.max_cost.is_none(),
+            settings.max_cost.is_none() || self.session.host == Host::Opencode,
             "{} reports no cost to ralph, so a cost limit could not hold; use `ralph run`",
             self.session.host
         );

@@ -12,11 +12,13 @@ use super::slash::Command;
 use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
 use crate::host::Host;
-use crate::state::{Ending, Outcome};
+use crate::state::{Ending, Outcome, Usage};
+use crate::store::Record;
 
 pub const ADAPTER: Adapter = Adapter { answer, notice };
 
 const HEADLESS: &str = "ralph: `opencode run` exits after one turn, so it cannot loop; use `ralph run` instead.";
+const UNPRICED: &str = "\nOpenCode knows no price for this model, so the cost limit cannot hold.";
 const WILL_ASK: &str = "OpenCode is set to ask for some permissions, and the loop halts until someone answers.";
 
 #[derive(Deserialize)]
@@ -58,6 +60,8 @@ struct Idle {
     finish: Option<String>,
     reply: Option<String>,
     error: Option<Value>,
+    /// Of the whole turn, subagents included. A model whose price OpenCode does not know costs 0.
+    cost: Option<f64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -79,7 +83,11 @@ fn answer(payload: &str) -> Result<Option<Value>> {
     Ok(match response {
         Response::Silent => None,
         Response::Notice(message) => Some(notice(&message)),
-        Response::Turn { prompt, notice } => {
+        Response::Turn { prompt, mut notice } => {
+            let is_unpriced = |it: &Record| it.finished > 0 && it.spent.usage.cost.is_none();
+            if conversation.live().is_some_and(|it| it.settings.max_cost.is_some() && is_unpriced(it)) {
+                notice += UNPRICED;
+            }
             Some(json!({"message": notice, "prompt": prompt, "fresh": conversation.may_clear()}))
         }
     })
@@ -108,6 +116,7 @@ fn went_idle(conversation: &mut Conversation<Memory>, idle: Idle) -> Result<Resp
         return Ok(Response::Silent);
     }
     conversation.memory.judged = idle.id.clone();
+    conversation.spend(Usage { cost: idle.cost.filter(|cost| *cost > 0.0), ..Usage::default() });
     match idle.into_turn() {
         Ok(turn) => conversation.turn_ended(turn, Shape::default()),
         Err(interruption) => conversation.end(interruption),

@@ -199,6 +199,16 @@ fn esc_interrupts_the_loop_and_resume_takes_it_up() {
 }
 
 #[test]
+fn a_checks_output_reaches_only_the_prompt() {
+    let codex = Codex::new();
+    codex.sandbox.script("../check", "echo '\x1b[31mout\x1b[0m'; echo '\x1b[31mcrimson\x1b[0m' >&2; test -e ../green");
+    codex.prompt("$ralph fix it --check ../check");
+    assert_has(blocked(&codex.stop(TAG)), "crimson");
+    codex.sandbox.write("../green", "");
+    assert_has(shown(&codex.stop(TAG)), "done");
+}
+
+#[test]
 fn a_prompt_that_codex_would_cut_goes_to_a_file() {
     let codex = Codex::new();
     let task = "é".repeat(6000);

@@ -125,6 +125,28 @@ fn a_message_steers_during_a_turn_and_ends_the_loop_between_turns() {
 }
 
 #[test]
+fn a_cost_limit_holds_where_the_price_is_known() {
+    let opencode = OpenCode::new();
+    opencode.command("/ralph fix it --max-cost 1");
+    let costing = |cost: f64| opencode.send("idle", json!({"finish": "stop", "reply": "working", "cost": cost}));
+    assert_has(&costing(0.0)["message"].to_string(), "cannot hold");
+    assert_eq!(opencode.status()["cost"], Value::Null);
+    prompt(&costing(0.4));
+    prompt(&costing(0.4));
+    assert_has(notice(&costing(0.4)), "spent $1.20");
+}
+
+#[test]
+fn a_checks_output_reaches_only_the_prompt() {
+    let opencode = OpenCode::new();
+    opencode.0.script("../check", "echo '\x1b[31mout\x1b[0m'; echo '\x1b[31mcrimson\x1b[0m' >&2; test -e ../green");
+    opencode.command("/ralph fix it --check ../check");
+    assert_has(prompt(&opencode.reply("m1", TAG)), "crimson");
+    opencode.0.write("../green", "");
+    assert_has(notice(&opencode.reply("m2", TAG)), "done");
+}
+
+#[test]
 fn a_subagents_promise_does_not_count() {
     let opencode = OpenCode::looping();
     opencode.send("message", json!({"session": "child", "text": "look around", "mid_turn": false}));

@@ -9,6 +9,9 @@ from rig.box import Box
 from rig.driver import Driver
 from rig.model import Call, Json, Say, Shell
 
+# In dollars for a million tokens, so that each reply costs 10 cents.
+PRICE = {"input": 0, "output": 10_000}
+
 
 class OpenCode(Driver):
     name = host = "opencode"
@@ -23,7 +26,7 @@ class OpenCode(Driver):
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{url}/v1", "apiKey": "test"},
-            "models": {"scripted": {"limit": {"context": 200_000, "output": 8_000}}},
+            "models": {"scripted": {"limit": {"context": 200_000, "output": 8_000}, "cost": PRICE}},
         }
         config = {
             "provider": {"local": provider},

@@ -6,6 +6,7 @@ from scenarios.install import AwkwardFolder, CodexTrust, OwnInstaller
 from scenarios.looping import Looping
 from scenarios.opencode import Plugin
 from scenarios.stopping import Stopping
+from scenarios.waiting import Waiting
 
 SCENARIOS = [
     Looping,
@@ -13,6 +14,7 @@ SCENARIOS = [
     Guest,
     Server,
     Plugin,
+    Waiting,
     OwnInstaller,
     AwkwardFolder,
     CodexTrust,

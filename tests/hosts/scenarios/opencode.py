@@ -33,6 +33,13 @@ class Plugin(Scenario):
         self.ui.expect("done after 3 iterations")
         self.assertNotIn("done after", self.chat().text)
 
+    def test_a_cost_limit_counts_every_call(self):
+        task = "Spend a little"
+        self.start(task, "--max-cost 0.25").shell("true")
+        self.model.next_call().say("Two calls so far.")
+        self.iteration(task).say("Three calls so far.")
+        self.assertIn("spent $0.30", self.reaches(task, "limit")["reason"])
+
     def test_every_iteration_keeps_the_chosen_agent(self):
         task = "Plan the move"
         self.ui.press("Tab")
