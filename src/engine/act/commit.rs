@@ -64,7 +64,7 @@ fn message(state: &Loop) -> Result<String> {
         }
         Some(String::from_utf8_lossy(&message).trim().to_owned()).filter(|message| !message.is_empty())
     };
-    let with_subject = |given: String| if given.starts_with('\n') { subject(state) + &given } else { given };
+    let with_subject = |given: String| if given.starts_with('\n') { subject(state, delivery) + &given } else { given };
     Ok(delivery.message.clone().map(with_subject).and_then(clean).or_else(|| clean(own())).unwrap_or_default())
 }
 
