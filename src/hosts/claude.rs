@@ -35,6 +35,7 @@ struct Event {
     /// Only in a subagent's events.
     agent_id: Option<String>,
     cwd: PathBuf,
+    transcript_path: Option<PathBuf>,
     permission_mode: String,
     prompt: String,
     source: Option<String>,
@@ -111,7 +112,11 @@ fn prompt_submitted(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
         return Ok(match command(talk, typed, event) {
             Response::Silent => None,
             Response::Notice(message) => Some(block(&message)),
-            Response::Turn { prompt, notice } => Some(add_context(event, &prompt, &notice)),
+            Response::Turn { prompt, notice } => {
+                // The mod reports Esc itself.
+                talk.watch(event.transcript_path.as_deref().filter(|_| !has_mod()))?;
+                Some(add_context(event, &prompt, &notice))
+            }
         });
     }
     let is_automatic = event.prompt.starts_with("<task-notification>")
@@ -212,7 +217,11 @@ fn mod_turn_ended(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
 
 /// Gives the mod the prompt to send.
 fn mod_reset(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
-    let Response::Turn { prompt, mut notice } = talk.due_turn(Shape::default())? else { return Ok(None) };
+    let Response::Turn { mut prompt, mut notice } = talk.due_turn(Shape::default())? else { return Ok(None) };
+    // Claude Code would take a leading slash for a command, and refuse the prompt.
+    if prompt.trim_start().starts_with('/') {
+        prompt.insert_str(0, "The task:\n");
+    }
     if let Some(refusal) = &event.refusal {
         notice = format!("{notice} (the context is kept: {})", text::one_line(refusal, 200));
     }

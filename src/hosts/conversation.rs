@@ -180,6 +180,14 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         }
     }
 
+    /// Like [`Self::save`], and notes the transcript that will tell if the CLI drops this turn.
+    pub fn watch(&mut self, transcript: Option<&Path>) -> Result<bool> {
+        if let Some(record) = &mut self.record {
+            record.transcript = transcript.map(Path::to_owned);
+        }
+        self.save()
+    }
+
     /// Moves the loop to the id that the CLI gave this conversation when it cleared the context. Saves `memory`.
     pub fn hand_over(&mut self, session_id: &str) -> Result<bool> {
         let successor = Session { host: self.session.host, id: session_id.to_owned() };

@@ -32,6 +32,8 @@ struct Event {
     hook_event_name: String,
     session_id: String,
     cwd: PathBuf,
+    /// A new file after each reset of the context.
+    transcript_path: Option<PathBuf>,
     /// In `AfterAgent`, the last prompt that the user sent, however many iterations ago.
     prompt: String,
     /// All that the model has said since that prompt.
@@ -63,8 +65,8 @@ fn answer(payload: &str) -> Result<Option<Value>> {
 fn before_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Result<Option<Value>> {
     let has_loop = conversation.live().is_some() || conversation.has_just_ended();
     if has_loop && text::fingerprint(&event.prompt) == conversation.memory.sent {
-        let is_unwanted = conversation.has_just_ended();
-        return Ok(is_unwanted.then(|| deny("ralph: the loop has ended.")));
+        let is_wanted = conversation.watch(event.transcript_path.as_deref())?;
+        return Ok((!is_wanted).then(|| deny("ralph: the loop has ended.")));
     }
     let typed = typed_line(&event.prompt);
     let Some(command) = Command::parse_slash(typed.as_deref().unwrap_or(&event.prompt)) else {
@@ -82,10 +84,11 @@ fn before_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Resul
     Ok(match conversation.command(command, situation, memory) {
         Response::Silent => None,
         Response::Notice(message) => Some(deny(&message)),
-        Response::Turn { prompt, notice } => Some(json!({
-            "systemMessage": notice,
-            "hookSpecificOutput": {"hookEventName": "BeforeAgent", "additionalContext": prompt},
-        })),
+        Response::Turn { prompt, notice } => {
+            conversation.watch(event.transcript_path.as_deref())?;
+            let context = json!({"hookEventName": "BeforeAgent", "additionalContext": prompt});
+            Some(json!({"systemMessage": notice, "hookSpecificOutput": context}))
+        }
     })
 }
 

@@ -6,6 +6,7 @@ pub mod conversation;
 mod gemini;
 mod opencode;
 pub mod slash;
+pub mod transcript;
 
 use std::io::{self, Read, Write};
 use std::panic;

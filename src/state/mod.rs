@@ -14,6 +14,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::host::Host;
+use crate::hosts::transcript;
 use crate::process::Owner;
 use crate::settings::Settings;
 pub use agent::Agent;
@@ -65,6 +66,9 @@ pub struct Loop {
     pub warnings: Vec<String>,
     /// The host adapter's own bookkeeping.
     pub memory: serde_json::Value,
+    /// The CLI's record of the running turn, where only that tells when the turn is dropped.
+    #[serde(default)]
+    pub transcript: Option<PathBuf>,
 }
 
 /// Where the turns take place.
@@ -158,6 +162,7 @@ impl Loop {
             tasks: None,
             warnings,
             memory: serde_json::Value::Null,
+            transcript: None,
         }
     }
 
@@ -165,11 +170,17 @@ impl Loop {
         if let State::Ended(ending) = &self.state { Some(ending) } else { None }
     }
 
-    /// The ending of a loop whose driver died before it could record one.
+    /// The ending of a loop whose driver died, or dropped its turn, before it could record one.
     pub fn abandonment(&self) -> Option<Ending> {
         let driver = self.seat.host().map_or("ralph run".into(), |host| host.to_string());
         let is_abandoned = self.ending().is_none() && self.owner.is_some_and(|owner| !owner.is_alive());
-        is_abandoned.then(|| Outcome::Interrupted.because(format!("{driver} exited before the loop ended")))
+        let exit = is_abandoned.then(|| format!("{driver} exited before the loop ended"));
+        exit.or_else(|| self.dropped_turn().map(String::from)).map(|reason| Outcome::Interrupted.because(reason))
+    }
+
+    fn dropped_turn(&self) -> Option<&'static str> {
+        let path = self.transcript.as_ref().filter(|_| self.state == State::Turn)?;
+        transcript::dropped_turn(self.seat.host()?, path, self.updated)
     }
 
     /// The loop as people should see it: no dead loop shows as running.

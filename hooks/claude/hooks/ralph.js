@@ -4,7 +4,7 @@
 
 const RALPH = 'ralph'
 
-const RETRY_MS = 300
+const RETRY_MS = 500
 
 /**
  * @typedef {{systemMessage?: string, step?: 'reset' | 'keep' | 'wait', prompt?: string}} Answer

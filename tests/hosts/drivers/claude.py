@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import uuid
+from dataclasses import dataclass
 
 from rig.box import Box
 from rig.driver import Driver
@@ -12,12 +13,25 @@ from rig.model import Call, Json, Say, Shell, event_stream
 KEY = "dummy-key"
 
 
+@dataclass
+class BackgroundShell(Shell):
+    """The model starts a command and does not wait for it."""
+
+
+@dataclass
+class Subagent:
+    """The model starts a subagent, which runs in the background."""
+
+    prompt: str
+
+
 class Claude(Driver):
     name = host = "claude"
     program = ".bin/claude"
     ready = "accept edits on"
     busy = "esc to interrupt"
     hands_back_refused_input = True
+    queued = "queued message"
     quit_command = "/exit"
 
     def prepare(self, box: Box, url: str) -> None:
@@ -35,7 +49,7 @@ class Claude(Driver):
         permissions = {
             "defaultMode": "acceptEdits",  # the CLI refuses bypassPermissions to root
             "disableAutoMode": "disable",  # or a dialog offers it, seconds after the prompt appears
-            "allow": ["Bash"],
+            "allow": ["Bash", "Agent"],
         }
         box.write(box.home / ".claude.json", first_run)
         box.write(box.home / ".claude/settings.json", {"permissions": permissions})
@@ -56,11 +70,14 @@ class Claude(Driver):
                 messages.append((role, text))
         return Call(messages)
 
-    def render(self, path: str, body: Json, reply: Say | Shell | None) -> tuple[str, str]:
+    def render(self, path: str, body: Json, reply: Say | Shell | Subagent | None) -> tuple[str, str]:
         if "count_tokens" in path:
             return "application/json", '{"input_tokens": 100}'
         if isinstance(reply, Shell):
-            return respond(body, tool_use("Bash", {"command": reply.command}))
+            arguments = {"command": reply.command, "run_in_background": isinstance(reply, BackgroundShell)}
+            return respond(body, tool_use("Bash", arguments))
+        if isinstance(reply, Subagent):
+            return respond(body, tool_use("Agent", {"description": "Help", "prompt": reply.prompt}))
         return respond(body, {"type": "text", "text": reply.text if reply else "ok"})
 
 
@@ -71,7 +88,6 @@ class ClaudeClassic(Claude):
     install_options = ("--classic",)
     fresh_context = False
     cancel_needs_esc = True
-    reports_esc = False
 
 
 def tool_use(name: str, arguments: Json) -> Json:

@@ -34,7 +34,6 @@ class Gemini(Driver):
     ready = "Authenticated with"  # the input box is drawn earlier, before the commands are loaded
     busy = "esc to cancel|Executing Hook"
     cancel_needs_esc = True
-    reports_esc = False
 
     def prepare(self, box: Box, url: str) -> None:
         box.write(box.home / ".gemini/settings.json", SETTINGS)

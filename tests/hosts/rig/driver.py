@@ -21,6 +21,7 @@ class Driver(ABC):
     ready: str  # on screen once it takes input
     busy: str  # a pattern that is on screen while a turn runs
     hands_back_refused_input = False  # a line that a hook has blocked returns to the input box
+    queued = ""  # on screen while input waits for the running turn
     interrupt_keys: tuple[str, ...] = ("Escape",)
     start_command = "/ralph"
     verb_separator = ":"
@@ -31,7 +32,6 @@ class Driver(ABC):
     fresh_context = True  # else the user must be told that the context is kept
     escapes_prompts = False  # from the second iteration on, the model gets the prompt XML-escaped
     cancel_needs_esc = False  # a command typed during a loop does not run, and the user must be told so
-    reports_esc = True  # else ralph learns of Esc only from the next prompt
     outlives_terminal = False  # a server runs the conversation
     full_suite = True  # else only the scenarios that name this form run in it
 

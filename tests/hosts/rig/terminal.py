@@ -32,6 +32,10 @@ class Terminal:
     def expect(self, text: str) -> None:
         wait_for(f"{text!r} on the screen", lambda: self.count(text))
 
+    def expect_queued(self) -> None:
+        """Waits until the CLI has taken what was sent during a turn."""
+        self.expect(self.driver.queued)
+
     def is_open(self) -> bool:
         return self.pane in self.box.tmux("list-panes", "-a", "-F", "#{pane_id}", check=False).split()
 

@@ -1,6 +1,9 @@
 """What a user does with ralph in a CLI. The longest scenarios come first, so that the jobs end together."""
 
+from scenarios.claude import ClaudeBackground, ClaudeCap, ClaudeMod
 from scenarios.codex import CustomPrompt, OldCommand, Server
+from scenarios.delivering import Delivering
+from scenarios.gemini import GeminiQuirks
 from scenarios.guest import Guest
 from scenarios.install import AwkwardFolder, CodexTrust, OwnInstaller
 from scenarios.looping import Looping
@@ -12,6 +15,11 @@ SCENARIOS = [
     Looping,
     Stopping,
     Guest,
+    Delivering,
+    GeminiQuirks,
+    ClaudeMod,
+    ClaudeBackground,
+    ClaudeCap,
     Server,
     Plugin,
     Waiting,

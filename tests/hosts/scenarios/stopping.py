@@ -18,6 +18,7 @@ class Stopping(Scenario):
             self.ui.send(self.driver.command("cancel"))
         else:
             self.ui.send_now(self.driver.command("cancel"))
+            self.ui.expect_queued()
             call.say("Some are renamed.")
         self.reaches(task, "cancelled")
         self.assert_no_loop_goes_on()
@@ -34,8 +35,7 @@ class Stopping(Scenario):
         task = "Write the manual"
         self.second_iteration(task)
         self.ui.interrupt()
-        if self.driver.reports_esc:
-            self.reaches(task, "interrupted", "cancelled")
+        self.reaches(task, "interrupted", "cancelled")
         self.assert_no_loop_goes_on()
         self.assertIn(self.loop(task)["state"], ("interrupted", "cancelled"))
 
