@@ -1,16 +1,13 @@
 //! Tests of the binary, with real git, real processes and HTTP on loopback. One program, to save link time.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
-mod ci;
-mod codex;
-mod digest;
-mod doctor;
-mod gate;
 mod chat;
+mod ci;
 mod claude;
 mod codex;
 mod digest;
 mod doctor;
+mod gate;
 mod gemini;
 mod init;
 mod install;
