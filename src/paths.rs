@@ -57,7 +57,8 @@ pub fn user_settings() -> Option<PathBuf> {
 /// The project that holds `folder`: the nearest git work tree or folder with settings, else `folder` itself.
 pub fn project_root(folder: &Path) -> PathBuf {
     let folder = dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
-    let is_root = |candidate: &&Path| [".git", "ralph.toml"].iter().any(|mark| candidate.join(mark).exists());
+    let is_root =
+        |it: &&Path| [".git", "ralph.toml"].iter().any(|mark| it.join(mark).exists()) || crate::ralphci::is_project(it);
     folder.ancestors().find(is_root).unwrap_or(&folder).to_owned()
 }
 

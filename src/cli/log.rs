@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use super::pick::Pick;
 use crate::state::{Entry, Event};
-use crate::{text, view};
+use crate::{notices, text, view};
 
 #[derive(Args)]
 pub struct Log {
@@ -40,6 +40,9 @@ impl Log {
             } else {
                 say!("{}  {}", zone.to_datetime(entry.at).strftime("%F %T"), view::event(&entry.event))?;
             }
+        }
+        if let Some(failure) = notices::last_failure(&record) {
+            eprintln!("ralph: {failure}");
         }
         Ok(ExitCode::SUCCESS)
     }

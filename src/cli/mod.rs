@@ -74,6 +74,9 @@ enum Command {
     Hook { host: Host },
     /// Write a ralph.toml with this project's format, lint and test commands
     Init(init::Init),
+    /// Run a loop's on_event command for what it has not been told yet (a loop starts this itself)
+    #[command(hide = true)]
+    Narrate { id: String },
     /// Show a task list, and which task is next
     Tasks(tasks::Tasks),
     /// Look at CI and its logs
@@ -102,6 +105,7 @@ impl Command {
                 Ok(ExitCode::SUCCESS)
             }
             Self::Init(command) => command.run(),
+            Self::Narrate { id } => crate::notices::narrate(&crate::store::find(&id)?).map(|()| ExitCode::SUCCESS),
             Self::Tasks(command) => command.run(),
             Self::Ci(command) => command.run(),
         }

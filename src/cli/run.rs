@@ -12,7 +12,7 @@ use crate::process::{Owner, signals};
 use crate::settings::{Consent, Options, Settings, options};
 use crate::span::Span;
 use crate::state::{Agent, Ending, Loop, Outcome, Seat};
-use crate::{engine, paths, runner};
+use crate::{engine, paths, ralphci, runner};
 
 #[derive(Args)]
 pub struct Run {
@@ -22,6 +22,8 @@ pub struct Run {
     agent: AgentOptions,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    ralphci: ralphci::Flags,
 }
 
 #[derive(Args)]
@@ -56,10 +58,13 @@ impl AgentOptions {
 
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
+        self.ralphci.enter_folder()?;
         let task = self.options.task(&self.task.join(" "), &env::current_dir()?)?;
         let agent = self.agent.resolve(None)?;
         let project = paths::current_project()?;
-        let settings = Settings::resolve(&self.options, &env::current_dir()?, Consent::Given)?;
+        let mut settings = Settings::resolve(&self.options, &env::current_dir()?, Consent::Given)?;
+        self.ralphci.apply(&self.options, &mut settings);
+        let task = ralphci::task_or(task, &mut settings, &project)?;
         let state = Loop::new(Seat::Terminal(agent.clone()), project, task, settings);
         let record = engine::create(Loop { owner: Owner::this_process(), ..state })?;
         runner::drive(record, &agent).map(exit_code)

@@ -16,7 +16,7 @@ use crate::settings::options::Limits;
 use crate::settings::{Consent, Settings};
 use crate::state::{Ending, Loop, Outcome, State, Usage};
 use crate::store::{self, Record, Session, Superseded};
-use crate::{paths, secrets, text, view};
+use crate::{paths, ralphci, secrets, text, view};
 
 /// What the CLI should do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -209,7 +209,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let Start { task, options, stray_option } = Start::parse(arguments).with_context(usage)?;
         let task = options.task(task, situation.folder).with_context(usage)?;
         let project = paths::project_root(situation.folder);
-        let settings = Settings::resolve(&options, situation.folder, Consent::ByTrust)?;
+        let mut settings = Settings::resolve(&options, situation.folder, Consent::ByTrust)?;
         anyhow::ensure!(
             settings.max_cost.is_none() || self.session.host == Host::Opencode,
             "{} reports no cost to ralph, so a cost limit could not hold; use `ralph run`",
@@ -219,6 +219,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         situation.warnings.extend(stray_option.map(|option| {
             format!("`{}` is taken as part of the task. Options go before or after it.", text::one_line(option, 40))
         }));
+        let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings).with_context(usage)?;
         self.end(Outcome::Cancelled.because("you started another loop in its conversation"))?;
         let state = Loop { owner: Owner::calling_cli(), ..Loop::new(self.session.seat(), project, task, settings) };

@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 
 pub use owner::Owner;
 use tree::Tree;
-pub use tree::{end_marked, mark};
+pub use tree::{end_marked, mark, unmark};
 
 /// How often a running program is checked for its exit, its time limit and a request to stop.
 const TICK: Duration = Duration::from_millis(50);

@@ -59,6 +59,13 @@ pub fn mark(command: &mut Command, name: &str) {
     command.env(variable(name), "1");
 }
 
+/// Keeps a command from inheriting any mark, so that it is not ended with this process's family.
+pub fn unmark(command: &mut Command) {
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with(&variable(""))) {
+        command.env_remove(name);
+    }
+}
+
 /// Ends every process that bears this mark, even if the ralph that started it is gone.
 pub fn end_marked(name: &str) {
     end_family(name, None);

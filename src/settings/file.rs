@@ -13,8 +13,8 @@ use toml_edit::{Item, TableLike};
 use super::{Check, Options, PullRequest, Push, Settings, Strategy, options, set};
 use crate::ci::ProviderName;
 use crate::files::TextFile;
-use crate::paths;
 use crate::span::Span;
+use crate::{paths, ralphci};
 
 pub const PROJECT_FILE: &str = "ralph.toml";
 const SIZE_LIMIT: u64 = 256 << 10;
@@ -24,6 +24,7 @@ pub struct Source {
     pub path: PathBuf,
     pub text: String,
     layer: Layer,
+    warnings: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -45,6 +46,7 @@ struct Layer {
     protect: Option<Vec<String>>,
     pass_env: Option<Vec<String>>,
     approval: Option<bool>,
+    on_event: Option<String>,
     agent: Option<String>,
     model: Option<String>,
     iteration_timeout: Option<Span>,
@@ -104,7 +106,15 @@ impl Source {
     }
 
     pub fn of_project(project: &Path) -> Result<Option<Self>> {
-        let Some(mut source) = Self::read(project.join(PROJECT_FILE))? else { return Ok(None) };
+        let Some(mut source) = Self::read(project.join(PROJECT_FILE))? else { return Self::of_ralphci(project) };
+        if project.join(ralphci::CONFIG).exists() {
+            source.warnings.push(format!("{} is not read, since there is a {PROJECT_FILE}.", ralphci::CONFIG));
+        }
+        ensure!(
+            source.layer.on_event.is_none(),
+            "{}: a repository may not set `on_event`; pass --on-event, or move it to your own settings",
+            source.path.display()
+        );
         if let Some(ci) = &mut source.layer.ci {
             let path = source.path.display();
             ensure!(
@@ -117,11 +127,21 @@ impl Source {
         Ok(Some(source))
     }
 
+    fn of_ralphci(project: &Path) -> Result<Option<Self>> {
+        let path = project.join(ralphci::CONFIG);
+        let Some(file) = TextFile::read_if_present(&path, SIZE_LIMIT)? else { return Ok(None) };
+        let ralphci::config::Translation { settings, warnings } =
+            ralphci::config::translate(&file.text, project).with_context(|| path.display().to_string())?;
+        // Other files have a say in the commands, so trust must cover those too.
+        let text = format!("{}\n{}", file.text, settings["check"]);
+        Ok(Some(Self { path, text, layer: Layer::deserialize(settings)?, warnings }))
+    }
+
     fn read(path: PathBuf) -> Result<Option<Self>> {
         let Some(file) = TextFile::read_if_present(&path, SIZE_LIMIT)? else { return Ok(None) };
         let text = file.text.replace("\r\n", "\n").replace('\r', "\n");
         let layer = parse(&text).with_context(|| path.display().to_string())?;
-        Ok(Some(Self { path, text, layer }))
+        Ok(Some(Self { path, text, layer, warnings: Vec::new() }))
     }
 
     pub(super) fn apply(&self, settings: &mut Settings, project: &Path) {
@@ -134,6 +154,8 @@ impl Source {
         set(&mut settings.protect, layer.protect.clone());
         set(&mut settings.pass_env, layer.pass_env.clone());
         set(&mut settings.approval, layer.approval);
+        set(&mut settings.on_event, layer.on_event.clone().map(Some));
+        settings.warnings.extend_from_slice(&self.warnings);
         set(&mut settings.checks, layer.check.as_ref().map(|checks| checks.iter().map(CheckLayer::check).collect()));
 
         let agent = &mut settings.agent;

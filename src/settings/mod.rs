@@ -41,6 +41,10 @@ pub struct Settings {
     pub unwatched: Vec<String>,
     pub pass_env: Vec<String>,
     pub approval: bool,
+    /// Only ever from a flag or from the user's own file.
+    pub on_event: Option<String>,
+    /// Whether to keep RalphCI's `activity.md` and `metrics.json`.
+    pub ralphci_logs: bool,
     pub git: GitSettings,
     pub ci: CiSettings,
     pub agent: AgentSettings,
@@ -153,6 +157,8 @@ impl Default for Settings {
             unwatched: Vec::new(),
             pass_env: Vec::new(),
             approval: false,
+            on_event: None,
+            ralphci_logs: false,
             git: GitSettings::default(),
             ci: CiSettings::default(),
             agent: AgentSettings::default(),

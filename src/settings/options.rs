@@ -52,6 +52,9 @@ pub struct Options {
     /// Let checks and agents see this CI token variable; repeatable
     #[arg(long, value_name = "NAME")]
     pub pass_env: Vec<String>,
+    /// Run this command at each notable event, with a sentence about it on stdin
+    #[arg(long, value_name = "COMMAND")]
+    pub on_event: Option<String>,
     /// Trust this project's settings as they are now, as `ralph trust` does
     #[arg(long)]
     pub trust: bool,
@@ -101,6 +104,7 @@ impl Options {
         settings.ci.enabled = !self.no_ci && (self.ci || self.ci_provider.is_some() || settings.ci.enabled);
         set(&mut settings.ci.provider, self.ci_provider);
         set(&mut settings.git.pr, self.no_pr.then_some(PullRequest::None));
+        settings.on_event = self.on_event.clone().or(settings.on_event.take()).filter(|line| !line.trim().is_empty());
         settings.git.allow_dirty |= self.allow_dirty;
         settings.pass_env.extend_from_slice(&self.pass_env);
     }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::settings::Settings;
 use crate::state::{Agent, Ending, Entry, Event, FORMAT, Loop, Outcome, Seat, State};
-use crate::{files, paths};
+use crate::{files, outlets, paths};
 
 const STATE: &str = "state.json";
 const DAMAGED: &str = "state.damaged.json";
@@ -189,8 +189,14 @@ impl Record {
         self.state.revision += 1;
         self.state.updated = Timestamp::now();
         files::replace(&self.folder.join(STATE), &serde_json::to_vec(&self.state)?)?;
-        let entries = std::mem::take(&mut self.unsaved);
+        let mut entries = std::mem::take(&mut self.unsaved);
         self.append(&entries)?;
+        let warnings = outlets::publish(self, &entries).into_iter().map(|event| Entry { at: self.updated, event });
+        let warnings: Vec<_> = warnings.collect();
+        if !warnings.is_empty() {
+            self.append(&warnings)?;
+            entries.extend(warnings);
+        }
         if let Some(listener) = &mut self.listener {
             entries.iter().for_each(listener);
         }

@@ -1,0 +1,125 @@
+//! Runs a RalphCI project as it is: its files and flags become ralph's settings, and its logs are a view of the event log.
+
+mod activity;
+pub mod config;
+mod flags;
+mod gate;
+mod keys;
+mod metrics;
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::files::{self, TextFile};
+use crate::git::Git;
+use crate::history::History;
+use crate::settings::Settings;
+use crate::settings::options::TASK_LIMIT;
+use crate::state::{Entry, Event, Role};
+use crate::store::Record;
+use crate::tree::stamps::slashed;
+pub use flags::Flags;
+
+pub const CONFIG: &str = "ralphci.json";
+const TASKS: &str = "tasks.json";
+const PLAN: &str = "plan.md";
+const PROMPT: &str = "prompt.md";
+const ACTIVITY: &str = "activity.md";
+const METRICS: &str = "metrics.json";
+
+/// The start of the sentence in `prompt.md` that RalphCI replaces with the task.
+const PLACEHOLDER: &str = "the cli will insert the current task";
+const SUCCESS: &str = "success";
+/// Each claims one task or one fix, and must pass the gate like any claim. So `COMPLETE` cannot end a run early.
+const SIGNALS: [(Role, &str); 6] = [
+    (Role::Builder, SUCCESS),
+    (Role::Builder, "COMPLETE"),
+    (Role::Builder, "ci-pending"),
+    (Role::Doctor, SUCCESS),
+    (Role::Doctor, "ci-fix-attempted"),
+    (Role::Doctor, "ci-pending"),
+];
+
+pub fn is_project(folder: &Path) -> bool {
+    let has = |name: &str| folder.join(name).is_file();
+    has(CONFIG) || [ACTIVITY, PLAN, PROMPT].into_iter().all(has)
+}
+
+/// The task that was given, or else that of a RalphCI project, whose list, signals and logs then join the settings.
+pub fn task_or(given: String, settings: &mut Settings, project: &Path) -> Result<String> {
+    let has = |name: &str| project.join(name).is_file();
+    let list = project.join(if has(TASKS) { TASKS } else { PLAN });
+    let is_own_list = |path: &Path| dunce::canonicalize(path).ok() == dunce::canonicalize(&list).ok();
+    if !given.trim().is_empty()
+        || !is_project(project)
+        || settings.tasks.as_deref().is_some_and(|path| !is_own_list(path))
+    {
+        return Ok(given);
+    }
+    ensure!(list.is_file(), "this RalphCI project has no {TASKS}; write one, or say what to do");
+    let task = task(project, has(TASKS))?;
+
+    if !has(CONFIG) && !settings.is_gated() {
+        settings.warnings.push(format!("There is no {CONFIG}, so nothing is checked, committed or pushed."));
+    } else if !settings.ci.enabled {
+        settings.warnings.push("Without CI, ralph commits nothing: the work stays in your work tree.".into());
+    }
+    if settings.promise == Settings::default().promise {
+        settings.promise = SUCCESS.into();
+    }
+    settings.other_promises.extend(SIGNALS.map(|(role, signal)| (role, signal.to_owned())));
+    let folder = Git::around(project).and_then(|git| project.strip_prefix(git.top).ok()).unwrap_or(Path::new(""));
+    settings.unwatched.extend([ACTIVITY, METRICS].map(|name| slashed(&folder.join(name))));
+    (settings.tasks, settings.ralphci_logs) = (Some(list), true);
+    Ok(task)
+}
+
+/// The plan comes first, since its heading names the branch and the pull request.
+fn task(project: &Path, has_own_list: bool) -> Result<String> {
+    let read = |name: &str| -> Result<String> {
+        let path = project.join(name);
+        let is_inside = dunce::canonicalize(&path)
+            .is_ok_and(|target| target.starts_with(Git::around(project).map_or(project, |git| git.top)));
+        ensure!(is_inside || !path.is_symlink(), "{name} links to a file outside the project; copy that file");
+        Ok(TextFile::read(&path, TASK_LIMIT / 2)?.text.replace("\r\n", "\n").replace('\r', "\n"))
+    };
+    let (plan, prompt) = (read(PLAN)?, read(PROMPT)?);
+    ensure!(!prompt.trim().is_empty(), "{PROMPT} is empty; write the agent's instructions in it");
+    // A copy of a list that is kept in the plan would soon be out of date.
+    let plan = plan.split_once("```json").filter(|_| !has_own_list).map_or(&*plan, |(prose, _)| prose);
+
+    let is_mention = |word: &str| [PLAN, ACTIVITY, TASKS].iter().any(|name| word.strip_prefix('@') == Some(name));
+    // An agent's CLI would paste those files whole into every prompt.
+    let lines = prompt.lines().filter(|line| line.trim().is_empty() || !line.split_whitespace().all(is_mention));
+    let (introduction, pointer) = include_str!("../../prompts/ralphci.md").split_once("\n\n").unwrap_or_default();
+    let lines: Vec<_> = lines
+        .map(|line| if line.trim().to_lowercase().starts_with(PLACEHOLDER) { pointer.trim() } else { line })
+        .collect();
+    Ok(format!("{}\n\n{introduction}\n\n{}", plan.trim(), lines.join("\n").trim()).trim().to_owned())
+}
+
+/// Brings `activity.md` and `metrics.json` up to date with events that were just saved. No agent is at work then.
+pub fn write_logs(record: &Record, news: &[Entry]) -> Result<()> {
+    if !news.iter().any(|entry| matches!(entry.event, Event::TurnStarted { .. } | Event::Ended(_))) {
+        return Ok(());
+    }
+    let history = History::of(record.events());
+    let metrics = serde_json::to_string_pretty(&metrics::of(record, &history))? + "\n";
+    let metrics = write(&record.project.join(METRICS), metrics.as_bytes());
+
+    let path = record.project.join(ACTIVITY);
+    let old = TextFile::read_if_present(&path, activity::SIZE_LIMIT)?.unwrap_or_default();
+    let new = activity::updated(&old.text.replace("\r\n", "\n"), record, &history);
+    let new = if old.text.contains("\r\n") { new.replace('\n', "\r\n") } else { new };
+    write(&path, &old.encoding.encode(&new)).and(metrics)
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    // A hook runs outside the agent's sandbox, so a link must not choose what it overwrites.
+    ensure!(!path.is_symlink(), "{} is a symlink, so ralph does not write to it", path.display());
+    // Made here, it gets the usual permissions rather than private ones.
+    fs::File::options().create(true).append(true).open(path)?;
+    files::replace(path, bytes)
+}
