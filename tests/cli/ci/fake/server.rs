@@ -35,16 +35,16 @@ pub struct Server {
 }
 
 impl Server {
-    /// `answer` is also given the server's own address.
+    /// `answer` is also given the server's address, as the client named it.
     pub fn start(mut answer: impl FnMut(&Asked, &str) -> Reply + Send + 'static) -> Self {
         let http = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
         let server = Self { url: format!("http://{}", http.server_addr()), http, exchanges: Arc::default() };
-        let (url, http, exchanges) = (server.url.clone(), server.http.clone(), server.exchanges.clone());
+        let (http, exchanges) = (server.http.clone(), server.exchanges.clone());
         thread::spawn(move || {
             let mut stalled = Vec::new();
             for mut request in http.incoming_requests() {
                 let asked = Asked::read(&mut request);
-                let reply = answer(&asked, &url);
+                let reply = answer(&asked, &format!("http://{}", asked.headers["host"]));
                 exchanges.lock().unwrap().push((asked, reply.clone()));
                 if reply.status == 0 {
                     stalled.push(request);
