@@ -38,7 +38,7 @@ impl<A: Adapter> Requests<A> {
         match self.0.create(&Proposal { title: &title, body: &body, ..*proposal }) {
             // Someone else may have opened one this very moment.
             Err(fault) if fault.is(&[409, 422]) => self.0.find(proposal.branch)?.ok_or(fault),
-            created => created,
+            created => created.map(|stored| Stored { body, ..stored }),
         }
     }
 }

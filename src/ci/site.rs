@@ -14,6 +14,9 @@ use super::remote::Remote;
 use super::token::CircleciLogin;
 use crate::files::TextFile;
 
+/// Names the CI provider's API, whatever host the remote is on.
+const OWN_VARIABLE: &str = "RALPH_CI_URL";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
     Circleci,
@@ -56,9 +59,8 @@ pub fn variable(name: &str) -> Option<String> {
 /// What named a site's address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NamedBy {
-    /// `RALPH_CI_URL` or the user's settings, which hold whatever the remote is.
-    Ralph,
     Variable(&'static str),
+    Settings,
     Default,
 }
 
@@ -73,9 +75,10 @@ pub struct Site {
 impl Site {
     /// The site of the target's CI provider.
     pub fn of_provider(service: Service, target: &Target) -> Result<Self> {
-        match variable("RALPH_CI_URL").or_else(|| target.base_url.clone()) {
-            Some(address) => Self::new(service, &address, NamedBy::Ralph),
-            None => Self::usual(service),
+        match (variable(OWN_VARIABLE), &target.base_url) {
+            (Some(address), _) => Self::new(service, &address, NamedBy::Variable(OWN_VARIABLE)),
+            (None, Some(address)) => Self::new(service, address, NamedBy::Settings),
+            (None, None) => Self::usual(service),
         }
     }
 
@@ -97,7 +100,7 @@ impl Site {
         let address = address.trim_end_matches('/');
         let address = ["/api/v2", "/api/v4"].iter().find_map(|end| address.strip_suffix(end)).unwrap_or(address);
         let source = match named_by {
-            NamedBy::Ralph => "RALPH_CI_URL, or the CI address in your own settings,",
+            NamedBy::Settings => "url under [ci] in your own settings",
             NamedBy::Variable(name) => name,
             NamedBy::Default => "the host in the vendor's CLI settings",
         };
@@ -133,7 +136,7 @@ impl Site {
     fn forge_project(&self, named: Option<String>, target: &Target) -> Result<Option<String>> {
         let Some(remote) = target.remote() else { return Ok(named) };
         let is_alias = remote.is_ssh && named.is_some();
-        if self.named_by != NamedBy::Ralph && !remote.is_on(self.host()) && !is_alias {
+        if self.named_by != NamedBy::Variable(OWN_VARIABLE) && !remote.is_on(self.host()) && !is_alias {
             let alias =
                 if remote.is_ssh { "; if it is an SSH alias, set project under [ci] in ralph.toml" } else { "" };
             bail!(
@@ -141,7 +144,7 @@ impl Site {
                 remote.host,
                 self.service.title(),
                 self.host(),
-                self.service.address_variables()[0],
+                if self.named_by == NamedBy::Settings { OWN_VARIABLE } else { self.service.address_variables()[0] },
             );
         }
         // A GitLab under a sub-path has that in its HTTP remotes too.

@@ -55,7 +55,8 @@ function check(asked, reply) {
   const query = { properties: Object.fromEntries(parameters.map(({ name, schema }) => [name, schema])) };
   const typed = Object.entries(asked.query).map(([name, text]) => [name, name.endsWith("page") ? Number(text) : text]);
   const found = problems(query, Object.fromEntries(typed), "query", true);
-  if (asked.body) found.push(...problems(operation.requestBody.content["application/json"].schema, asked.body, "body", true));
+  const body = operation.requestBody?.content["application/json"].schema ?? {};
+  if (asked.body) found.push(...problems(body, asked.body, "body", true));
 
   // Any GET may be answered with 304.
   const answer = reply.status === 304 ? {} : operation.responses[reply.status];

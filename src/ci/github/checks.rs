@@ -190,7 +190,7 @@ impl Status {
 }
 
 impl Github {
-    fn run_entry(&mut self, run: &Run) -> Result<Entry<Source>, Fault> {
+    fn run_entry(&mut self, run: &Run, has_jobs: bool) -> Result<Entry<Source>, Fault> {
         let mut verdict = run.state.verdict();
         if run.state.status.as_deref() == Some("waiting") {
             let path = format!("{}/actions/runs/{}/pending_deployments", self.repo, run.id);
@@ -201,7 +201,8 @@ impl Github {
             }
         }
         let file = run.path.as_deref().unwrap_or(run.title());
-        Ok(Entry::new(run.title(), verdict, run.html_url.as_deref()).with_note(format!("{NEVER_STARTED} {file}")))
+        let entry = Entry::new(run.title(), verdict, run.html_url.as_deref());
+        Ok(if has_jobs { entry } else { entry.with_note(format!("{NEVER_STARTED} {file}")) })
     }
 
     fn note_annotations(&mut self, check_run: u64, evidence: &mut Evidence) {
@@ -242,7 +243,7 @@ impl Adapter for Github {
             let jobs = self.api.list(&format!("{repo}/actions/runs/{}/jobs", run.id), |page: Jobs| page.jobs)?;
             let is_job = |check: &CheckRun| jobs.iter().any(|job| job.id == check.id || job.name == check.name);
             checks.retain(|check| !(check.app["slug"] == "github-actions" && is_job(check)));
-            if survey.add(self.run_entry(run)?, job_entries(run, &jobs)) == Verdict::Green {
+            if survey.add(self.run_entry(run, !jobs.is_empty())?, job_entries(run, &jobs)) == Verdict::Green {
                 spoken_for.retain(|&suite| Some(suite) != run.check_suite_id);
             }
         }

@@ -108,6 +108,10 @@ fn the_user_s_own_settings_may_name_the_address() {
     project.sandbox.set_env("RALPH_CI_URL", "");
     project.sandbox.write("../home/.config/ralph/config.toml", format!("[ci]\nurl = \"{}/\"\n", project.ci.api.url));
     project.status().ok();
+
+    // Those settings are for all of the user's projects, and this one is elsewhere.
+    project.sandbox.git(&["remote", "set-url", "origin", "https://git.example/acme/app.git"]);
+    project.status().exits(2).says("the git remote is on git.example").says("RALPH_CI_URL");
 }
 
 #[test]

@@ -233,7 +233,8 @@ fn a_red_check_run_or_status_reaches_the_doctor() {
     let bug = project.sandbox.project.join("bug");
     project.ci.intercept(move |asked| {
         let check = json!({
-            "id": 5, "name": "audit", "status": "completed", "conclusion": "failure", "output": {"summary": "2 findings"},
+            "id": 5, "name": "audit", "status": "completed", "conclusion": "failure",
+            "output": {"summary": "2 findings"},
         });
         let status = json!({"context": "jenkins", "state": "failure", "description": "3 tests failed"});
         let is_asked = bug.exists() && asked.path.contains("/commits/");

@@ -32,7 +32,8 @@ pub fn answer(world: &mut World, asked: &Asked) -> Option<Reply> {
         ["api", "v1.1", "project", "gh", "acme", "app", number] => {
             let action = |index, status, output: &str| {
                 let url = format!("{}/messages/{output}?X-Amz-Signature=presigned", world.storage);
-                json!({"index": index, "status": status, "failed": (status == "failed").then_some(true), "output_url": url})
+                let failed = (status == "failed").then_some(true);
+                json!({"index": index, "status": status, "failed": failed, "output_url": url})
             };
             let steps = json!([
                 {"name": "Container postgres", "actions": [action(0, "canceled", "none")]},

@@ -123,7 +123,9 @@ fn job_json(pushed: &Pushed, run: &Run, job: &Job) -> Value {
         ),
     ];
     let url = format!("{WEB}/actions/runs/{}/job/{}", run.id, job.id);
-    let fields = json!({"id": job.id, "run_id": run.id, "head_sha": pushed.sha, "name": job.name, "html_url": url, "steps": steps});
+    let fields = json!({
+        "id": job.id, "run_id": run.id, "head_sha": pushed.sha, "name": job.name, "html_url": url, "steps": steps,
+    });
     with_state(job.state, fields)
 }
 
@@ -139,8 +141,8 @@ fn check_json(pushed: &Pushed, run: &Run, job: &Job) -> Value {
 fn pull_json(pull: &Pull) -> Value {
     let number = pull.number;
     json!({
-        "number": number, "node_id": format!("PR_{number}"), "html_url": format!("{WEB}/pull/{number}"), "state": "open",
-        "title": pull.title, "body": pull.body, "draft": pull.draft,
+        "number": number, "node_id": format!("PR_{number}"), "html_url": format!("{WEB}/pull/{number}"),
+        "state": "open", "title": pull.title, "body": pull.body, "draft": pull.draft,
         "head": {"ref": pull.branch}, "base": {"ref": pull.base},
     })
 }
