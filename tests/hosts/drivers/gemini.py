@@ -33,6 +33,7 @@ class Gemini(Driver):
     program = ".bin/gemini"
     ready = "Authenticated with"  # the input box is drawn earlier, before the commands are loaded
     busy = "esc to cancel|Executing Hook"
+    empty_input = "Type your message"
     cancel_needs_esc = True
 
     def prepare(self, box: Box, url: str) -> None:

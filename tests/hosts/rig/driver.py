@@ -22,6 +22,7 @@ class Driver(ABC):
     busy: str  # a pattern that is on screen while a turn runs
     hands_back_refused_input = False  # a line that a hook has blocked returns to the input box
     queued = ""  # on screen while input waits for the running turn
+    empty_input = ""  # on screen while nothing is typed; for a UI that misses an Enter on a busy machine
     interrupt_keys: tuple[str, ...] = ("Escape",)
     start_command = "/ralph"
     verb_separator = ":"

@@ -75,6 +75,15 @@ class Terminal:
         # The CLIs take an Enter that comes right after a paste for a part of it.
         time.sleep(0.4)
         self.press(key)
+        if self.driver.empty_input:
+            wait_for("the input to be taken", lambda: self._is_taken() or self.press(key))
+
+    def _is_taken(self) -> bool:
+        for _ in range(20):
+            if self.driver.empty_input in self.screen(history=0) or not self.is_open():
+                return True
+            time.sleep(0.1)
+        return False
 
     def press(self, key: str) -> None:
         self.box.tmux("send-keys", "-t", self.pane, key)
