@@ -17,7 +17,6 @@ mod promise;
 mod push;
 mod run;
 mod notices;
-mod opencode;
 mod ralphci;
 mod sandbox;
 mod scripted;
