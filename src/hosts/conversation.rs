@@ -128,6 +128,10 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// The user has sent a prompt of their own, so the loop must never come back to life.
     pub fn moved_on(&mut self) -> Result<()> {
+        // Every prompt comes here, and making a reason means searching it for secrets.
+        if self.record.is_none() {
+            return Ok(());
+        }
         let abandonment = self.live().and_then(|record| record.abandonment());
         self.end(abandonment.unwrap_or(Outcome::Cancelled.because("you moved on to another prompt"))).map(drop)
     }
