@@ -1,5 +1,6 @@
 //! Keeps an AI coding agent on a task until the task is really done. `docs/architecture.md` is the map.
 
+pub mod agents;
 pub mod ci;
 pub mod cli;
 pub mod digest;

@@ -16,6 +16,7 @@ macro_rules! say {
     }};
 }
 
+mod agent;
 mod check;
 mod ci;
 mod ci_status;
@@ -26,6 +27,7 @@ mod init;
 mod install;
 mod log;
 mod pick;
+mod plan;
 mod run;
 mod status;
 mod tasks;
@@ -77,6 +79,8 @@ enum Command {
     /// Run a loop's on_event command for what it has not been told yet (a loop starts this itself)
     #[command(hide = true)]
     Narrate { id: String },
+    /// Have the agent write a task list for a goal, for you to review
+    Plan(plan::Plan),
     /// Show a task list, and which task is next
     Tasks(tasks::Tasks),
     /// Look at CI and its logs
@@ -106,6 +110,7 @@ impl Command {
             }
             Self::Init(command) => command.run(),
             Self::Narrate { id } => crate::notices::narrate(&crate::store::find(&id)?).map(|()| ExitCode::SUCCESS),
+            Self::Plan(command) => command.run(),
             Self::Tasks(command) => command.run(),
             Self::Ci(command) => command.run(),
         }

@@ -3,23 +3,28 @@
 use std::env;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::Args;
 
 use super::NEEDS_A_PERSON;
+use super::agent::{AgentOptions, CrewOptions};
 use super::pick::Pick;
 use crate::process::{Owner, signals};
+use crate::runner::{self, Crew, Detail};
 use crate::settings::{Consent, Options, Settings, options};
-use crate::span::Span;
-use crate::state::{Agent, Ending, Loop, Outcome, Seat};
-use crate::{engine, paths, ralphci, runner};
+use crate::state::{Ending, Loop, Outcome, Seat};
+use crate::{engine, paths, ralphci};
 
 #[derive(Args)]
 pub struct Run {
     /// What the agent should do
     task: Vec<String>,
     #[command(flatten)]
+    output: OutputOptions,
+    #[command(flatten)]
     agent: AgentOptions,
+    #[command(flatten)]
+    crew: CrewOptions,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -31,59 +36,72 @@ pub struct Resume {
     #[command(flatten)]
     pick: Pick,
     #[command(flatten)]
+    limits: options::Limits,
+    #[command(flatten)]
+    output: OutputOptions,
+    #[command(flatten)]
     agent: AgentOptions,
     #[command(flatten)]
-    limits: options::Limits,
+    crew: CrewOptions,
 }
 
 #[derive(Args)]
-struct AgentOptions {
-    /// A shell command that reads the prompt on stdin and prints its reply
-    #[arg(long, value_name = "COMMAND")]
-    agent_cmd: Option<String>,
-    /// How long one turn may take [default: 60m]
-    #[arg(long, value_name = "TIME", visible_alias = "timeout")]
-    iteration_timeout: Option<Span>,
+struct OutputOptions {
+    /// Also print every tool call, and the agent CLI's own warnings
+    #[arg(short, long, conflicts_with = "quiet")]
+    verbose: bool,
+    /// Print only how the loop ended
+    #[arg(short, long)]
+    quiet: bool,
+    /// Print the loop's events as JSON Lines
+    #[arg(long)]
+    json: bool,
 }
 
-impl AgentOptions {
-    fn resolve(self, before: Option<&Agent>) -> Result<Agent> {
-        let command = self.agent_cmd.or(before.map(|agent| agent.command.clone()));
-        let command = command.context("name the agent with --agent-cmd, such as --agent-cmd 'claude -p'")?;
-        ensure!(!command.trim().is_empty(), "--agent-cmd is empty; give a command such as 'claude -p'");
-        let timeout = self.iteration_timeout.or(before.map(|agent| agent.timeout));
-        Ok(Agent { command, timeout: timeout.unwrap_or(Span::minutes(60)) })
+impl OutputOptions {
+    fn detail(&self) -> Detail {
+        match self {
+            Self { json: true, .. } => Detail::Json,
+            Self { quiet: true, .. } => Detail::Quiet,
+            Self { verbose: true, .. } => Detail::Verbose,
+            _ => Detail::Normal,
+        }
     }
 }
 
 impl Run {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(mut self) -> Result<ExitCode> {
         self.ralphci.enter_folder()?;
-        let task = self.options.task(&self.task.join(" "), &env::current_dir()?)?;
-        let agent = self.agent.resolve(None)?;
-        let project = paths::current_project()?;
-        let mut settings = Settings::resolve(&self.options, &env::current_dir()?, Consent::Given)?;
+        let (folder, project) = (env::current_dir()?, paths::current_project()?);
+        let task = self.options.task(&self.agent.take_task(self.task), &folder)?;
+        let mut settings = Settings::resolve(&self.options, &folder, Consent::Given)?;
         self.ralphci.apply(&self.options, &mut settings);
         let task = ralphci::task_or(task, &mut settings, &project)?;
-        let state = Loop::new(Seat::Terminal(agent.clone()), project, task, settings);
+        engine::require_task(&task, &settings)?;
+        let agent = self.agent.resolve(self.crew, None, &settings.agent)?;
+        let crew = Crew::gather(&agent, &project, settings.max_cost)?;
+        let state = Loop::new(Seat::Terminal(agent.without_secrets()), project, task, settings);
         let record = engine::create(Loop { owner: Owner::this_process(), ..state })?;
-        runner::drive(record, &agent).map(exit_code)
+        runner::drive(record, crew, self.output.detail()).map(exit_code)
     }
 }
 
 impl Resume {
     pub fn run(self) -> Result<ExitCode> {
         let mut record = self.pick.stopped_loop()?;
-        let agent = match &record.seat {
-            Seat::Terminal(agent) => self.agent.resolve(Some(agent))?,
-            Seat::Conversation { host, .. } if self.agent.agent_cmd.is_none() => {
+        engine::require_resumable(&record)?;
+        let before = match &record.seat {
+            Seat::Terminal(agent) => Some(agent),
+            Seat::Conversation { .. } if self.agent.names_an_agent() => None,
+            Seat::Conversation { host, .. } => {
                 let (id, resume) = (&record.id, host.command("resume"));
-                bail!("loop {id} ran in {host}: type `{resume} {id}` there, or name an agent with --agent-cmd")
+                bail!("loop {id} ran in {host}: type `{resume} {id}` there, or name an agent with --agent")
             }
-            Seat::Conversation { .. } => self.agent.resolve(None)?,
         };
-        engine::resume(&mut record, Seat::Terminal(agent.clone()), Owner::this_process(), &self.limits)?;
-        runner::drive(record, &agent).map(exit_code)
+        let agent = self.agent.resolve(self.crew, before, &record.settings.agent)?;
+        let crew = Crew::gather(&agent, &record.project, self.limits.max_cost.or(record.settings.max_cost))?;
+        engine::resume(&mut record, Seat::Terminal(agent.without_secrets()), Owner::this_process(), &self.limits)?;
+        runner::drive(record, crew, self.output.detail()).map(exit_code)
     }
 }
 

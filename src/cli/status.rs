@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::pick;
-use crate::{store, view};
+use super::pick::{self, Pick};
+use crate::{runner, store, view};
 
 /// How many ended loops are listed for people. `--json` has them all.
 const MOST_LISTED: usize = 10;
@@ -18,16 +18,23 @@ pub struct Status {
     /// Print a JSON array, newest first
     #[arg(long)]
     json: bool,
+    /// Follow one loop until it ends; with --json, print its events as JSON Lines
+    #[arg(long)]
+    watch: bool,
 }
 
 impl Status {
     pub fn run(self) -> Result<ExitCode> {
+        if self.watch {
+            runner::watch(Pick { id: self.id }.one_loop()?, self.json)?;
+            return Ok(ExitCode::SUCCESS);
+        }
         let records = match &self.id {
             Some(id) => vec![store::find(id)?],
             None => pick::project_loops()?,
         };
         if self.json {
-            let loops: Vec<_> = records.iter().map(|record| view::status_json(record)).collect();
+            let loops: Vec<_> = records.iter().map(runner::status_json).collect();
             say!("{}", view::json(&loops.into()))?;
             return Ok(ExitCode::SUCCESS);
         }
@@ -35,7 +42,7 @@ impl Status {
         if shown.is_empty() && !earlier.is_empty() {
             shown.push(earlier.remove(0));
         }
-        let mut parts: Vec<_> = shown.iter().map(|record| view::status(record)).collect();
+        let mut parts: Vec<_> = shown.iter().map(|record| runner::status(record)).collect();
         if shown.is_empty() {
             parts.push("This project has no loops yet. Start one with /ralph in a CLI, or with `ralph run`.".into());
         } else if !earlier.is_empty() {

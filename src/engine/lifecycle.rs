@@ -73,13 +73,19 @@ fn claim_tree(state: &Loop) -> Result<Option<File>> {
     store::claim_tree(git.top, &state.id).map(Some)
 }
 
-/// Brings an ended or abandoned loop back, in `seat`. [`super::advance`] then leads to its next turn.
-pub fn resume(record: &mut Record, seat: Seat, owner: Option<Owner>, limits: &Limits) -> Result<()> {
-    let id = record.id.clone();
+pub fn require_resumable(record: &Record) -> Result<()> {
+    let id = &record.id;
     ensure!(!record.was_damaged(), "loop {id} cannot be resumed, as its state was damaged; start a new one");
     ensure!(!record.is_live(), "loop {id} is still running; cancel it first");
     ensure!(record.ending().is_none_or(|it| it.outcome != Outcome::Done), "loop {id} is done; start a new one");
     ensure!(record.project.is_dir(), "loop {id} ran in {}, which is gone", record.project.display());
+    Ok(())
+}
+
+/// Brings an ended or abandoned loop back, in `seat`. [`super::advance`] then leads to its next turn.
+pub fn resume(record: &mut Record, seat: Seat, owner: Option<Owner>, limits: &Limits) -> Result<()> {
+    let id = record.id.clone();
+    require_resumable(record)?;
     let _claim = claim_tree(record)?;
     record.spent.earlier = record.elapsed(record.updated);
     record.since = Timestamp::now();

@@ -24,7 +24,7 @@ use crate::state::{Ending, Event, Outcome, Role, State, Usage};
 use crate::store::{Record, Superseded};
 pub use act::{APPROVAL, ci_target};
 use facts::Fact;
-pub use lifecycle::{cancel, create, require_task, resume};
+pub use lifecycle::{cancel, create, require_resumable, require_task, resume};
 pub use promise::Extent;
 use reply::Reply;
 use rules::Step;

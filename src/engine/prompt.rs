@@ -6,6 +6,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
+use crate::settings::Settings;
 use crate::state::{Gate, Loop, Role, Standing};
 use crate::store::Record;
 use crate::tree::stamps::slashed;
@@ -18,6 +19,7 @@ const TEMPLATES: &[(&str, &str)] = &[
     ("gate.md", include_str!("../../prompts/gate.md")),
     ("list.md", include_str!("../../prompts/list.md")),
     ("overflow.md", include_str!("../../prompts/overflow.md")),
+    ("plan.md", include_str!("../../prompts/plan.md")),
     ("setback.md", include_str!("../../prompts/setback.md")),
     ("turn.md", include_str!("../../prompts/turn.md")),
 ];
@@ -47,18 +49,26 @@ pub fn render(record: &Record, shape: Shape) -> Result<String> {
     files::replace(&path, whole(record, Shape::default(), &steering, digest::BUDGET)?.as_bytes())?;
     let mut facts = facts(record, shape, &steering);
     facts["path"] = json!(path.to_string_lossy());
-    fill(record, "overflow.md", &facts, 0)
+    fill(&record.settings, "overflow.md", &facts, 0)
 }
 
 /// The task of a loop that was given only a task list.
 pub fn list_task(state: &Loop) -> Result<String> {
-    fill(state, "list.md", &facts(state, Shape::default(), &[]), 0)
+    fill(&state.settings, "list.md", &facts(state, Shape::default(), &[]), 0)
+}
+
+/// Asks for a task list. `problem` is what was wrong with the last answer.
+pub fn plan(settings: &Settings, goal: &str, problem: Option<&str>) -> Result<String> {
+    let checks: Vec<_> = settings.checks.iter().map(|check| &check.run).collect();
+    fill(settings, "plan.md", &json!({"goal": goal, "checks": checks, "problem": problem}), 0)
 }
 
 /// Finds a project's misnamed or broken template now, and not in the middle of the night.
 pub fn check_overrides(state: &Loop) -> Result<()> {
     let mut facts = facts(state, Shape::default(), &[]);
-    facts["path"] = json!("");
+    for own in ["path", "goal", "problem"] {
+        facts[own] = json!("");
+    }
     for name in state.settings.prompts.keys() {
         let known: Vec<_> = TEMPLATES.iter().map(|&(name, _)| name).collect();
         ensure!(
@@ -66,7 +76,7 @@ pub fn check_overrides(state: &Loop) -> Result<()> {
             ".ralph/prompts/{name} replaces nothing; the prompts are {}",
             known.join(", ")
         );
-        fill(state, name, &facts, 0)?;
+        fill(&state.settings, name, &facts, 0)?;
     }
     Ok(())
 }
@@ -74,9 +84,9 @@ pub fn check_overrides(state: &Loop) -> Result<()> {
 fn whole(state: &Loop, shape: Shape, steering: &[String], log_budget: usize) -> Result<String> {
     let facts = facts(state, shape, steering);
     Ok(match state.role {
-        Role::Doctor => fill(state, "doctor.md", &facts, log_budget)?,
-        Role::Builder if shape.task_is_shown => fill(state, "build.md", &facts, log_budget)?,
-        Role::Builder => format!("{}\n\n{}", state.task, fill(state, "build.md", &facts, log_budget)?),
+        Role::Doctor => fill(&state.settings, "doctor.md", &facts, log_budget)?,
+        Role::Builder if shape.task_is_shown => fill(&state.settings, "build.md", &facts, log_budget)?,
+        Role::Builder => format!("{}\n\n{}", state.task, fill(&state.settings, "build.md", &facts, log_budget)?),
     })
 }
 
@@ -123,7 +133,7 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
     })
 }
 
-fn fill(state: &Loop, name: &str, facts: &Value, log_budget: usize) -> Result<String> {
+fn fill(settings: &Settings, name: &str, facts: &Value, log_budget: usize) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
@@ -134,9 +144,7 @@ fn fill(state: &Loop, name: &str, facts: &Value, log_budget: usize) -> Result<St
     });
     let context = || format!("cannot fill in the prompt {name}");
     for &(name, own) in TEMPLATES {
-        templates
-            .add_template(name, state.settings.prompts.get(name).map_or(own, String::as_str))
-            .with_context(context)?;
+        templates.add_template(name, settings.prompts.get(name).map_or(own, String::as_str)).with_context(context)?;
     }
     let prompt = templates.get_template(name).and_then(|template| template.render(Serde(facts)));
     Ok(prompt.with_context(context)?.trim().to_owned())

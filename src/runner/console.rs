@@ -3,61 +3,140 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::output::Voice;
+use super::panel::{self, Panel};
 use crate::process::signals;
-use crate::state::Event;
+use crate::state::{Entry, Event};
 use crate::{text, view};
 
 /// The agent's output is left out while this many bytes wait to be written. Its file still gets it.
 const BACKLOG: usize = 1 << 20;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// Only how the loop ended.
+    Quiet,
+    Normal,
+    Verbose,
+    /// The event log on stdout, and nothing else there.
+    Json,
+}
+
 #[derive(Clone)]
 pub struct Console {
-    texts: Sender<String>,
+    /// `None` closes the console.
+    texts: Sender<Option<String>>,
     waiting: Arc<AtomicUsize>,
+    detail: Detail,
+    has_panel: bool,
 }
 
 impl Console {
-    pub fn open() -> Self {
-        let (texts, queue) = mpsc::channel::<String>();
-        let waiting = Arc::new(AtomicUsize::new(0));
-        let console = Self { texts, waiting: Arc::clone(&waiting) };
+    /// On a terminal, a panel under the lines follows the loop with this id.
+    pub fn open(detail: Detail, id: Option<String>) -> Self {
+        let id = id.filter(|_| matches!(detail, Detail::Normal | Detail::Verbose) && panel::is_possible());
+        let (texts, queue) = mpsc::channel();
+        // It starts at one, which the writer takes away when it has finished.
+        let waiting = Arc::new(AtomicUsize::new(1));
+        let console = Self { texts, waiting: Arc::clone(&waiting), detail, has_panel: id.is_some() };
         thread::spawn(move || {
-            for text in queue {
-                // A closed pipe is no reason to stop the work.
-                let _ = writeln!(io::stdout(), "{text}");
-                waiting.fetch_sub(text.len() + 1, Ordering::SeqCst);
+            match id.and_then(|id| Panel::open(&id, Some(Voice::Tool)).ok()) {
+                Some(panel) => write_above(panel, &queue, &waiting),
+                None => write_plainly(&queue, &waiting),
             }
+            waiting.store(0, Ordering::SeqCst);
         });
         console
     }
 
     pub fn say(&self, text: String) {
-        self.waiting.fetch_add(text.len() + 1, Ordering::SeqCst);
-        let _ = self.texts.send(text);
-    }
-
-    pub fn event(&self, event: &Event) {
-        if !matches!(event, Event::Ended(_) | Event::TurnEnded { claimed: false, doubt: None, .. }) {
-            self.say(format!("ralph: {}", view::event(event)));
+        match self.detail {
+            Detail::Quiet => {}
+            _ => self.conclude(text),
         }
     }
 
-    pub fn agent_output(&self, lines: &str) {
-        if self.waiting.load(Ordering::SeqCst) < BACKLOG {
-            self.say(text::printable(lines).lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n"));
+    /// Says what even a quiet run says.
+    pub fn conclude(&self, text: String) {
+        match self.detail {
+            Detail::Json => drop(writeln!(io::stderr(), "{text}")),
+            _ => self.send(text),
         }
+    }
+
+    pub fn event(&self, entry: &Entry) {
+        let is_shown = match entry.event {
+            _ if self.detail == Detail::Json => {
+                return self.send(view::json(&serde_json::to_value(entry).unwrap_or_default()));
+            }
+            Event::Started { .. } | Event::Resumed { .. } | Event::Ended(_) => false,
+            Event::TurnEnded { claimed: false, doubt: None, .. } => self.detail == Detail::Verbose,
+            Event::Spent { .. } => self.detail == Detail::Verbose || !self.has_panel,
+            _ => true,
+        };
+        if is_shown {
+            self.say(if self.has_panel { panel::event(&entry.event) } else { panel::plain_event(&entry.event) });
+        }
+    }
+
+    pub fn agent_output(&self, voice: Voice, lines: &str) {
+        let is_shown = match (self.detail, voice) {
+            (Detail::Verbose, _) | (Detail::Normal, Voice::Words) => true,
+            (Detail::Normal, Voice::Tool) => !self.has_panel,
+            _ => false,
+        };
+        if is_shown && self.waiting.load(Ordering::SeqCst) < BACKLOG {
+            let lines = text::printable(lines);
+            self.send(format!("  {}", lines.strip_suffix('\n').unwrap_or(&lines).replace('\n', "\n  ")));
+        }
+    }
+
+    fn send(&self, text: String) {
+        self.waiting.fetch_add(weight(&text), Ordering::SeqCst);
+        let _ = self.texts.send(Some(text));
     }
 
     /// Waits until all is written, though not for long after a signal.
     pub fn close(self) {
-        let mut patience = 1000;
+        let mut patience = if self.texts.send(None).is_ok() { 5000 } else { 0 };
         while self.waiting.load(Ordering::SeqCst) > 0 && patience > 0 {
-            thread::sleep(Duration::from_millis(1));
+            thread::sleep(Duration::from_micros(200));
             patience -= i32::from(signals::received().is_some());
         }
+    }
+}
+
+/// About what a text takes up in the queue.
+fn weight(text: &str) -> usize {
+    text.len() + 64
+}
+
+fn write_plainly(queue: &Receiver<Option<String>>, waiting: &AtomicUsize) {
+    for text in queue.iter().map_while(|text| text) {
+        // A closed pipe is no reason to stop the work.
+        let _ = writeln!(io::stdout(), "{text}");
+        waiting.fetch_sub(weight(&text), Ordering::SeqCst);
+    }
+}
+
+/// Lines are gathered for a moment and written together, since the panel is drawn again under each batch.
+fn write_above(mut panel: Panel, queue: &Receiver<Option<String>>, waiting: &AtomicUsize) {
+    let mut is_open = true;
+    while is_open {
+        let (mut texts, due) = (Vec::new(), Instant::now() + panel::FRAME);
+        while let Some(left) = due.checked_duration_since(Instant::now()).filter(|_| is_open) {
+            match queue.recv_timeout(left) {
+                Ok(Some(text)) => texts.push(text),
+                Err(RecvTimeoutError::Timeout) => {}
+                Ok(None) | Err(RecvTimeoutError::Disconnected) => is_open = false,
+            }
+        }
+        panel.catch_up();
+        panel.draw(&texts);
+        waiting.fetch_sub(texts.iter().map(|text| weight(text)).sum(), Ordering::SeqCst);
     }
 }

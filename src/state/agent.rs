@@ -2,16 +2,56 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::agents::Kind;
+use crate::secrets;
 use crate::span::Span;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Agent {
-    pub command: String,
+    pub builder: Program,
+    /// `None` leaves the CI Doctor's turns to the builder.
+    pub doctor: Option<Program>,
+    /// Takes the turns of an agent that has reached its usage limit.
+    pub fallback: Option<Program>,
+    pub sandbox: bool,
     pub timeout: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Program {
+    Cli {
+        kind: Kind,
+        model: Option<String>,
+        args: Vec<String>,
+    },
+    /// Its stdout is the reply, unless it prints the events of the CLI that `format` names.
+    Shell {
+        command: String,
+        format: Option<Kind>,
+    },
+    /// Not on record, most often because its command line holds a secret.
+    Unknown,
+}
+
+impl Agent {
+    /// What may be written to disk.
+    pub fn without_secrets(&self) -> Self {
+        let stored = |program: &Program| {
+            let line = match program {
+                Program::Cli { args, .. } => args.join(" "),
+                Program::Shell { command, .. } => command.clone(),
+                Program::Unknown => String::new(),
+            };
+            if secrets::redact(&line) == line { program.clone() } else { Program::Unknown }
+        };
+        Self { builder: stored(&self.builder), doctor: self.doctor.as_ref().map(stored), ..self.clone() }
+    }
 }
 
 impl Default for Agent {
     fn default() -> Self {
-        Self { command: String::new(), timeout: Span::minutes(60) }
+        Self { builder: Program::Unknown, doctor: None, fallback: None, sandbox: false, timeout: Span::minutes(60) }
     }
 }

@@ -17,7 +17,7 @@ use crate::host::Host;
 use crate::hosts::transcript;
 use crate::process::Owner;
 use crate::settings::Settings;
-pub use agent::Agent;
+pub use agent::{Agent, Program};
 pub use delivery::{Delivery, Red, Repair, Repeats};
 pub use event::{Entry, Event};
 pub use spent::{Spent, Usage};
@@ -48,6 +48,8 @@ pub struct Loop {
     /// How many turns have ended with a reply.
     pub finished: u32,
     pub failures_in_a_row: u32,
+    /// The latest turn that failed, however long ago.
+    pub failed_turn: Option<FailedTurn>,
     /// Whose turn the latest one is.
     pub role: Role,
     /// Whether the Build Agent's claim on the task stands. With a task list, each task has its own.
@@ -132,6 +134,14 @@ pub struct Note {
     pub text: String,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FailedTurn {
+    pub iteration: u32,
+    pub message: String,
+    pub limits_in_a_row: u32,
+    pub next_try: Option<Timestamp>,
+}
+
 impl Loop {
     pub fn new(seat: Seat, project: PathBuf, task: String, mut settings: Settings) -> Self {
         let (now, warnings) = (Timestamp::now(), std::mem::take(&mut settings.warnings));
@@ -151,6 +161,7 @@ impl Loop {
             iteration: 0,
             finished: 0,
             failures_in_a_row: 0,
+            failed_turn: None,
             role: Role::Builder,
             claimed: false,
             approved: false,

@@ -6,6 +6,7 @@
 //! trees/TREE             the id of the loop that last committed in a work tree
 //! ```
 
+mod feed;
 mod inbox;
 mod record;
 mod session;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::{paths, text};
+pub use feed::EventFeed;
 pub use inbox::Inbox;
 pub use record::{Record, Superseded};
 pub use session::Session;

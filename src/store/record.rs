@@ -15,7 +15,7 @@ use crate::{files, outlets, paths};
 
 const STATE: &str = "state.json";
 const DAMAGED: &str = "state.damaged.json";
-const EVENTS: &str = "events.jsonl";
+pub(super) const EVENTS: &str = "events.jsonl";
 
 type Listener = Box<dyn FnMut(&Entry)>;
 

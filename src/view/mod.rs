@@ -2,6 +2,7 @@
 
 mod event;
 mod request;
+mod table;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -13,6 +14,7 @@ use crate::state::{Gate, Loop, Outcome, Role, Seat, State, Usage};
 use crate::{secrets, text};
 pub use event::event;
 pub use request::request_body;
+pub use table::table;
 
 pub fn error(error: &anyhow::Error) -> String {
     format!("ralph: {}", text::printable(&secrets::redact(&format!("{error:#}"))))
@@ -102,8 +104,19 @@ fn left_out(state: &Loop) -> Option<String> {
         .then(|| format!("Untracked and left out: {}", text::listing(&paths)))
 }
 
+pub fn role(role: Role) -> &'static str {
+    match role {
+        Role::Builder => "Build Agent",
+        Role::Doctor => "CI Doctor",
+    }
+}
+
+pub fn cost(cost: Option<f64>) -> String {
+    cost.map_or("cost unknown".into(), |cost| format!("${cost:.2}"))
+}
+
 pub fn usage(usage: &Usage) -> String {
-    let cost = usage.cost.map_or("cost unknown".into(), |cost| format!("${cost:.2}"));
+    let cost = cost(usage.cost);
     match (usage.input_tokens, usage.output_tokens) {
         (0, 0) => cost,
         (input, output) => format!("{input} tokens in, {output} out, {cost}"),
@@ -175,7 +188,7 @@ pub fn status(state: &Loop) -> String {
         format!("  Iteration  {}", state.progress()),
         match state.ending() {
             Some(ending) => format!("  Reason     {}", ending.reason),
-            None => format!("  Now        {}", phase(&state.state).unwrap_or_default()),
+            None => format!("  Now        {}", phase(&state).unwrap_or_default()),
         },
         format!("  Started    {}", ago(state.started)),
         format!("  Last step  {}", ago(state.updated)),
@@ -183,7 +196,10 @@ pub fn status(state: &Loop) -> String {
     lines.extend(
         state.tasks.as_ref().map(|tasks| format!("  Tasks      {}/{}", tasks.progress().0, tasks.progress().1)),
     );
-    lines.extend(failure(&state).map(|failure| format!("  Failure    {failure}")));
+    if state.seat.host().is_none() {
+        lines.push(format!("  Spent      {}", usage(&state.spent.usage)));
+    }
+    lines.extend(failure(&state).or(failed_turn(&state)).map(|failure| format!("  Failure    {failure}")));
     lines.extend(state.delivery.as_ref().map(|delivery| format!("  Branch     {}", delivery.branch)));
     lines.extend(request_url(&state).map(|url| format!("  Request    {url}")));
     lines.extend(state.work.flags.iter().map(|flag| format!("  Review     {flag}")));
@@ -207,20 +223,31 @@ pub fn status_json(state: &Loop) -> Value {
         "role": state.role,
         "cost": state.spent.usage.cost,
         "tasks": state.tasks.as_ref().map(|tasks| json!({"done": tasks.progress().0, "total": tasks.progress().1})),
-        "failure": failure(&state),
+        "failure": failure(&state).or(failed_turn(&state)),
         "flags": state.work.flags,
         "branch": state.delivery.as_ref().map(|delivery| &delivery.branch),
         "pull_request": request_url(&state),
     });
     match state.ending() {
         Some(ending) => json["reason"] = json!(ending.reason),
-        None => json["phase"] = json!(phase(&state.state)),
+        None => json["phase"] = json!(phase(&state)),
     }
     json
 }
 
-fn phase(state: &State) -> Option<String> {
-    match state {
+fn failed_turn(state: &Loop) -> Option<String> {
+    state.failed_turn.as_ref().map(|failed| format!("in iteration {}, {}", failed.iteration, failed.message))
+}
+
+/// What a live loop is doing. A wait for another try counts down.
+pub fn phase(state: &Loop) -> Option<String> {
+    let next_try = state.failed_turn.as_ref().filter(|_| state.failures_in_a_row > 0).and_then(|it| it.next_try);
+    let left = next_try.map(|time| time.duration_since(Timestamp::now()).as_secs().try_into().unwrap_or(0));
+    match &state.state {
+        State::Waiting(until) if let Some((left, (awaited, _))) = left.zip(until.rsplit_once(", in ")) => {
+            Some(format!("waiting for {awaited}, in {}", Span::seconds(left)))
+        }
+        State::Turn if state.role == Role::Doctor => Some("the CI Doctor's turn".into()),
         State::Turn => Some("the agent's turn".into()),
         State::Working(activity) => Some(activity.clone()),
         State::Waiting(until) => Some(format!("waiting for {until}")),
@@ -228,6 +255,6 @@ fn phase(state: &State) -> Option<String> {
     }
 }
 
-fn ago(time: Timestamp) -> String {
+pub fn ago(time: Timestamp) -> String {
     format!("{} ago", Span::seconds(Timestamp::now().duration_since(time).as_secs().try_into().unwrap_or(0)))
 }

@@ -1,0 +1,66 @@
+//! `ralph plan`.
+
+use std::env;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use super::agent::{AgentOptions, CrewOptions};
+use crate::process::signals;
+use crate::runner::Planner;
+use crate::settings::{Consent, Options, Settings};
+use crate::{paths, text, view};
+
+#[derive(Args)]
+pub struct Plan {
+    /// What the tasks should achieve
+    goal: Vec<String>,
+    /// Read the goal from a file
+    #[arg(long, value_name = "FILE")]
+    prompt_file: Option<PathBuf>,
+    /// The Markdown file to write, which must not exist yet
+    #[arg(short, long, value_name = "FILE", default_value = "tasks.md")]
+    output: PathBuf,
+    #[command(flatten)]
+    agent: AgentOptions,
+}
+
+impl Plan {
+    pub fn run(mut self) -> Result<ExitCode> {
+        let (folder, project) = (env::current_dir()?, paths::current_project()?);
+        let options = Options { prompt_file: self.prompt_file, ..Options::default() };
+        let goal = options.task(&self.agent.take_task(self.goal), &folder)?;
+        ensure!(!goal.trim().is_empty(), "the goal is empty; say what to plan, or name a file with --prompt-file");
+        check_output(&self.output, &folder)?;
+        let settings = Settings::resolve(&options, &folder, Consent::Given)?;
+        let agent = self.agent.resolve(CrewOptions::default(), None, &settings.agent)?;
+
+        let plan = match Planner::new(&agent, &project, &settings)?.plan(&goal) {
+            Ok(plan) => plan,
+            Err(error) => {
+                eprintln!("{}", view::error(&error));
+                return Ok(ExitCode::from(signals::received().map_or(1, |signal| signal.exit_code)));
+            }
+        };
+        let name = self.output.to_string_lossy();
+        let written = File::create_new(&self.output).and_then(|mut file| file.write_all(plan.markdown.as_bytes()));
+        written.with_context(|| format!("cannot write the list above to {name}"))?;
+        say!("ralph: wrote {} to {name} ({}).", text::count(plan.tasks, "task"), view::usage(&plan.usage))?;
+        say!("Review it, then start: ralph run --tasks {}", shlex::try_quote(&name)?)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Refuses now what could not be written after the agent has been paid for.
+fn check_output(output: &Path, folder: &Path) -> Result<()> {
+    let (name, path) = (output.display(), folder.join(output));
+    ensure!(path.symlink_metadata().is_err(), "{name} exists already; name another file with --output");
+    let is_markdown = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
+    ensure!(is_markdown, "the list is written in Markdown; give {name} the ending .md");
+    ensure!(path.parent().is_some_and(Path::is_dir), "the folder of {name} does not exist; make it first");
+    Ok(())
+}

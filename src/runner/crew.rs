@@ -1,0 +1,155 @@
+//! Which agent takes a turn: the builder, the Doctor's own, or the fallback while one of those is at its usage limit.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+
+use super::call::Call;
+use super::console::Console;
+use super::launch::{Access, Launch};
+use super::output::Voice;
+use crate::engine::promise::{self, Reading};
+use crate::engine::{self, Extent, Turn};
+use crate::process;
+use crate::span::Span;
+use crate::state::{Agent, Event, Program, Role, Usage};
+use crate::store::Record;
+use crate::{secrets, text};
+
+/// How long the fallback stands in for an agent whose limit names no end.
+const STAND_IN: Duration = Duration::from_secs(15 * 60);
+
+pub struct Crew {
+    builder: Member,
+    doctor: Option<Member>,
+    fallback: Option<Member>,
+    timeout: Span,
+    /// The agent that has ended a turn without saying what it cost.
+    unpriced: Option<&'static str>,
+}
+
+struct Member {
+    launch: Launch,
+    limited_until: Option<Timestamp>,
+}
+
+impl Member {
+    fn is_limited(&self) -> bool {
+        self.limited_until.is_some_and(|until| until > Timestamp::now())
+    }
+}
+
+impl Crew {
+    /// Refuses an agent that is missing, or that cannot do what is asked of it.
+    pub fn gather(agent: &Agent, project: &Path, max_cost: Option<f64>) -> Result<Self> {
+        let member = |program: &Program| -> Result<_> {
+            let launch = Launch::of(program, if agent.sandbox { Access::Sandboxed } else { Access::Working }, project)?;
+            match launch.format {
+                _ if max_cost.is_none() => {}
+                Some(spec) if spec.reports_cost => {}
+                Some(spec) => bail!("{} reports no cost, so --max-cost cannot hold; use --max-time", spec.title),
+                None => bail!(
+                    "a plain --agent-cmd reports no cost, so --max-cost cannot hold; use --max-time, \
+                     or name the events that it prints with --agent-format"
+                ),
+            }
+            Ok(Member { launch, limited_until: None })
+        };
+        Ok(Self {
+            builder: member(&agent.builder)?,
+            doctor: agent.doctor.as_ref().map(member).transpose()?,
+            fallback: agent.fallback.as_ref().map(member).transpose()?,
+            timeout: agent.timeout,
+            unpriced: None,
+        })
+    }
+
+    /// Who will work, and what each may do.
+    pub fn introductions(&self) -> Vec<String> {
+        let all =
+            [("Agent", Some(&self.builder)), ("CI Doctor", self.doctor.as_ref()), ("Fallback", self.fallback.as_ref())];
+        all.into_iter().filter_map(|(job, member)| Some(format!("{job}: {}.", member?.launch.description))).collect()
+    }
+
+    pub fn take_turn(&mut self, record: &mut Record, prompt: &str, console: &Console) -> Result<Turn> {
+        if let Some(name) = self.unpriced.filter(|_| record.settings.max_cost.is_some()) {
+            return Ok(Turn::Refused(format!("{name} reported no cost for its turn, so --max-cost cannot hold")));
+        }
+        let (timeout, unpriced) = (self.timeout, &mut self.unpriced);
+        let mut call = |record: &mut Record, launch: &Launch| -> Result<Turn> {
+            let (turn, usage) = call(record, launch, prompt, timeout, console)?;
+            engine::spend(record, usage);
+            if matches!(turn, Turn::Replied(..)) && usage.cost.is_none() {
+                *unpriced = Some(launch.name);
+            }
+            Ok(turn)
+        };
+        let own = self.doctor.as_mut().filter(|_| record.role == Role::Doctor).unwrap_or(&mut self.builder);
+        let Some(fallback) = self.fallback.as_mut().filter(|fallback| !fallback.is_limited()) else {
+            let other_reset = self.fallback.as_ref().and_then(|fallback| fallback.limited_until);
+            return Ok(wait_no_longer(call(record, &own.launch)?, other_reset));
+        };
+        if !own.is_limited() {
+            let (message, until) = match call(record, &own.launch)? {
+                Turn::Limited { message, until } => (message, until),
+                turn => return Ok(turn),
+            };
+            own.limited_until = until.or(Timestamp::now().checked_add(STAND_IN).ok());
+            let message = text::one_line(&secrets::redact(&message), 600);
+            record.log(Event::TurnFailed { iteration: record.iteration, message });
+            let message = format!("{} takes over until that limit resets", fallback.launch.name);
+            record.log(Event::Warning { message });
+            record.save()?;
+        }
+        Ok(match call(record, &fallback.launch)? {
+            Turn::Limited { message, until } => {
+                fallback.limited_until = until;
+                wait_no_longer(Turn::Limited { message, until }, own.limited_until)
+            }
+            // A fallback that is not signed in is no reason to give up on an agent that only has to wait.
+            Turn::Refused(message) => {
+                self.fallback = None;
+                Turn::Limited { message, until: own.limited_until }
+            }
+            turn => turn,
+        })
+    }
+}
+
+/// When two agents are at their limits, the first reset ends the wait.
+fn wait_no_longer(turn: Turn, other_reset: Option<Timestamp>) -> Turn {
+    match turn {
+        Turn::Limited { message, until: Some(until) } => {
+            Turn::Limited { message, until: Some(other_reset.map_or(until, |other| other.min(until))) }
+        }
+        turn => turn,
+    }
+}
+
+fn call(record: &Record, launch: &Launch, prompt: &str, timeout: Span, console: &Console) -> Result<(Turn, Usage)> {
+    let budget = record.settings.max_cost.map(|most| most - record.spent.usage.cost.unwrap_or_default());
+    let mut command = launch.command(&record.project, &record.settings, budget);
+    command.env("RALPH_LOOP", &record.id).env("RALPH_ITERATION", record.iteration.to_string());
+    process::mark(&mut command, &record.id);
+
+    // Appended to, so that what a failed try printed is still there after the next.
+    let path = record.output_path(record.iteration);
+    let file = File::options().create(true).append(true).open(&path);
+    let file = file.with_context(|| format!("cannot write {}", path.display()))?;
+    let show = |voice: Voice, lines: &str| {
+        // The output is for people to read later; the loop can go on without it.
+        let _ = (&file).write_all(lines.as_bytes());
+        console.agent_output(voice, lines);
+    };
+    let is_answer = |text: &str| {
+        promise::read(&text::printable(text), &record.settings.promise, Extent::WholeTurn) == Reading::Stated
+    };
+    let timeout = timeout.min(Span::rounded(record.time_left().saturating_add(Duration::from_secs(1))));
+    let stop = || record.is_superseded();
+    Call { launch, command, project: &record.project, prompt, timeout, stop: &stop, show: &show, is_answer: &is_answer }
+        .make()
+}
