@@ -18,6 +18,7 @@ pub mod outlets;
 pub mod paths;
 pub mod process;
 pub mod ralphci;
+pub mod report;
 pub mod runner;
 pub mod secrets;
 pub mod settings;

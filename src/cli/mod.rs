@@ -28,6 +28,7 @@ mod install;
 mod log;
 mod pick;
 mod plan;
+mod report;
 mod run;
 mod status;
 mod tasks;
@@ -52,6 +53,8 @@ enum Command {
     Status(status::Status),
     /// Show what happened in a loop
     Log(log::Log),
+    /// Write an HTML page about a loop
+    Report(report::Report),
     /// Give a running loop a note for its next iterations
     Steer(control::Steer),
     /// Stop a loop, wherever it runs
@@ -94,6 +97,7 @@ impl Command {
             Self::Run(command) => command.run(),
             Self::Status(command) => command.run(),
             Self::Log(command) => command.run(),
+            Self::Report(command) => command.run(),
             Self::Steer(command) => command.run(),
             Self::Cancel(pick) => control::cancel(&pick),
             Self::Resume(command) => command.run(),

@@ -22,7 +22,7 @@ use jiff::Timestamp;
 use crate::process::{self, signals};
 use crate::state::{Ending, Event, Outcome, Role, State, Usage};
 use crate::store::{Record, Superseded};
-pub use act::{APPROVAL, ci_target};
+pub use act::{APPROVAL, ci_target, headline};
 use facts::Fact;
 pub use lifecycle::{cancel, create, require_resumable, require_task, resume};
 pub use promise::Extent;

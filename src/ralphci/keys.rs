@@ -46,14 +46,14 @@ impl Keys {
             }
             found = found.or(self.left.extract_if(.., |(other, _)| plain(other) == own).last());
         }
-        let Some((name, value)) = found else { return Ok(None) };
+        let Some((name, value)) = found.filter(|(_, value)| value != "") else { return Ok(None) };
         let written = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
         let read = if value.is_array() { None } else { read(&written) };
         read.map(Some).ok_or_else(|| anyhow!("`{name}` is {}; give {wanted}", text::clip(&value.to_string(), 80)))
     }
 
     pub fn text(&mut self, names: &str) -> Result<Option<String>> {
-        Ok(self.take(names, "a string", |text| Some(text.to_owned()))?.filter(|text| !text.is_empty()))
+        self.take(names, "a string", |text| Some(text.to_owned()))
     }
 
     pub fn switch(&mut self, names: &str) -> Result<Option<bool>> {

@@ -19,6 +19,7 @@ use crate::settings::Settings;
 use crate::settings::options::TASK_LIMIT;
 use crate::state::{Entry, Event, Role};
 use crate::store::Record;
+use crate::text;
 use crate::tree::stamps::slashed;
 pub use flags::Flags;
 
@@ -89,13 +90,18 @@ fn task(project: &Path, has_own_list: bool) -> Result<String> {
     ensure!(!prompt.trim().is_empty(), "{PROMPT} is empty; write the agent's instructions in it");
     // A copy of a list that is kept in the plan would soon be out of date.
     let plan = plan.split_once("```json").filter(|_| !has_own_list).map_or(&*plan, |(prose, _)| prose);
+    let plan = if plan.trim().is_empty() { "# Project plan" } else { plan };
 
     let is_mention = |word: &str| [PLAN, ACTIVITY, TASKS].iter().any(|name| word.strip_prefix('@') == Some(name));
     // An agent's CLI would paste those files whole into every prompt.
     let lines = prompt.lines().filter(|line| line.trim().is_empty() || !line.split_whitespace().all(is_mention));
     let (introduction, pointer) = include_str!("../../prompts/ralphci.md").split_once("\n\n").unwrap_or_default();
     let lines: Vec<_> = lines
-        .map(|line| if line.trim().to_lowercase().starts_with(PLACEHOLDER) { pointer.trim() } else { line })
+        .map(
+            |line| {
+                if text::one_line(line, 100).to_lowercase().starts_with(PLACEHOLDER) { pointer.trim() } else { line }
+            },
+        )
         .collect();
     Ok(format!("{}\n\n{introduction}\n\n{}", plan.trim(), lines.join("\n").trim()).trim().to_owned())
 }

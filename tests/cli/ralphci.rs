@@ -213,9 +213,11 @@ fn files_are_read_and_written_as_people_save_them() {
     let sandbox = project(json!({}));
     sandbox.write("ralphci.json", "\u{FEFF}{ // ours\r\n \"CI\": {\"Enabled\": \"false\",},\r\n}");
     sandbox.write("plan.md", "\u{FEFF}# Café".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    sandbox.write("prompt.md", PROMPT.replace(' ', "\u{A0}"));
     sandbox.write("activity.md", ACTIVITY.replace('\n', "\r\n"));
     run(&sandbox, WORK, &[]).ok();
     assert!(sandbox.read("../home/prompt-1").starts_with("# Café\n"));
+    assert_lacks(&sandbox.read("../home/prompt-1"), "insert");
     let activity = sandbox.read("activity.md");
     assert_eq!(activity.matches('\n').count(), activity.matches("\r\n").count());
     assert_eq!(activity.matches("## Current Status").count(), 1);

@@ -18,7 +18,7 @@ use crate::git::Git;
 use crate::state::{Delivery, Loop, Outcome, State};
 use crate::store::Record;
 use crate::tree::Files;
-pub use commit::COMMITTING;
+pub use commit::{COMMITTING, headline};
 pub use prepare::{ci_target, prepare_delivery};
 pub use request::report_ending;
 pub use verify::task_entries;

@@ -1,0 +1,124 @@
+//! One HTML page about a loop, made from its event log. It has no script and loads nothing.
+//!
+//! The modules here only gather plain values. The template is the one place with markup, and escapes every value.
+
+mod charts;
+mod story;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, UndefinedBehavior};
+use serde_json::{Value, json};
+
+use crate::history::History;
+use crate::span::Span;
+use crate::state::{Entry, Event, Loop, Standing};
+use crate::store::Record;
+use crate::{engine, notices, secrets, text};
+
+/// The page for one loop, or for all the variants of a run.
+pub fn page(run: &[Record]) -> Result<String> {
+    let histories: Vec<_> = run.iter().map(history).collect();
+    let longest = histories.iter().map(charts::length).max().unwrap_or_default();
+    let zone = TimeZone::system();
+    let loops = run.iter().zip(&histories).map(|(record, history)| {
+        let mut facts = summary(record, &zone);
+        facts["timeline"] = charts::timeline(history, longest);
+        facts["plots"] = charts::plots(history);
+        facts["iterations"] = story::iterations(record, history, &zone);
+        facts["checks"] = story::checks(history);
+        facts["commits"] = story::commits(history);
+        facts["flags"] = story::flags(record, history, notices::last_failure(record));
+        facts
+    });
+    let mut facts = json!({
+        "loops": loops.collect::<Vec<_>>(),
+        "axis": charts::axis(longest),
+        "written": date(Timestamp::now(), &zone),
+        "version": env!("CARGO_PKG_VERSION"),
+    });
+    clean(&mut facts);
+
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.set_auto_escape_callback(|_| AutoEscape::Html);
+    templates.add_template("style.css", include_str!("style.css"))?;
+    templates.add_template("loop.html", include_str!("loop.html"))?;
+    templates.add_template("timeline.html", include_str!("timeline.html"))?;
+    Ok(templates.render_str(include_str!("page.html"), Serde(&facts))?)
+}
+
+fn history(record: &Record) -> History {
+    let unrecorded = record.abandonment().map(|ending| Entry { at: record.updated, event: Event::Ended(ending) });
+    History::of(record.events().chain(unrecorded))
+}
+
+fn summary(state: &Loop, zone: &TimeZone) -> Value {
+    let state = state.as_seen();
+    let until = if state.ending().is_some() { state.updated } else { Timestamp::now() };
+    let usage = state.spent.usage;
+    let tasks = state.tasks.as_ref().map(|tasks| {
+        let entries = tasks.entries.iter().map(|entry| {
+            let (standing, note) = match &entry.standing {
+                Standing::Done => ("done", ""),
+                Standing::Open | Standing::Claimed => ("open", ""),
+                Standing::SetAside(reason) => ("set aside", reason.as_str()),
+                Standing::Missing => ("deleted", ""),
+            };
+            json!({"title": entry.title, "standing": standing, "note": note})
+        });
+        json!({"done": tasks.progress().0, "entries": entries.collect::<Vec<_>>()})
+    });
+    let delivery = state.delivery.as_ref();
+    json!({
+        "id": state.id,
+        "title": engine::headline(&state.task),
+        "task": text::clip(&state.task, 20_000),
+        "state": state.state.name(),
+        "reason": state.ending().map(|ending| &ending.reason),
+        "agent": state.seat.host().map_or("ralph run".into(), |host| host.to_string()),
+        "project": state.project.file_name().map(|name| name.to_string_lossy()),
+        "branch": delivery.map(|delivery| &delivery.branch),
+        "request": link(delivery.and_then(|delivery| delivery.request.as_ref()).map(|request| request.url.as_str())),
+        "started": date(state.started, zone),
+        "turns": state.finished,
+        "cap": state.settings.max_iterations,
+        "time": Span::rounded(state.elapsed(until)),
+        "cost": usage.cost.map(dollars),
+        "tokens": Some(usage.input_tokens.saturating_add(usage.output_tokens)).filter(|&it| it > 0).map(amount),
+        "tasks": tasks,
+    })
+}
+
+/// Pages get shared, so they hold no secret; and no colour code, which a browser would show as rubbish.
+fn clean(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = secrets::redact(&text::printable(text)).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(clean),
+        Value::Object(fields) => fields.values_mut().for_each(clean),
+        _ => {}
+    }
+}
+
+/// Escaping does not tame a `javascript:` address, so only web addresses become links.
+fn link(url: Option<&str>) -> Option<&str> {
+    url.filter(|url| url.starts_with("https://") || url.starts_with("http://"))
+}
+
+fn date(time: Timestamp, zone: &TimeZone) -> String {
+    format!("{} {}", zone.to_datetime(time).strftime("%F %R"), zone.to_offset_info(time).abbreviation())
+}
+
+fn dollars(cost: f64) -> String {
+    if cost > 0.0 && cost < 0.01 { format!("${cost:.4}") } else { format!("${cost:.2}") }
+}
+
+fn amount(count: u64) -> String {
+    match count {
+        0..10_000 => count.to_string(),
+        10_000..1_000_000 => format!("{}k", count / 1000),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
+}

@@ -1,0 +1,139 @@
+//! What happened: each iteration, check, commit and flag.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+
+use super::{charts, dollars, link};
+use crate::ci::{Report, Verdict};
+use crate::history::{History, Iteration};
+use crate::span::Span;
+use crate::state::{Event, Outcome, Role};
+use crate::store::Record;
+use crate::{text, view};
+
+/// How much of the end of an agent's output is shown, and for how many of the latest iterations.
+const OUTPUT_BYTES: u64 = 4000;
+const MOST_OUTPUTS: usize = 200;
+
+pub fn iterations(record: &Record, history: &History, zone: &TimeZone) -> Value {
+    let first_with_output = history.iterations.len().saturating_sub(MOST_OUTPUTS);
+    let describe = |(place, iteration): (usize, &Iteration)| {
+        let events = iteration.entries.iter().filter(|it| !matches!(it.event, Event::TurnStarted { .. })).map(|it| {
+            let time = zone.to_datetime(it.at).strftime("%T").to_string();
+            json!({"time": time, "text": view::event(&it.event), "tone": tone(&it.event)})
+        });
+        let job = if iteration.role == Role::Doctor { "Repair the red pipeline" } else { "Work on the task" };
+        json!({
+            "number": iteration.number,
+            "role": charts::role(iteration),
+            "role_name": charts::role_name(iteration),
+            "task": text::one_line(iteration.task.as_deref().unwrap_or(job), 200),
+            "gate": iteration.passed_gate(),
+            "ci": iteration.ci().map(verdict),
+            "time": iteration.has_replied().then(|| Span::rounded(iteration.took())),
+            "cost": iteration.usage.cost.map(dollars),
+            "events": events.collect::<Vec<_>>(),
+            "output": (place >= first_with_output).then(|| output(record, iteration.number)).flatten(),
+        })
+    };
+    history.iterations.iter().enumerate().map(describe).collect()
+}
+
+fn output(record: &Record, iteration: u32) -> Option<String> {
+    let mut file = File::open(record.output_path(iteration)).ok()?;
+    let skipped = file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(OUTPUT_BYTES))).ok()?;
+    let mut bytes = Vec::new();
+    file.take(OUTPUT_BYTES).read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    Some(format!("{}{}", if skipped > 0 { "…" } else { "" }, text.trim_start_matches('\u{FFFD}').trim()))
+}
+
+fn tone(event: &Event) -> &'static str {
+    match event {
+        Event::Checked { problem: None, .. } | Event::TaskDone { .. } => "good",
+        Event::Checked { .. } | Event::Refused { .. } | Event::TurnFailed { .. } | Event::TaskSetAside { .. } => "bad",
+        Event::Ci { report, .. } => verdict_tone(&report.verdict),
+        Event::Ended(ending) if ending.outcome == Outcome::Done => "good",
+        Event::Ended(_) | Event::Warning { .. } => "warn",
+        _ => "plain",
+    }
+}
+
+fn verdict(verdict: &Verdict) -> Value {
+    json!({"name": verdict.to_string(), "tone": verdict_tone(verdict)})
+}
+
+fn verdict_tone(verdict: &Verdict) -> &'static str {
+    match verdict {
+        Verdict::Green => "good",
+        Verdict::Red => "bad",
+        Verdict::Human(_) => "warn",
+        Verdict::Pending | Verdict::Absent => "plain",
+    }
+}
+
+/// Each check, with how often it ran and failed.
+pub fn checks(history: &History) -> Value {
+    let mut checks: Vec<(&str, Vec<bool>, Duration)> = Vec::new();
+    for entry in history.entries() {
+        let Event::Checked { name, took, problem, .. } = &entry.event else { continue };
+        let place = checks.iter().position(|(known, ..)| known == name).unwrap_or_else(|| {
+            checks.push((name, Vec::new(), Duration::ZERO));
+            checks.len() - 1
+        });
+        checks[place].1.push(problem.is_none());
+        checks[place].2 += took.0;
+    }
+    let describe = |(name, runs, time): (&str, Vec<bool>, Duration)| {
+        let passes = runs.iter().filter(|&&passed| passed).count();
+        json!({"name": name, "runs": runs.len(), "passes": passes, "latest": runs[runs.len().saturating_sub(12)..], "time": Span::rounded(time)})
+    };
+    checks.into_iter().map(describe).collect()
+}
+
+/// Each commit that ralph made, pushed or asked CI about, with CI's last word on it.
+pub fn commits(history: &History) -> Value {
+    let (mut order, mut subjects, mut reports) = (Vec::new(), HashMap::new(), HashMap::<_, &Report>::new());
+    for entry in history.entries() {
+        match &entry.event {
+            Event::Committed { sha, subject } => drop(subjects.insert(sha, subject)),
+            Event::Ci { sha, report } => drop(reports.insert(sha, report)),
+            _ => {}
+        }
+        if let Event::Committed { sha, .. } | Event::Pushed { sha, .. } | Event::Ci { sha, .. } = &entry.event
+            && !order.contains(&sha)
+        {
+            order.push(sha);
+        }
+    }
+    let describe = |sha: &String| {
+        let report = reports.get(sha);
+        let failed = report.iter().flat_map(|report| &report.jobs).filter(|job| job.verdict == Verdict::Red);
+        json!({
+            "sha": text::short_sha(sha),
+            "subject": subjects.get(sha),
+            "ci": report.map(|report| verdict(&report.verdict)),
+            "url": link(report.and_then(|report| report.url.as_deref())),
+            "failed": text::listing(&failed.map(|job| &job.name).collect::<Vec<_>>()),
+        })
+    };
+    order.into_iter().map(describe).collect()
+}
+
+/// All that a reviewer should look at before trusting the result.
+pub fn flags(record: &Record, history: &History, more: Option<String>) -> Value {
+    let logged = history.entries().filter(|entry| matches!(entry.event, Event::Warning { .. }));
+    let stored = record.work.flags.iter().chain(&record.warnings).cloned();
+    let mut flags = Vec::new();
+    for flag in stored.chain(logged.map(|entry| view::event(&entry.event))).chain(more) {
+        if !flags.contains(&flag) {
+            flags.push(flag);
+        }
+    }
+    flags.into()
+}
