@@ -1,0 +1,33 @@
+//! Measures hook calls, iterations, prompts and waits: `cargo bench --bench loops [PART]`.
+//!
+//! `docs/performance.md` has the figures. Set `RALPHY` to ralphy's program to measure that too.
+
+#[cfg(unix)]
+mod hooks;
+#[cfg(unix)]
+mod iterations;
+#[cfg(unix)]
+mod measure;
+#[cfg(unix)]
+mod waits;
+
+#[cfg(unix)]
+fn main() -> anyhow::Result<()> {
+    let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
+    let parts = [
+        ("hooks", hooks::report as fn() -> _),
+        ("iterations", iterations::report),
+        ("sizes", iterations::report_sizes),
+        ("waits", waits::report),
+    ];
+    for (name, report) in parts.into_iter().filter(|(name, _)| wanted.as_ref().is_none_or(|wanted| wanted == name)) {
+        println!("\n== {name}");
+        report()?;
+    }
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn main() -> anyhow::Result<()> {
+    anyhow::bail!("this benchmark compares ralph with a Unix shell, so it needs Linux or macOS")
+}

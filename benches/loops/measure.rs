@@ -1,0 +1,63 @@
+//! Times a program, and finds its peak memory.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use tempfile::TempDir;
+
+pub const RALPH: &str = env!("CARGO_BIN_EXE_ralph");
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cost {
+    pub time: Duration,
+    /// In bytes: the peak of the program, or of its largest child.
+    pub memory: usize,
+}
+
+/// A throwaway home and project, on the disk that holds `target/`, since saving safely is part of the cost.
+pub struct Place(TempDir);
+
+impl Place {
+    pub fn new() -> Result<Self> {
+        let place = Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?);
+        std::fs::create_dir(place.root().join("project"))?;
+        for git in ["init -qb main", "-c user.name=Bench -c user.email=bench@example.com commit -qm Start --allow-empty"] {
+            ensure!(place.command("git").args(git.split(' ')).status()?.success(), "git failed");
+        }
+        Ok(place)
+    }
+
+    pub fn root(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(self.root().join("project")).env_clear().env("HOME", self.root());
+        command.env("PATH", "/usr/bin:/bin").stdin(Stdio::null()).stdout(Stdio::null());
+        command
+    }
+}
+
+pub fn run(command: &mut Command) -> Result<Cost> {
+    let started = Instant::now();
+    let id = command.spawn()?.id().try_into()?;
+    let mut status = 0;
+    // SAFETY: `rusage` is plain numbers, and both pointers outlive the call.
+    let (waited, usage) = unsafe {
+        let mut usage = std::mem::zeroed::<libc::rusage>();
+        (libc::wait4(id, &raw mut status, 0, &raw mut usage), usage)
+    };
+    let time = started.elapsed();
+    ensure!(waited == id && libc::WIFEXITED(status) && libc::WEXITSTATUS(status) <= 1, "{command:?} failed");
+    let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
+    Ok(Cost { time, memory: usage.ru_maxrss as usize * unit })
+}
+
+/// The median time, with the highest memory.
+pub fn typical(mut costs: Vec<Cost>) -> Cost {
+    costs.sort();
+    Cost { time: costs[costs.len() / 2].time, memory: costs.iter().map(|cost| cost.memory).max().unwrap_or(0) }
+}
