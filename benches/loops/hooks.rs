@@ -28,9 +28,12 @@ pub fn report() -> Result<()> {
             said += &reply(first + call);
             json!({"hook_event_name": "AfterAgent", "prompt": START, "prompt_response": said})
         })?;
-        compare(&place, &format!("claude, {range}"), "claude", |call| {
-            json!({"hook_event_name": "Stop", "last_assistant_message": reply(call)})
-        })?;
+        compare(
+            &place,
+            &format!("claude, {range}"),
+            "claude",
+            |call| json!({"hook_event_name": "Stop", "last_assistant_message": reply(call)}),
+        )?;
     }
     let status = place.command(RALPH).args(["status", "--json"]).stdout(std::process::Stdio::piped()).output()?;
     let loops: Vec<Value> = serde_json::from_slice(&status.stdout)?;
@@ -46,7 +49,11 @@ fn reply(number: usize) -> String {
 fn compare(place: &Place, label: &str, host: &str, mut payload: impl FnMut(usize) -> Value) -> Result<()> {
     let (mut floors, mut calls) = (Vec::new(), Vec::new());
     for number in 0..CALLS {
-        floors.push(measure::run(&mut place.command(if cfg!(target_os = "macos") { "/usr/bin/true" } else { "/bin/true" }))?);
+        floors.push(measure::run(&mut place.command(if cfg!(target_os = "macos") {
+            "/usr/bin/true"
+        } else {
+            "/bin/true"
+        }))?);
         calls.push(call(place, host, payload(number))?);
     }
     let (floor, call) = (measure::typical(floors).time, measure::typical(calls));

@@ -24,12 +24,16 @@ pub fn report() -> Result<()> {
     fs::write(place.root().join("prompt"), "Fix the parser")?;
 
     let bare = per_iteration(|turns| {
-        let script = format!("i=0; while [ $((i += 1)) -le {turns} ]; do case $(../claude < ../prompt) in *DONE*) break; esac; done");
+        let script = format!(
+            "i=0; while [ $((i += 1)) -le {turns} ]; do case $(../claude < ../prompt) in *DONE*) break; esac; done"
+        );
         let mut shell = place.command("sh");
         shell.args(["-c", &script]);
         Ok(shell)
     })?;
-    let show = |name: &str, time: Duration| println!("{name:<20}{time:>9.2?} an iteration  {:.1} times the shell's", time.div_duration_f64(bare));
+    let show = |name: &str, time: Duration| {
+        println!("{name:<20}{time:>9.2?} an iteration  {:.1} times the shell's", time.div_duration_f64(bare))
+    };
     show("shell loop", bare);
     show("ralph run", per_iteration(|turns| Ok(ralph_run(&place, "../claude", turns)))?);
     let Some(ralphy) = std::env::var_os("RALPHY").map(PathBuf::from) else {
@@ -68,7 +72,8 @@ fn task_list(tasks: u32) -> String {
 
 pub fn report_sizes() -> Result<()> {
     let place = Place::new()?;
-    let agent = "cat > ../prompt-$RALPH_ITERATION; echo '<note>The lexer is done. Next: errors in src/parse.rs.</note>'";
+    let agent =
+        "cat > ../prompt-$RALPH_ITERATION; echo '<note>The lexer is done. Next: errors in src/parse.rs.</note>'";
     let long = measure::run(&mut ralph_run(&place, agent, 1000))?;
     for iteration in [2, 100] {
         let size = fs::metadata(place.root().join(format!("prompt-{iteration}")))?.len();
@@ -79,9 +84,14 @@ pub fn report_sizes() -> Result<()> {
     println!("memory with 1 GB of output        {:>6.1} MB, in {:.1?}", flood.memory as f64 / 1e6, flood.time);
     for tasks in [100, 1000] {
         fs::write(place.root().join("project/tasks.md"), task_list(tasks))?;
-        let read = (0..21).map(|_| measure::run(place.command(RALPH).args(["tasks", "--json"]))).collect::<Result<_>>()?;
+        let read =
+            (0..21).map(|_| measure::run(place.command(RALPH).args(["tasks", "--json"]))).collect::<Result<_>>()?;
         let run = measure::run(ralph_run(&place, "echo '<promise>DONE</promise>'", 20).arg("--tasks=tasks.md"))?;
-        println!("a list of {tasks:<5} reads in {:.2?}; an iteration on it takes {:.1?}", measure::typical(read).time, run.time / 20);
+        println!(
+            "a list of {tasks:<5} reads in {:.2?}; an iteration on it takes {:.1?}",
+            measure::typical(read).time,
+            run.time / 20
+        );
     }
     println!("the program                       {:>6.1} MB", fs::metadata(RALPH)?.len() as f64 / 1e6);
     Ok(())

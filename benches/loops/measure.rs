@@ -23,7 +23,9 @@ impl Place {
     pub fn new() -> Result<Self> {
         let place = Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?);
         std::fs::create_dir(place.root().join("project"))?;
-        for git in ["init -qb main", "-c user.name=Bench -c user.email=bench@example.com commit -qm Start --allow-empty"] {
+        for git in
+            ["init -qb main", "-c user.name=Bench -c user.email=bench@example.com commit -qm Start --allow-empty"]
+        {
             ensure!(place.command("git").args(git.split(' ')).status()?.success(), "git failed");
         }
         Ok(place)

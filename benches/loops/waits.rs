@@ -28,7 +28,8 @@ pub fn report() -> Result<()> {
             let age = agent_ran.exists().then(|| pushed.get_or_insert_with(Instant::now).elapsed());
             let body = answer(request.url(), age).to_string();
             let tag = format!("\"{}\"", ralph::text::fingerprint(&body));
-            let is_known = request.headers().iter().any(|header| header.field.equiv("If-None-Match") && header.value == tag);
+            let is_known =
+                request.headers().iter().any(|header| header.field.equiv("If-None-Match") && header.value == tag);
             let status = if is_known { 304 } else { 200 };
             if let (Some(_), Ok(mut log)) = (age, log.lock()) {
                 log.push(status);
@@ -44,13 +45,19 @@ pub fn report() -> Result<()> {
     ensure!(run.env("RALPH_CI_URL", url).env("GH_TOKEN", "bench").status()?.success(), "the loop did not finish");
     let statuses = statuses.lock().map_err(|_| anyhow!("the server failed"))?;
     let free = statuses.iter().filter(|&&status| status == 304).count();
-    println!("a pipeline of {PIPELINE:?}: {} requests, of which {free} got a 304, which costs no quota", statuses.len());
+    println!(
+        "a pipeline of {PIPELINE:?}: {} requests, of which {free} got a 304, which costs no quota",
+        statuses.len()
+    );
     Ok(())
 }
 
 /// `age` is that of the pushed commit's pipeline.
 fn answer(url: &str, age: Option<Duration>) -> Value {
-    let sha = url.split_once("head_sha=").and_then(|(_, rest)| rest.get(..40)).or(url.split('/').find(|part| part.len() == 40));
+    let sha = url
+        .split_once("head_sha=")
+        .and_then(|(_, rest)| rest.get(..40))
+        .or(url.split('/').find(|part| part.len() == 40));
     let state = |age| if age < PIPELINE { ("in_progress", None) } else { ("completed", Some("success")) };
     let runs = age.map(state).map(|(status, conclusion)| {
         json!({"id": 1, "workflow_id": 1, "name": "test", "event": "push", "head_sha": sha, "head_branch": "ralph/fix-it",

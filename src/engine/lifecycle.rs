@@ -49,6 +49,7 @@ pub fn create(mut state: Loop) -> Result<Record> {
     if state.settings.ci.enabled {
         act::prepare_delivery(&mut state)?;
     }
+    store::prune(&state.project);
     Record::create(state)
 }
 

@@ -100,6 +100,7 @@ pub fn after_turn(record: &mut Record, turn: Turn) -> Result<Decision> {
 
 /// Saves where `work` leads: to a turn, or else to an ending. An error is an ending too, so that no loop dies silently.
 fn conclude(record: &mut Record, work: impl FnOnce(&mut Record) -> Result<Role>) -> Result<Decision> {
+    count_time(record);
     let worked = work(record);
     let next = match (signals::received(), worked) {
         (Some(signal), _) => Err(Outcome::Interrupted.because(format!("stopped by {}", signal.name))),
@@ -121,6 +122,15 @@ fn conclude(record: &mut Record, work: impl FnOnce(&mut Record) -> Result<Role>)
         Err(error) if error.is::<Superseded>() => Ok(Decision::Superseded),
         Err(error) => Err(error),
     }
+}
+
+/// Adds up the time turn by turn, so that a clock that is set back cannot undo what `--max-time` has counted.
+fn count_time(record: &mut Record) {
+    let now = Timestamp::now();
+    if record.since.duration_since(now).as_secs() > 60 {
+        record.log(Event::Warning { message: "the clock was set back, so the last turn's time is not counted".into() });
+    }
+    (record.spent.earlier, record.since) = (record.elapsed(now), now);
 }
 
 /// Takes steps until it is an agent's turn. An ending comes as a [`Halt`].

@@ -107,8 +107,8 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
             // The output is for people to read later; the loop can go on without it.
             let _ = fs::write(record.output_path(record.iteration), secrets::redact(reply).as_bytes());
         }
-        let decision = engine::after_turn(record, turn)?;
-        self.respond(decision, shape, view::turn)
+        let response = engine::after_turn(record, turn).and_then(|decision| self.respond(decision, shape, view::turn));
+        self.ending_on_error(response)
     }
 
     /// Adds what a turn cost. [`Self::turn_ended`] saves it.
@@ -274,6 +274,14 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         }
         let notice = view::ending(record);
         self.release_if_ended().map(|()| Response::Notice(notice))
+    }
+
+    /// An error lets the CLI's turn end, so the loop is over. That is recorded if anything can still be saved.
+    fn ending_on_error(&mut self, response: Result<Response>) -> Result<Response> {
+        response.map_err(|error| {
+            let _ = self.end(Outcome::Failed.because(format!("{error:#}")));
+            error.context("the loop has stopped")
+        })
     }
 
     fn release_if_ended(&mut self) -> Result<()> {

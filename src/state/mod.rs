@@ -39,7 +39,7 @@ pub struct Loop {
     pub task: String,
     pub settings: Settings,
     pub started: Timestamp,
-    /// When it was last started or resumed.
+    /// The time up to which `spent` has been counted.
     pub since: Timestamp,
     pub updated: Timestamp,
     pub state: State,

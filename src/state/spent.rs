@@ -19,7 +19,7 @@ pub struct Usage {
 pub struct Spent {
     #[serde(flatten)]
     pub usage: Usage,
-    /// How long the loop ran before it was last resumed.
+    /// How long the loop had run by [`super::Loop::since`].
     pub earlier: Duration,
 }
 

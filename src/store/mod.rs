@@ -14,6 +14,7 @@ mod session;
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
@@ -42,7 +43,7 @@ pub struct Listing {
 pub fn list(project: &Path) -> Listing {
     let mut listing = Listing::default();
     let folders = paths::state_folders().into_iter().flat_map(|folder| folders_in(project_folder(&folder, project)));
-    for folder in folders.filter(|folder| Record::is_in(folder)) {
+    for folder in folders.filter(|folder| Record::saved_at(folder).is_some()) {
         match Record::open(folder) {
             Ok(record) => listing.records.push(record),
             Err(problem) => listing.problems.push(problem),
@@ -50,6 +51,21 @@ pub fn list(project: &Path) -> Listing {
     }
     listing.records.sort_by_key(|record| std::cmp::Reverse(record.started));
     listing
+}
+
+/// Deletes a project's loops that have been idle for 30 days, other than its 20 latest and any that still run.
+pub fn prune(project: &Path) {
+    const KEPT: usize = 20;
+    const AGE: Duration = Duration::from_secs(30 * 24 * 3600);
+    let folders = paths::state_folders().into_iter().flat_map(|folder| folders_in(project_folder(&folder, project)));
+    let mut loops: Vec<_> = folders.filter_map(|folder| Some((Record::saved_at(&folder)?, folder))).collect();
+    loops.sort();
+    for (saved, folder) in loops.into_iter().rev().skip(KEPT) {
+        if saved.elapsed().is_ok_and(|age| age > AGE) && Record::open(folder.clone()).is_ok_and(|it| !it.is_live()) {
+            // What cannot be deleted now is tried again at the next start.
+            let _ = fs::remove_dir_all(folder);
+        }
+    }
 }
 
 /// The loop, in any project, whose id starts like this.

@@ -4,6 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
@@ -58,8 +59,9 @@ impl Record {
         Ok(record)
     }
 
-    pub(super) fn is_in(folder: &Path) -> bool {
-        folder.join(STATE).exists()
+    /// `None` if the folder holds no loop.
+    pub(super) fn saved_at(folder: &Path) -> Option<SystemTime> {
+        fs::metadata(folder.join(STATE)).ok()?.modified().ok()
     }
 
     pub(super) fn open(folder: PathBuf) -> Result<Self> {
