@@ -71,7 +71,7 @@ impl World {
         let promises = self.chance(60);
         self.promises += u32::from(promises);
         let text = if promises { "<promise>DONE</promise>" } else { "working" };
-        Fact::Replied(Reply::read(text, Extent::FinalMessage, "task", "DONE"))
+        Fact::Replied(Reply::read(text, Extent::FinalMessage, "task", &["DONE"]))
     }
 
     fn verdict(&mut self, commit: &Commit) -> Option<Fact> {

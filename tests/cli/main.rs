@@ -23,6 +23,7 @@ mod ralphci;
 mod report;
 mod run;
 mod run;
+mod run;
 mod sandbox;
 mod scripted;
 mod secrets;
