@@ -24,6 +24,7 @@ class Codex(Driver):
     program = "@openai/codex/bin/codex.js"
     ready = MODEL
     busy = "• esc to interrupt"
+    queued = "Messages to be submitted"
     start_command = "$ralph"
     verb_separator = " "
     outlives_terminal = True

@@ -18,6 +18,7 @@ class OpenCode(Driver):
     program = ".bin/opencode"
     ready = "Ask anything"
     busy = "esc (again to )?interrupt"
+    queued = "cancelled after"  # A command does not wait for the turn, so its answer shows at once.
     interrupt_keys = ("Escape", "Escape")
     clear_command = "/new"
     quit_command = "/exit"

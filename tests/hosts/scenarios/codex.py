@@ -13,7 +13,7 @@ class Server(Scenario):
     def interject(self, call, message):
         """Sends a message during a turn, and gives the call that carries it."""
         self.ui.send_now(message)
-        self.ui.expect("Messages to be submitted")
+        self.ui.expect_queued()
         call.shell("sleep 1")
         call = self.model.next_call()
         while message not in call.text:
