@@ -50,13 +50,16 @@ fn read(turn: &mut Transcript, event: &Value) {
         }
         ("turn.failed", _) => {
             let message = text(&event["error"]["message"]);
-            // This one means an account with no credit left, which no wait restores.
-            let is_unpaid = message.starts_with("Quota exceeded");
-            turn.fail(if is_unpaid { Cause::Refused } else { Cause::of(status_in(message), message) }, message);
+            turn.fail(cause(message), message);
             turn.is_over = true;
         }
         _ => {}
     }
+}
+
+pub fn cause(message: &str) -> Cause {
+    // This one means an account with no credit left, which no wait restores.
+    if message.starts_with("Quota exceeded") { Cause::Refused } else { Cause::of(status_in(message), message) }
 }
 
 /// `unexpected status 401 Unauthorized`, `exceeded retry limit, last status: 429`.

@@ -1,11 +1,11 @@
 //! The agent CLIs that `ralph run` can drive. Each has a file with its command line and the meaning of its events.
 
 mod claude;
-mod codex;
+pub mod codex;
 mod cursor;
 mod fault;
 mod gemini;
-mod opencode;
+pub mod opencode;
 mod reset;
 mod transcript;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Cause, Permission, Spec, Transcript, text};
+use super::{Cause, Fault, Permission, Spec, Transcript, text};
 
 pub const SPEC: Spec = Spec {
     title: "OpenCode",
@@ -54,19 +54,22 @@ fn read(turn: &mut Transcript, event: &Value) {
                 turn.fault = None;
             }
         }
-        "error" => read_error(turn, &event["error"]),
+        "error" => {
+            let (fault, reset) = read_error(&event["error"]);
+            (turn.fault, turn.reset) = (Some(fault), reset);
+        }
         _ => {}
     }
 }
 
-fn read_error(turn: &mut Transcript, error: &Value) {
+/// The fault, and when a usage limit ends.
+pub fn read_error(error: &Value) -> (Fault, Option<Timestamp>) {
     let (name, data) = (text(&error["name"]), &error["data"]);
     let message = data["message"].as_str().unwrap_or(name);
     let cause = match name {
         "ProviderAuthError" => Cause::Refused,
         _ => Cause::of(data["statusCode"].as_u64(), &format!("{message} {}", text(&data["responseBody"]))),
     };
-    turn.fail(cause, message);
     let wait = text(&data["responseHeaders"]["retry-after"]).parse().ok().map(Duration::from_secs);
-    turn.reset = wait.and_then(|wait| Timestamp::now().checked_add(wait).ok());
+    (Fault { cause, message: message.to_owned() }, wait.and_then(|wait| Timestamp::now().checked_add(wait).ok()))
 }

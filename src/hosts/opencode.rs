@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::Adapter;
 use super::conversation::{Conversation, Response, Situation};
 use super::slash::Command;
+use crate::agents::opencode::read_error;
 use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
 use crate::host::Host;
@@ -128,8 +129,8 @@ impl Idle {
     fn into_turn(self) -> Result<Turn, Ending> {
         match (self.error, self.finish.as_deref()) {
             (Some(error), _) if error["name"] != "MessageAbortedError" => {
-                let message = error["data"]["message"].as_str().or(error["name"].as_str());
-                Ok(Turn::Failed(message.map_or_else(|| error.to_string(), str::to_owned)))
+                let (fault, reset) = read_error(&error);
+                Ok(fault.into_turn(&Host::Opencode.to_string(), reset))
             }
             (Some(_), _) | (None, None) => Err(Outcome::Interrupted.because("you stopped its turn")),
             (None, Some("tool-calls")) => Err(Outcome::Interrupted.because("a tool call was refused")),

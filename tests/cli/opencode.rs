@@ -115,6 +115,14 @@ fn an_api_error_is_tried_again_under_the_same_number() {
 }
 
 #[test]
+fn a_refused_key_is_not_tried_again() {
+    let opencode = OpenCode::looping();
+    let error = json!({"name": "APIError", "data": {"message": "bad key", "statusCode": 401}});
+    assert_has(notice(&opencode.send("idle", json!({"id": "m1", "error": error}))), "bad key");
+    assert_eq!(opencode.status()["state"], "failed");
+}
+
+#[test]
 fn a_message_steers_during_a_turn_and_ends_the_loop_between_turns() {
     let opencode = OpenCode::looping();
     opencode.send("message", json!({"text": "use v2", "mid_turn": true}));

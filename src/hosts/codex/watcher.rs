@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::server::{Facts, Thread};
 use super::transcript::{Reader, TurnEnd};
 use super::{Conversation, Payload, fingerprint, interruption};
+use crate::agents::{self, Fault};
 use crate::engine::Turn;
 use crate::engine::prompt::Shape;
 use crate::host::Host;
@@ -84,6 +85,10 @@ pub fn watch(json: &str) -> Result<()> {
     Ok(())
 }
 
+fn failed_turn(message: String) -> Turn {
+    Fault { cause: agents::codex::cause(&message), message }.into_turn(&Host::Codex.to_string(), None)
+}
+
 impl Watch {
     fn of(conversation: &Conversation, payload: &Payload) -> Option<Self> {
         Some(Self {
@@ -117,7 +122,7 @@ impl Watch {
         let TurnEnd::Completed { error } = end else { return conversation.end(interruption()).map(drop) };
         match error {
             _ if conversation.memory.is_handed_over => self.start_next(conversation),
-            Some(error) if self.is_served => match conversation.turn_ended(Turn::Failed(error), Shape::default())? {
+            Some(error) if self.is_served => match conversation.turn_ended(failed_turn(error), Shape::default())? {
                 Response::Turn { .. } => self.start_next(conversation),
                 // Only a hook can show the user why the loop has ended.
                 Response::Notice(_) => Thread::connect(&self.session_id)?.start_turn(&Host::Codex.command("status")),
@@ -132,8 +137,8 @@ impl Watch {
         let mut thread = Thread::connect(&self.session_id)?;
         let turns = loop {
             thread::sleep(RIGHT_OF_WAY);
-            // A prompt of the user's ends the loop.
-            if conversation.live().is_none_or(|record| record.is_superseded()) {
+            // A prompt of the user's ends the loop, and so does the exit of the server during a long wait.
+            if conversation.live().is_none_or(|record| record.is_superseded() || !record.is_live()) {
                 return Ok(());
             }
             if !thread.read()?.is_active {

@@ -65,6 +65,13 @@ class Server(Scenario):
         self.ui.expect("3 turns in a row failed")
         self.assertEqual([self.loop(task)[key] for key in ("state", "iteration")], ["failed", 2])
 
+    def test_a_rate_limit_is_waited_out_and_a_cancel_ends_the_wait(self):
+        task = "Fill the index"
+        self.start(task).fail(429, "slow down")
+        self.assertEqual(self.reaches(task, "waiting")["iteration"], 1)
+        self.ui.send(self.driver.command("cancel"))
+        self.reaches(task, "cancelled")
+
     def test_the_loop_goes_on_without_a_terminal(self):
         task = "Index the archive"
         call = self.start(task)
