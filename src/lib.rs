@@ -28,4 +28,5 @@ pub mod store;
 pub mod tasks;
 pub mod text;
 pub mod tree;
+pub mod variants;
 pub mod view;

@@ -1,19 +1,19 @@
 //! The options that choose an agent, for `ralph run`, `ralph resume` and `ralph plan`.
 
 use anyhow::{Result, bail, ensure};
-use clap::Args;
+use clap::{ArgAction, Args};
 
 use crate::agents::Kind;
 use crate::settings::AgentSettings;
 use crate::span::Span;
 use crate::state::{Agent, Program};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Agent options")]
 pub struct AgentOptions {
-    /// The agent CLI to run [default: the one that is installed]
-    #[arg(long, value_name = "NAME", ignore_case = true)]
-    agent: Option<Kind>,
+    /// The agent CLI to run [default: the one that is installed]; with several, such as claude,codex, each runs a variant
+    #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', action = ArgAction::Set)]
+    agent: Vec<Kind>,
     /// The model that it should use [default: its own]
     #[arg(long, value_name = "MODEL")]
     model: Option<String>,
@@ -32,7 +32,7 @@ pub struct AgentOptions {
 }
 
 /// What only a loop has use for.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Agent options")]
 pub struct CrewOptions {
     /// Turn on the agent's own sandbox
@@ -51,7 +51,7 @@ pub struct CrewOptions {
 
 impl AgentOptions {
     pub fn names_an_agent(&self) -> bool {
-        self.agent.is_some() || self.agent_cmd.is_some()
+        !self.agent.is_empty() || self.agent_cmd.is_some()
     }
 
     /// The task as it was typed. A command carries its own arguments, so with one, `--` only ends the options.
@@ -60,6 +60,19 @@ impl AgentOptions {
             words.append(&mut self.args);
         }
         words.join(" ")
+    }
+
+    /// One agent for each that `--agent` names, for the variants of a new run.
+    pub fn resolve_each(self, crew: CrewOptions, settings: &AgentSettings) -> Result<Vec<Agent>> {
+        if self.agent.len() < 2 {
+            return Ok(vec![self.resolve(crew, None, settings)?]);
+        }
+        let is_plain = self.model.is_none() && self.args.is_empty();
+        ensure!(is_plain, "a model or arguments fit only one agent; name one, or set them in each CLI's own settings");
+        // A model that was set with no agent could be meant for any of them.
+        let settings = AgentSettings { model: settings.name.as_ref().and(settings.model.clone()), ..settings.clone() };
+        let resolve = |&kind| Self { agent: vec![kind], ..self.clone() }.resolve(crew.clone(), None, &settings);
+        self.agent.iter().map(resolve).collect()
     }
 
     /// The options, then the agent of a loop that is resumed, then the settings, then what is installed.
@@ -83,7 +96,8 @@ impl AgentOptions {
     }
 
     fn builder(self, before: Option<&Program>, settings: &AgentSettings) -> Result<Program> {
-        let (kind, model, args) = match (self.agent_cmd, self.agent, before) {
+        ensure!(self.agent.len() < 2, "only `ralph run` takes several agents; name one");
+        let (kind, model, args) = match (self.agent_cmd, self.agent.first().copied(), before) {
             (Some(command), ..) => {
                 ensure!(self.args.is_empty(), "put the agent's arguments in --agent-cmd");
                 return Ok(Program::Shell { command, format: self.agent_format });

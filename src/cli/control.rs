@@ -8,14 +8,24 @@ use clap::Args;
 use super::pick::Pick;
 use crate::state::{Outcome, State};
 use crate::store::Inbox;
-use crate::{engine, view};
+use crate::{engine, text, view};
 
 pub fn cancel(pick: &Pick) -> Result<ExitCode> {
-    let Some(mut record) = pick.any_loop()? else {
+    let (mut run, ending) = (pick.any_run()?, Outcome::Cancelled.because("you ran `ralph cancel`"));
+    if run.len() > 1 {
+        // The queued ones first, or they would start as the others stop.
+        let stopped = run.iter_mut().rev().map(|record| engine::cancel(record, ending.clone()));
+        match stopped.collect::<Result<Vec<_>>>()?.into_iter().filter(|&was_live| was_live).count() {
+            0 => say!("Nothing to cancel: run {} had ended already.", run[0].run())?,
+            stopped => say!("Cancelled {} of run {}.", text::count(stopped, "variant"), run[0].run())?,
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let Some(mut record) = run.pop() else {
         say!("No loop is running in this project.")?;
         return Ok(ExitCode::SUCCESS);
     };
-    if !engine::cancel(&mut record, Outcome::Cancelled.because("you ran `ralph cancel`"))? {
+    if !engine::cancel(&mut record, ending)? {
         say!("Nothing to cancel: this loop had ended already.\n{}", view::status(&record))?;
     } else if let Some(host) = record.seat.host() {
         say!("Cancelled loop {}. A turn that is under way in {host} runs to its end; Esc there stops it.", record.id)?;
@@ -50,10 +60,12 @@ impl Steer {
         ensure!(!note.trim().is_empty(), "the note is empty; say what the agent should know");
         let limit = Inbox::NOTE_LIMIT;
         ensure!(note.chars().count() <= limit, "the note is over {limit} characters; put it in a file, and name that");
-        let record = Pick { id: self.id }.one_loop()?;
-        ensure!(record.is_live(), "loop {} has ended; resume it first", record.id);
-        record.steer(&note)?;
-        say!("Loop {} will get the note with its next iteration.", record.id)?;
+        let run = Pick { id: self.id }.one_run()?;
+        ensure!(run.iter().any(|record| record.is_live()), "loop {} has ended; resume it first", run[0].id);
+        for record in run.iter().filter(|record| record.is_live()) {
+            record.steer(&note)?;
+            say!("Loop {} will get the note with its next iteration.", record.id)?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

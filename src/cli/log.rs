@@ -25,23 +25,33 @@ pub struct Log {
 
 impl Log {
     pub fn run(self) -> Result<ExitCode> {
-        let record = self.pick.one_loop()?;
         if let Some(iteration) = self.iteration {
+            let record = self.pick.one_loop()?;
             let output = fs::read(record.output_path(iteration))
                 .with_context(|| format!("loop {} has no output for iteration {iteration}", record.id))?;
             say!("{}", text::printable(String::from_utf8_lossy(&output).trim_end()))?;
             return Ok(ExitCode::SUCCESS);
         }
-        let unrecorded = record.abandonment().map(|ending| Entry { at: record.updated, event: Event::Ended(ending) });
+        let run = self.pick.one_run()?;
+        let mut entries = Vec::new();
+        for record in &run {
+            let unrecorded = record.abandonment().map(|it| Entry { at: record.updated, event: Event::Ended(it) });
+            let id = (run.len() > 1).then_some(record.id.as_str());
+            entries.extend(record.events().chain(unrecorded).map(|entry| (id, entry)));
+        }
+        if run.len() > 1 {
+            entries.sort_by_key(|(_, entry)| entry.at);
+        }
         let zone = TimeZone::system();
-        for entry in record.events().chain(unrecorded) {
+        for (id, entry) in entries {
             if self.json {
-                say!("{}", view::json(&serde_json::to_value(&entry)?))?;
+                say!("{}", view::event_json(&entry, id))?;
             } else {
-                say!("{}  {}", zone.to_datetime(entry.at).strftime("%F %T"), view::event(&entry.event))?;
+                let id = id.map_or(String::new(), |id| format!("{id}  "));
+                say!("{}  {id}{}", zone.to_datetime(entry.at).strftime("%F %T"), view::event(&entry.event))?;
             }
         }
-        if let Some(failure) = notices::last_failure(&record) {
+        if let Some(failure) = run.iter().find_map(notices::last_failure) {
             eprintln!("ralph: {failure}");
         }
         Ok(ExitCode::SUCCESS)

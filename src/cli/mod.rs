@@ -122,7 +122,11 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    let command = Cli::parse().command;
+    if !matches!(command, Command::Hook { .. }) {
+        crate::variants::sweep().iter().for_each(|news| eprintln!("{news}"));
+    }
+    match command.run() {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

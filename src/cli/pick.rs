@@ -1,10 +1,13 @@
 //! Which loop a command means.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
+use crate::state::Place;
 use crate::store::{self, Record};
 use crate::{paths, view};
+
+const NO_LOOPS: &str = "this project has no loops yet; start one with /ralph in a CLI, or with `ralph run`";
 
 #[derive(Args)]
 pub struct Pick {
@@ -13,28 +16,52 @@ pub struct Pick {
 }
 
 impl Pick {
-    /// `None` if the project has no loops.
+    /// Of a run of variants, the winner or the last one running. `None` if the project has no loops.
     pub fn any_loop(&self) -> Result<Option<Record>> {
+        let mut run = self.any_run()?;
+        if let Some(winner) = run.iter().position(|record| record.place() == Some(Place::Won)) {
+            return Ok(Some(run.swap_remove(winner)));
+        }
+        if run.iter().any(|record| record.is_live()) {
+            run.retain(|record| record.is_live());
+        }
+        ensure!(run.len() <= 1, "that is a run of variants; name one by its id:\n{}", summaries(&run));
+        Ok(run.pop())
+    }
+
+    /// One loop, or all the variants of a run unless the id names one of them. Empty if the project has no loops.
+    pub fn any_run(&self) -> Result<Vec<Record>> {
         if let Some(id) = &self.id {
-            return store::find(id).map(Some);
+            return store::find_group(id).map_or_else(|| Ok(vec![store::find(id)?]), Ok);
         }
         let (mut live, ended): (Vec<_>, Vec<_>) = project_loops()?.into_iter().partition(|record| record.is_live());
-        if live.len() > 1 {
-            let lines: Vec<_> = live.iter().map(|record| view::summary(record)).collect();
-            bail!("several loops are running here; name one by its id:\n{}", lines.join("\n"));
-        }
-        Ok(live.pop().or(ended.into_iter().next()))
+        let is_one_run = live.iter().all(|record| record.run() == live[0].run());
+        ensure!(is_one_run, "several loops are running here; name one by its id:\n{}", summaries(&live));
+        Ok(live.pop().or(ended.into_iter().next()).map(Record::into_group).unwrap_or_default())
+    }
+
+    pub fn one_run(&self) -> Result<Vec<Record>> {
+        Some(self.any_run()?).filter(|run| !run.is_empty()).context(NO_LOOPS)
     }
 
     pub fn one_loop(&self) -> Result<Record> {
-        self.any_loop()?.context("this project has no loops yet; start one with /ralph in a CLI, or with `ralph run`")
+        self.any_loop()?.context(NO_LOOPS)
+    }
+
+    /// Like [`Self::stopped_loop`], but all the variants of a run unless the id names one of them.
+    pub fn stopped_run(&self) -> Result<Vec<Record>> {
+        if self.id.is_some() { self.one_run() } else { self.stopped_loop().map(Record::into_group) }
     }
 
     /// With no id, a loop that has stopped comes before one that runs.
-    pub fn stopped_loop(&self) -> Result<Record> {
+    fn stopped_loop(&self) -> Result<Record> {
         let stopped = if self.id.is_none() { project_loops()?.into_iter().find(|it| !it.is_live()) } else { None };
         stopped.map_or_else(|| self.one_loop(), Ok)
     }
+}
+
+fn summaries(records: &[Record]) -> String {
+    records.iter().map(|record| view::summary(record)).collect::<Vec<_>>().join("\n")
 }
 
 /// This project's loops, newest first. Any that do not open are reported.

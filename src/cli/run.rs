@@ -13,6 +13,7 @@ use crate::process::{Owner, signals};
 use crate::runner::{self, Crew, Detail};
 use crate::settings::{Consent, Options, Settings, options};
 use crate::state::{Ending, Loop, Outcome, Seat};
+use crate::variants::{self, Breadth};
 use crate::{engine, paths, ralphci};
 
 #[derive(Args)]
@@ -27,6 +28,8 @@ pub struct Run {
     crew: CrewOptions,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    breadth: Breadth,
     #[command(flatten)]
     ralphci: ralphci::Flags,
 }
@@ -78,17 +81,26 @@ impl Run {
         self.ralphci.apply(&self.options, &mut settings);
         let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings)?;
-        let agent = self.agent.resolve(self.crew, None, &settings.agent)?;
-        let crew = Crew::gather(&agent, &project, settings.max_cost)?;
-        let state = Loop::new(Seat::Terminal(agent.without_secrets()), project, task, settings);
-        let record = engine::create(Loop { owner: Owner::this_process(), ..state })?;
-        runner::drive(record, crew, self.output.detail()).map(exit_code)
+        let agents = self.agent.resolve_each(self.crew, &settings.agent)?;
+        let state = Loop::new(Seat::Terminal(agents[0].without_secrets()), project, task, settings);
+        let state = Loop { owner: Owner::this_process(), ..state };
+        if self.breadth.is_wanted(&agents)? {
+            return variants::drive(self.breadth.enlist(state, &agents)?, self.output.detail()).map(exit_code);
+        }
+        let crew = Crew::gather(&agents[0], &state.project, state.settings.max_cost)?;
+        runner::drive(engine::create(state)?, crew, self.output.detail()).map(exit_code)
     }
 }
 
 impl Resume {
     pub fn run(self) -> Result<ExitCode> {
-        let mut record = self.pick.stopped_loop()?;
+        let mut run = self.pick.stopped_run()?;
+        if run[0].variant.is_some() {
+            let agent =
+                |before: &_, settings: &_| self.agent.clone().resolve(self.crew.clone(), Some(before), settings);
+            return variants::drive(variants::resume(run, &self.limits, agent)?, self.output.detail()).map(exit_code);
+        }
+        let mut record = run.remove(0);
         engine::require_resumable(&record)?;
         let before = match &record.seat {
             Seat::Terminal(agent) => Some(agent),

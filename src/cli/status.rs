@@ -6,7 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::pick::{self, Pick};
-use crate::{runner, store, view};
+use crate::state::Loop;
+use crate::store::Record;
+use crate::{runner, view};
 
 /// How many ended loops are listed for people. `--json` has them all.
 const MOST_LISTED: usize = 10;
@@ -30,7 +32,7 @@ impl Status {
             return Ok(ExitCode::SUCCESS);
         }
         let records = match &self.id {
-            Some(id) => vec![store::find(id)?],
+            Some(_) => Pick { id: self.id.clone() }.one_run()?,
             None => pick::project_loops()?,
         };
         if self.json {
@@ -42,7 +44,15 @@ impl Status {
         if shown.is_empty() && !earlier.is_empty() {
             shown.push(earlier.remove(0));
         }
-        let mut parts: Vec<_> = shown.iter().map(|record| runner::status(record)).collect();
+        // The variants of a run are shown together, whether they have ended or not.
+        let runs: Vec<_> = shown.iter().map(|record| record.run()).collect();
+        shown.extend(earlier.extract_if(.., |record| runs.contains(&record.run())));
+        shown.sort_by_key(|record| (runs.iter().position(|run| *run == record.run()), &record.id));
+        let show = |run: &[&Record]| match run {
+            [only] => runner::status(only),
+            _ => view::variants::status(&run.iter().map(|record| &***record).collect::<Vec<&Loop>>()),
+        };
+        let mut parts: Vec<_> = shown.chunk_by(|a, b| a.run() == b.run()).map(show).collect();
         if shown.is_empty() {
             parts.push("This project has no loops yet. Start one with /ralph in a CLI, or with `ralph run`.".into());
         } else if !earlier.is_empty() {

@@ -4,7 +4,7 @@ use super::promise::Reading;
 use super::reply::Reply;
 use crate::ci::{Commit, Failure};
 use crate::state::{
-    Assignment, Event, Gate, Loop, Note, Red, Repair, Repeats, Role, Setback, Sight, Standing, State, TaskEntry,
+    Assignment, Event, Gate, Loop, Note, Place, Red, Repair, Repeats, Role, Setback, Sight, Standing, State, TaskEntry,
 };
 use crate::text;
 use crate::tree::Tree;
@@ -53,6 +53,11 @@ pub enum Fact {
     Green,
     Presented,
     Approved,
+    Placed {
+        has_won: bool,
+    },
+    /// What the other variants have cost so far.
+    RivalsSpent(f64),
 }
 
 /// Applies a fact, and gives the events that follow from it.
@@ -102,6 +107,12 @@ pub fn learn(state: &mut Loop, fact: Fact) -> Vec<Event> {
         }
         Fact::HeadMoved => state.work.sight = Sight::AfterBreak,
         Fact::Approved => state.approved = true,
+        Fact::Placed { has_won } => {
+            let place = if has_won { Place::Won } else { Place::RunnerUp };
+            state.variant.iter_mut().for_each(|variant| variant.place = place);
+            events.push(Event::Placed { has_won });
+        }
+        Fact::RivalsSpent(cost) => state.spent.by_rivals = cost,
         fact => learn_of_ci(state, fact),
     }
     if state.state != State::Turn && state.work.sight == Sight::Current {

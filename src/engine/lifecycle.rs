@@ -25,16 +25,39 @@ pub fn require_task(task: &str, settings: &Settings) -> Result<()> {
 
 /// Stores a new loop. [`super::advance`] then leads to its first turn.
 pub fn create(mut state: Loop) -> Result<Record> {
+    read_task(&mut state)?;
+    let _claim = claim_tree(&state)?;
+    prepare(&mut state)?;
+    store::prune(&state.project);
+    Record::create(state)
+}
+
+/// The part of a start that needs no work tree of the loop's own.
+pub fn read_task(state: &mut Loop) -> Result<()> {
     require_task(&state.task, &state.settings)?;
     if let Some(path) = &mut state.settings.tasks {
         let entries = act::task_entries(&TaskList::read(path)?);
         *path = dunce::canonicalize(&path)?;
         state.tasks = Some(Tasks { entries, ..Tasks::default() });
     }
-    prompt::check_overrides(&state)?;
+    prompt::check_overrides(state)?;
     if state.task.trim().is_empty() {
-        state.task = prompt::list_task(&state)?;
+        state.task = prompt::list_task(state)?;
     }
+    Ok(())
+}
+
+/// Takes stock of a variant's new worktree. What `setup` made there is not the agent's work.
+pub fn move_in(state: &mut Loop) -> Result<()> {
+    if state.variant.as_ref().is_some_and(|variant| !variant.is_prepared) {
+        prepare(state)?;
+    }
+    state.variant.iter_mut().for_each(|variant| variant.is_prepared = true);
+    let files = Files::new(&state.project, Git::around(&state.project), &state.settings);
+    files.disown_changes(&mut state.work.ledger, Some(&[]))
+}
+
+fn prepare(state: &mut Loop) -> Result<()> {
     for check in &state.settings.checks {
         if let Some(program) = gate::missing_program(check, &state.project) {
             state
@@ -42,15 +65,13 @@ pub fn create(mut state: Loop) -> Result<Record> {
                 .push(format!("`{program}` is not installed, so the check `{}` cannot pass yet.", check.name));
         }
     }
-    let _claim = claim_tree(&state)?;
     if state.settings.watches_files() {
-        take_stock(&mut state)?;
+        take_stock(state)?;
     }
     if state.settings.ci.enabled {
-        act::prepare_delivery(&mut state)?;
+        act::prepare_delivery(state)?;
     }
-    store::prune(&state.project);
-    Record::create(state)
+    Ok(())
 }
 
 fn take_stock(state: &mut Loop) -> Result<()> {
@@ -67,7 +88,7 @@ fn take_stock(state: &mut Loop) -> Result<()> {
 }
 
 fn claim_tree(state: &Loop) -> Result<Option<File>> {
-    if !state.settings.ci.enabled {
+    if !state.settings.ci.enabled || state.variant.is_some() {
         return Ok(None);
     }
     let git = Git::around(&state.project).context("CI needs a git repository; run `git init`, or pass --no-ci")?;
@@ -79,7 +100,7 @@ pub fn require_resumable(record: &Record) -> Result<()> {
     ensure!(!record.was_damaged(), "loop {id} cannot be resumed, as its state was damaged; start a new one");
     ensure!(!record.is_live(), "loop {id} is still running; cancel it first");
     ensure!(record.ending().is_none_or(|it| it.outcome != Outcome::Done), "loop {id} is done; start a new one");
-    ensure!(record.project.is_dir(), "loop {id} ran in {}, which is gone", record.project.display());
+    ensure!(record.home().is_dir(), "loop {id} ran in {}, which is gone", record.home().display());
     Ok(())
 }
 
@@ -122,7 +143,7 @@ fn renew_limits(record: &mut Record, limits: &Limits) -> Result<()> {
         record.settings.max_time = Some(Span::seconds((record.spent.earlier + limit.0).as_secs() + 1));
     }
     limits.apply(&mut record.settings);
-    let (turns, cost) = (record.finished, record.spent.usage.cost.unwrap_or_default());
+    let (turns, cost) = (record.finished, record.spent.of_budget());
     let settings = &record.settings;
     ensure!(
         settings.max_iterations.is_none_or(|cap| cap > turns),

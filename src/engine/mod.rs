@@ -22,9 +22,9 @@ use jiff::Timestamp;
 use crate::process::{self, signals};
 use crate::state::{Ending, Event, Outcome, Role, State, Usage};
 use crate::store::{Record, Superseded};
-pub use act::{APPROVAL, ci_target, headline};
+pub use act::{APPROVAL, ci_target, headline, report_ending, task_branch};
 use facts::Fact;
-pub use lifecycle::{cancel, create, require_resumable, require_task, resume};
+pub use lifecycle::{cancel, create, move_in, read_task, require_resumable, require_task, resume};
 pub use promise::Extent;
 use reply::Reply;
 use rules::Step;
@@ -136,6 +136,7 @@ fn count_time(record: &mut Record) {
 /// Takes steps until it is an agent's turn. An ending comes as a [`Halt`].
 fn settle(record: &mut Record) -> Result<Role> {
     loop {
+        share_budget(record)?;
         match rules::next(record, record.elapsed(Timestamp::now())) {
             Step::Turn(role) => return Ok(role),
             Step::Finish(ending) => bail!(Halt(ending)),
@@ -147,6 +148,19 @@ fn settle(record: &mut Record) -> Result<Role> {
             }
         }
     }
+}
+
+/// The limit that would forbid a turn now. A variant that has waited in the queue asks before it starts.
+pub fn limit_reached(record: &mut Record) -> Result<Option<String>> {
+    share_budget(record)?;
+    Ok(rules::limit(record, record.elapsed(Timestamp::now())))
+}
+
+fn share_budget(record: &mut Record) -> Result<()> {
+    if let Some(fact) = act::count_rivals_cost(record)? {
+        learn(record, fact);
+    }
+    Ok(())
 }
 
 fn learn(record: &mut Record, fact: Fact) {

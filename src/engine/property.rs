@@ -135,6 +135,12 @@ impl World {
                 assert!(self.pushed.contains(&self.head()), "waited for a commit that was not pushed");
                 self.verdict(&head).unwrap_or(Fact::Green)
             }
+            Action::Compete => {
+                assert!(self.passed.contains(&self.files), "competed without the gate");
+                assert_eq!(self.verdicts.get(&self.head()), Some(&true), "competed without a green");
+                assert!(self.ticked.iter().all(|&done| done), "competed with an open task");
+                Fact::Placed { has_won: self.random.bool() }
+            }
             Action::Present => Fact::Presented,
             Action::AwaitApproval => Fact::Approved,
         }
@@ -157,6 +163,7 @@ fn play(seed: u64) -> Outcome {
     let watched = vec![Commit { sha: "0".into(), branch: "main".into() }];
     state.delivery = Some(Delivery { base: Some("main".into()), watched, ..Delivery::default() });
     state.tasks = (!world.ticked.is_empty()).then(|| Tasks { entries: world.listed(), ..Tasks::default() });
+    state.variant = world.chance(30).then(|| Variant { of: 2, ..Variant::default() });
 
     for _ in 0..1000 {
         match rules::next(&state, Duration::ZERO) {
@@ -177,7 +184,8 @@ fn play(seed: u64) -> Outcome {
                 assert_eq!(world.verdicts.get(&world.head()), Some(&true), "done without a green");
                 assert!(world.ticked.iter().all(|&done| done), "done with an open task");
                 assert!(world.promises > 0 || !world.ticked.is_empty(), "done without a claim");
-                assert_eq!(state.approved, state.settings.approval);
+                assert_eq!(state.approved, state.settings.approval && state.place() != Some(Place::RunnerUp));
+                assert_ne!(state.place(), Some(Place::Open), "done without a place");
                 return ending.outcome;
             }
             Step::Finish(ending) => return ending.outcome,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::settings::Push;
-use crate::state::{Delivery, Ending, Gate, Loop, Outcome, Repair, Role, Sight};
+use crate::state::{Delivery, Ending, Gate, Loop, Outcome, Place, Repair, Role, Sight};
 use crate::text;
 
 /// The same failure this many times running ends the loop.
@@ -31,6 +31,8 @@ pub enum Action {
     /// One look at CI, with no waiting.
     ReadCi,
     AwaitCi,
+    /// Try for the win among the variants of a run.
+    Compete,
     /// Bring the pull request up to date, and mark it ready.
     Present,
     AwaitApproval,
@@ -54,7 +56,10 @@ pub fn next(state: &Loop, elapsed: Duration) -> Step {
     match &state.tasks {
         Some(tasks) if tasks.current.is_none() && !tasks.are_all_done() => blocked(tasks.leftovers()),
         _ if !is_finished => turn(Role::Builder),
-        _ if state.settings.approval && !state.approved => Step::Do(Action::AwaitApproval),
+        _ if state.place() == Some(Place::Open) => Step::Do(Action::Compete),
+        _ if state.settings.approval && !state.approved && state.place() != Some(Place::RunnerUp) => {
+            Step::Do(Action::AwaitApproval)
+        }
         _ => Step::Finish(Outcome::Done.because(proof(state))),
     }
 }
@@ -105,6 +110,8 @@ fn deliver(state: &Loop, delivery: &Delivery, is_finished: bool) -> Option<Step>
     } else if is_finished && !is_head_red {
         if !is_head(&delivery.green) {
             Action::AwaitCi
+        } else if state.place() == Some(Place::Open) && state.tasks.as_ref().is_none_or(|tasks| tasks.are_all_done()) {
+            Action::Compete
         } else if delivery.base.is_some() && !is_head(&delivery.presented) {
             Action::Present
         } else {
@@ -129,10 +136,10 @@ fn deliver(state: &Loop, delivery: &Delivery, is_finished: bool) -> Option<Step>
 }
 
 /// The limit that forbids another turn.
-fn limit(state: &Loop, elapsed: Duration) -> Option<String> {
+pub fn limit(state: &Loop, elapsed: Duration) -> Option<String> {
     let settings = &state.settings;
     let cap = settings.max_iterations.filter(|&cap| state.finished >= cap);
-    let cost = settings.max_cost.zip(state.spent.usage.cost).filter(|(budget, cost)| cost >= budget);
+    let cost = settings.max_cost.zip(Some(state.spent.of_budget())).filter(|(budget, cost)| cost >= budget);
     let stall = settings.max_stall.filter(|&most| state.work.stalled >= most);
     (cap.map(|cap| format!("reached the cap of {}", text::count(cap, "iteration"))))
         .or(cost.map(|(budget, cost)| format!("spent ${cost:.2} of a ${budget:.2} cost limit")))

@@ -2,6 +2,7 @@
 
 mod remote;
 mod stage;
+mod worktree;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -47,12 +48,11 @@ impl std::error::Error for Refusal {}
 impl<'a> Git<'a> {
     /// The work tree that holds `folder`, if any.
     pub fn around(folder: &'a Path) -> Option<Self> {
-        folder.ancestors().find(|top| top.join(".git").exists()).map(|top| Self {
-            top,
-            mark: None,
-            stop: &|| false,
-            unwatched: &[],
-        })
+        folder.ancestors().find(|top| top.join(".git").exists()).map(Self::at)
+    }
+
+    pub fn at(top: &'a Path) -> Self {
+        Self { top, mark: None, stop: &|| false, unwatched: &[] }
     }
 
     /// Ties git's processes to a loop: they bear its mark, and end when `stop` is true.
@@ -119,8 +119,12 @@ impl<'a> Git<'a> {
         self.run(clone, None)?;
         let copy = self.in_folder(folder);
         copy.text(&["checkout", "--quiet", "--detach", sha])?;
-        if folder.join(".gitmodules").exists() {
-            copy.text(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
+        copy.fetch_submodules()
+    }
+
+    fn fetch_submodules(&self) -> Result<()> {
+        if self.top.join(".gitmodules").exists() {
+            self.text(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
         }
         Ok(())
     }

@@ -73,7 +73,7 @@ fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Ex
     let folder = if record.project.is_dir() { &record.project } else { record.folder() };
     command.current_dir(folder).env("PWD", folder).env(STAND_DOWN, "1");
     command.env("RALPH_EVENT", event["event"].as_str().unwrap_or_default()).env("RALPH_EVENT_JSON", view::json(&event));
-    command.env("RALPH_MESSAGE", sentence).env("RALPH_LOOP", &record.id).env("RALPH_PROJECT", &record.project);
+    command.env("RALPH_MESSAGE", sentence).env("RALPH_LOOP", &record.id).env("RALPH_PROJECT", record.home());
     command.env("RALPH_OUTCOME", if let Event::Ended(ending) = &entry.event { ending.outcome.name() } else { "" });
     record.settings.withhold_tokens(&mut command);
 

@@ -1,11 +1,16 @@
 //! Turns SIGINT, SIGTERM and SIGHUP into a flag, so that ralph can end its children and save before it exits.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use signal_hook::consts;
 
 static RECEIVED: OnceLock<Arc<AtomicUsize>> = OnceLock::new();
+
+thread_local! {
+    static IS_SHIELDED: Cell<bool> = const { Cell::new(false) };
+}
 
 const WATCHED: &[(i32, Signal)] = &[
     (consts::SIGINT, Signal { name: "SIGINT", exit_code: 130 }),
@@ -33,7 +38,21 @@ pub fn watch() {
 
 pub fn received() -> Option<Signal> {
     let received = RECEIVED.get()?.load(Ordering::Relaxed);
-    WATCHED.iter().find(|(number, _)| *number as usize == received).map(|&(_, signal)| signal)
+    WATCHED.iter().find(|(number, _)| *number as usize == received && !IS_SHIELDED.get()).map(|&(_, signal)| signal)
+}
+
+/// While it lasts, this thread sees no signal, so that the programs that save work can run to their end.
+pub struct Shield(());
+
+pub fn shield() -> Shield {
+    IS_SHIELDED.set(true);
+    Shield(())
+}
+
+impl Drop for Shield {
+    fn drop(&mut self) {
+        IS_SHIELDED.set(false);
+    }
 }
 
 /// `nohup` ignores SIGHUP so that a run outlives its terminal; a handler would undo that.

@@ -33,6 +33,8 @@ pub struct Console {
     waiting: Arc<AtomicUsize>,
     detail: Detail,
     has_panel: bool,
+    /// The loop that it speaks for, where several share the terminal.
+    variant: Option<String>,
 }
 
 impl Console {
@@ -42,7 +44,7 @@ impl Console {
         let (texts, queue) = mpsc::channel();
         // It starts at one, which the writer takes away when it has finished.
         let waiting = Arc::new(AtomicUsize::new(1));
-        let console = Self { texts, waiting: Arc::clone(&waiting), detail, has_panel: id.is_some() };
+        let console = Self { texts, waiting: Arc::clone(&waiting), detail, has_panel: id.is_some(), variant: None };
         thread::spawn(move || {
             match id.and_then(|id| Panel::open(&id, Some(Voice::Tool)).ok()) {
                 Some(panel) => write_above(panel, &queue, &waiting),
@@ -51,6 +53,15 @@ impl Console {
             waiting.store(0, Ordering::SeqCst);
         });
         console
+    }
+
+    /// Names the loop on each line, and leaves out what its agent prints unless it is verbose.
+    pub fn for_variant(&self, id: &str) -> Self {
+        Self { variant: Some(id.into()), ..self.clone() }
+    }
+
+    pub fn is_for_people(&self) -> bool {
+        matches!(self.detail, Detail::Normal | Detail::Verbose)
     }
 
     pub fn say(&self, text: String) {
@@ -71,27 +82,33 @@ impl Console {
     pub fn event(&self, entry: &Entry) {
         let is_shown = match entry.event {
             _ if self.detail == Detail::Json => {
-                return self.send(view::json(&serde_json::to_value(entry).unwrap_or_default()));
+                return self.send(view::event_json(entry, self.variant.as_deref()));
             }
-            Event::Started { .. } | Event::Resumed { .. } | Event::Ended(_) => false,
+            Event::Started { .. } | Event::Resumed { .. } => false,
+            Event::Ended(_) => self.variant.is_some(),
             Event::TurnEnded { claimed: false, doubt: None, .. } => self.detail == Detail::Verbose,
             Event::Spent { .. } => self.detail == Detail::Verbose || !self.has_panel,
             _ => true,
         };
-        if is_shown {
+        if let Some(id) = self.variant.as_ref().filter(|_| is_shown) {
+            self.say(format!("{id}  {}", view::event(&entry.event)));
+        } else if is_shown {
             self.say(if self.has_panel { panel::event(&entry.event) } else { panel::plain_event(&entry.event) });
         }
     }
 
     pub fn agent_output(&self, voice: Voice, lines: &str) {
         let is_shown = match (self.detail, voice) {
+            (Detail::Normal, _) if self.variant.is_some() => false,
             (Detail::Verbose, _) | (Detail::Normal, Voice::Words) => true,
             (Detail::Normal, Voice::Tool) => !self.has_panel,
             _ => false,
         };
         if is_shown && self.waiting.load(Ordering::SeqCst) < BACKLOG {
             let lines = text::printable(lines);
-            self.send(format!("  {}", lines.strip_suffix('\n').unwrap_or(&lines).replace('\n', "\n  ")));
+            let margin = self.variant.as_ref().map_or("  ".into(), |id| format!("{id}    "));
+            let lines = lines.strip_suffix('\n').unwrap_or(&lines).replace('\n', &format!("\n{margin}"));
+            self.send(margin + &lines);
         }
     }
 

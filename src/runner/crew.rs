@@ -14,7 +14,6 @@ use super::launch::{Access, Launch};
 use super::output::Voice;
 use crate::engine::promise::{self, Reading};
 use crate::engine::{self, Extent, Turn};
-use crate::process;
 use crate::span::Span;
 use crate::state::{Agent, Event, Program, Role, Usage};
 use crate::store::Record;
@@ -131,10 +130,10 @@ fn wait_no_longer(turn: Turn, other_reset: Option<Timestamp>) -> Turn {
 }
 
 fn call(record: &Record, launch: &Launch, prompt: &str, timeout: Span, console: &Console) -> Result<(Turn, Usage)> {
-    let budget = record.settings.max_cost.map(|most| most - record.spent.usage.cost.unwrap_or_default());
+    let budget = record.settings.max_cost.map(|most| most - record.spent.of_budget());
     let mut command = launch.command(&record.project, &record.settings, budget);
     command.env("RALPH_LOOP", &record.id).env("RALPH_ITERATION", record.iteration.to_string());
-    process::mark(&mut command, &record.id);
+    record.brand(&mut command);
 
     // Appended to, so that what a failed try printed is still there after the next.
     let path = record.output_path(record.iteration);

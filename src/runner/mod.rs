@@ -4,6 +4,7 @@ mod awake;
 mod call;
 mod console;
 mod crew;
+pub mod job_summary;
 mod launch;
 mod output;
 mod panel;
@@ -21,9 +22,8 @@ use crate::process::signals;
 use crate::state::{Ending, Outcome};
 use crate::store::{Record, Superseded};
 use crate::view;
-use awake::Awake;
-use console::Console;
-pub use console::Detail;
+pub use awake::Awake;
+pub use console::{Console, Detail};
 pub use crew::Crew;
 use output::Activity;
 pub use plan::Planner;
@@ -33,34 +33,48 @@ pub use watch::watch;
 pub fn drive(mut record: Record, mut crew: Crew, detail: Detail) -> Result<Ending> {
     signals::watch();
     let _awake = Awake::keep();
-    // Events are read back from the log, which also has those of other processes: a note, a cancel.
-    let feed = Rc::new(RefCell::new(record.feed()?));
     let console = Console::open(detail, Some(record.id.clone()));
-    let show_news = {
-        let console = console.clone();
-        move || feed.borrow_mut().by_ref().for_each(|entry| console.event(&entry))
-    };
     console.say(view::start(&record, &crew.introductions()));
+    let ended = follow(&mut record, &console).and_then(|show_news| {
+        work(&mut record, &mut crew, &console)?;
+        show_news();
+        sum_up(&record, &console);
+        Ok(())
+    });
+    console.close();
+    ended.map(|()| record.ending().cloned().unwrap_or(Outcome::Cancelled.because("it was resumed elsewhere")))
+}
+
+/// Shows the loop's events whenever it is saved, and when the function that this gives is called.
+pub fn follow(record: &mut Record, console: &Console) -> Result<impl Fn() + use<>> {
+    // Events are read back from the log, which also has those of other processes: a note, a cancel.
+    let (feed, console) = (Rc::new(RefCell::new(record.feed()?)), console.clone());
+    let show_news = move || feed.borrow_mut().by_ref().for_each(|entry| console.event(&entry));
     record.listen({
         let show_news = show_news.clone();
         move |_| show_news()
     });
-    let ended = match take_turns(&mut record, &mut crew, &console) {
-        Err(error) if !error.is::<Superseded>() => {
-            record.end(Outcome::Failed.because(format!("{error:#}"))).map(drop).map_err(|later| later.context(error))
-        }
-        _ => Ok(()),
-    };
-    let ended = ended.and_then(|()| record.settle());
-    if ended.is_ok() {
-        show_news();
-        if matches!(detail, Detail::Normal | Detail::Verbose) && record.finished > 0 {
-            console.say(format!("\n{}\n", view::table(record.events())));
-        }
-        console.conclude(view::ending(&record));
+    Ok(show_news)
+}
+
+/// Takes turns until the loop has ended, or is another process's.
+pub fn work(record: &mut Record, crew: &mut Crew, console: &Console) -> Result<()> {
+    if let Err(error) = take_turns(record, crew, console)
+        && !error.is::<Superseded>()
+    {
+        record.end(Outcome::Failed.because(format!("{error:#}"))).map_err(|later| later.context(error))?;
     }
-    console.close();
-    ended.map(|()| record.ending().cloned().unwrap_or(Outcome::Cancelled.because("it was resumed elsewhere")))
+    record.settle()
+}
+
+pub fn sum_up(record: &Record, console: &Console) {
+    if console.is_for_people() && record.finished > 0 {
+        console.say(format!("\n{}\n", view::table(record.events())));
+    }
+    console.conclude(view::ending(record));
+    if let Err(error) = job_summary::append(&[record]) {
+        console.conclude(view::error(&error));
+    }
 }
 
 fn take_turns(record: &mut Record, crew: &mut Crew, console: &Console) -> Result<()> {

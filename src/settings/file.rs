@@ -47,6 +47,7 @@ struct Layer {
     pass_env: Option<Vec<String>>,
     approval: Option<bool>,
     on_event: Option<String>,
+    setup: Option<String>,
     agent: Option<String>,
     model: Option<String>,
     iteration_timeout: Option<Span>,
@@ -156,6 +157,7 @@ impl Source {
         set(&mut settings.approval, layer.approval);
         set(&mut settings.on_event, layer.on_event.clone().map(Some));
         settings.warnings.extend_from_slice(&self.warnings);
+        set(&mut settings.setup, layer.setup.clone().map(Some));
         set(&mut settings.checks, layer.check.as_ref().map(|checks| checks.iter().map(CheckLayer::check).collect()));
 
         let agent = &mut settings.agent;

@@ -45,6 +45,8 @@ pub struct Settings {
     pub on_event: Option<String>,
     /// Whether to keep RalphCI's `activity.md` and `metrics.json`.
     pub ralphci_logs: bool,
+    /// The command that prepares a new worktree.
+    pub setup: Option<String>,
     pub git: GitSettings,
     pub ci: CiSettings,
     pub agent: AgentSettings,
@@ -159,6 +161,7 @@ impl Default for Settings {
             approval: false,
             on_event: None,
             ralphci_logs: false,
+            setup: None,
             git: GitSettings::default(),
             ci: CiSettings::default(),
             agent: AgentSettings::default(),

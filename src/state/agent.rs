@@ -35,6 +35,18 @@ pub enum Program {
     Unknown,
 }
 
+impl Program {
+    /// `claude opus`, or the command line.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Cli { kind, model: Some(model), .. } => format!("{} {model}", kind.spec().program),
+            Self::Cli { kind, .. } => kind.spec().program.into(),
+            Self::Shell { command, .. } => command.clone(),
+            Self::Unknown => "a command".into(),
+        }
+    }
+}
+
 impl Agent {
     /// What may be written to disk.
     pub fn without_secrets(&self) -> Self {

@@ -75,6 +75,15 @@ pub enum Event {
         url: String,
         draft: bool,
     },
+    /// A variant has passed, before its rivals or after one.
+    Placed {
+        has_won: bool,
+    },
+    /// What was left in a worktree is on its branch.
+    Kept {
+        sha: String,
+        branch: String,
+    },
     Warning {
         message: String,
     },

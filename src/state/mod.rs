@@ -5,9 +5,11 @@ mod delivery;
 mod event;
 mod spent;
 mod tasks;
+mod variant;
 mod work;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -22,6 +24,7 @@ pub use delivery::{Delivery, Red, Repair, Repeats};
 pub use event::{Entry, Event};
 pub use spent::{Spent, Usage};
 pub use tasks::{Assignment, Standing, TaskEntry, Tasks};
+pub use variant::{Checkout, Diff, Place, Variant};
 pub use work::{Gate, Setback, Sight, Work};
 
 /// The version of the stored format.
@@ -35,7 +38,9 @@ pub struct Loop {
     pub id: String,
     pub seat: Seat,
     pub owner: Option<Owner>,
+    /// Where the agent works. For a variant, that is in its worktree.
     pub project: PathBuf,
+    pub variant: Option<Variant>,
     pub task: String,
     pub settings: Settings,
     pub started: Timestamp,
@@ -152,6 +157,7 @@ impl Loop {
             seat,
             owner: None,
             project,
+            variant: None,
             task,
             settings,
             started: now,
@@ -175,6 +181,27 @@ impl Loop {
             memory: serde_json::Value::Null,
             transcript: None,
         }
+    }
+
+    /// The user's project, under which the loop is listed.
+    pub fn home(&self) -> &Path {
+        self.variant.as_ref().map_or(&self.project, |variant| &variant.home)
+    }
+
+    /// The id of the run of variants that the loop is part of, or else its own.
+    pub fn run(&self) -> &str {
+        self.variant.as_ref().map_or(&self.id, |variant| &variant.group)
+    }
+
+    /// `None` unless the loop has rivals.
+    pub fn place(&self) -> Option<Place> {
+        self.variant.as_ref().filter(|variant| variant.has_rivals()).map(|variant| variant.place)
+    }
+
+    /// Marks a command as this loop's, so that it is found after a crash, and tells it which variant it is for.
+    pub fn brand(&self, command: &mut Command) {
+        crate::process::mark(command, &self.id);
+        command.envs(self.variant.as_ref().map(|variant| ("RALPH_VARIANT", variant.number.to_string())));
     }
 
     pub fn ending(&self) -> Option<&Ending> {
@@ -229,6 +256,13 @@ impl Seat {
 
     pub fn name(&self) -> &'static str {
         self.host().map_or("run", Host::name)
+    }
+
+    pub fn agent_name(&self) -> String {
+        match self {
+            Self::Conversation { host, .. } => host.name().into(),
+            Self::Terminal(agent) => agent.builder.name(),
+        }
     }
 
     /// What the user types here for `cancel`, `resume` and the like.

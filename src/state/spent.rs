@@ -21,6 +21,15 @@ pub struct Spent {
     pub usage: Usage,
     /// How long the loop had run by [`super::Loop::since`].
     pub earlier: Duration,
+    /// What the other variants of its run had cost when it last looked.
+    pub by_rivals: f64,
+}
+
+impl Spent {
+    /// All that counts against `--max-cost`.
+    pub fn of_budget(&self) -> f64 {
+        self.usage.cost.unwrap_or_default() + self.by_rivals
+    }
 }
 
 impl std::ops::AddAssign for Usage {

@@ -4,9 +4,11 @@
 //! projects/PROJECT/ID/   one loop: see `Record`
 //! sessions/HOST-SESSION  the path of the loop that a conversation runs
 //! trees/TREE             the id of the loop that last committed in a work tree
+//! worktrees/ID/          a variant's git worktree, while it runs
 //! ```
 
 mod feed;
+mod group;
 mod inbox;
 mod record;
 mod session;
@@ -20,6 +22,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::{paths, text};
 pub use feed::EventFeed;
+pub use group::{find_group, variant_id, with_worktrees, worktree_folder};
 pub use inbox::Inbox;
 pub use record::{Record, Superseded};
 pub use session::Session;

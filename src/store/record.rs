@@ -50,7 +50,7 @@ struct Header {
 
 impl Record {
     pub fn create(state: Loop) -> Result<Self> {
-        let folder = super::project_folder(&paths::writable_state_folder()?, &state.project).join(&state.id);
+        let folder = super::project_folder(&paths::writable_state_folder()?, state.home()).join(&state.id);
         paths::create_private(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let mut record = Self::holding(folder, state);
         record.log(Event::Started { seat: record.seat.clone(), task: record.task.clone() });
@@ -155,6 +155,20 @@ impl Record {
         }
     }
 
+    /// Changes a loop that has stopped. Its running time stays what it was.
+    pub fn amend(&mut self, change: impl Fn(&mut Self)) -> Result<()> {
+        loop {
+            self.reload()?;
+            self.spent.earlier = self.elapsed(self.updated);
+            change(self);
+            self.since = Timestamp::now();
+            match self.save() {
+                Err(error) if error.is::<Superseded>() => {}
+                saved => return saved,
+            }
+        }
+    }
+
     /// Drops unsaved changes, and takes the stored state.
     pub fn reload(&mut self) -> Result<()> {
         self.unsaved.clear();
@@ -182,7 +196,11 @@ impl Record {
 
     /// A file of its own, because replacing the state file would void a lock on that.
     pub(super) fn lock(&self) -> Result<File> {
-        let path = self.folder.join("lock");
+        self.lock_file("lock")
+    }
+
+    pub(super) fn lock_file(&self, name: &str) -> Result<File> {
+        let path = self.folder.join(name);
         let lock = File::create(&path).and_then(|file| file.lock().map(|()| file));
         lock.with_context(|| format!("cannot lock {}", path.display()))
     }

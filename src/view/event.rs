@@ -32,6 +32,9 @@ pub fn event(event: &Event) -> String {
         Event::PullRequest { url, draft } => {
             format!("pull request {}: {}", if *draft { "in draft" } else { "ready" }, text::one_line(url, 200))
         }
+        Event::Placed { has_won: true } => "it is the first to pass, and wins".into(),
+        Event::Placed { has_won: false } => "it passed, but another variant was first".into(),
+        Event::Kept { sha, branch } => format!("kept its work on {branch}, as {}", text::short_sha(sha)),
         Event::Warning { message } => message.clone(),
         Event::Approved => "you approved".into(),
         Event::Waiting { until } => format!("waiting for {until}"),

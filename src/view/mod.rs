@@ -3,6 +3,7 @@
 mod event;
 mod request;
 mod table;
+pub mod variants;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use crate::host::Host;
 use crate::settings::Push;
 use crate::span::Span;
-use crate::state::{Gate, Loop, Outcome, Role, Seat, State, Usage};
+use crate::state::{Entry, Gate, Loop, Outcome, Role, Seat, State, Usage};
 use crate::{secrets, text};
 pub use event::event;
 pub use request::request_body;
@@ -31,6 +32,13 @@ pub fn json(value: &Value) -> String {
         }
     }
     ascii
+}
+
+/// An event as a line of JSON. Where the events of several loops are mixed, `id` says whose it is.
+pub fn event_json(entry: &Entry, id: Option<&str>) -> String {
+    let mut value = json!(entry);
+    id.iter().for_each(|id| value["loop"] = json!(id));
+    json(&value)
 }
 
 pub fn help(host: Host) -> String {
@@ -80,7 +88,9 @@ fn limits(state: &Loop) -> String {
 fn plan(state: &Loop) -> Vec<String> {
     let settings = &state.settings;
     let (fixers, judges) = crate::gate::in_order(&settings.checks);
-    let mut lines: Vec<_> = fixers.iter().map(|fixer| format!("Fixer: {}", fixer.run)).collect();
+    let setup = settings.setup.iter().filter(|_| state.variant.is_some());
+    let mut lines: Vec<_> = setup.map(|line| format!("Setup: {line}")).collect();
+    lines.extend(fixers.iter().map(|fixer| format!("Fixer: {}", fixer.run)));
     lines.extend(judges.iter().map(|check| format!("Check: {}", check.run)));
     lines.extend(
         settings.ci.commands.iter().filter(|_| state.delivery.is_some()).map(|line| format!("Local CI: {line}")),
@@ -160,12 +170,17 @@ pub fn ending(state: &Loop) -> String {
     lines.extend(failure(state).filter(|it| !reason.contains(it)).map(|failure| format!("Last failure: {failure}")));
     lines.extend(state.work.flags.iter().map(|flag| format!("Review: {flag}")));
     lines.extend(left_out(state));
+    lines.extend(state.variant.as_ref().and_then(variants::whereabouts));
     lines.extend(request_url(state).map(|url| format!("Pull request: {url}")));
     lines.extend(state.warnings.iter().filter(|warning| warning.contains("pull request")).cloned());
     if ending.outcome != Outcome::Done {
         lines.push(format!("To go on: {} {}", state.seat.command("resume"), state.id));
     }
     lines.join("\n")
+}
+
+fn branch(state: &Loop) -> Option<&String> {
+    state.delivery.as_ref().map(|delivery| &delivery.branch).or(state.variant.as_ref().map(|variant| &variant.branch))
 }
 
 fn request_url(state: &Loop) -> Option<String> {
@@ -200,7 +215,7 @@ pub fn status(state: &Loop) -> String {
         lines.push(format!("  Spent      {}", usage(&state.spent.usage)));
     }
     lines.extend(failure(&state).or(failed_turn(&state)).map(|failure| format!("  Failure    {failure}")));
-    lines.extend(state.delivery.as_ref().map(|delivery| format!("  Branch     {}", delivery.branch)));
+    lines.extend(branch(&state).map(|branch| format!("  Branch     {branch}")));
     lines.extend(request_url(&state).map(|url| format!("  Request    {url}")));
     lines.extend(state.work.flags.iter().map(|flag| format!("  Review     {flag}")));
     if state.state == State::Turn && state.seat.host() == Some(Host::Gemini) {
@@ -225,7 +240,8 @@ pub fn status_json(state: &Loop) -> Value {
         "tasks": state.tasks.as_ref().map(|tasks| json!({"done": tasks.progress().0, "total": tasks.progress().1})),
         "failure": failure(&state).or(failed_turn(&state)),
         "flags": state.work.flags,
-        "branch": state.delivery.as_ref().map(|delivery| &delivery.branch),
+        "branch": branch(&state),
+        "variant": state.variant.as_ref().map(variants::json),
         "pull_request": request_url(&state),
     });
     match state.ending() {

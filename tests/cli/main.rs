@@ -26,3 +26,4 @@ mod secrets;
 mod slash;
 mod task_loop;
 mod tasks;
+mod variants;

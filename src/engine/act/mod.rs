@@ -1,6 +1,7 @@
 //! Carries out the steps that the rules choose, and reports what came of them. Nothing here decides.
 
 mod commit;
+mod compete;
 mod prepare;
 mod push;
 mod request;
@@ -19,7 +20,8 @@ use crate::state::{Delivery, Loop, Outcome, State};
 use crate::store::Record;
 use crate::tree::Files;
 pub use commit::{COMMITTING, headline};
-pub use prepare::{ci_target, prepare_delivery};
+pub use compete::count_rivals_cost;
+pub use prepare::{ci_target, prepare_delivery, task_branch};
 pub use request::report_ending;
 pub use verify::task_entries;
 
@@ -37,6 +39,7 @@ pub fn perform(record: &mut Record, action: Action) -> Result<Fact> {
         Action::AwaitPush => push::await_push(record),
         Action::ReadCi => watch::read(record),
         Action::AwaitCi => watch::await_verdict(record),
+        Action::Compete => compete::compete(record),
         Action::Present => request::present(record),
         Action::AwaitApproval => await_approval(record),
     }

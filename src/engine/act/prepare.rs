@@ -115,12 +115,17 @@ fn branch_name(state: &Loop, git: Git, remote: &Remote) -> String {
     let asked = state.settings.git.branch.as_deref().or(listed.as_ref().and_then(|list| list.branch()));
     let asked = asked.filter(|name| !name.starts_with('-'));
     let asked = asked.filter(|name| git.text(&["check-ref-format", &format!("refs/heads/{name}")]).is_ok());
+    let is_taken = |name: &str| remote.tips.contains_key(name) || git.resolve(&format!("refs/heads/{name}")).is_some();
+    let name = asked.map_or_else(|| task_branch(state, is_taken), str::to_owned);
+    if is_taken(&name) || ["main", "master"].contains(&name.as_str()) { format!("{name}-{}", state.id) } else { name }
+}
+
+/// `ralph/` and the task's first words.
+pub fn task_branch(state: &Loop, is_taken: impl Fn(&str) -> bool) -> String {
     let headline = headline(&state.task).to_ascii_lowercase();
     let words: Vec<_> =
         headline.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(6).collect();
     let slug = if words.is_empty() { state.id.clone() } else { words.join("-") };
     // Git cannot have both a branch `ralph` and branches below `ralph/`.
-    let is_taken = |name: &str| remote.tips.contains_key(name) || git.resolve(&format!("refs/heads/{name}")).is_some();
-    let name = asked.map_or(format!("ralph{}{slug}", if is_taken("ralph") { '-' } else { '/' }), str::to_owned);
-    if is_taken(&name) || ["main", "master"].contains(&name.as_str()) { format!("{name}-{}", state.id) } else { name }
+    format!("ralph{}{slug}", if is_taken("ralph") { '-' } else { '/' })
 }

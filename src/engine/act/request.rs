@@ -10,7 +10,7 @@ use crate::ci::{self, CiError, Proposal, Request};
 use crate::engine::facts::Fact;
 use crate::engine::{is_stopped, set_state, sleep};
 use crate::settings::PullRequest;
-use crate::state::{Ending, Event, Outcome, State};
+use crate::state::{Ending, Event, Outcome, Place, State};
 use crate::store::Record;
 use crate::{text, view};
 
@@ -23,6 +23,7 @@ pub fn update(record: &mut Record, status: &str) -> Result<()> {
 
 pub fn present(record: &mut Record) -> Result<Fact> {
     let is_ready = record.tasks.as_ref().is_none_or(|tasks| tasks.are_all_done());
+    let is_ready = is_ready && record.place().is_none_or(|place| place == Place::Won);
     let status = format!("CI is green on {}.", record.work.tree.head);
     keep_current(record, &status, is_ready).map(|()| Fact::Presented)
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::{commit, with_files};
 use crate::engine::facts::Fact;
 use crate::engine::set_state;
-use crate::process::{self, Exit};
+use crate::process::Exit;
 use crate::settings::Check;
 use crate::span::Span;
 use crate::state::{Assignment, Event, Setback, Standing, State, TaskEntry};
@@ -73,7 +73,7 @@ fn run_checks(record: &mut Record, checks: &[Check]) -> Result<Option<Setback>> 
     for check in checks {
         set_state(record, State::Working(format!("running the check `{}`", check.name)))?;
         let mut command = gate::command(check, &record.project, &record.settings);
-        process::mark(&mut command, &record.id);
+        record.brand(&mut command);
         let checked = gate::run(check, command, &|| record.is_superseded())?;
         ensure!(checked.exit != Exit::Stopped, Superseded);
         let (name, problem) = (check.name.clone(), checked.problem(check));

@@ -152,3 +152,19 @@ fn a_task_cannot_run_gitlab_s_quick_actions() {
     let body = project.only_pull().body;
     assert_eq!((body.matches("/merge").count(), body.matches("\n/merge").count()), (1, 0), "{body}");
 }
+
+#[test]
+fn of_several_variants_only_the_winner_s_request_is_marked_ready() {
+    for project in on_each_forge() {
+        let main = project.head();
+        project.ci.always(vec![Run::new("build", Passed)]);
+        let agent = "--agent-cmd=touch feature; echo '<promise>DONE</promise>'";
+        project.sandbox.ralph(&["run", "Add the sums", agent, "--variants=2", "--all"]).ok();
+        let loops = project.sandbox.ralph(&["status", "--json"]).json();
+        let winner = loops.as_array().unwrap().iter().find(|it| it["variant"]["won"] == true).unwrap();
+        let (drafts, ready): (Vec<_>, Vec<_>) = project.ci.pulls().into_iter().partition(|pull| pull.draft);
+        assert_eq!((drafts.len(), ready.len()), (1, 1));
+        assert_eq!(winner["branch"], ready[0].branch);
+        assert_eq!((project.head(), project.tip("main")), (main.clone(), main));
+    }
+}

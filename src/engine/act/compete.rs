@@ -1,0 +1,31 @@
+//! What a variant does about its rivals.
+
+use anyhow::Result;
+
+use crate::engine::facts::Fact;
+use crate::engine::{cancel, set_state};
+use crate::state::{Outcome, State};
+use crate::store::Record;
+
+/// Takes the win if it is still to be had, and then stops the rest unless all are to finish.
+pub fn compete(record: &mut Record) -> Result<Fact> {
+    set_state(record, State::Working("comparing itself with the other variants".into()))?;
+    let has_won = record.claim_win()?;
+    if has_won && record.variant.as_ref().is_some_and(|variant| !variant.all) {
+        // The queued ones first, or they would start as the others stop.
+        for mut rival in record.rivals().into_iter().rev() {
+            cancel(&mut rival, Outcome::Cancelled.because(format!("loop {} won", record.id)))?;
+        }
+    }
+    Ok(Fact::Placed { has_won })
+}
+
+/// What the others have taken from the budget, if there is one to share.
+pub fn count_rivals_cost(record: &mut Record) -> Result<Option<Fact>> {
+    if record.place().is_none() || record.settings.max_cost.is_none() {
+        return Ok(None);
+    }
+    // Of two variants that end a turn at once, at least one then sees both costs.
+    record.save()?;
+    Ok(Some(Fact::RivalsSpent(record.rivals().iter().filter_map(|rival| rival.spent.usage.cost).sum())))
+}
