@@ -45,12 +45,7 @@ fn read(turn: &mut Transcript, event: &Value) {
 fn read_message(turn: &mut Transcript, event: &Value) {
     let (blocks, is_own) = (items(&event["message"]["content"]), event["parent_tool_use_id"].is_null());
     if let Some(error) = event["error"].as_str() {
-        let cause = match error {
-            "authentication_failed" | "billing_error" => Cause::Refused,
-            "rate_limit" => Cause::Limited,
-            "server_error" | "overloaded" => Cause::Overloaded,
-            _ => Cause::Unknown,
-        };
+        let cause = Cause::of_claude(error);
         if is_own {
             turn.fail(cause, blocks.first().map_or(error, |block| text(&block["text"])));
         }

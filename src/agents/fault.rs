@@ -46,6 +46,16 @@ const OUTAGES: &[&str] = &[
 ];
 
 impl Cause {
+    /// Reads the `error` field of Claude Code's events and hooks.
+    pub fn of_claude(error: &str) -> Self {
+        match error {
+            "authentication_failed" | "billing_error" => Self::Refused,
+            "rate_limit" => Self::Limited,
+            "server_error" | "overloaded" => Self::Overloaded,
+            _ => Self::Unknown,
+        }
+    }
+
     /// Reads an error by its HTTP status, where there is one, and its message.
     pub(super) fn of(status: Option<u64>, message: &str) -> Self {
         let message = message.to_lowercase();

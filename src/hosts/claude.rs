@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::Adapter;
 use super::conversation::{Conversation, Response, Situation};
 use super::slash::Command;
+use crate::agents::{Cause, Fault};
 use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
 use crate::host::Host;
@@ -177,7 +178,8 @@ fn stop(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
 fn stop_failure(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
     let error = event.last_assistant_message.clone().unwrap_or_else(|| event.error.clone());
     if has_mod() {
-        return judge(talk, event, Turn::Failed(error));
+        let fault = Fault { cause: Cause::of_claude(&event.error), message: error };
+        return judge(talk, event, fault.into_turn(Host::Claude.name(), None));
     }
     // This hook cannot start a turn.
     talk.end(Outcome::Interrupted.because(format!("the turn failed: {error}"))).map(show)

@@ -177,6 +177,13 @@ fn the_mod_tries_a_failed_turn_again_and_shows_why_it_gave_up() {
 }
 
 #[test]
+fn an_error_that_no_retry_can_mend_ends_the_loop_at_once() {
+    let chat = looping::<Modded>();
+    chat.send("StopFailure", json!({"error": "billing_error"}));
+    assert_eq!(chat.progress(), ("failed".into(), 1));
+}
+
+#[test]
 fn without_the_mod_an_api_error_interrupts_the_loop() {
     let chat = looping::<Classic>();
     chat.send("StopFailure", json!({"error": "rate_limit"}));

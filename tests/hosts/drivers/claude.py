@@ -39,6 +39,7 @@ class Claude(Driver):
             "ANTHROPIC_BASE_URL": url,
             "ANTHROPIC_API_KEY": KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "0",  # or an API error takes three minutes
             "CLAUDE_CODE_TMPDIR": str(box.tmp),
         }
         first_run = {

@@ -26,11 +26,14 @@ class ClaudeBackground(Scenario):
 
     def test_a_shell_that_ends_during_a_turn_leaves_the_loop_running(self):
         task = "Warm the cache"
-        self.start(task).reply.set_result(BackgroundShell("until [ -e ../go ]; do sleep 0.1; done; touch ../gone"))
-        self.model.next_call().shell("touch ../go; until [ -e ../gone ]; do sleep 0.1; done; sleep 3")
-        call = self.model.next_call()
-        self.assertIn("task-notification", call.news)
-        call.say("It is warm.")
+        self.start(task).reply.set_result(BackgroundShell("until [ -e ../go ]; do sleep 0.1; done"))
+        self.model.next_call().shell("touch ../go")
+
+        def is_reported():
+            call = self.model.next_call()
+            return call if "task-notification" in call.news else call.shell("sleep 0.5")
+
+        wait_for("the shell's end to be reported", is_reported).say("It is warm.")
         self.assertEqual(self.finish(self.iteration(task), task)["iteration"], 2)
 
 
@@ -63,6 +66,25 @@ class ClaudeMod(Scenario):
         self.assertIn("use v2 of the API", call.news)
         self.assertNotIn("residue", call.text)
         self.finish(call, task)
+
+    def test_task_and_count_survive_compaction(self):
+        task = "Shrink the bundle"
+        call = self.start(task)
+        self.ui.send_now("/compact")
+        self.ui.expect_queued()
+        call.say("It is smaller.")
+        call = self.model.next_call()
+        self.assertIn("summary", call.news)
+        call.say("<summary>The bundle is smaller.</summary>")
+        self.assertEqual(self.finish(self.iteration(task), task)["iteration"], 2)
+
+    def test_a_usage_limit_is_waited_out_and_can_be_cancelled(self):
+        task = "Index the archive"
+        self.start(task).fail(429, "scripted limit")
+        self.assertIn("usage limit", self.reaches(task, "waiting")["phase"])
+        self.ui.send("/ralph:cancel")
+        self.assertEqual(self.reaches(task, "cancelled")["iteration"], 1)
+        self.assert_no_loop_goes_on()
 
     def test_clear_during_a_turn_ends_the_loop(self):
         task = "Polish the icons"
