@@ -40,7 +40,7 @@ const NEEDS_A_PERSON: u8 = 2;
 /// Keeps an AI coding agent on a task until the task is really done.
 #[derive(Parser)]
 #[command(name = "ralph", version)]
-struct Cli {
+pub struct Cli {
     #[command(subcommand)]
     command: Command,
 }
