@@ -1,6 +1,6 @@
 //! What sets apart a loop that runs in a git worktree of its own, alone or beside others on the same task.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -63,6 +63,11 @@ pub struct Diff {
 }
 
 impl Variant {
+    /// The folder around the worktree. It is made first and removed last, so a crash leaves nothing without it.
+    pub fn berth(&self) -> &Path {
+        self.worktree.parent().unwrap_or(&self.worktree)
+    }
+
     /// False for `--worktree`, which is a group of one.
     pub fn has_rivals(&self) -> bool {
         self.of > 1

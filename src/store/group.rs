@@ -29,11 +29,12 @@ impl Record {
 
     /// True for only one loop of a group. The claim of a loop that ended before it could record its win is void.
     pub fn claim_win(&self) -> Result<bool> {
-        let Some(variant) = &self.variant else { return Ok(true) };
-        let first = Self::open(self.folder().with_file_name(variant_id(&variant.group, 1)))?;
+        let rivals = self.rivals();
+        let first = rivals.first().filter(|rival| rival.id < self.id).unwrap_or(self);
         let (_lock, path) = (first.lock_file("winner.lock")?, first.folder().join("winner"));
         let holder = std::fs::read_to_string(&path).unwrap_or_default();
         let stands = |it: &Self| it.id == holder && (it.is_live() || it.place() == Some(Place::Won));
+        // Read again, now that no other can be claiming.
         if self.rivals().iter().any(stands) {
             return Ok(false);
         }
@@ -56,7 +57,7 @@ pub fn variant_id(group: &str, number: u32) -> String {
     format!("{group}{number:02}")
 }
 
-/// Where a loop's worktree goes.
+/// The folder that holds a loop's worktree.
 pub fn worktree_folder(id: &str) -> Result<PathBuf> {
     Ok(dunce::canonicalize(paths::writable_state_folder()?)?.join(WORKTREES).join(id))
 }

@@ -4,7 +4,7 @@
 //! projects/PROJECT/ID/   one loop: see `Record`
 //! sessions/HOST-SESSION  the path of the loop that a conversation runs
 //! trees/TREE             the id of the loop that last committed in a work tree
-//! worktrees/ID/          a variant's git worktree, while it runs
+//! worktrees/ID/NAME/     a variant's git worktree, while it runs
 //! ```
 
 mod feed;

@@ -76,7 +76,8 @@ impl Breadth {
         let stem = format!("{}-{group}", engine::task_branch(&model, |name| git.tip(name).is_some()));
         let enlist = |(number, agent): (u32, &Agent)| {
             let id = store::variant_id(&group, number);
-            let worktree = store::worktree_folder(&id)?;
+            // Tools such as Docker Compose name things after the folder, so each variant's has its own name.
+            let worktree = store::worktree_folder(&id)?.join(format!("ralph-{id}"));
             let moved = |path: &Path| path.strip_prefix(git.top).map(|path| worktree.join(path).components().collect());
             let mut state =
                 Loop { id, seat: Seat::Terminal(agent.without_secrets()), project: moved(&home)?, ..model.clone() };

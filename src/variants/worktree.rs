@@ -1,6 +1,6 @@
 //! A variant's worktree, from its checkout to its removal. It is never removed before its work is on the branch.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -48,11 +48,10 @@ fn check_out(record: &Record, variant: &Variant) -> Result<()> {
         ensure!(git.tip(branch).is_some(), "its branch {branch} is gone; start a new loop");
         git.remove_worktree(&variant.worktree)?;
     }
-    // Made first, since the clean-up after a crash starts from this folder.
-    paths::create_private(&variant.worktree)?;
+    paths::create_private(variant.berth())?;
     git.add_worktree(&variant.worktree, branch, &variant.start)?;
     // The project may be a folder of which git tracks nothing yet.
-    Ok(std::fs::create_dir_all(&record.project)?)
+    Ok(fs::create_dir_all(&record.project)?)
 }
 
 fn set_up(record: &mut Record, variant: &Variant) -> Result<()> {
@@ -73,7 +72,7 @@ fn set_up(record: &mut Record, variant: &Variant) -> Result<()> {
 pub fn close(record: &mut Record) -> Result<()> {
     record.reload()?;
     let variant = variant(record)?;
-    if !variant.worktree.exists() {
+    if !variant.berth().exists() {
         return Ok(());
     }
     // Ctrl-C is what has most often led here, and must not cut the saving short.
@@ -82,20 +81,19 @@ pub fn close(record: &mut Record) -> Result<()> {
     let id = record.id.clone();
     let git = Git::at(&variant.worktree).for_loop(&id, &|| false);
     let git_at_home = repository(&variant).map(|git| git.for_loop(&id, &|| false));
-    let kept = if variant.checkout == Checkout::Spare { Ok(()) } else { keep(record, &variant, git) };
+    let is_spare = variant.checkout == Checkout::Spare || !variant.worktree.exists();
+    let kept = if is_spare { Ok(()) } else { keep(record, &variant, git) };
     let diff = git_at_home.as_ref().ok().and_then(|git| git.diff_size(&variant.start, &git.tip(&variant.branch)?).ok());
     let checkout = if kept.is_ok() { Checkout::Spare } else { Checkout::Stranded };
     record.amend(|record| record.variant.iter_mut().for_each(|it| (it.checkout, it.diff) = (checkout, diff)))?;
 
-    let removed = kept.and_then(|()| git_at_home?.remove_worktree(&variant.worktree));
-    let Err(error) = removed else { return Ok(()) };
-    let message = text::one_line(&format!("The worktree {} stays: {error:#}", variant.worktree.display()), 600);
-    record.amend(|record| {
-        record.variant.iter_mut().for_each(|variant| variant.checkout = Checkout::Stranded);
-        record.warnings.push(message.clone());
-        record.log(Event::Warning { message: message.clone() });
-    })?;
-    bail!(message)
+    if let Err(error) = kept {
+        let message = text::one_line(&format!("The worktree {} stays: {error:#}", variant.worktree.display()), 600);
+        record.amend(|record| record.log(Event::Warning { message: message.clone() }))?;
+        bail!(message);
+    }
+    git_at_home.map_or(Ok(()), |git| git.remove_worktree(&variant.worktree))?;
+    fs::remove_dir_all(variant.berth()).with_context(|| format!("cannot remove {}", variant.berth().display()))
 }
 
 fn keep(record: &mut Record, variant: &Variant, git: Git) -> Result<()> {
@@ -128,7 +126,7 @@ pub fn sweep() -> Vec<String> {
         let Some(_lock) = record.hold_worktree()? else { return Ok(None) };
         record.reload()?;
         let variant = variant(&record)?;
-        if variant.checkout == Checkout::Stranded || !variant.worktree.exists() {
+        if variant.checkout == Checkout::Stranded || !variant.berth().exists() {
             return Ok(None);
         }
         if let Some(ending) = record.abandonment() {

@@ -69,7 +69,10 @@ fn row(state: &Loop) -> [String; 8] {
 }
 
 fn size(diff: Diff) -> String {
-    format!("+{} -{} in {}", diff.added, diff.removed, text::count(diff.files, "file"))
+    match diff.files {
+        0 => "none".into(),
+        files => format!("+{} -{} in {}", diff.added, diff.removed, text::count(files, "file")),
+    }
 }
 
 fn is_winner(state: &Loop) -> bool {
@@ -103,7 +106,7 @@ pub fn verdict(group: &[&Loop]) -> String {
 
 /// Where the work is once the loop has ended.
 pub(super) fn whereabouts(variant: &Variant) -> Option<String> {
-    let (diff, branch) = (size(variant.diff?), &variant.branch);
+    let (diff, branch) = (size(variant.diff.filter(|diff| diff.files > 0)?), &variant.branch);
     Some(format!("Its work ({diff}) is on a branch; to take it: git merge {branch}"))
 }
 
