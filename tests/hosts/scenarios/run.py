@@ -1,0 +1,89 @@
+"""`ralph run` starts the CLI, with no terminal UI."""
+
+import json
+import subprocess
+
+from rig.scenario import PROMISE, Scenario, Session
+from rig.waiting import LIMIT, wait_for
+
+TASKS = ["Write one.txt", "Write two.txt", "Write three.txt"]
+
+
+class Headless(Scenario):
+    forms = ("gemini", "claude", "codex", "opencode")
+
+    def setUp(self):
+        is_new = self.session is None
+        self.session = self.session or Session(self.driver)
+        self.box, self.model = self.session.box, self.session.model
+        if is_new:
+            # The hooks are there to show that they stand down.
+            self.install()
+            self.driver.give_up_early(self.box)
+            # The real one would reach the machine's own login manager.
+            (self.box.bin / "systemd-inhibit").symlink_to("/bin/true")
+
+    def ralph_run(self, *args):
+        argv = ["ralph", "run", "--agent", self.driver.host, *args]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        run = subprocess.Popen(argv, cwd=self.box.repo, env=self.box.env, text=True, **pipes)
+        self.addCleanup(run.kill)
+        return run
+
+    def ends(self, run, code):
+        output, _ = run.communicate(timeout=LIMIT)
+        self.assertEqual(run.returncode, code, output)
+        return output
+
+    def fail_calls_until(self, status, message, condition):
+        """Some CLIs try again by themselves, whatever their settings."""
+
+        def is_over():
+            while self.model.unseen:
+                self.model.next_call().fail(status, message)
+            return condition()
+
+        wait_for("ralph to act on the failure", is_over)
+
+    def events(self, name):
+        log = map(json.loads, self.box.run("ralph", "log", "--json").splitlines())
+        return [entry for entry in log if entry["event"] == name]
+
+    def test_three_tasks_with_a_gate_and_local_ci(self):
+        self.box.write(self.box.repo / "tasks.md", "".join(f"- [ ] {task}\n" for task in TASKS))
+        self.box.run("git", "add", "-A")
+        self.box.run("git", "commit", "-qm", "Plan")
+        run = self.ralph_run("--tasks", "tasks.md", "--check", "! grep -r broken *.txt", "--ci-provider", "local")
+        for task in TASKS:
+            call = self.model.next_call()
+            self.assertIn(task, call.news)
+            self.assertNotIn("I wrote it", call.text)
+            # The permission must be enough to write to the repository, too.
+            call.shell(f"git tag {task.split()[1]} && echo sound > {task.split()[1]}")
+            self.model.next_call().say(f"I wrote it.\n\n{PROMISE}")
+        output = self.ends(run, 0)
+
+        self.assertIn("3 of 3 tasks are done, the checks passed, CI is green", output)
+        self.assertRegex(output, r"→ .*echo sound > three.txt")
+        self.assertEqual(self.box.run("git", "show", "HEAD:tasks.md").count("[x]"), 3)
+        self.assertEqual(self.box.run("git", "ls-files", "*.txt").split(), ["one.txt", "three.txt", "two.txt"])
+        self.assertEqual(self.box.run("git", "status", "--porcelain"), "")
+        usages = [entry["usage"] for entry in self.events("spent")]
+        self.assertEqual([(usage["input_tokens"], usage["output_tokens"]) for usage in usages], [(200, 20)] * 3)
+        # The scripted model has a price only in Claude Code.
+        self.assertEqual(self.box.loops()[0]["cost"] is not None, self.driver.host == "claude")
+
+    def test_401_stops_at_once(self):
+        run = self.ralph_run("Sort the imports")
+        self.fail_calls_until(401, "no such key", lambda: run.poll() is not None)
+        self.assertIn("no such key", self.ends(run, 1))
+        self.assertEqual(self.loop("Sort the imports")["state"], "failed")
+        self.assertEqual(len(self.events("turn_failed")), 1)
+
+    def test_429_waits_for_the_reset(self):
+        run = self.ralph_run("Rename the modules")
+        self.model.next_call().fail(429, "slow down")
+        self.fail_calls_until(429, "slow down", lambda: self.loop("Rename the modules")["state"] != "running")
+        self.assertIn("the usage limit to reset", self.loop("Rename the modules").get("phase", ""))
+        self.box.run("ralph", "cancel")
+        self.assertIn("cancelled after 0 iterations", self.ends(run, 130))
