@@ -10,7 +10,7 @@ use super::NEEDS_A_PERSON;
 use super::agent::{AgentOptions, CrewOptions};
 use super::pick::Pick;
 use crate::process::{Owner, signals};
-use crate::runner::{self, Crew, Detail};
+use crate::runner::{self, Awake, Crew, Detail};
 use crate::settings::{Consent, Options, Settings, options};
 use crate::state::{Ending, Loop, Outcome, Seat};
 use crate::variants::{self, Breadth};
@@ -21,7 +21,7 @@ pub struct Run {
     /// What the agent should do
     task: Vec<String>,
     #[command(flatten)]
-    output: OutputOptions,
+    terminal: TerminalOptions,
     #[command(flatten)]
     agent: AgentOptions,
     #[command(flatten)]
@@ -41,7 +41,7 @@ pub struct Resume {
     #[command(flatten)]
     limits: options::Limits,
     #[command(flatten)]
-    output: OutputOptions,
+    terminal: TerminalOptions,
     #[command(flatten)]
     agent: AgentOptions,
     #[command(flatten)]
@@ -49,7 +49,7 @@ pub struct Resume {
 }
 
 #[derive(Args)]
-struct OutputOptions {
+struct TerminalOptions {
     /// Also print every tool call, and the agent CLI's own warnings
     #[arg(short, long, conflicts_with = "quiet")]
     verbose: bool,
@@ -59,9 +59,16 @@ struct OutputOptions {
     /// Print the loop's events as JSON Lines
     #[arg(long)]
     json: bool,
+    /// Let the machine go to sleep during the run
+    #[arg(long)]
+    no_prevent_sleep: bool,
 }
 
-impl OutputOptions {
+impl TerminalOptions {
+    fn keep_awake(&self) -> Option<Awake> {
+        (!self.no_prevent_sleep).then(Awake::keep)
+    }
+
     fn detail(&self) -> Detail {
         match self {
             Self { json: true, .. } => Detail::Json,
@@ -84,21 +91,23 @@ impl Run {
         let agents = self.agent.resolve_each(self.crew, &settings.agent)?;
         let state = Loop::new(Seat::Terminal(agents[0].without_secrets()), project, task, settings);
         let state = Loop { owner: Owner::this_process(), ..state };
+        let _awake = self.terminal.keep_awake();
         if self.breadth.is_wanted(&agents)? {
-            return variants::drive(self.breadth.enlist(state, &agents)?, self.output.detail()).map(exit_code);
+            return variants::drive(self.breadth.enlist(state, &agents)?, self.terminal.detail()).map(exit_code);
         }
         let crew = Crew::gather(&agents[0], &state.project, state.settings.max_cost)?;
-        runner::drive(engine::create(state)?, crew, self.output.detail()).map(exit_code)
+        runner::drive(engine::create(state)?, crew, self.terminal.detail()).map(exit_code)
     }
 }
 
 impl Resume {
     pub fn run(self) -> Result<ExitCode> {
         let mut run = self.pick.stopped_run()?;
+        let _awake = self.terminal.keep_awake();
         if run[0].variant.is_some() {
             let agent =
                 |before: &_, settings: &_| self.agent.clone().resolve(self.crew.clone(), Some(before), settings);
-            return variants::drive(variants::resume(run, &self.limits, agent)?, self.output.detail()).map(exit_code);
+            return variants::drive(variants::resume(run, &self.limits, agent)?, self.terminal.detail()).map(exit_code);
         }
         let mut record = run.remove(0);
         engine::require_resumable(&record)?;
@@ -113,7 +122,7 @@ impl Resume {
         let agent = self.agent.resolve(self.crew, before, &record.settings.agent)?;
         let crew = Crew::gather(&agent, &record.project, self.limits.max_cost.or(record.settings.max_cost))?;
         engine::resume(&mut record, Seat::Terminal(agent.without_secrets()), Owner::this_process(), &self.limits)?;
-        runner::drive(record, crew, self.output.detail()).map(exit_code)
+        runner::drive(record, crew, self.terminal.detail()).map(exit_code)
     }
 }
 

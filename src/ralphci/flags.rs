@@ -40,8 +40,6 @@ pub struct Flags {
     #[arg(long, hide = true)]
     no_require_green: bool,
     #[arg(long, hide = true)]
-    no_prevent_sleep: bool,
-    #[arg(long, hide = true)]
     serve: bool,
     #[arg(long, hide = true)]
     no_serve: bool,
@@ -78,7 +76,6 @@ impl Flags {
         let ignored = [
             (self.push_every_commit, "--push-every-commit", ONLY_PASSED),
             (self.no_require_green && settings.ci.enabled, "--no-require-green", ONLY_GREEN),
-            (self.no_prevent_sleep, "--no-prevent-sleep", "the machine is always kept awake"),
             (self.serve && !self.no_serve, "--serve", NO_SERVER),
             (self.serve_port.is_some(), "--serve-port", NO_SERVER),
             (self.serve_dir.is_some(), "--serve-dir", NO_SERVER),

@@ -32,7 +32,6 @@ pub use watch::watch;
 /// Drives a new or resumed loop to its end.
 pub fn drive(mut record: Record, mut crew: Crew, detail: Detail) -> Result<Ending> {
     signals::watch();
-    let _awake = Awake::keep();
     let console = Console::open(detail, Some(record.id.clone()));
     console.say(view::start(&record, &crew.introductions()));
     let ended = follow(&mut record, &console).and_then(|show_news| {

@@ -18,9 +18,11 @@ pub fn watch(mut record: Record, as_json: bool) -> Result<()> {
     if !as_json {
         feed.by_ref().for_each(drop);
         record.reload()?;
-        writeln!(stdout, "{}", super::status(&record))?;
     }
     let was_live = record.is_live();
+    if !as_json {
+        writeln!(stdout, "{}", super::status(&record))?;
+    }
     let mut panel = (!as_json && panel::is_possible()).then(|| Panel::open(&record.id, None)).transpose()?;
     loop {
         if record.is_superseded() {

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
 use crate::process::{Owner, signals};
-use crate::runner::{self, Awake, Console, Crew, Detail};
+use crate::runner::{self, Console, Crew, Detail};
 use crate::settings::AgentSettings;
 use crate::settings::options::Limits;
 use crate::state::{Agent, Ending, Loop, Outcome, Place, Seat};
@@ -32,7 +32,6 @@ pub struct Entrant {
 /// Drives new or resumed variants of one run to their ends. Gives the ending that stands for them all.
 pub fn drive(entrants: Vec<Entrant>, detail: Detail) -> Result<Ending> {
     signals::watch();
-    let _awake = Awake::keep();
     let read = || entrants.iter().map(|entrant| store::find(&entrant.id)).collect::<Result<Vec<_>>>();
     let records = read()?;
     let first = records.first().context("there is no variant to run")?;

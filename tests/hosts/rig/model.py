@@ -113,6 +113,8 @@ class Model:
                 self.send_response(status)
                 self.send_header("content-type", kind)
                 self.send_header("content-length", str(len(payload)))
+                if status == 429:
+                    self.send_header("retry-after-ms", "1")  # or OpenCode retries for over a minute
                 self.end_headers()
                 self.wfile.write(payload)
 

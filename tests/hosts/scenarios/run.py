@@ -19,12 +19,29 @@ class Headless(Scenario):
         if is_new:
             # The hooks are there to show that they stand down.
             self.install()
-            self.driver.give_up_early(self.box)
-            # The real one would reach the machine's own login manager.
-            (self.box.bin / "systemd-inhibit").symlink_to("/bin/true")
+            self.adjust_settings()
+
+    def adjust_settings(self):
+        """Cuts the CLI's own retries short, and leaves it only the permission that ralph gives."""
+        if self.driver.host == "claude":
+            self.box.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+            self.edit(".claude/settings.json", lambda settings: settings.pop("permissions"))
+        elif self.driver.host == "gemini":
+            self.edit(".gemini/settings.json", lambda settings: settings["general"].update(maxAttempts=1))
+            (self.box.home / ".gemini/trustedFolders.json").unlink()
+        elif self.driver.host == "opencode":
+            config = json.loads(self.box.env["OPENCODE_CONFIG_CONTENT"])
+            self.box.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config | {"permission": "ask"})
+
+    def edit(self, name, change):
+        settings = json.loads((self.box.home / name).read_text())
+        change(settings)
+        self.box.write(self.box.home / name, settings)
 
     def ralph_run(self, *args):
-        argv = ["ralph", "run", "--agent", self.driver.host, *args]
+        argv = ["ralph", "run", "--no-prevent-sleep", "--agent", self.driver.host, *args]
+        if self.driver.host == "codex":
+            argv += ["--", "-c", "model_providers.scripted.stream_max_retries=0"]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         run = subprocess.Popen(argv, cwd=self.box.repo, env=self.box.env, text=True, **pipes)
         self.addCleanup(run.kill)
@@ -70,8 +87,7 @@ class Headless(Scenario):
         self.assertEqual(self.box.run("git", "status", "--porcelain"), "")
         usages = [entry["usage"] for entry in self.events("spent")]
         self.assertEqual([(usage["input_tokens"], usage["output_tokens"]) for usage in usages], [(200, 20)] * 3)
-        # The scripted model has a price only in Claude Code.
-        self.assertEqual(self.box.loops()[0]["cost"] is not None, self.driver.host == "claude")
+        self.assertEqual(self.box.loops()[0]["cost"] is not None, self.driver.host in ("claude", "opencode"))
 
     def test_401_stops_at_once(self):
         run = self.ralph_run("Sort the imports")
