@@ -59,7 +59,9 @@ pub fn project_root(folder: &Path) -> PathBuf {
     let folder = dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
     let is_root =
         |it: &&Path| [".git", "ralph.toml"].iter().any(|mark| it.join(mark).exists()) || crate::ralphci::is_project(it);
-    folder.ancestors().find(is_root).unwrap_or(&folder).to_owned()
+    // A repository of dotfiles in the home folder is not the project of every folder below it.
+    let home = home().ok().and_then(|home| dunce::canonicalize(home).ok());
+    folder.ancestors().take_while(|it| Some(*it) != home.as_deref()).find(is_root).unwrap_or(&folder).to_owned()
 }
 
 pub fn current_project() -> Result<PathBuf> {

@@ -64,7 +64,7 @@ impl Steer {
         ensure!(run.iter().any(|record| record.is_live()), "loop {} has ended; resume it first", run[0].id);
         for record in run.iter().filter(|record| record.is_live()) {
             record.steer(&note)?;
-            say!("Loop {} will get the note with its next iteration.", record.id)?;
+            say!("Loop {} will get the note with its next iteration, unless it ends first.", record.id)?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -46,9 +46,11 @@ impl std::fmt::Display for Refusal {
 impl std::error::Error for Refusal {}
 
 impl<'a> Git<'a> {
-    /// The work tree that holds `folder`, if any.
+    /// The work tree that holds `folder`. One that ignores the folder would never see a change in it, so it is none.
     pub fn around(folder: &'a Path) -> Option<Self> {
-        folder.ancestors().find(|top| top.join(".git").exists()).map(Self::at)
+        let git = folder.ancestors().find(|top| top.join(".git").exists()).map(Self::at)?;
+        let is_ignored = || git.text(&["check-ignore", "--quiet", "--", &folder.to_string_lossy()]).is_ok();
+        (git.top == folder || !is_ignored()).then_some(git)
     }
 
     pub fn at(top: &'a Path) -> Self {

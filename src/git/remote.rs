@@ -1,10 +1,11 @@
 //! What ralph asks of a remote, and its one way of changing it.
 
 use std::collections::BTreeMap;
+use std::process::Command;
 
 use anyhow::{Result, bail};
 
-use super::Git;
+use super::{Git, Refusal};
 
 /// A remote's branches, as it lists them now.
 #[derive(Debug, Default)]
@@ -51,8 +52,20 @@ impl Git<'_> {
     }
 
     /// Pushes one commit by its id, so that nothing made since it was checked can go with it.
-    pub fn push(&self, remote: &str, sha: &str, branch: &str) -> Result<()> {
-        self.text(&["push", "--quiet", "--no-follow-tags", "--", remote, &format!("{sha}:refs/heads/{branch}")])?;
+    ///
+    /// A pre-push hook runs the agent's code, so `withhold` takes tokens from git, unless the remote then refuses it.
+    pub fn push(&self, remote: &str, sha: &str, branch: &str, withhold: impl Fn(&mut Command)) -> Result<()> {
+        const SIGN_IN: [&str; 3] = ["could not read Username", "could not read Password", "Authentication failed"];
+        let push = || {
+            self.command(&["push", "--quiet", "--no-follow-tags", "--", remote, &format!("{sha}:refs/heads/{branch}")])
+        };
+        let mut without_tokens = push();
+        withhold(&mut without_tokens);
+        self.run(without_tokens, None).or_else(|error| {
+            let wants_token =
+                error.downcast_ref().is_some_and(|it: &Refusal| SIGN_IN.iter().any(|sign| it.output.contains(sign)));
+            if wants_token { self.run(push(), None) } else { Err(error) }
+        })?;
         if self.resolve(&format!("{branch}@{{upstream}}")).is_none() {
             // Only a convenience for the user's own `git pull`; a single-branch clone refuses it.
             let _ = self.text(&["branch", "--quiet", &format!("--set-upstream-to={remote}/{branch}"), "--", branch]);

@@ -16,6 +16,33 @@ impl Git<'_> {
         Ok(paths)
     }
 
+    /// Repositories whose files no commit here would hold: submodules with uncommitted changes, and any others.
+    pub fn inner_repositories(&self) -> Result<Vec<String>> {
+        let mut inner: Vec<_> = self.untracked()?.into_iter().filter(|path| path.ends_with('/')).collect();
+        if self.top.join(".gitmodules").exists() {
+            let entries = self.list(&["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none"])?;
+            let changed = entries.iter().map(|entry| entry.splitn(9, ' ').collect::<Vec<_>>());
+            inner.extend(changed.filter_map(|fields| match fields[..] {
+                ["1", _, state, _, _, _, _, _, path] if state.contains(['M', 'U']) => Some(format!("{path}/")),
+                _ => None,
+            }));
+        } else {
+            // `git add -A` stages such a repository as a link that leads nowhere.
+            let entries = self.list(&["ls-files", "-z", "--stage"])?;
+            let links = entries.iter().filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
+            inner.extend(links.map(|(_, path)| format!("{path}/")));
+        }
+        Ok(inner)
+    }
+
+    /// Those of `paths` that a rule in an ignore file names, whether to ignore them or not to.
+    pub fn matching_ignore_rules(&self, paths: &[String]) -> Vec<String> {
+        let command = self.command(&["check-ignore", "--no-index", "--verbose", "-z", "--stdin"]);
+        // With no match, git exits 1.
+        let matches = self.run(command, Some((paths.join("\0") + "\0").into())).unwrap_or_default();
+        String::from_utf8_lossy(&matches).split('\0').skip(3).step_by(4).map(str::to_owned).collect()
+    }
+
     /// The tree that a commit would have now, without the `left_out` files. The user's index stays as it is.
     pub fn snapshot(&self, left_out: &[&str]) -> Result<String> {
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;

@@ -52,6 +52,7 @@ pub enum Gate {
 pub enum Setback {
     Check { name: String, command: String, problem: String, log: String },
     Protected { paths: Vec<String> },
+    InnerRepository { paths: Vec<String> },
     TaskList { error: String },
     Commit { log: String },
 }
@@ -61,6 +62,9 @@ impl Setback {
         let summary = match self {
             Self::Check { name, problem, .. } => format!("check `{name}` {problem}"),
             Self::Protected { paths } => format!("protected files were changed: {}", paths.join(", ")),
+            Self::InnerRepository { paths } => {
+                format!("work in {} cannot be committed, as that is a repository of its own", paths.join(", "))
+            }
             Self::TaskList { error } => format!("the task list is broken: {error}"),
             Self::Commit { log } => {
                 format!("git commit failed, perhaps in a git hook: {}", crate::text::tail(log, 200))

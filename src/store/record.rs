@@ -67,11 +67,13 @@ impl Record {
     pub(super) fn open(folder: PathBuf) -> Result<Self> {
         let path = folder.join(STATE);
         let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let newer = || format!("{} was written by a newer ralph; upgrade ralph to open it", path.display());
         if serde_json::from_slice(&bytes).is_ok_and(|header: Header| header.format > FORMAT) {
-            bail!("{} was written by a newer ralph; upgrade ralph to open it", path.display());
+            bail!(newer());
         }
         match serde_json::from_slice(&bytes) {
             Ok(state) => Ok(Self::holding(folder, state)),
+            Err(error) if error.to_string().starts_with("unknown variant") => bail!(newer()),
             Err(error) => Self::salvage(folder, &error),
         }
     }

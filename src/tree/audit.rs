@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use regex::bytes::Regex;
 
+use super::Ledger;
 use crate::git::Git;
 use crate::text;
 
@@ -17,13 +18,15 @@ const SKIP_MARKERS: &str = r#"(?x-u)
   | \bt\.Skip(f|Now)?\( | @(Disabled|Ignore)\b | \[Ignore\b | \bSkip\s*=\s*" | \bmarkTest(Skipped|Incomplete)\(
   | \b(GTEST_SKIP|XCTSkip\w*)\( | ^\s*(skip|pending)\s+['"] | \bskip:\s*true\b"#;
 
-/// What is worth a look between two git trees, a sentence each.
-pub fn flags(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
+/// What is worth a look in a git tree, since the loop began, a sentence each.
+pub fn flags(git: Git, ledger: &Ledger, new: &str) -> Result<Vec<String>> {
+    let old = &*ledger.base;
     if old == new {
         return Ok(Vec::new());
     }
     let (ci_files, test_files) = (Regex::new(CI_FILES)?, Regex::new(TEST_FILES)?);
-    let mut flags = Vec::new();
+    let mut flags: Vec<_> =
+        ledger.swept.iter().map(|path| format!("untracked file committed by the agent: {path}")).collect();
     let mut fields = git.list(&["diff-tree", "-r", "-z", "--find-renames", "--name-status", old, new])?.into_iter();
     while let (Some(status), Some(path)) = (fields.next(), fields.next()) {
         let renamed = if status.starts_with('R') { fields.next() } else { None };

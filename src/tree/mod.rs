@@ -2,18 +2,19 @@
 
 pub mod audit;
 pub mod stamps;
+mod strays;
 
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::SystemTime;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
 use crate::settings::Settings;
 use crate::text;
 use stamps::Stamps;
-
-const MOST_LEFT_OUT: usize = 20_000;
 
 /// The project's files at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +36,13 @@ pub struct Ledger {
     pub base: String,
     /// Untracked files that are not the agent's work: they were there at the start, or a check made them.
     pub left_out: Stamps,
+    /// Left-out files that went into commits of the agent's own.
+    pub swept: BTreeSet<String>,
+    /// The files and folders that git ignored at the time `opened`, before the first turn.
+    pub ignored: BTreeSet<String>,
+    pub opened: Option<SystemTime>,
+    /// Repositories inside this one, as they were before the agent's work.
+    pub inner: Stamps,
     /// The files under `protect`, as they must stay.
     pub protected: Stamps,
 }
@@ -59,9 +67,8 @@ impl<'a> Files<'a> {
         let mut ledger = Ledger::default();
         self.accept_protected(&mut ledger)?;
         if let Some(git) = self.git {
-            let mut untracked = git.untracked()?;
-            untracked.retain(|path| Some(&*git.top.join(path)) != task_list);
-            leave_out(git, &mut ledger, untracked)?;
+            self.note_strays(git, &mut ledger, task_list)?;
+            ledger.inner = inner_repositories(git)?;
             ledger.base = git.snapshot(&ledger.left_out_paths())?;
         }
         Ok(ledger)
@@ -76,33 +83,18 @@ impl<'a> Files<'a> {
         let committed = git.text(&["rev-parse", "HEAD", "HEAD^{tree}"]).unwrap_or_default();
         let (head, head_object) = committed.split_once('\n').unwrap_or_default();
         // Checks also see what no commit here would hold.
-        let mut content = format!("{object} {}", left_out.join("\0"));
-        for inner in self.inner_repositories(git)? {
-            content += &content_of(&git.top.join(inner), &[])?;
-        }
+        let content = format!("{object} {left_out:?} {:?}", inner_repositories(git)?);
         Ok(Tree { content: text::fingerprint(content), is_committed: object == head_object, object, head: head.into() })
     }
 
-    /// After an agent's turn: a left-out file that it changed or committed is now part of its work.
-    pub fn adopt_changes(&self, ledger: &mut Ledger) -> Result<()> {
-        let Some(git) = self.git.filter(|_| !ledger.left_out.is_empty()) else { return Ok(()) };
-        for committed in git.list(&["ls-tree", "-r", "-z", "--name-only", "HEAD"]).unwrap_or_default() {
-            ledger.left_out.remove(&committed);
-        }
-        ledger.left_out.retain(|path, stamp| stamps::stamp(&git.top.join(path)).as_ref() == Some(stamp));
-        Ok(())
-    }
-
-    /// After ralph's own commands: what they did to left-out files is not the agent's work, nor are files that are
-    /// untracked now and were not `before`.
-    pub fn disown_changes(&self, ledger: &mut Ledger, before: Option<&[String]>) -> Result<()> {
-        let Some(git) = self.git else { return Ok(()) };
-        let mut paths: Vec<_> = ledger.left_out.keys().cloned().collect();
-        if let Some(before) = before {
-            let before: std::collections::HashSet<_> = before.iter().collect();
-            paths.extend(git.untracked()?.into_iter().filter(|path| !before.contains(path)));
-        }
-        leave_out(git, ledger, paths)
+    /// The repositories inside this one that hold new work, which no commit here would take along.
+    pub fn stranded(&self, ledger: &Ledger) -> Result<Vec<String>> {
+        let now = self.git.map(inner_repositories).transpose()?.unwrap_or_default();
+        Ok(now
+            .into_iter()
+            .filter(|(path, content)| ledger.inner.get(path) != Some(content))
+            .map(|(path, _)| path)
+            .collect())
     }
 
     /// The protected files that are not as they must stay.
@@ -132,17 +124,7 @@ impl<'a> Files<'a> {
             .into_iter()
             .filter(|path| matcher.is_match(path) && is_watched(path))
             .chain(ledger.protected.keys().cloned());
-        Ok(stamps::of(self.project, paths.collect::<std::collections::BTreeSet<_>>()))
-    }
-
-    /// Submodules with changes of their own, and repositories that this one does not track.
-    fn inner_repositories(&self, git: Git) -> Result<Vec<String>> {
-        let mut inner: Vec<_> = git.untracked()?.into_iter().filter(|path| path.ends_with('/')).collect();
-        if git.top.join(".gitmodules").exists() {
-            let changed = git.list(&["diff-files", "-z", "--name-only", "--ignore-submodules=none"])?;
-            inner.extend(changed.into_iter().filter(|path| git.top.join(path).join(".git").exists()));
-        }
-        Ok(inner)
+        Ok(stamps::of(self.project, paths.collect::<BTreeSet<_>>()))
     }
 }
 
@@ -152,14 +134,12 @@ impl Ledger {
     }
 }
 
-fn leave_out(git: Git, ledger: &mut Ledger, paths: Vec<String>) -> Result<()> {
-    let count = paths.len();
-    ensure!(
-        count <= MOST_LEFT_OUT,
-        "{count} files are untracked, over the limit of {MOST_LEFT_OUT}; add them to .gitignore"
-    );
-    ledger.left_out = stamps::of(git.top, paths.into_iter().filter(|path| !path.ends_with('/')));
-    Ok(())
+/// Each with a stamp of its files.
+fn inner_repositories(git: Git) -> Result<Stamps> {
+    git.inner_repositories()?
+        .into_iter()
+        .map(|path| Ok((path.clone(), content_of(&git.top.join(path), &[])?)))
+        .collect()
 }
 
 fn content_of(folder: &Path, unwatched: &[String]) -> Result<String> {

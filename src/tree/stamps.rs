@@ -35,7 +35,11 @@ pub fn of(root: &Path, paths: impl IntoIterator<Item = String>) -> Stamps {
 /// The files below `root` that no `.gitignore` excludes.
 pub fn walk(root: &Path) -> Result<Vec<String>> {
     let mut walk = ignore::WalkBuilder::new(root);
-    walk.hidden(false).ignore(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
+    walk.hidden(false)
+        .ignore(false)
+        .parents(false)
+        .require_git(false)
+        .filter_entry(|entry| entry.file_name() != ".git");
     let files = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
     let paths = files.filter_map(|file| Some(slashed(file.path().strip_prefix(root).ok()?)));
     let paths: Vec<_> = paths.take(MOST_FILES + 1).collect();

@@ -183,3 +183,23 @@ fn a_project_can_replace_a_prompt_but_its_agent_cannot() {
     sandbox.write(".ralph/prompts/biuld.md", "fine");
     sandbox.run_loop(&[]).exits(2).says("biuld.md replaces nothing");
 }
+
+#[test]
+fn a_project_that_an_outer_repository_ignores_is_watched_without_git() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write(".gitignore", "*\n");
+    sandbox.write("inner/ralph.toml", "[[check]]\nrun = 'test ! -e broken'");
+    sandbox.project = sandbox.project.join("inner");
+    sandbox.agent("case $N in 1) touch one; echo working;; *) touch broken; claim;; esac");
+    sandbox.run_loop(&["--max-iterations=2"]).exits(1).says("passed").says("failed");
+    sandbox.run_loop(&["--ci-provider=local"]).exits(2).says("needs a git repository");
+}
+
+#[test]
+fn a_repository_in_the_home_folder_is_not_the_project_of_a_folder_below() {
+    let mut sandbox = Sandbox::new();
+    sandbox.git(&["init", "-q", "../home"]);
+    sandbox.write("../home/app/file", "");
+    sandbox.project = sandbox.home.join("app");
+    sandbox.ralph(&["run", "x", "--agent-cmd", "test -e file && echo '<promise>DONE</promise>'"]).ok();
+}

@@ -284,3 +284,59 @@ fn in_random_runs_done_means_passed_and_green_and_a_cancel_stops_every_push() {
     }
     assert!(["cancelled", "done", "limit"].iter().all(|state| endings.contains(*state)), "{endings:?}");
 }
+
+#[test]
+fn what_git_ignored_at_the_start_is_committed_only_when_the_agent_names_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".gitignore", ".env\nbuild/\n*.csv\n");
+    sandbox.publish();
+    for name in [".env", "build/old", "forced.csv", "named.csv", "other.csv"] {
+        sandbox.write(name, "mine");
+    }
+    sandbox.agent(
+        "printf 'forced.csv\\n!named.csv\\n' > .gitignore; touch build/new; git add -A; git add -f forced.csv; claim",
+    );
+    sandbox.run_loop(CI).ok().says("left out: .env, build/old, other.csv");
+    assert_eq!(
+        sandbox.remote(&["ls-tree", "-r", "--name-only", BRANCH]),
+        ".gitignore\nbuild/new\nforced.csv\nnamed.csv"
+    );
+}
+
+#[test]
+fn a_left_out_file_in_the_agents_own_commit_is_flagged_and_a_secret_one_stops_the_push() {
+    let sandbox = project("");
+    sandbox.write("notes", "mine");
+    sandbox.agent("git add -A; git commit -qm Mine; claim");
+    sandbox.run_loop(CI).ok().says("Review: untracked file committed by the agent: notes");
+    sandbox.write(".env.local", "A=1");
+    sandbox.run_loop(CI).exits(2).says(".env.local");
+    assert_eq!(pushed(&sandbox), "Mine");
+}
+
+#[test]
+fn work_in_a_repository_inside_this_one_is_not_done() {
+    for more in ["true", "git -C app add .; git -C app commit -qm App; git add app"] {
+        let sandbox = project("");
+        sandbox.git(&["init", "-q", "vendored"]);
+        sandbox.agent(&format!(
+            "case $N in 1) git init -q app; touch app/main.c; {more};;
+             2) git rm -qf --cached app; rm -rf app/.git;; esac; claim"
+        ));
+        sandbox.run_loop(CI).ok();
+        assert_has(&sandbox.prompt(2), "the work in app/: that");
+        assert_has(&sandbox.remote(&["ls-tree", "-r", "--name-only", BRANCH]), "app/main.c");
+    }
+}
+
+#[test]
+fn git_hooks_get_no_ci_token() {
+    let mut sandbox = project("");
+    sandbox.set_env("GITHUB_TOKEN", "hunter2-hunter2-0123456789");
+    for hook in ["pre-commit", "pre-push"] {
+        sandbox.script(&format!(".git/hooks/{hook}"), "echo \"[$GITHUB_TOKEN]\" >> ../seen");
+    }
+    sandbox.agent("touch code; claim");
+    sandbox.run_loop(CI).ok();
+    assert_eq!(sandbox.read("../seen"), "[]\n[]\n");
+}

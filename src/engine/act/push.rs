@@ -27,7 +27,11 @@ pub fn push(record: &mut Record) -> Result<Fact> {
     let mut pauses = RETRY_PAUSES.into_iter();
     loop {
         set_state(record, State::Working(format!("pushing to {branch}")))?;
-        let Err(error) = with_git(record, |git| git.push(&remote, &sha, &branch)) else { break };
+        let Err(error) =
+            with_git(record, |git| git.push(&remote, &sha, &branch, |it| record.settings.withhold_tokens(it)))
+        else {
+            break;
+        };
         let refusal: Refusal = error.downcast()?;
         let is_passing = PASSING_FAULTS.iter().any(|fault| refusal.output.contains(fault));
         let Some(pause) = pauses.next().filter(|_| is_passing) else {

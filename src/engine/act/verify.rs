@@ -20,20 +20,31 @@ const MOST_NAMED: usize = 20;
 
 pub fn look(record: &mut Record) -> Result<Fact> {
     commit::require_own_branch(record)?;
-    let (tree, tampered) = with_ledger(record, |files, ledger| {
-        files.adopt_changes(ledger)?;
-        Ok((files.look(ledger)?, files.tampered(ledger)?))
+    let commits = record.delivery.is_some();
+    let (tree, tampered, stranded, exposed) = with_ledger(record, |files, ledger| {
+        let mut exposed = files.adopt_changes(ledger)?;
+        exposed.retain(|path| commits && files.looks_secret(path));
+        let stranded = if commits { files.stranded(ledger)? } else { Vec::new() };
+        Ok((files.look(ledger)?, files.tampered(ledger)?, stranded, exposed))
     })?;
+    if !exposed.is_empty() {
+        return Err(super::blocked(format!(
+            "the agent's own commit holds {}, which was left out and may be secret. It is not pushed: take it out of \
+             the branch's history, or resume to push it",
+            text::listing(&exposed)
+        )));
+    }
+    let stranded = (!stranded.is_empty()).then_some(Setback::InnerRepository { paths: stranded });
     if record.settings.is_gated() && tree.object != record.work.tree.object {
         let audit =
-            |files: Files| files.git.map(|git| audit::flags(git, &record.work.ledger.base, &tree.object)).transpose();
+            |files: Files| files.git.map(|git| audit::flags(git, &record.work.ledger, &tree.object)).transpose();
         record.work.flags = with_files(record, audit)?.unwrap_or_default();
     }
     let (listed, broken_list) = match record.settings.tasks.as_deref().map(TaskList::read).transpose() {
         Ok(list) => (list.as_ref().map(task_entries), None),
         Err(error) => (None, Some(Setback::TaskList { error: secrets::redact(&format!("{error:#}")).into_owned() })),
     };
-    Ok(Fact::Saw { tree, listed, setback: protection(tampered).or(broken_list) })
+    Ok(Fact::Saw { tree, listed, setback: protection(tampered).or(stranded).or(broken_list) })
 }
 
 pub fn gate(record: &mut Record) -> Result<Fact> {
