@@ -13,6 +13,7 @@ pub mod host;
 pub mod hosts;
 pub mod init;
 pub mod install;
+pub mod memory;
 pub mod notices;
 pub mod outlets;
 pub mod paths;

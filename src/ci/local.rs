@@ -3,14 +3,15 @@
 use std::env;
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::{CiError, Commit, Failure, Job, Provider, Report, Verdict};
+use crate::gate::{self, Checked, Overseer, Selection};
 use crate::git::Git;
-use crate::process::{self, Exit};
-use crate::settings::Settings;
-use crate::{gate, text};
+use crate::settings::{Check, Settings};
+use crate::{process, text};
 
 /// What programs need to start at all, and to find their toolchains and the network.
 const KEPT_VARIABLES: &str = "PATH HOME USER LOGNAME LANG LC_ALL TMPDIR CARGO_HOME RUSTUP_HOME GOROOT GOPATH JAVA_HOME \
@@ -49,33 +50,57 @@ impl<'a> Local<'a> {
 
     fn run(&self, commit: &Commit) -> Result<(Report, Vec<Failure>)> {
         self.git.clone_commit(&commit.sha, &self.checkout)?;
-        let (mut jobs, mut failures) = (Vec::new(), Vec::new());
-        for check in self.settings.ci_commands() {
-            let mut command = process::shell(&check.run);
-            command.current_dir(self.checkout.join(&self.subfolder)).env_clear().envs(self.environment());
-            command.env("CI", "true").env(crate::hosts::STAND_DOWN, "1");
-            if let Some(mark) = self.git.mark {
-                process::mark(&mut command, mark);
-            }
-            let checked = gate::run(&check, command, self.git.stop)?;
-            ensure!(checked.exit != Exit::Stopped, "it was stopped");
-            let problem = checked.problem(&check);
-            let verdict = if problem.is_some() { Verdict::Red } else { Verdict::Green };
-            jobs.push(Job { name: check.name.clone(), verdict, url: None });
-            if let Some(problem) = problem {
-                let step = format!("`{}` {problem}, in a clean checkout", text::one_line(&check.run, 200));
-                failures.push(Failure { job: check.name, step: Some(step), log: checked.log, ..Failure::default() });
-                break;
-            }
-        }
-        let verdict = Verdict::of_all(jobs.iter().map(|job| job.verdict.clone()));
-        Ok((Report { verdict, jobs, url: None }, failures))
+        let (checks, folder) = (self.settings.ci_commands(), self.checkout.join(&self.subfolder));
+        let selection = Selection::full(&checks, &folder, Some(self.git))?;
+        let mut pipeline = Pipeline { local: self, jobs: Vec::new() };
+        let failure = gate::run_all(&checks, &selection, &mut pipeline)?.map(|(check, checked)| {
+            let problem = checked.problem(check).unwrap_or_default();
+            let step = format!("`{}` {problem}, in a clean checkout", text::one_line(&check.run, 200));
+            Failure { job: check.name.clone(), step: Some(step), log: checked.log, ..Failure::default() }
+        });
+        let verdict = if failure.is_some() { Verdict::Red } else { Verdict::Green };
+        Ok((Report { verdict, jobs: pipeline.jobs, url: None }, failure.into_iter().collect()))
     }
 
     fn environment(&self) -> impl Iterator<Item = (std::ffi::OsString, std::ffi::OsString)> {
         let passed = self.settings.pass_env.iter().map(String::as_str);
         let kept: Vec<_> = KEPT_VARIABLES.split_whitespace().chain(passed).collect();
         env::vars_os().filter(move |(name, _)| kept.iter().any(|kept| name.eq_ignore_ascii_case(kept)))
+    }
+}
+
+/// One run of the commands.
+struct Pipeline<'a> {
+    local: &'a Local<'a>,
+    jobs: Vec<Job>,
+}
+
+impl Overseer for Pipeline<'_> {
+    fn prepare(&self, command: &mut Command) {
+        let local = self.local;
+        let own: Vec<_> =
+            command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))).collect();
+        command.current_dir(local.checkout.join(&local.subfolder)).env_clear().envs(local.environment()).envs(own);
+        command.env("CI", "true").env(crate::hosts::STAND_DOWN, "1");
+        if let Some(mark) = local.git.mark {
+            process::mark(command, mark);
+        }
+    }
+
+    fn is_stopped(&self) -> bool {
+        (self.local.git.stop)()
+    }
+
+    fn skipped(&mut self, check: &Check) -> Result<()> {
+        self.jobs.push(Job { name: check.name.clone(), verdict: Verdict::Absent, url: None });
+        Ok(())
+    }
+
+    /// Reruns are the engine's, as with every provider.
+    fn ended(&mut self, check: &Check, checked: &Checked, _: u32) -> Result<bool> {
+        let verdict = if checked.exit.is_success() { Verdict::Green } else { Verdict::Red };
+        self.jobs.push(Job { name: check.name.clone(), verdict, url: None });
+        Ok(false)
     }
 }
 

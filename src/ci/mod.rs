@@ -9,6 +9,7 @@ mod gitlab;
 mod hosted;
 mod http;
 pub mod local;
+mod matrix;
 mod remote;
 mod report;
 mod requests;
@@ -26,6 +27,7 @@ use serde::{Deserialize, Serialize};
 
 pub use choice::{connect, detect, forge};
 pub use hosted::MOST_LOG_TRIES;
+pub use matrix::family;
 use remote::Remote;
 pub use report::{Commit, Failure, Job, Report, Verdict};
 

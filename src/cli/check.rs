@@ -1,13 +1,16 @@
 //! `ralph check`.
 
 use std::env;
-use std::process::ExitCode;
+use std::path::Path;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use crate::gate::{Checked, Overseer, Selection};
+use crate::git::Git;
 use crate::process::signals;
-use crate::settings::{Consent, Options, Settings, options};
+use crate::settings::{self, Consent, Options, Settings, options};
 use crate::span::Span;
 use crate::state::Event;
 use crate::{gate, paths, view};
@@ -27,18 +30,48 @@ impl Check {
         let project = paths::current_project()?;
         signals::watch();
         let (fixers, judges) = gate::in_order(&settings.checks);
-        for check in fixers.iter().chain(&judges) {
-            let checked = gate::run(check, gate::command(check, &project, &settings), &|| false)?;
+        // A fixer may add or remove files, so they are listed again after it.
+        for checks in [fixers, judges] {
+            let selection = Selection::full(&checks, &project, Git::around(&project))?;
+            let failed = gate::run_all(&checks, &selection, &mut ByHand { project: &project, settings: &settings });
             if let Some(signal) = signals::received() {
                 return Ok(ExitCode::from(signal.exit_code));
             }
-            let (name, took, problem) = (check.name.clone(), Span::rounded(checked.took), checked.problem(check));
-            say!("{}", view::event(&Event::Checked { name, took, problem }))?;
-            if !checked.exit.is_success() {
+            if let Some((_, checked)) = failed? {
                 say!("{}", checked.log)?;
                 return Ok(ExitCode::FAILURE);
             }
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+struct ByHand<'a> {
+    project: &'a Path,
+    settings: &'a Settings,
+}
+
+impl Overseer for ByHand<'_> {
+    fn prepare(&self, command: &mut Command) {
+        gate::prepare(command, self.project, self.settings);
+    }
+
+    fn is_stopped(&self) -> bool {
+        false
+    }
+
+    fn skipped(&mut self, check: &settings::Check) -> Result<()> {
+        Ok(say!("{}", view::event(&Event::Skipped { name: check.name.clone() }))?)
+    }
+
+    fn ended(&mut self, check: &settings::Check, checked: &Checked, reruns: u32) -> Result<bool> {
+        let (name, took, problem) = (check.name.clone(), Span::rounded(checked.took), checked.problem(check));
+        say!("{}", view::event(&Event::Checked { name, took, problem }))?;
+        let most = check.reruns.unwrap_or(0);
+        let is_rerun = !checked.exit.is_success() && reruns < most;
+        if is_rerun {
+            say!("{}", view::event(&Event::Rerun { of: format!("check `{}`", check.name), number: reruns + 1, most }))?;
+        }
+        Ok(is_rerun)
     }
 }

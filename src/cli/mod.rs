@@ -26,6 +26,7 @@ mod doctor;
 mod init;
 mod install;
 mod log;
+mod memory;
 mod pick;
 mod plan;
 mod report;
@@ -71,6 +72,8 @@ enum Command {
     Approve(pick::Pick),
     /// Run this project's checks, as a loop would
     Check(check::Check),
+    /// Show what has failed in this project, what flakes, and which fixes worked
+    Memory(memory::Memory),
     /// Let hooks run the commands in this project's settings, as they are now
     Trust,
     /// Watch a whole loop with a scripted agent; it needs no account
@@ -106,6 +109,7 @@ impl Command {
             Self::Doctor(command) => command.run(),
             Self::Approve(pick) => control::approve(&pick),
             Self::Check(command) => command.run(),
+            Self::Memory(command) => command.run(),
             Self::Demo(command) => command.run(),
             Self::Trust => trust::run(),
             Self::Hook { host } => {

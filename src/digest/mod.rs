@@ -59,6 +59,14 @@ pub fn shrink(text: &str, budget: usize) -> String {
     digest.finish()
 }
 
+/// The one line of a digest that best names its failure.
+pub fn gist(digest: &str) -> &str {
+    let lines = || digest.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("[… "));
+    let first = |signal| lines().find(|line| Signal::of(line) == signal);
+    let telling = [Signal::Failure, Signal::Detail, Signal::Trouble].into_iter().find_map(first);
+    telling.or_else(|| lines().next_back()).unwrap_or_default()
+}
+
 #[derive(Clone)]
 struct Line {
     /// Its place among the lines that are not blank.

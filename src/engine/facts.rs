@@ -4,7 +4,8 @@ use super::promise::Reading;
 use super::reply::Reply;
 use crate::ci::{Commit, Failure};
 use crate::state::{
-    Assignment, Event, Gate, Loop, Note, Place, Red, Repair, Repeats, Role, Setback, Sight, Standing, State, TaskEntry,
+    Assignment, Event, Gate, Loop, Note, Origin, Place, Red, Repair, Repeats, Role, Scope, Setback, Sight, Standing,
+    State, TaskEntry,
 };
 use crate::text;
 use crate::tree::Tree;
@@ -24,6 +25,7 @@ pub enum Fact {
     },
     Checked {
         tree: Tree,
+        scope: Scope,
         setback: Option<Setback>,
     },
     /// The checks passed, but changed tracked files while they ran.
@@ -70,8 +72,12 @@ pub fn learn(state: &mut Loop, fact: Fact) -> Vec<Event> {
             events.extend(setback.as_ref().map(|setback| Event::Refused { reason: setback.summary() }));
             see(state, tree, listed, setback);
         }
-        Fact::Checked { tree, setback } => {
-            state.work.tree = tree;
+        Fact::Checked { tree, scope, setback } => {
+            (state.work.tree, state.work.scope) = (tree, scope);
+            // What the full gate finds may lie in files that have not changed.
+            if scope == Scope::Full {
+                state.work.baseline.clear();
+            }
             if let Some(setback) = setback { state.work.gate = Gate::Failed(setback) } else { pass(state) }
         }
         Fact::Rewritten(tree) => rewritten(state, tree),
@@ -194,7 +200,7 @@ fn see(state: &mut Loop, tree: Tree, listed: Option<Vec<TaskEntry>>, setback: Op
     if let Some(setback) = setback {
         work.gate = Gate::Failed(setback);
     } else if !state.settings.is_gated() || work.passed.contains(&tree.content) {
-        work.gate = Gate::Passed;
+        (work.gate, work.scope, work.baseline) = (Gate::Passed, Scope::Full, tree.object.clone());
     } else if is_claim || (is_changed && sight != Sight::AfterBreak) {
         work.gate = Gate::Due;
     } else if is_changed && work.gate != Gate::Due {
@@ -212,8 +218,8 @@ fn forget_commit_message(state: &mut Loop) {
 
 fn pass(state: &mut Loop) {
     let work = &mut state.work;
-    work.gate = Gate::Passed;
-    if !work.passed.contains(&work.tree.content) {
+    (work.gate, work.baseline) = (Gate::Passed, work.tree.object.clone());
+    if work.scope == Scope::Full && !work.passed.contains(&work.tree.content) {
         work.passed.push(work.tree.content.clone());
         work.passed.drain(..work.passed.len().saturating_sub(MOST_PASSED));
     }
@@ -301,6 +307,9 @@ fn settle_repair(state: &mut Loop) {
         && tree.head != red.commit.sha
     {
         red.repair = Repair::Applied;
+        let mended =
+            state.faults.open.iter_mut().filter(|it| it.fault.origin != Origin::Check && it.on == red.commit.sha);
+        mended.for_each(|open| open.repair = Some(tree.head.clone()));
         delivery.push_is_due = true;
         // The count is of failures that CI reports; it must not end the loop while a fix waits for its verdict.
         delivery.repeats.count = delivery.repeats.count.min(2);

@@ -81,6 +81,13 @@ fn take_stock(state: &mut Loop) -> Result<()> {
     if state.settings.is_gated() {
         state.work.gate = Gate::Untried;
     }
+    state.work.baseline.clone_from(&state.work.tree.object);
+    let everything = gate::Selection::full(&state.settings.checks, &state.project, files.git)?;
+    for check in &state.settings.checks {
+        if everything.files_for(check)?.is_none() {
+            state.warnings.push(format!("No file matches the check `{}` yet, so it is skipped.", check.name));
+        }
+    }
     if !state.settings.protect.is_empty() && state.work.ledger.protected.is_empty() {
         state.warnings.push("No file matches `protect` yet.".into());
     }

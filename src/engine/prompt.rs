@@ -6,11 +6,12 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
+use crate::memory::{History, Memory};
 use crate::settings::Settings;
-use crate::state::{Gate, Loop, Role, Standing};
+use crate::state::{Gate, Loop, Origin, Role, Standing};
 use crate::store::Record;
 use crate::tree::stamps::slashed;
-use crate::{digest, files, text};
+use crate::{digest, files, text, view};
 
 const TEMPLATES: &[(&str, &str)] = &[
     ("build.md", include_str!("../../prompts/build.md")),
@@ -18,6 +19,7 @@ const TEMPLATES: &[(&str, &str)] = &[
     ("finish.md", include_str!("../../prompts/finish.md")),
     ("gate.md", include_str!("../../prompts/gate.md")),
     ("list.md", include_str!("../../prompts/list.md")),
+    ("memory.md", include_str!("../../prompts/memory.md")),
     ("overflow.md", include_str!("../../prompts/overflow.md")),
     ("plan.md", include_str!("../../prompts/plan.md")),
     ("setback.md", include_str!("../../prompts/setback.md")),
@@ -25,6 +27,8 @@ const TEMPLATES: &[(&str, &str)] = &[
 ];
 /// The sizes of log to try, where a host limits the prompt.
 const LOG_BUDGETS: [usize; 3] = [digest::BUDGET, 4000, 1500];
+/// How many failures a prompt tells the history of, and how many it names as recurring.
+const MOST_REMEMBERED: usize = 4;
 
 /// What a host needs of a prompt.
 #[derive(Clone, Copy, Debug, Default)]
@@ -107,6 +111,7 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
         })
     });
     let red = state.delivery.as_ref().and_then(|delivery| delivery.red.as_ref());
+    let (history, recurring) = remembered(state);
     json!({
         "tag": settings.tag(),
         "promise": settings.promise,
@@ -122,6 +127,7 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
         "notes": state.notes,
         "steering": steering,
         "checks": settings.checks.iter().map(|check| &check.run).collect::<Vec<_>>(),
+        "takes_files": settings.checks.iter().any(|check| crate::gate::takes_files(&check.run)),
         "protect": settings.protect,
         "commits": state.delivery.is_some(),
         "left_out": text::listing(&state.work.ledger.left_out_paths()),
@@ -129,8 +135,29 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
         "setback": if let Gate::Failed(setback) = &state.work.gate { Some(setback) } else { None },
         "red": red.map(|red| &red.commit),
         "failures": red.map_or(&[][..], |red| &red.failures),
+        "history": history,
+        "recurring": recurring,
         "repeats": state.delivery.as_ref().map_or(0, |delivery| delivery.repeats.count),
     })
+}
+
+/// What is known from before of the failures in hand, and what else keeps failing in this project.
+fn remembered(state: &Loop) -> (String, String) {
+    let memory = Memory::of(state);
+    let red = state.delivery.as_ref().and_then(|delivery| delivery.red.as_ref());
+    let in_hand = state.faults.open.iter().filter(|open| match open.fault.origin {
+        Origin::Check => matches!(state.work.gate, Gate::Failed(_)) && open.on == state.work.tree.content,
+        _ => state.role == Role::Doctor && red.is_some_and(|red| red.commit.sha == open.on),
+    });
+    let is_news = |history: &&History| history.loops > 1 || history.flakes > 0 || !history.fixes.is_empty();
+    let known: Vec<_> = in_hand.filter_map(|open| memory.history(&open.fault)).filter(is_news).collect();
+    let mut recurring = memory.recurring();
+    // The prompt tells of this loop's open failures in its own place.
+    recurring.retain(|history| !state.faults.open.iter().any(|open| open.fault.is_like(&history.fault)));
+    let lines = |histories: Vec<&History>, line: fn(&History) -> String| {
+        histories.into_iter().take(MOST_REMEMBERED).map(line).collect::<Vec<_>>().join("\n")
+    };
+    (lines(known, view::history), lines(recurring, view::recurrence))
 }
 
 fn fill(settings: &Settings, name: &str, facts: &Value, log_budget: usize) -> Result<String> {
@@ -142,6 +169,7 @@ fn fill(settings: &Settings, name: &str, facts: &Value, log_budget: usize) -> Re
         let budget = log_budget / shared_by.unwrap_or(1).max(1);
         text::fenced(&if log.chars().count() > budget { digest::shrink(log, budget) } else { log.to_owned() })
     });
+    templates.add_filter("fenced", |data: &str| text::fenced(data));
     let context = || format!("cannot fill in the prompt {name}");
     for &(name, own) in TEMPLATES {
         templates.add_template(name, settings.prompts.get(name).map_or(own, String::as_str)).with_context(context)?;

@@ -21,7 +21,9 @@ struct World {
     /// The files of each commit. A commit's id is its place here.
     commits: Vec<u32>,
     ticked: Vec<bool>,
+    /// What passed the full gate, and what passed its selective part.
     passed: HashSet<u32>,
+    passed_in_part: HashSet<u32>,
     pushed: HashSet<usize>,
     /// CI's verdicts, true for green.
     verdicts: HashMap<usize, bool>,
@@ -88,14 +90,17 @@ impl World {
             Action::Look => {
                 Fact::Saw { tree: self.tree(), listed: Some(self.listed()), setback: self.chance(5).then_some(failure) }
             }
-            Action::Gate if self.chance(5) => {
+            Action::Gate(_) if self.chance(5) => {
                 self.edit();
                 Fact::Rewritten(self.tree())
             }
-            Action::Gate if self.chance(35) => Fact::Checked { tree: self.tree(), setback: Some(failure) },
-            Action::Gate => {
-                self.passed.insert(self.files);
-                Fact::Checked { tree: self.tree(), setback: None }
+            Action::Gate(scope) if self.chance(35) => {
+                Fact::Checked { tree: self.tree(), scope, setback: Some(failure) }
+            }
+            Action::Gate(scope) => {
+                let passed = if scope == Scope::Full { &mut self.passed } else { &mut self.passed_in_part };
+                passed.insert(self.files);
+                Fact::Checked { tree: self.tree(), scope, setback: None }
             }
             Action::Mark => {
                 let entries = &state.tasks.as_ref().unwrap().entries;
@@ -106,7 +111,8 @@ impl World {
                 Fact::Marked { tree: self.tree(), is_only_marks: true, next }
             }
             Action::Commit => {
-                assert!(self.passed.contains(&self.files), "committed files that did not pass");
+                let has_passed = self.passed.contains(&self.files) || self.passed_in_part.contains(&self.files);
+                assert!(has_passed, "committed files that did not pass");
                 if self.chance(10) {
                     return Fact::CommitFailed { log: "hook".into() };
                 }
@@ -118,7 +124,7 @@ impl World {
             }
             Action::Rehearse => self.verdict(&head).unwrap_or(Fact::Rehearsed),
             Action::Push | Action::AwaitPush => {
-                assert!(self.passed.contains(&self.commits[self.head()]), "pushed a commit that did not pass");
+                assert!(self.passed.contains(&self.commits[self.head()]), "pushed without the full gate");
                 assert!(
                     action == Action::AwaitPush || state.settings.git.push != Push::Never,
                     "pushed against the setting"
@@ -147,19 +153,34 @@ impl World {
     }
 }
 
-fn play(seed: u64) -> Outcome {
+/// Gives the outcome, and whether a selective gate passed on the way.
+fn play(seed: u64) -> (Outcome, bool) {
     let mut random = Rng::with_seed(seed);
     let cap = random.u32(1..12);
     let mut settings = Settings { max_iterations: Some(cap), checks: vec![Check::of("test")], ..Settings::default() };
     (settings.ci.enabled, settings.ci.before_push, settings.approval) = (true, random.u8(..4) == 0, random.bool());
     settings.git.push = [Push::Task, Push::Task, Push::End, Push::Never][random.usize(..4)];
+    if random.bool() {
+        settings.checks[0].paths.push("src".into());
+    }
     let ticked = vec![false; random.usize(..4)];
-    let (passed, pushed, verdicts) = Default::default();
-    let mut world =
-        World { random, files: 0, commits: vec![0], ticked, passed, pushed, verdicts, turns: 0, promises: 0 };
+    let (passed, passed_in_part, pushed, verdicts) = Default::default();
+    let mut world = World {
+        random,
+        files: 0,
+        commits: vec![0],
+        ticked,
+        passed,
+        passed_in_part,
+        pushed,
+        verdicts,
+        turns: 0,
+        promises: 0,
+    };
 
     let mut state = Loop::new(Seat::Terminal(Agent::default()), "project".into(), "task".into(), settings);
     (state.work.tree, state.work.gate) = (world.tree(), Gate::Untried);
+    state.work.baseline = world.tree().object;
     let watched = vec![Commit { sha: "0".into(), branch: "main".into() }];
     state.delivery = Some(Delivery { base: Some("main".into()), watched, ..Delivery::default() });
     state.tasks = (!world.ticked.is_empty()).then(|| Tasks { entries: world.listed(), ..Tasks::default() });
@@ -179,16 +200,16 @@ fn play(seed: u64) -> Outcome {
                 facts::learn(&mut state, world.turn());
             }
             Step::Finish(ending) if ending.outcome == Outcome::Done => {
-                assert!(world.tree().is_committed && world.passed.contains(&world.files), "done without the gate");
+                assert!(world.tree().is_committed && world.passed.contains(&world.files), "done without the full gate");
                 assert!(world.pushed.contains(&world.head()), "done without a push");
                 assert_eq!(world.verdicts.get(&world.head()), Some(&true), "done without a green");
                 assert!(world.ticked.iter().all(|&done| done), "done with an open task");
                 assert!(world.promises > 0 || !world.ticked.is_empty(), "done without a claim");
                 assert_eq!(state.approved, state.settings.approval && state.place() != Some(Place::RunnerUp));
                 assert_ne!(state.place(), Some(Place::Open), "done without a place");
-                return ending.outcome;
+                return (ending.outcome, !world.passed_in_part.is_empty());
             }
-            Step::Finish(ending) => return ending.outcome,
+            Step::Finish(ending) => return (ending.outcome, !world.passed_in_part.is_empty()),
         }
     }
     panic!("the loop never ended");
@@ -197,10 +218,14 @@ fn play(seed: u64) -> Outcome {
 #[test]
 fn no_sequence_of_events_ends_in_a_false_finish_or_passes_the_cap() {
     let mut endings = HashMap::<_, u32>::new();
+    let mut done_selectively = 0;
     for seed in 0..5000 {
-        let outcome = std::panic::catch_unwind(|| play(seed)).unwrap_or_else(|_| panic!("with seed {seed}"));
+        let (outcome, was_selective) =
+            std::panic::catch_unwind(|| play(seed)).unwrap_or_else(|_| panic!("with seed {seed}"));
         *endings.entry(outcome.name()).or_default() += 1;
+        done_selectively += u32::from(was_selective && outcome == Outcome::Done);
     }
+    assert!(done_selectively > 100, "only {done_selectively} were done after a selective gate");
     for outcome in ["done", "limit", "blocked"] {
         assert!(endings.get(outcome).is_some_and(|&count| count > 100), "too few end as {outcome}: {endings:?}");
     }

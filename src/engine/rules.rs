@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::settings::Push;
-use crate::state::{Delivery, Ending, Gate, Loop, Outcome, Place, Repair, Role, Sight};
+use crate::settings::{Check, Push};
+use crate::state::{Delivery, Ending, Gate, Loop, Outcome, Place, Repair, Role, Scope, Sight, Standing};
 use crate::text;
 
 /// The same failure this many times running ends the loop.
@@ -20,7 +20,7 @@ pub enum Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Look,
-    Gate,
+    Gate(Scope),
     /// Tick what is done in the task list, and choose the next task.
     Mark,
     Commit,
@@ -71,6 +71,7 @@ fn is_claimed(state: &Loop) -> bool {
 
 fn verify(state: &Loop) -> Option<Step> {
     let work = &state.work;
+    let has_passed_in_part = work.gate == Gate::Passed && work.scope == Scope::Changed;
     let action = if work.sight != Sight::Current {
         Action::Look
     } else if work.rewrites >= MOST_REWRITES {
@@ -79,15 +80,38 @@ fn verify(state: &Loop) -> Option<Step> {
              untrack those files, or set `fix = true` on the check",
         ));
     } else if work.gate == Gate::Due {
-        Action::Gate
+        Action::Gate(scope(state))
     } else if state.tasks.as_ref().is_some_and(|tasks| !tasks.is_marked) {
         Action::Mark
-    } else if work.gate == Gate::Untried && is_claimed(state) {
-        Action::Gate
+    } else if (work.gate == Gate::Untried && is_claimed(state)) || (has_passed_in_part && is_leaving(state)) {
+        Action::Gate(Scope::Full)
     } else {
         return None;
     };
     Some(Step::Do(action))
+}
+
+/// Whether files that pass now go on to a push or to `done`, for which only the full gate will do.
+fn is_leaving(state: &Loop) -> bool {
+    is_claimed(state) || (pushes_each_task(state) && state.delivery.as_ref().is_some_and(|it| it.push_is_due))
+}
+
+fn pushes_each_task(state: &Loop) -> bool {
+    state.delivery.is_some() && state.settings.git.push == Push::Task
+}
+
+/// Selective checks save time only where the full gate would not follow at once.
+fn scope(state: &Loop) -> Scope {
+    let has = |standing| state.tasks.iter().flat_map(|tasks| &tasks.entries).any(|it| it.standing == standing);
+    let will_leave =
+        state.role == Role::Doctor || (has(Standing::Claimed) && (pushes_each_task(state) || !has(Standing::Open)));
+    let can_select = !state.work.baseline.is_empty() && state.settings.checks.iter().any(Check::is_selective);
+    if can_select && !will_leave && !is_leaving(state) { Scope::Changed } else { Scope::Full }
+}
+
+/// How often a failure is rerun before it costs a turn. A known flake is suspect, and so is a fault of CI's own.
+pub fn reruns(setting: Option<u32>, is_suspect: bool) -> u32 {
+    setting.unwrap_or(is_suspect.into())
 }
 
 /// Commit, push and CI. For a finished loop, `None` means that its commit is pushed and green.

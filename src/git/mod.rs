@@ -141,6 +141,16 @@ impl<'a> Git<'a> {
         Ok(self.text(arguments)?.split_terminator('\0').map(str::to_owned).collect())
     }
 
+    /// Like [`Self::list`], for names that must reach another program unchanged, UTF-8 or not.
+    pub fn paths(&self, arguments: &[&str]) -> Result<Vec<PathBuf>> {
+        #[cfg(unix)]
+        let path = |name: &[u8]| PathBuf::from(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name));
+        #[cfg(not(unix))]
+        let path = |name: &[u8]| PathBuf::from(&*String::from_utf8_lossy(name));
+        let output = self.run(self.command(arguments), None)?;
+        Ok(output.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(path).collect())
+    }
+
     fn folder(&self) -> Result<PathBuf> {
         let usual = self.top.join(".git");
         if usual.is_dir() { Ok(usual) } else { Ok(self.text(&["rev-parse", "--absolute-git-dir"])?.into()) }

@@ -72,6 +72,11 @@ struct CheckLayer {
     timeout: Option<Span>,
     #[serde(default)]
     fix: bool,
+    paths: Option<Vec<String>>,
+    #[serde(default)]
+    parallel: bool,
+    #[serde(default, deserialize_with = "reruns")]
+    reruns: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -99,6 +104,8 @@ struct CiLayer {
     timeout: Option<Span>,
     commands: Option<Vec<String>>,
     before_push: Option<bool>,
+    #[serde(deserialize_with = "reruns")]
+    reruns: Option<u32>,
 }
 
 impl Source {
@@ -183,6 +190,7 @@ impl Source {
             set(&mut settings.ci.timeout, ci.timeout);
             set(&mut settings.ci.commands, ci.commands.clone());
             set(&mut settings.ci.before_push, ci.before_push);
+            set(&mut settings.ci.reruns, ci.reruns.map(Some));
         }
     }
 
@@ -200,6 +208,8 @@ impl Source {
         let commands = checks.chain(ci.and_then(|ci| ci.commands.as_ref()).into_iter().flatten());
         let mut powers: Vec<_> = commands.map(|line| format!("run `{}`", line.escape_debug())).collect();
         powers.extend(self.layer.pass_env.iter().flatten().map(|name| format!("pass {name} to checks and agents")));
+        let reruns = ci.and_then(|ci| ci.reruns).filter(|&most| most > 0);
+        powers.extend(reruns.map(|most| format!("rerun a failed CI job {}", crate::text::count(most, "time"))));
         let strategy = self.layer.git.as_ref().map(|git| git.strategy);
         if strategy == Some(Some(Strategy::DirectToMain)) {
             powers.push("commit and push, to the default branch too".into());
@@ -212,7 +222,8 @@ impl Source {
 
 impl CheckLayer {
     fn check(&self) -> Check {
-        let mut check = Check { fix: self.fix, ..Check::of(&self.run) };
+        let mut check = Check { fix: self.fix, parallel: self.parallel, reruns: self.reruns, ..Check::of(&self.run) };
+        set(&mut check.paths, self.paths.clone());
         set(&mut check.name, self.name.as_ref().map(|name| crate::text::one_line(name, 60)));
         set(&mut check.timeout, self.timeout);
         check
@@ -231,7 +242,12 @@ fn parse(text: &str) -> Result<Layer> {
 
     let ci_commands = layer.ci.iter().flat_map(|ci| ci.commands.iter().flatten());
     for line in layer.check.iter().flatten().map(|check| &check.run).chain(ci_commands) {
-        options::command(line).map_err(|reason| anyhow!("{reason}; fill in the check or remove it"))?;
+        options::command(line).map_err(|reason| anyhow!("{reason}; correct the check or remove it"))?;
+    }
+    for check in layer.check.iter().flatten().map(CheckLayer::check) {
+        let name = &check.name;
+        crate::tree::stamps::matcher(&check.paths).with_context(|| format!("the check `{name}`"))?;
+        ensure!(!(check.fix && check.parallel), "the fixer `{name}` rewrites files, so it cannot be `parallel`");
     }
     ensure!(!layer.unlimited || layer.max_iterations.is_none(), "set `unlimited` or `max_iterations`, not both");
     Ok(layer)
@@ -293,6 +309,12 @@ fn cap<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
 
 fn count<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
     like_flag(from, options::count)
+}
+
+fn reruns<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
+    like_flag(from, |value| {
+        value.trim().parse().ok().filter(|&count| count <= 10).ok_or("give a whole number from 0 to 10".into())
+    })
 }
 
 fn dollars<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {

@@ -64,6 +64,15 @@ pub struct Check {
     pub timeout: Span,
     /// A fixer may rewrite files, and runs before the other checks.
     pub fix: bool,
+    /// The files that it is about. Empty for all.
+    #[serde(default)]
+    pub paths: Vec<String>,
+    /// Whether it may run beside its neighbours that say the same.
+    #[serde(default)]
+    pub parallel: bool,
+    /// How often a failure is rerun. `None` reruns only a known flake, once.
+    #[serde(default)]
+    pub reruns: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -121,6 +130,8 @@ pub struct CiSettings {
     pub commands: Vec<String>,
     /// Whether the `local` provider also runs before each push.
     pub before_push: bool,
+    /// How often a failed job is rerun. `None` reruns only a known flake or a fault of the service, once.
+    pub reruns: Option<u32>,
 }
 
 /// The defaults for `ralph run`'s agent options.
@@ -183,13 +194,27 @@ impl Default for CiSettings {
             timeout: Span::minutes(30),
             commands: Vec::new(),
             before_push: false,
+            reruns: None,
         }
     }
 }
 
 impl Check {
     pub fn of(line: &str) -> Self {
-        Self { name: text::one_line(line, 60), run: line.to_owned(), timeout: Span::minutes(10), fix: false }
+        Self {
+            name: text::one_line(line, 60),
+            run: line.to_owned(),
+            timeout: Span::minutes(10),
+            fix: false,
+            paths: Vec::new(),
+            parallel: false,
+            reruns: None,
+        }
+    }
+
+    /// Whether it can do less when only some files have changed.
+    pub fn is_selective(&self) -> bool {
+        !self.paths.is_empty() || crate::gate::takes_files(&self.run)
     }
 }
 
@@ -233,6 +258,11 @@ impl Settings {
     /// Whether a claim has anything to pass.
     pub fn is_gated(&self) -> bool {
         !self.checks.is_empty() || !self.protect.is_empty() || self.ci.enabled
+    }
+
+    /// False for a loop with no checks and no CI, which neither reads nor writes the project's failure memory.
+    pub fn remembers(&self) -> bool {
+        !self.checks.is_empty() || self.ci.enabled
     }
 
     /// What the `local` provider runs.

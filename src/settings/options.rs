@@ -156,5 +156,11 @@ pub fn dollars(value: &str) -> Result<f64, String> {
 }
 
 pub fn command(value: &str) -> Result<String, String> {
-    if value.trim().is_empty() { Err("an empty command would always pass".into()) } else { Ok(value.to_owned()) }
+    if value.trim().is_empty() {
+        Err("an empty command would always pass".into())
+    } else if crate::gate::has_quoted_files(value) {
+        Err("{files} must stand outside quotes, since ralph quotes each name itself".into())
+    } else {
+        Ok(value.to_owned())
+    }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Doubt, Ending, Role, Seat, Usage};
+use super::{Doubt, Ending, Fault, Role, Seat, Usage};
 use crate::ci::Report;
 use crate::span::Span;
 
@@ -48,6 +48,18 @@ pub enum Event {
         took: Span,
         problem: Option<String>,
     },
+    /// None of a check's files called for it.
+    Skipped {
+        name: String,
+    },
+    /// A failure is tried again on the same files.
+    Rerun {
+        of: String,
+        number: u32,
+        most: u32,
+    },
+    /// What had failed has passed on the same files.
+    Flaked(Fault),
     /// The gate did not accept the files, for another reason than a check.
     Refused {
         reason: String,

@@ -3,6 +3,7 @@
 mod agent;
 mod delivery;
 mod event;
+mod faults;
 mod spent;
 mod tasks;
 mod variant;
@@ -22,10 +23,11 @@ use crate::settings::Settings;
 pub use agent::{Agent, Program};
 pub use delivery::{Delivery, Red, Repair, Repeats};
 pub use event::{Entry, Event};
+pub use faults::{Fault, Faults, OpenFault, Origin, Rerun};
 pub use spent::{Spent, Usage};
 pub use tasks::{Assignment, Standing, TaskEntry, Tasks};
 pub use variant::{Checkout, Diff, Place, Variant};
-pub use work::{Gate, Setback, Sight, Work};
+pub use work::{Gate, Scope, Setback, Sight, Work};
 
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;
@@ -66,6 +68,8 @@ pub struct Loop {
     pub notes: Vec<Note>,
     pub spent: Spent,
     pub work: Work,
+    #[serde(default)]
+    pub faults: Faults,
     /// `None` unless the loop commits, pushes and reads CI.
     pub delivery: Option<Delivery>,
     pub tasks: Option<Tasks>,
@@ -175,6 +179,7 @@ impl Loop {
             notes: Vec::new(),
             spent: Spent::default(),
             work: Work::default(),
+            faults: Faults::default(),
             delivery: None,
             tasks: None,
             warnings,

@@ -10,7 +10,12 @@ pub struct Work {
     pub tree: Tree,
     pub sight: Sight,
     pub gate: Gate,
-    /// The contents that have passed lately, which are not checked again.
+    /// How much of the gate its latest verdict is about.
+    pub scope: Scope,
+    /// The git tree that selective checks count changes from: the last that passed, or else the first.
+    /// Empty outside git, and while the full gate is failing.
+    pub baseline: String,
+    /// The contents that have passed the full gate lately, which are not checked again.
     pub passed: Vec<String>,
     /// How often, since the last turn, a check or a git hook has changed the files under ralph.
     pub rewrites: u32,
@@ -44,6 +49,16 @@ pub enum Gate {
     #[default]
     Passed,
     Failed(Setback),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// Every check, on all of its files.
+    #[default]
+    Full,
+    /// Only what the changes since [`Work::baseline`] call for.
+    Changed,
 }
 
 /// Why ralph did not accept the files. The next prompt carries it.

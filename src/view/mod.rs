@@ -1,6 +1,7 @@
 //! Everything that ralph says to people about a loop, the same in a CLI and in a terminal.
 
 mod event;
+mod memory;
 mod request;
 mod table;
 pub mod variants;
@@ -14,6 +15,7 @@ use crate::span::Span;
 use crate::state::{Entry, Gate, Loop, Outcome, Role, Seat, State, Usage};
 use crate::{secrets, text};
 pub use event::event;
+pub use memory::{history, recurrence};
 pub use request::request_body;
 pub use table::table;
 
@@ -169,6 +171,7 @@ pub fn ending(state: &Loop) -> String {
     let mut lines = vec![format!("ralph: {verdict} after {iterations}: {reason}.")];
     lines.extend(failure(state).filter(|it| !reason.contains(it)).map(|failure| format!("Last failure: {failure}")));
     lines.extend(state.work.flags.iter().map(|flag| format!("Review: {flag}")));
+    lines.extend(state.faults.flakes.iter().map(|flake| format!("Flaky: {flake}")));
     lines.extend(left_out(state));
     lines.extend(state.variant.as_ref().and_then(variants::whereabouts));
     lines.extend(request_url(state).map(|url| format!("Pull request: {url}")));
@@ -218,6 +221,7 @@ pub fn status(state: &Loop) -> String {
     lines.extend(branch(&state).map(|branch| format!("  Branch     {branch}")));
     lines.extend(request_url(&state).map(|url| format!("  Request    {url}")));
     lines.extend(state.work.flags.iter().map(|flag| format!("  Review     {flag}")));
+    lines.extend(state.faults.flakes.iter().map(|flake| format!("  Flaky      {flake}")));
     if state.state == State::Turn && state.seat.host() == Some(Host::Gemini) {
         lines.push("  If Gemini is idle, Esc or its loop detection ended the turn; /ralph:resume goes on.".into());
     }
@@ -240,6 +244,7 @@ pub fn status_json(state: &Loop) -> Value {
         "tasks": state.tasks.as_ref().map(|tasks| json!({"done": tasks.progress().0, "total": tasks.progress().1})),
         "failure": failure(&state).or(failed_turn(&state)),
         "flags": state.work.flags,
+        "flakes": state.faults.flakes,
         "branch": branch(&state),
         "variant": state.variant.as_ref().map(variants::json),
         "pull_request": request_url(&state),

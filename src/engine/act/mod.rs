@@ -1,9 +1,11 @@
 //! Carries out the steps that the rules choose, and reports what came of them. Nothing here decides.
 
+mod checks;
 mod commit;
 mod compete;
 mod prepare;
 mod push;
+mod remember;
 mod request;
 mod verify;
 mod watch;
@@ -16,7 +18,7 @@ use super::facts::Fact;
 use super::rules::Action;
 use super::{Halt, set_state, sleep};
 use crate::git::Git;
-use crate::state::{Delivery, Loop, Outcome, State};
+use crate::state::{Delivery, Event, Loop, Outcome, State};
 use crate::store::Record;
 use crate::tree::Files;
 pub use commit::{COMMITTING, headline};
@@ -31,7 +33,7 @@ pub const APPROVAL: &str = "your approval: run `ralph approve`";
 pub fn perform(record: &mut Record, action: Action) -> Result<Fact> {
     match action {
         Action::Look => verify::look(record),
-        Action::Gate => verify::gate(record),
+        Action::Gate(scope) => verify::gate(record, scope),
         Action::Mark => verify::mark(record),
         Action::Commit => commit::commit(record),
         Action::Rehearse => watch::rehearse(record),
@@ -66,6 +68,15 @@ fn with_git<T>(record: &Record, work: impl FnOnce(Git) -> Result<T>) -> Result<T
 
 fn delivery(state: &Loop) -> Result<&Delivery> {
     state.delivery.as_ref().context("this loop does not commit")
+}
+
+/// Tells the user, once, of trouble that does not stop the loop.
+fn warn(record: &mut Record, message: &str) {
+    let message = crate::text::one_line(&crate::secrets::redact(message), 400);
+    if !record.warnings.contains(&message) {
+        record.warnings.push(message.clone());
+        record.log(Event::Warning { message });
+    }
 }
 
 fn blocked(reason: impl AsRef<str>) -> anyhow::Error {

@@ -12,7 +12,7 @@ use crate::engine::{is_stopped, set_state, sleep};
 use crate::settings::PullRequest;
 use crate::state::{Ending, Event, Outcome, Place, State};
 use crate::store::Record;
-use crate::{text, view};
+use crate::view;
 
 const TRIES: u32 = 3;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -61,12 +61,7 @@ fn keep_current(record: &mut Record, status: &str, is_ready: bool) -> Result<()>
             sleep(record, retry_after.unwrap_or(Duration::from_secs(tries.into())))?;
             continue;
         }
-        let message =
-            text::one_line(&crate::secrets::redact(&format!("The pull request is not up to date: {error:#}")), 400);
-        if !record.warnings.contains(&message) {
-            record.warnings.push(message.clone());
-            record.log(Event::Warning { message });
-        }
+        super::warn(record, &format!("The pull request is not up to date: {error:#}"));
         break;
     }
     Ok(())

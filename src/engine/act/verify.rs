@@ -2,16 +2,13 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use super::{commit, with_files};
+use super::{checks, commit, with_files};
 use crate::engine::facts::Fact;
 use crate::engine::set_state;
-use crate::process::Exit;
-use crate::settings::Check;
-use crate::span::Span;
-use crate::state::{Assignment, Event, Setback, Standing, State, TaskEntry};
-use crate::store::{Record, Superseded};
+use crate::state::{Assignment, Scope, Setback, Standing, State, TaskEntry};
+use crate::store::Record;
 use crate::tasks::TaskList;
 use crate::tree::{Files, Ledger, Tree, audit};
 use crate::{gate, secrets, text};
@@ -47,10 +44,10 @@ pub fn look(record: &mut Record) -> Result<Fact> {
     Ok(Fact::Saw { tree, listed, setback: protection(tampered).or(stranded).or(broken_list) })
 }
 
-pub fn gate(record: &mut Record) -> Result<Fact> {
+pub fn gate(record: &mut Record, scope: Scope) -> Result<Fact> {
     let (fixers, judges) = gate::in_order(&record.settings.checks);
-    let mut setback = run_checks(record, &fixers)?;
     let mut checked = record.work.tree.clone();
+    let mut setback = checks::run(record, &fixers, &checked, scope)?;
     if !fixers.is_empty() {
         checked = with_ledger(record, |files, ledger| {
             files.disown_changes(ledger, None)?;
@@ -59,11 +56,11 @@ pub fn gate(record: &mut Record) -> Result<Fact> {
         })?;
     }
     if setback.is_some() || judges.is_empty() {
-        return Ok(Fact::Checked { tree: checked, setback });
+        return Ok(Fact::Checked { tree: checked, scope, setback });
     }
 
     let untracked = with_files(record, |files| files.git.map(|git| git.untracked()).transpose())?;
-    setback = run_checks(record, &judges)?;
+    setback = checks::run(record, &judges, &checked, scope)?;
     let (tree, tampered) = with_ledger(record, |files, ledger| {
         files.disown_changes(ledger, untracked.as_deref())?;
         // A check may add files there, such as caches. It runs the agent's code, so it may not change any.
@@ -76,24 +73,7 @@ pub fn gate(record: &mut Record) -> Result<Fact> {
     })?;
     let setback = protection(tampered).or(setback);
     let is_rewritten = setback.is_none() && record.delivery.is_some() && tree.object != checked.object;
-    Ok(if is_rewritten { Fact::Rewritten(tree) } else { Fact::Checked { tree, setback } })
-}
-
-/// Runs checks until one fails.
-fn run_checks(record: &mut Record, checks: &[Check]) -> Result<Option<Setback>> {
-    for check in checks {
-        set_state(record, State::Working(format!("running the check `{}`", check.name)))?;
-        let mut command = gate::command(check, &record.project, &record.settings);
-        record.brand(&mut command);
-        let checked = gate::run(check, command, &|| record.is_superseded())?;
-        ensure!(checked.exit != Exit::Stopped, Superseded);
-        let (name, problem) = (check.name.clone(), checked.problem(check));
-        record.log(Event::Checked { name: name.clone(), took: Span::rounded(checked.took), problem: problem.clone() });
-        if let Some(problem) = problem {
-            return Ok(Some(Setback::Check { name, command: check.run.clone(), problem, log: checked.log }));
-        }
-    }
-    Ok(None)
+    Ok(if is_rewritten { Fact::Rewritten(tree) } else { Fact::Checked { tree, scope, setback } })
 }
 
 fn protection(mut paths: Vec<String>) -> Option<Setback> {

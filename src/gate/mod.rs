@@ -1,8 +1,12 @@
-//! Runs one of the project's checks: an ordinary command, with no model involved.
+//! Runs the project's checks: ordinary commands, with no model involved.
+
+mod arguments;
+mod schedule;
+mod selection;
 
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,6 +15,9 @@ use crate::digest::{self, Digest};
 use crate::hosts::STAND_DOWN;
 use crate::process::{self, Exit, Job};
 use crate::settings::{Check, Settings};
+pub use arguments::{has_quoted_files, takes_files};
+pub use schedule::{Overseer, run_all};
+pub use selection::Selection;
 
 /// What came of a check.
 pub struct Checked {
@@ -40,20 +47,36 @@ pub fn in_order(checks: &[Check]) -> (Vec<Check>, Vec<Check>) {
 
 pub fn command(check: &Check, folder: &Path, settings: &Settings) -> Command {
     let mut command = process::shell(&check.run);
-    command.current_dir(folder).env("PWD", folder).env(STAND_DOWN, "1");
-    settings.withhold_tokens(&mut command);
+    prepare(&mut command, folder, settings);
     command
 }
 
+pub fn prepare(command: &mut Command, folder: &Path, settings: &Settings) {
+    command.current_dir(folder).env("PWD", folder).env(STAND_DOWN, "1");
+    settings.withhold_tokens(command);
+}
+
 pub fn run(check: &Check, command: Command, stop: &dyn Fn() -> bool) -> Result<Checked> {
+    run_each(check, vec![command], stop)
+}
+
+/// Runs a check's commands until one fails. They share its timeout.
+fn run_each(check: &Check, commands: Vec<Command>, stop: &dyn Fn() -> bool) -> Result<Checked> {
     let started = Instant::now();
-    let mut output = Digest::new(digest::BUDGET);
-    let exit = Job::new(command, check.timeout.0).stop_when(stop).stream(&mut |_, bytes| {
-        // A digest takes any bytes.
-        let _ = output.write_all(bytes);
-    })?;
-    let log = if exit.is_success() { String::new() } else { output.finish() };
-    Ok(Checked { exit, took: started.elapsed(), log })
+    for command in commands {
+        let mut output = Digest::new(digest::BUDGET);
+        let Some(left) = check.timeout.0.checked_sub(started.elapsed()) else {
+            return Ok(Checked { exit: Exit::TimedOut, took: started.elapsed(), log: String::new() });
+        };
+        let exit = Job::new(command, left).stop_when(stop).stream(&mut |_, bytes| {
+            // A digest takes any bytes.
+            let _ = output.write_all(bytes);
+        })?;
+        if !exit.is_success() {
+            return Ok(Checked { exit, took: started.elapsed(), log: output.finish() });
+        }
+    }
+    Ok(Checked { exit: Exit::Finished(ExitStatus::default()), took: started.elapsed(), log: String::new() })
 }
 
 /// The program that a check starts with, if it is plainly not installed. The task may be to write it, so that is no error.

@@ -1,0 +1,38 @@
+//! `ralph memory`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::{memory, paths, view};
+
+#[derive(Args)]
+pub struct Memory {
+    /// Forget it all
+    #[arg(long)]
+    clear: bool,
+    /// Print a JSON array, the most recent failure first
+    #[arg(long)]
+    json: bool,
+}
+
+impl Memory {
+    pub fn run(self) -> Result<ExitCode> {
+        let project = paths::current_project()?;
+        if self.clear {
+            memory::clear(&project)?;
+        }
+        let failures = memory::read(&project)?.failures;
+        if self.json {
+            say!("{}", view::json(&serde_json::to_value(&failures)?))?;
+        } else if self.clear {
+            say!("Cleared this project's failure memory.")?;
+        } else if failures.is_empty() {
+            say!("No failure is remembered for this project.")?;
+        } else {
+            failures.iter().try_for_each(|history| say!("{}", view::history(history)))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

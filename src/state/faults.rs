@@ -1,0 +1,90 @@
+//! The failures that a loop has met, until it is known whether each was mended or a flake.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ci::Failure;
+use crate::{digest, secrets, text};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Faults {
+    pub open: Vec<OpenFault>,
+    /// What failed, and then passed with no change.
+    pub flakes: Vec<Fault>,
+    /// The latest reruns that CI was asked for, one for each failed job.
+    pub reruns: Vec<Rerun>,
+}
+
+/// One way in which a check or a job fails.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    pub origin: Origin,
+    pub job: String,
+    /// The signature of its log.
+    pub cause: String,
+    /// The log's most telling line.
+    pub summary: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Check,
+    LocalCi,
+    Ci,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OpenFault {
+    pub fault: Fault,
+    /// What it failed on: the content of the files for a check, and the commit for CI.
+    pub on: String,
+    /// The git tree or commit of that. Empty outside git.
+    pub object: String,
+    /// The Doctor's commit for it.
+    pub repair: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rerun {
+    pub sha: String,
+    pub job: String,
+    /// The failed attempt, which a service may go on showing for a while.
+    pub stale: Vec<String>,
+    pub asked: jiff::Timestamp,
+}
+
+impl Fault {
+    pub fn new(origin: Origin, job: &str, log: &str) -> Self {
+        let line = |text: &str, most| text::one_line(&secrets::redact(text), most);
+        Self { origin, job: line(job, 100), cause: digest::signature(log), summary: line(digest::gist(log), 160) }
+    }
+
+    pub fn of_job(origin: Origin, failure: &Failure) -> Self {
+        Self::new(origin, &failure.job, &failure.log)
+    }
+
+    /// The jobs of one matrix count as one.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let family = crate::ci::family;
+        let is_same_job =
+            self.job == other.job || (self.origin == Origin::Ci && family(&self.job) == family(&other.job));
+        self.origin == other.origin && self.cause == other.cause && is_same_job
+    }
+
+    /// ``check `test` ``, ``CI job `build / test` ``.
+    pub fn place(&self) -> String {
+        let kind = match self.origin {
+            Origin::Check => "check",
+            Origin::LocalCi => "local CI job",
+            Origin::Ci => "CI job",
+        };
+        format!("{kind} `{}`", self.job)
+    }
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}{}", self.place(), if self.summary.is_empty() { "" } else { ": " }, self.summary)
+    }
+}
