@@ -49,7 +49,9 @@ pub fn connect(target: &Target) -> Result<Box<dyn Provider>> {
     let open = |service| client(Site::of_provider(service, target)?, target);
     Ok(match detect(target)? {
         ProviderName::Circleci => open(Service::Circleci).map(|(api, slug)| boxed(Circleci::new(api, &slug)))?,
-        ProviderName::Github => open(Service::Github).map(|(api, project)| boxed(Github::new(api, &project)))?,
+        ProviderName::Github => {
+            open(Service::Github).map(|(api, project)| boxed(Github::new(api, &project, &target.root)))?
+        }
         ProviderName::Gitlab => open(Service::Gitlab).map(|(api, project)| boxed(Gitlab::new(api, &project)))?,
         other => bail!("{other} is not a hosted CI provider"),
     })
@@ -67,7 +69,7 @@ pub fn forge(target: &Target) -> Result<Option<Box<dyn Forge>>> {
     let (api, project) = opened.context("cannot open pull requests (pass --no-pr to go without)")?;
     Ok(Some(match api.site().service {
         Service::Gitlab => Box::new(Requests(Gitlab::new(api, &project))),
-        _ => Box::new(Requests(Github::new(api, &project))),
+        _ => Box::new(Requests(Github::new(api, &project, &target.root))),
     }))
 }
 

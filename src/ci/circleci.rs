@@ -7,17 +7,18 @@ use std::io::{self, Read, Write};
 use jiff::Timestamp;
 use serde::de::{Error as _, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::hosted::{Adapter, Entry, Evidence, Survey, human, keep_first};
 use super::http::{Api, Fault, encode, encode_path};
-use super::{Commit, Verdict};
+use super::{Commit, Run, Verdict};
 
 /// The API has no filter for a commit, so it is sought among this many of the branch's newest pipelines.
 const MOST_PIPELINES: usize = 100;
 const MOST_TEST_RESULTS: usize = 5000;
 /// How long after a failure CircleCI may take to start its own rerun.
 const RERUN_SECONDS: i64 = 60;
+const OUTAGES: [&str; 3] = ["error", "infrastructure_fail", "terminated-unknown"];
 
 pub struct Circleci {
     api: Api,
@@ -61,6 +62,7 @@ struct Job {
     name: String,
     status: Option<String>,
     job_number: Option<u64>,
+    stopped_at: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -138,7 +140,7 @@ fn verdict(status: &str) -> Verdict {
         "on_hold" => human("waits for approval"),
         "canceled" => human("was cancelled"),
         "unauthorized" => human("was not authorized to run"),
-        "error" | "infrastructure_fail" | "terminated-unknown" => human("hit a fault in CircleCI itself; rerun it"),
+        _ if OUTAGES.contains(&status) => human("hit a fault in CircleCI itself; rerun it"),
         _ => Verdict::Pending,
     }
 }
@@ -178,15 +180,36 @@ impl Circleci {
         let jobs: Vec<Job> = self.api.list_by_token(&format!("/api/v2/workflow/{id}/job"), |_| false)?;
         let jobs = jobs.into_iter().map(|job| {
             let name = format!("{} / {}", workflow.name, job.name);
-            let verdict = match job.status.as_deref().unwrap_or_default() {
+            let status = job.status.as_deref().unwrap_or_default();
+            let verdict = match status {
                 // It waits on a job that failed or is on hold.
                 "blocked" if overall != Verdict::Pending => Verdict::Absent,
                 status => verdict(status),
             };
             let page = url.as_ref().zip(job.job_number).map(|(url, number)| format!("{url}/jobs/{number}"));
-            Entry { source: job.job_number, ..Entry::new(&name, verdict, page.as_deref().or(url.as_deref())) }
+            Entry {
+                source: job.job_number,
+                id: format!("{id} {:?}", job.job_number),
+                is_outage: OUTAGES.contains(&status),
+                ended: job.stopped_at,
+                ..Entry::new(&name, verdict, page.as_deref().or(url.as_deref()))
+            }
         });
-        survey.add(Entry::new(&workflow.name, overall.clone(), url.as_deref()), jobs.collect());
+        let status = workflow.status.as_deref().unwrap_or_default();
+        let mut whole = Entry {
+            is_outage: OUTAGES.contains(&status),
+            ..Entry::new(&workflow.name, overall.clone(), url.as_deref())
+        };
+        // A pipeline continues only once, so its setup cannot run again.
+        if workflow.tag.as_deref() != Some("setup") {
+            whole = whole.with_run(Run {
+                id: id.to_string(),
+                is_over: overall != Verdict::Pending && status != "failing",
+                path: format!("/api/v2/workflow/{id}/rerun"),
+                body: json!({"from_failed": status != "error"}),
+            });
+        }
+        survey.add(whole, jobs.collect());
         Ok(())
     }
 
@@ -202,6 +225,10 @@ impl Circleci {
 impl Adapter for Circleci {
     /// The job's number.
     type Source = u64;
+
+    fn client(&self) -> &Api {
+        &self.api
+    }
 
     fn check_access(&mut self) -> Result<(), Fault> {
         self.api.get::<Value>("/api/v2/me")?;

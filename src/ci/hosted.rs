@@ -3,12 +3,15 @@
 use std::io::{self, Write};
 use std::mem::discriminant;
 
-use super::http::{Fault, tidy};
-use super::{CiError, Commit, Failure, Job, Provider, Report, Verdict};
+use super::http::{Api, Fault, tidy};
+use super::matrix::{family, have_one_cause};
+use super::{Attempt, CiError, Commit, Failure, Job, Provider, Report, Run, Verdict};
 use crate::digest::{self, Digest};
 
 const MOST_FAILURES: usize = 20;
-const MOST_LOGS: usize = 4;
+/// Logs are read until they have shown this many causes, or until this many are read.
+const MOST_CAUSES: usize = 4;
+const MOST_LOGS: usize = 12;
 const MOST_TESTS: usize = 20;
 /// How many looks in a row may fail for want of a log, before the failure is given without it.
 pub const MOST_LOG_TRIES: u8 = 2;
@@ -17,7 +20,10 @@ pub const MOST_LOG_TRIES: u8 = 2;
 pub trait Adapter {
     /// Where the details of a job's failure are kept.
     type Source;
+    /// What a log says when the service is at fault, where no field tells.
+    const OUTAGES: &[&str] = &[];
 
+    fn client(&self) -> &Api;
     fn check_access(&mut self) -> Result<(), Fault>;
     fn survey(&mut self, commit: &Commit) -> Result<Survey<Self::Source>, Fault>;
     fn explain(&mut self, source: &Self::Source, evidence: &mut Evidence) -> Result<(), Fault>;
@@ -31,11 +37,28 @@ pub struct Entry<S> {
     /// What the list itself says about a failure.
     pub note: String,
     pub source: Option<S>,
+    /// Another after a rerun.
+    pub id: String,
+    /// When it ended, in ISO 8601.
+    pub ended: Option<String>,
+    pub is_outage: bool,
+    /// A run hands it on to its jobs.
+    pub run: Option<Run>,
 }
 
 impl<S> Entry<S> {
     pub fn new(name: &str, verdict: Verdict, url: Option<&str>) -> Self {
-        Self { name: tidy(name), verdict, url: url.map(tidy), note: String::new(), source: None }
+        Self {
+            name: tidy(name),
+            verdict,
+            url: url.map(tidy),
+            note: String::new(),
+            source: None,
+            id: String::new(),
+            ended: None,
+            is_outage: false,
+            run: None,
+        }
     }
 
     pub fn with_note(self, note: impl Into<String>) -> Self {
@@ -46,8 +69,12 @@ impl<S> Entry<S> {
         Self { source: Some(source), ..self }
     }
 
+    pub fn with_run(self, run: Run) -> Self {
+        Self { id: run.id.clone(), run: Some(run), ..self }
+    }
+
     fn failure(&self) -> Failure {
-        Failure { job: self.name.clone(), url: self.url.clone(), ..Failure::default() }
+        Failure { job: self.name.clone(), url: self.url.clone(), is_outage: self.is_outage, ..Failure::default() }
     }
 
     /// Makes the reason for calling a person a sentence about this entry.
@@ -79,6 +106,7 @@ impl<S> Survey<S> {
     pub fn add(&mut self, run: Entry<S>, jobs: Vec<Entry<S>>) -> Verdict {
         let mut run = run.named_in_reason();
         let mut jobs: Vec<_> = jobs.into_iter().map(Entry::named_in_reason).collect();
+        jobs.iter_mut().for_each(|job| job.run.clone_from(&run.run));
         let ended = jobs.iter().map(|job| job.verdict.clone()).filter(|verdict| *verdict != Verdict::Pending);
         match (&run.verdict, Verdict::of_all(ended)) {
             // A job says best what is needed. A red run with no red job failed for a fault such as a lost runner.
@@ -107,12 +135,25 @@ impl<S> Survey<S> {
         Report { verdict, jobs: self.entries.iter().map(job).collect(), url }
     }
 
-    /// What failed, those with a log first.
+    fn attempts(&self) -> Vec<Attempt> {
+        let has_failed = |it: &&Entry<S>| it.verdict == Verdict::Red || (it.is_outage && it.verdict != Verdict::Absent);
+        let attempt = |it: &Entry<S>| Attempt {
+            job: it.name.clone(),
+            id: it.id.clone(),
+            is_outage: it.is_outage,
+            run: it.run.clone(),
+        };
+        self.entries.iter().filter(has_failed).map(attempt).collect()
+    }
+
+    /// What failed: those with a log first, and the earliest first, but one of each matrix before the rest of any.
     fn into_red(self) -> Vec<Entry<S>> {
         let mut red: Vec<_> = self.entries.into_iter().filter(|entry| entry.verdict == Verdict::Red).collect();
-        red.sort_by_key(|entry| entry.source.is_none());
-        red.truncate(MOST_FAILURES);
-        red
+        red.sort_by_key(|entry| (entry.source.is_none(), entry.is_outage, entry.ended.is_none(), entry.ended.clone()));
+        let mut families = std::collections::HashSet::new();
+        let (first, rest): (Vec<_>, _) =
+            red.into_iter().partition(|it| it.source.is_some() && families.insert(family(&it.name).to_owned()));
+        first.into_iter().chain(rest).collect()
     }
 }
 
@@ -142,16 +183,19 @@ pub struct Hosted<A: Adapter> {
     adapter: A,
     /// The failed jobs of the latest report, so that a rerun that starts meanwhile cannot take them away.
     red: Option<(Commit, Vec<Entry<A::Source>>)>,
+    attempts: Vec<Attempt>,
+    /// The failures that were last read, and of which jobs. They are asked for again while a rerun is due.
+    explained: Option<(Vec<[String; 3]>, Vec<Failure>)>,
     log_tries: u8,
 }
 
 impl<A: Adapter> Hosted<A> {
     pub fn new(adapter: A) -> Self {
-        Self { adapter, red: None, log_tries: 0 }
+        Self { adapter, red: None, attempts: Vec::new(), explained: None, log_tries: 0 }
     }
 
-    fn explain(&mut self, entry: &Entry<A::Source>, budget: usize) -> Result<Failure, CiError> {
-        let mut evidence = Evidence { step: None, tests: Vec::new(), log: Digest::new(budget) };
+    fn explain(&mut self, entry: &Entry<A::Source>) -> Result<Failure, CiError> {
+        let mut evidence = Evidence { step: None, tests: Vec::new(), log: Digest::new(digest::BUDGET) };
         evidence.note(&entry.note);
         if let Some(Err(fault)) = entry.source.as_ref().map(|source| self.adapter.explain(source, &mut evidence)) {
             let message = format!("cannot read the log of {}: {}", entry.name, fault.error);
@@ -166,10 +210,12 @@ impl<A: Adapter> Hosted<A> {
             }
             evidence.note(&message);
         }
+        let log = evidence.log.finish();
         Ok(Failure {
+            is_outage: entry.is_outage || A::OUTAGES.iter().any(|words| log.contains(words)),
             step: evidence.step.as_deref().map(tidy),
             tests: evidence.tests.iter().take(MOST_TESTS).map(|test| tidy(test)).collect(),
-            log: evidence.log.finish(),
+            log,
             ..entry.failure()
         })
     }
@@ -183,6 +229,7 @@ impl<A: Adapter> Provider for Hosted<A> {
     fn report(&mut self, commit: &Commit) -> Result<Report, CiError> {
         let survey = self.adapter.survey(commit)?;
         let report = survey.report();
+        self.attempts = survey.attempts();
         self.red = Some((commit.clone(), survey.into_red()));
         Ok(report)
     }
@@ -192,11 +239,33 @@ impl<A: Adapter> Provider for Hosted<A> {
             Some((known, red)) if known == *commit => red,
             _ => self.adapter.survey(commit)?.into_red(),
         };
-        let (read, unread) = red.split_at(red.len().min(MOST_LOGS));
-        let explained = read.iter().map(|entry| self.explain(entry, digest::BUDGET / read.len()));
-        let failures = explained.chain(unread.iter().map(|entry| Ok(entry.failure()))).collect::<Result<_, _>>()?;
-        self.log_tries = 0;
+        let jobs: Vec<_> = red.iter().map(|it| [commit.sha.clone(), it.name.clone(), it.id.clone()]).collect();
+        if let Some((_, failures)) = self.explained.as_ref().filter(|(known, _)| *known == jobs) {
+            return Ok(failures.clone());
+        }
+        let mut failures = Vec::<Failure>::new();
+        for (place, entry) in red.iter().enumerate() {
+            let is_read = place < MOST_LOGS && failures.len() < MOST_CAUSES;
+            let failure = if is_read { self.explain(entry)? } else { entry.failure() };
+            let is_alike = |known: &&mut Failure| {
+                if is_read { have_one_cause(known, &failure) } else { family(&known.job) == family(&failure.job) }
+            };
+            match failures.iter_mut().find(is_alike) {
+                Some(known) => known.others.push(failure.job),
+                None => failures.push(failure),
+            }
+        }
+        failures.truncate(MOST_FAILURES);
+        (self.explained, self.log_tries) = (Some((jobs, failures.clone())), 0);
         Ok(failures)
+    }
+
+    fn attempts(&self) -> Vec<Attempt> {
+        self.attempts.clone()
+    }
+
+    fn rerun(&mut self, run: &Run) -> Result<(), CiError> {
+        Ok(self.adapter.client().post(&run.path, &run.body)?)
     }
 }
 

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{CiError, Commit, Failure, Job, Provider, Report, Verdict};
+use super::{Attempt, CiError, Commit, Failure, Job, Provider, Report, Run, Verdict};
 use crate::gate::{self, Checked, Overseer, Selection};
 use crate::git::Git;
 use crate::settings::{Check, Settings};
@@ -118,5 +118,16 @@ impl Provider for Local<'_> {
 
     fn failures(&mut self, commit: &Commit) -> Result<Vec<Failure>, CiError> {
         self.results(commit).map(|(_, failures)| failures)
+    }
+
+    fn attempts(&self) -> Vec<Attempt> {
+        let run = || Some(Run { is_over: true, ..Run::default() });
+        let failures = self.last.iter().flat_map(|(_, _, failures)| failures);
+        failures.map(|it| Attempt { job: it.job.clone(), id: String::new(), is_outage: false, run: run() }).collect()
+    }
+
+    fn rerun(&mut self, _: &Run) -> Result<(), CiError> {
+        self.last = None;
+        Ok(())
     }
 }

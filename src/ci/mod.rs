@@ -29,7 +29,7 @@ pub use choice::{connect, detect, forge};
 pub use hosted::MOST_LOG_TRIES;
 pub use matrix::family;
 use remote::Remote;
-pub use report::{Commit, Failure, Job, Report, Verdict};
+pub use report::{Attempt, Commit, Failure, Job, Report, Run, Verdict};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase", try_from = "String")]
@@ -105,8 +105,12 @@ pub trait Provider {
     /// Proves that the token works and can see the project.
     fn check_access(&mut self) -> Result<(), CiError>;
     fn report(&mut self, commit: &Commit) -> Result<Report, CiError>;
-    /// Why the commit is red. All the logs together are about as long as one digest.
+    /// Why the commit is red: one entry for each cause, the earliest first.
     fn failures(&mut self, commit: &Commit) -> Result<Vec<Failure>, CiError>;
+    /// What failed in the latest report.
+    fn attempts(&self) -> Vec<Attempt>;
+    /// Starts the failed jobs of a run again. Reports may show the old failure for a while yet.
+    fn rerun(&mut self, run: &Run) -> Result<(), CiError>;
 }
 
 /// A pull request or merge request that is yet to be opened.

@@ -70,10 +70,38 @@ pub struct Job {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub job: String,
+    /// The other jobs that failed for the same cause, or those of its matrix whose logs were not read.
+    #[serde(default)]
+    pub others: Vec<String>,
+    /// Whether the log blames the service itself.
+    #[serde(default)]
+    pub is_outage: bool,
     pub step: Option<String>,
     /// The names of failed tests, where the service knows them.
     pub tests: Vec<String>,
     pub url: Option<String>,
     /// A digest, with secrets redacted.
     pub log: String,
+}
+
+/// One failed try at a job.
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub job: String,
+    /// Another after a rerun. Empty where the service has none.
+    pub id: String,
+    /// Whether the service says that the fault is its own.
+    pub is_outage: bool,
+    /// `None` if it cannot be rerun.
+    pub run: Option<Run>,
+}
+
+/// A workflow or pipeline, whose failed jobs can be rerun once it is over.
+#[derive(Clone, Debug, Default)]
+pub struct Run {
+    pub id: String,
+    pub is_over: bool,
+    /// The request that reruns it.
+    pub(super) path: String,
+    pub(super) body: serde_json::Value,
 }

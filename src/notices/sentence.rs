@@ -18,6 +18,7 @@ pub fn sentence(event: &Event) -> Option<String> {
         Event::TurnStarted { iteration, .. } => format!("Iteration {iteration} begins."),
         Event::TurnFailed { iteration, .. } => format!("The agent failed in iteration {iteration}."),
         Event::Checked { name, problem: Some(_), .. } => format!("The check {} failed.", spoken(name)),
+        Event::Flaked(fault) => format!("{} is flaky: it passed with no change.", spoken(&fault.job)),
         Event::Refused { reason } => format!("The work was not accepted: {}.", spoken(reason)),
         Event::TaskDone { title } => format!("Task done: {}.", spoken(title)),
         Event::TaskSetAside { title, .. } => format!("Task set aside: {}.", spoken(title)),

@@ -59,7 +59,7 @@ fn tone(event: &Event) -> &'static str {
         Event::Checked { .. } | Event::Refused { .. } | Event::TurnFailed { .. } | Event::TaskSetAside { .. } => "bad",
         Event::Ci { report, .. } => verdict_tone(&report.verdict),
         Event::Ended(ending) if ending.outcome == Outcome::Done => "good",
-        Event::Ended(_) | Event::Warning { .. } => "warn",
+        Event::Ended(_) | Event::Warning { .. } | Event::Rerun { .. } | Event::Flaked(_) => "warn",
         _ => "plain",
     }
 }

@@ -43,6 +43,19 @@ fn a_check_that_passes_its_rerun_costs_no_turn_and_is_shown_as_a_flake() {
 }
 
 #[test]
+fn local_ci_reruns_too_and_also_before_a_push() {
+    for before_push in [false, true] {
+        let command = "test -e $HOME/failed || { touch $HOME/failed; echo error: once; false; }";
+        let ci = format!("[ci]\nprovider = 'local'\npoll = '50ms'\nreruns = 1\ncommands = ['{command}']");
+        let sandbox = with_check("true", &format!("{ci}\nbefore_push = {before_push}"));
+        sandbox.agent("touch feature; claim");
+        sandbox.run_loop(&[]).ok().says("Flaky: local CI job");
+        assert_eq!(sandbox.calls(), 1);
+        sandbox.ralph(&["trust"]).ok().says("rerun a failed CI job 1 time");
+    }
+}
+
+#[test]
 fn a_real_failure_reaches_the_agent_after_its_reruns() {
     let sandbox = with_check(&format!("echo run >> ../runs; {BUG}"), "reruns = 1");
     sandbox.agent("if [ $N = 1 ]; then touch bug; else mv bug fix; fi; claim");

@@ -4,14 +4,16 @@ use std::cmp::Reverse;
 use std::io;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Github;
 use crate::ci::hosted::{Adapter, Entry, Evidence, Survey, human, keep_first};
-use crate::ci::http::{Fault, Tolerate, encode};
-use crate::ci::{Commit, Verdict};
+use crate::ci::http::{Api, Fault, Tolerate, encode};
+use crate::ci::{self, Commit, Verdict};
+use crate::files::TextFile;
 
 const NEVER_STARTED: &str = "The workflow failed before any job ran, which usually means that its file is not valid:";
+const WORKFLOW_LIMIT: u64 = 1 << 20;
 
 pub enum Source {
     Job { id: u64, step: Option<String> },
@@ -36,6 +38,7 @@ struct Run {
     path: Option<String>,
     workflow_id: Option<u64>,
     check_suite_id: Option<u64>,
+    run_attempt: Option<u64>,
     event: Option<String>,
     head_sha: String,
     head_branch: Option<String>,
@@ -55,6 +58,7 @@ struct Job {
     name: String,
     html_url: Option<String>,
     steps: Option<Vec<Step>>,
+    completed_at: Option<String>,
     #[serde(flatten)]
     state: State,
 }
@@ -157,13 +161,14 @@ fn job_entries(run: &Run, jobs: &[Job]) -> Vec<Entry<Source>> {
     let entry = |job: &Job| {
         let verdict = match run.state.verdict() {
             // Either a failed sibling stopped it, or its own time limit did.
-            Verdict::Red if job.state.is_cancelled() && has_failure => Verdict::Absent,
+            Verdict::Red | Verdict::Pending if job.state.is_cancelled() && has_failure => Verdict::Absent,
             Verdict::Red if job.state.is_cancelled() => Verdict::Red,
             _ => job.state.verdict(),
         };
         let mut steps = job.steps.iter().flatten();
         let step = steps.find(|step| step.state.verdict() == Verdict::Red || step.state.is_cancelled());
-        Entry::new(&format!("{} / {}", run.title(), job.name), verdict, job.html_url.as_deref())
+        let entry = Entry::new(&format!("{} / {}", run.title(), job.name), verdict, job.html_url.as_deref());
+        Entry { id: format!("job {}", job.id), ended: job.completed_at.clone(), ..entry }
             .with_source(Source::Job { id: job.id, step: step.and_then(|step| step.name.clone()) })
     };
     jobs.iter().map(entry).collect()
@@ -190,7 +195,7 @@ impl Status {
 }
 
 impl Github {
-    fn run_entry(&mut self, run: &Run, has_jobs: bool) -> Result<Entry<Source>, Fault> {
+    fn run_entry(&mut self, run: &Run, jobs: &[Job]) -> Result<Entry<Source>, Fault> {
         let mut verdict = run.state.verdict();
         if run.state.status.as_deref() == Some("waiting") {
             let path = format!("{}/actions/runs/{}/pending_deployments", self.repo, run.id);
@@ -200,9 +205,34 @@ impl Github {
                 verdict = Verdict::Pending;
             }
         }
+        // The other jobs may take long, and cannot make up for one that has failed. A name with a slash is that of
+        // a job in a workflow that this one calls.
+        let has_failed = |job: &Job| job.state.verdict() == Verdict::Red && !job.name.contains(" / ");
+        if verdict == Verdict::Pending && jobs.iter().any(has_failed) && !self.allows_failures(run) {
+            verdict = Verdict::Red;
+        }
         let file = run.path.as_deref().unwrap_or(run.title());
         let entry = Entry::new(run.title(), verdict, run.html_url.as_deref());
-        Ok(if has_jobs { entry } else { entry.with_note(format!("{NEVER_STARTED} {file}")) })
+        if jobs.is_empty() {
+            return Ok(entry.with_note(format!("{NEVER_STARTED} {file}")));
+        }
+        Ok(entry.with_run(ci::Run {
+            id: format!("run {} {}", run.id, run.run_attempt.unwrap_or(1)),
+            is_over: run.state.status.as_deref() == Some("completed"),
+            path: format!("{}/actions/runs/{}/rerun-failed-jobs", self.repo, run.id),
+            body: json!({}),
+        }))
+    }
+
+    /// Whether some job of the workflow may have `continue-on-error`, which the API does not show.
+    fn allows_failures(&self, run: &Run) -> bool {
+        let name = run.path.as_deref().and_then(|path| path.split('@').next()?.rsplit(['/', '\\']).next());
+        let path = self.root.join(".github/workflows").join(name.unwrap_or_default());
+        let text = TextFile::read(&path, WORKFLOW_LIMIT).unwrap_or_default().text;
+        let workflow = || serde_saphyr::from_str::<Value>(&text).ok();
+        let is_strict = |job: &Value| job.get("continue-on-error").is_none_or(|value| *value == false);
+        let are_all_strict = || Some(workflow()?["jobs"].as_object()?.values().all(is_strict));
+        text.contains("continue-on-error") && are_all_strict() != Some(true)
     }
 
     fn note_annotations(&mut self, check_run: u64, evidence: &mut Evidence) {
@@ -217,6 +247,15 @@ impl Github {
 
 impl Adapter for Github {
     type Source = Source;
+    const OUTAGES: &[&str] = &[
+        "lost communication with the server",
+        "The runner has received a shutdown signal",
+        "The job was not acquired by Runner",
+    ];
+
+    fn client(&self) -> &Api {
+        &self.api
+    }
 
     fn check_access(&mut self) -> Result<(), Fault> {
         let repository: Value = self.api.get(&self.repo)?;
@@ -243,7 +282,7 @@ impl Adapter for Github {
             let jobs = self.api.list(&format!("{repo}/actions/runs/{}/jobs", run.id), |page: Jobs| page.jobs)?;
             let is_job = |check: &CheckRun| jobs.iter().any(|job| job.id == check.id || job.name == check.name);
             checks.retain(|check| !(check.app["slug"] == "github-actions" && is_job(check)));
-            if survey.add(self.run_entry(run, !jobs.is_empty())?, job_entries(run, &jobs)) == Verdict::Green {
+            if survey.add(self.run_entry(run, &jobs)?, job_entries(run, &jobs)) == Verdict::Green {
                 spoken_for.retain(|&suite| Some(suite) != run.check_suite_id);
             }
         }

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::io;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Gitlab, project_path};
 use crate::ci::hosted::{Adapter, Entry, Evidence, Survey, human, keep_first};
-use crate::ci::http::{Fault, Tolerate, encode};
-use crate::ci::{Commit, Verdict};
+use crate::ci::http::{Api, Fault, Tolerate, encode};
+use crate::ci::{Commit, Run, Verdict};
 
 /// How deep triggered pipelines are followed. Below that, the status that their trigger job shows is taken.
 const MOST_DEPTH: usize = 4;
@@ -20,6 +20,16 @@ const FAULTS_OF_CODE: [&str; 6] = [
     "server_timeout_running",
     "missing_dependency_failure",
     "downstream_pipeline_creation_failed",
+    "unknown_failure",
+];
+/// The reasons that lie with GitLab or its runners, and may be gone on a second try.
+const OUTAGES: [&str; 7] = [
+    "runner_system_failure",
+    "runner_interrupted",
+    "api_failure",
+    "scheduler_failure",
+    "stuck_or_timeout_failure",
+    "no_updates_running",
     "unknown_failure",
 ];
 
@@ -50,6 +60,7 @@ struct Job {
     status: Option<String>,
     allow_failure: Option<bool>,
     failure_reason: Option<String>,
+    finished_at: Option<String>,
     web_url: Option<String>,
     downstream_pipeline: Option<Pipeline>,
 }
@@ -147,7 +158,12 @@ impl Gitlab {
         let closed: &[u16] = if parents.is_empty() { &[] } else { &[403, 404] };
         let jobs = self.api.list(&format!("{path}/jobs"), |page: Vec<Job>| page).tolerate(closed)?;
         let Some(jobs) = jobs.filter(|_| parents.len() < MOST_DEPTH) else { return Ok(survey.add(whole, Vec::new())) };
-        let entry = |job: &Job| Entry::new(&full_name(&job.name), job.verdict(), job.web_url.as_deref());
+        let entry = |job: &Job| Entry {
+            id: format!("job {}", job.id),
+            ended: job.finished_at.clone(),
+            is_outage: job.failure_reason.as_deref().is_some_and(|reason| OUTAGES.contains(&reason)),
+            ..Entry::new(&full_name(&job.name), job.verdict(), job.web_url.as_deref())
+        };
         let source =
             |job: &Job| Source { project: project.clone(), pipeline: pipeline.id, job: job.id, name: job.name.clone() };
         let mut entries: Vec<_> = jobs.iter().map(|job| entry(job).with_source(source(job))).collect();
@@ -165,6 +181,13 @@ impl Gitlab {
         if whole.verdict == Verdict::Red && entries.is_empty() {
             let errors = self.api.get::<Pipeline>(&path)?.yaml_errors;
             whole = pipeline.entry(&full_name("configuration")).with_note(errors.unwrap_or_default());
+        } else if pipeline.source.as_deref() != Some("external") {
+            let (id, is_over) = (format!("pipeline {}", pipeline.id), whole.verdict != Verdict::Pending);
+            whole = whole.with_run(Run { id, is_over, path: format!("{path}/retry"), body: json!({}) });
+        }
+        // The other jobs may take long, and cannot make up for one that has failed.
+        if pipeline.status.as_deref() == Some("running") && entries.iter().any(|job| job.verdict == Verdict::Red) {
+            whole.verdict = Verdict::Red;
         }
         Ok(survey.add(whole, entries))
     }
@@ -188,6 +211,10 @@ impl Gitlab {
 
 impl Adapter for Gitlab {
     type Source = Source;
+
+    fn client(&self) -> &Api {
+        &self.api
+    }
 
     fn check_access(&mut self) -> Result<(), Fault> {
         self.api.get::<Vec<Value>>(&format!("{}/pipelines?per_page=1", self.project)).map(drop)

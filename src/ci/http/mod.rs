@@ -138,6 +138,11 @@ impl Api {
         self.parse(&url, &read(&url, answer.into_body())?)
     }
 
+    /// A POST whose answer says nothing of use, and may be empty.
+    pub fn post(&self, path: &str, body: &Value) -> Result<(), Fault> {
+        self.call(Call { method: Method::POST, url: self.url(path)?, kind: Kind::Write(body) }).map(drop)
+    }
+
     pub fn log(&self, path: &str) -> Result<impl BufRead + use<>, Fault> {
         let answer = self.call(Call { method: Method::GET, url: self.url(path)?, kind: Kind::Log })?;
         Ok(BufReader::new(answer.into_body().into_reader()))

@@ -7,6 +7,7 @@ mod prepare;
 mod push;
 mod remember;
 mod request;
+mod rerun;
 mod verify;
 mod watch;
 

@@ -4,12 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::remember::{self, Judged};
+use super::rerun::{self, Seen};
 use super::{blocked, ci_target, delivery, with_git};
 use crate::ci::local::Local;
 use crate::ci::{self, CiError, Commit, Failure, Provider, ProviderName, Report, Verdict};
 use crate::engine::facts::Fact;
 use crate::engine::{set_state, sleep};
-use crate::state::{Event, State};
+use crate::state::{Event, OpenFault, Origin, State};
 use crate::store::Record;
 use crate::text;
 
@@ -35,7 +37,45 @@ impl Service {
         ci::connect(&target).map(Self::Hosted).map_err(|error| blocked(format!("{error:#}")))
     }
 
-    fn ask(&mut self, record: &Record, commit: &Commit, retries: u8) -> Result<Answer> {
+    fn origin(&self) -> Origin {
+        if matches!(self, Self::Local) { Origin::LocalCi } else { Origin::Ci }
+    }
+
+    /// A failure that is being rerun is given as pending.
+    fn ask(&mut self, record: &mut Record, commit: &Commit, retries: u8) -> Result<Answer> {
+        let mut seen = match self.look(record, commit, retries)? {
+            Ok(seen) => seen,
+            Err(error) => return Ok(Err(error)),
+        };
+        let origin = self.origin();
+        note_flakes(record, origin, commit, &seen.report);
+        let is_open = rerun::is_open(record, origin, commit, &seen, |run| match self {
+            Self::Hosted(provider) => provider.rerun(run),
+            // Each look runs it anew.
+            Self::Local => Ok(()),
+        });
+        if is_open? {
+            seen.report.verdict = Verdict::Pending;
+        }
+        Ok(Ok((seen.report, seen.failures)))
+    }
+
+    /// After a green: the Doctor's fixes have worked, and the reruns of older commits get a last look.
+    fn note_green(&mut self, record: &mut Record, commit: &Commit) -> Result<()> {
+        let origin = self.origin();
+        remember::passed(record, Judged::commit(&commit.sha), |it| it.fault.origin == origin && it.repair.is_some());
+        let Self::Hosted(provider) = self else { return Ok(()) };
+        for older in delivery(record)?.watched.clone() {
+            if record.faults.open.iter().any(|open| open.on == older.sha)
+                && let Ok(report) = provider.report(&older)
+            {
+                note_flakes(record, origin, &older, &report);
+            }
+        }
+        Ok(())
+    }
+
+    fn look(&mut self, record: &Record, commit: &Commit, retries: u8) -> Result<Result<Seen, CiError>> {
         match self {
             Self::Hosted(provider) => Ok(answer(&mut **provider, commit, retries)),
             Self::Local => with_git(record, |git| {
@@ -46,11 +86,23 @@ impl Service {
     }
 }
 
+/// A job that had failed on this commit, and has passed on it now, is a flake.
+fn note_flakes(record: &mut Record, origin: Origin, commit: &Commit, report: &Report) {
+    let has_passed = |open: &OpenFault| {
+        let mut own = report.jobs.iter().filter(|job| job.name == open.fault.job).peekable();
+        report.verdict == Verdict::Green || (own.peek().is_some() && own.all(|job| job.verdict == Verdict::Green))
+    };
+    remember::passed(record, Judged::commit(&commit.sha), |open| {
+        open.fault.origin == origin && open.on == commit.sha && has_passed(open)
+    });
+}
+
 /// `retries` is for a caller that will not look again: a provider does without a missing log only after a few tries.
-fn answer(provider: &mut dyn Provider, commit: &Commit, retries: u8) -> Answer {
+fn answer(provider: &mut dyn Provider, commit: &Commit, retries: u8) -> Result<Seen, CiError> {
     let report = provider.report(commit)?;
+    let attempts = provider.attempts();
     if report.verdict != Verdict::Red {
-        return Ok((report, Vec::new()));
+        return Ok(Seen { report, failures: Vec::new(), attempts });
     }
     let mut failures = provider.failures(commit);
     for _ in 0..retries {
@@ -72,7 +124,7 @@ fn answer(provider: &mut dyn Provider, commit: &Commit, retries: u8) -> Answer {
         }
         failures => failures?,
     };
-    Ok((report, failures))
+    Ok(Seen { report, failures, attempts })
 }
 
 /// The newest verdict among the watched commits. Whatever is not a verdict can wait until the work is finished.
@@ -88,7 +140,10 @@ pub fn read(record: &mut Record) -> Result<Fact> {
         }
         match verdict {
             Verdict::Red => return Ok(Fact::Red { commit, failures }),
-            Verdict::Green => return Ok(Fact::NothingRed { settled: place + 1 }),
+            Verdict::Green => {
+                service.note_green(record, &commit)?;
+                return Ok(Fact::NothingRed { settled: place + 1 });
+            }
             Verdict::Absent | Verdict::Human(_) if commit.sha == start => {
                 return Ok(Fact::NothingRed { settled: place + 1 });
             }
@@ -101,8 +156,16 @@ pub fn read(record: &mut Record) -> Result<Fact> {
 pub fn rehearse(record: &mut Record) -> Result<Fact> {
     set_state(record, State::Working("running local CI before the push".into()))?;
     let commit = head(record)?;
-    let (report, failures) = Service::Local.ask(record, &commit, 0)?.map_err(|error| blocked(error.to_string()))?;
+    let (report, failures) = loop {
+        let answer = Service::Local.ask(record, &commit, 0)?.map_err(|error| blocked(error.to_string()))?;
+        if answer.0.verdict != Verdict::Pending {
+            break answer;
+        }
+    };
     let is_green = report.verdict == Verdict::Green;
+    if is_green {
+        Service::Local.note_green(record, &commit)?;
+    }
     record.log(Event::Ci { sha: commit.sha.clone(), report });
     Ok(if is_green { Fact::Rehearsed } else { Fact::Red { commit, failures } })
 }
@@ -113,11 +176,17 @@ pub fn await_verdict(record: &mut Record) -> Result<Fact> {
     let waiting = State::Waiting(format!("CI on {name}"));
     set_state(record, waiting.clone())?;
     let mut service = Service::of(record)?;
-    let (started, mut pause) = (Instant::now(), FIRST_PAUSE.min(settings.poll.0));
+    let (mut started, mut pause) = (Instant::now(), FIRST_PAUSE.min(settings.poll.0));
     let mut absent_since = started;
     let mut last: Option<Report> = None;
     loop {
-        let (mut wait, why) = match service.ask(record, &commit, 0)? {
+        let last_rerun = record.faults.reruns.last().map(|rerun| rerun.asked);
+        let answer = service.ask(record, &commit, 0)?;
+        // A rerun gets as long as the first run did.
+        if record.faults.reruns.last().map(|rerun| rerun.asked) != last_rerun {
+            (started, last) = (Instant::now(), None);
+        }
+        let (mut wait, why) = match answer {
             Err(CiError::Human(reason)) => return Err(blocked(format!("{name} is unverified: {reason}"))),
             Err(CiError::Transient { message, retry_after }) => (retry_after.unwrap_or_default().max(pause), message),
             Ok((report, failures)) => {
@@ -131,7 +200,9 @@ pub fn await_verdict(record: &mut Record) -> Result<Fact> {
                 }
                 match &last.insert(report).verdict {
                     Verdict::Red => return Ok(Fact::Red { commit, failures }),
-                    Verdict::Green if is_confirmed || matches!(service, Service::Local) => return Ok(Fact::Green),
+                    Verdict::Green if is_confirmed || matches!(service, Service::Local) => {
+                        return service.note_green(record, &commit).map(|()| Fact::Green);
+                    }
                     Verdict::Green => (CONFIRMATION.min(settings.poll.0), "its jobs were still changing".into()),
                     Verdict::Human(reason) => return Err(blocked(format!("CI on {name} needs a person: {reason}"))),
                     Verdict::Absent if absent_since.elapsed() >= settings.grace.0 => {

@@ -4,6 +4,7 @@ mod access;
 mod circleci;
 mod contract;
 pub mod fake;
+mod flakes;
 mod github;
 mod gitlab;
 mod loops;

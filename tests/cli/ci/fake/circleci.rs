@@ -24,6 +24,10 @@ pub fn answer(world: &mut World, asked: &Asked) -> Option<Reply> {
             let pushed = world.pushed.iter().find(|pushed| pushed.id.to_string() == *id)?;
             list(pushed.runs.iter().filter(|run| run.state != State::Invalid).map(workflow_json).collect())
         }
+        ["api", "v2", "workflow", id, "rerun"] if asked.method == "POST" && asked.body["from_failed"] == true => {
+            let is_taken = world.rerun(id, true);
+            if is_taken { Reply::json(202, json!({"workflow_id": "new"})) } else { Reply::message(400, "Not failed") }
+        }
         ["api", "v2", "workflow", id, "job"] => list(world.run(id)?.1.jobs.iter().map(job_json).collect()),
         ["api", "v2", "project", "gh", "acme", "app", _, "tests"] => {
             let test = |name, result| json!({"classname": "Sums", "name": name, "result": result});
@@ -49,6 +53,7 @@ fn status(state: State) -> &'static str {
     match state {
         State::Passed => "success",
         State::Failed | State::Invalid => "failed",
+        State::Lost => "infrastructure_fail",
         State::Running => "running",
         State::Held => "on_hold",
         State::Cancelled => "canceled",

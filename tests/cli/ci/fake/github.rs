@@ -30,6 +30,10 @@ pub fn answer(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
             let (pushed, run) = world.run(id)?;
             list("jobs", run.jobs.iter().map(|job| job_json(pushed, run, job)).collect())
         }
+        ("POST", ["actions", "runs", id, "rerun-failed-jobs"]) => {
+            let is_taken = world.rerun(id, false);
+            if is_taken { Reply::json(201, json!({})) } else { Reply::message(403, "This workflow is already running") }
+        }
         ("GET", ["actions", "runs", _, "pending_deployments"]) => {
             Reply::json(200, json!([{"wait_timer": 0, "reviewers": [{"type": "User"}]}]))
         }
@@ -91,7 +95,7 @@ fn graphql(world: &mut World, asked: &Asked) -> Option<Reply> {
 fn with_state(state: State, mut object: Value) -> Value {
     let (status, conclusion) = match state {
         State::Passed => ("completed", Some("success")),
-        State::Failed => ("completed", Some("failure")),
+        State::Failed | State::Lost => ("completed", Some("failure")),
         State::Running => ("in_progress", None),
         State::Held => ("waiting", None),
         State::Cancelled => ("completed", Some("cancelled")),
@@ -105,7 +109,8 @@ fn with_state(state: State, mut object: Value) -> Value {
 fn run_json(base: &str, pushed: &Pushed, run: &Run) -> Value {
     let (id, name) = (run.id, &run.name);
     let fields = json!({
-        "id": id, "name": name, "path": format!(".github/workflows/{name}.yml"), "event": "push", "run_attempt": 1,
+        "id": id, "name": name, "path": format!(".github/workflows/{name}.yml"), "event": "push",
+        "run_attempt": pushed.reruns + 1,
         "workflow_id": name.bytes().fold(0, |hash, byte| (hash * 31 + u64::from(byte)) % 1_000_003),
         "check_suite_id": id, "head_sha": pushed.sha, "head_branch": pushed.branch, "created_at": TIME,
         "html_url": format!("{WEB}/actions/runs/{id}"),

@@ -27,6 +27,11 @@ pub fn answer(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
             pipeline["yaml_errors"] = Some(run.error.as_str()).filter(|error| !error.is_empty()).into();
             Reply::json(200, pipeline)
         }
+        ("POST", ["pipelines", id, "retry"]) => {
+            // With nothing to retry, it answers just the same.
+            world.rerun(id, false);
+            world.run(id).map(|(pushed, run)| Reply::json(201, pipeline_json(pushed, run)))?
+        }
         ("GET", ["pipelines", id, "jobs"]) => list(world.run(id)?.1.jobs.iter().map(job_json).collect()),
         ("GET", ["pipelines", id, "bridges"]) => {
             let (pushed, run) = world.run(id)?;
@@ -82,7 +87,7 @@ fn edit(pull: &mut Pull, fields: &Value) {
 fn status(state: State) -> &'static str {
     match state {
         State::Passed => "success",
-        State::Failed | State::Invalid => "failed",
+        State::Failed | State::Invalid | State::Lost => "failed",
         State::Running => "running",
         State::Held => "manual",
         State::Cancelled => "canceled",
@@ -102,8 +107,10 @@ fn job_json(job: &Job) -> Value {
         "id": job.id, "name": job.name, "stage": "test", "status": status(job.state), "allow_failure": job.may_fail,
         "web_url": format!("{WEB}/jobs/{}", job.id), "created_at": TIME,
     });
-    if job.state == State::Failed {
-        fields["failure_reason"] = "script_failure".into();
+    match job.state {
+        State::Failed => fields["failure_reason"] = "script_failure".into(),
+        State::Lost => fields["failure_reason"] = "runner_system_failure".into(),
+        _ => {}
     }
     fields
 }

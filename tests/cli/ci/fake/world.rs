@@ -20,6 +20,8 @@ pub enum State {
     Cancelled,
     /// It failed before any job, with the run's `error`.
     Invalid,
+    /// A job whose runner died. Its run has `Failed`.
+    Lost,
     /// A state that no service has yet.
     Novel,
 }
@@ -78,6 +80,12 @@ pub struct Pushed {
     /// How often a client has asked about it, this time included.
     pub looks: u32,
     pub runs: Vec<Run>,
+    /// How many reruns have started.
+    pub reruns: u64,
+    /// The look at which a rerun that was asked for starts. Until then the old failure is served.
+    rerun_at: Option<u32>,
+    /// Whether a rerun is a run with an id of its own.
+    renews_runs: bool,
     files: Vec<String>,
 }
 
@@ -122,7 +130,17 @@ impl World {
             let (sha, branch) = line.split_once(' ').unwrap();
             if !self.pushed.iter().any(|known| known.sha == sha && known.branch == branch) {
                 let (id, files) = (self.pushed.len() as u64 + 1, self.git(&["ls-tree", "-r", "--name-only", sha]));
-                self.pushed.push(Pushed { id, sha: sha.into(), branch: branch.into(), looks: 0, runs: vec![], files });
+                self.pushed.push(Pushed {
+                    id,
+                    sha: sha.into(),
+                    branch: branch.into(),
+                    looks: 0,
+                    runs: vec![],
+                    reruns: 0,
+                    rerun_at: None,
+                    renews_runs: false,
+                    files,
+                });
             }
         }
     }
@@ -135,11 +153,13 @@ impl World {
         self.notice_pushes();
         for pushed in self.pushed.iter_mut().filter(|pushed| is_about(pushed)) {
             pushed.looks += 1;
+            pushed.reruns += u64::from(pushed.rerun_at.take_if(|look| *look == pushed.looks).is_some());
             pushed.runs = (self.script)(pushed);
             // Past 32 bits, like the real ones.
             for (run, id) in pushed.runs.iter_mut().zip((pushed.id << 32..).step_by(100)) {
-                run.id = id;
-                run.jobs.iter_mut().zip(id + 1..).for_each(|(job, id)| job.id = id);
+                let renewed = id + (pushed.reruns << 20);
+                run.id = if pushed.renews_runs { renewed } else { id };
+                run.jobs.iter_mut().zip(renewed + 1..).for_each(|(job, id)| job.id = id);
             }
         }
     }
@@ -151,6 +171,15 @@ impl World {
 
     pub fn run(&self, id: &str) -> Option<(&Pushed, &Run)> {
         self.runs().find(|(_, run)| run.id.to_string() == id)
+    }
+
+    /// False unless the run has failed, and is not being rerun already.
+    pub fn rerun(&mut self, id: &str, renews_runs: bool) -> bool {
+        let has_it =
+            |pushed: &&mut Pushed| pushed.runs.iter().any(|run| run.id.to_string() == id && run.state == State::Failed);
+        let Some(pushed) = self.pushed.iter_mut().find(has_it).filter(|it| it.rerun_at.is_none()) else { return false };
+        (pushed.rerun_at, pushed.renews_runs) = (Some(pushed.looks + 4), renews_runs);
+        true
     }
 
     pub fn job(&self, id: &str) -> Option<&Job> {

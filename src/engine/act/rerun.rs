@@ -1,0 +1,112 @@
+//! Has CI run a failure again before it costs a turn, where the settings or its history call for that.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::remember::{self, Judged};
+use super::{delivery, warn};
+use crate::ci::{Attempt, CiError, Commit, Failure, Report, Run, Verdict};
+use crate::engine::{rules, set_state, sleep};
+use crate::memory::Memory;
+use crate::state::{Event, Fault, Loop, Origin, Rerun, State};
+use crate::store::Record;
+
+const MOST_KEPT: usize = 1000;
+const TRIES: u32 = 3;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// One look at CI.
+pub struct Seen {
+    pub report: Report,
+    /// Empty unless it is red.
+    pub failures: Vec<Failure>,
+    pub attempts: Vec<Attempt>,
+}
+
+/// Whether a failed report is no verdict yet, because a rerun is due or under way. `start` asks for one.
+pub fn is_open(
+    record: &mut Record,
+    origin: Origin,
+    commit: &Commit,
+    seen: &Seen,
+    mut start: impl FnMut(&Run) -> Result<(), CiError>,
+) -> Result<bool> {
+    let faults: Vec<_> = match &seen.report.verdict {
+        Verdict::Red => seen.failures.iter().map(|failure| Fault::of_job(origin, failure)).collect(),
+        Verdict::Human(reason) if seen.attempts.iter().all(|attempt| attempt.is_outage) => {
+            seen.attempts.iter().take(1).map(|attempt| Fault::new(origin, &attempt.job, reason)).collect()
+        }
+        _ => return Ok(false),
+    };
+    if seen.attempts.iter().any(|attempt| is_stale(record, commit, attempt)) {
+        return Ok(true);
+    }
+    faults.into_iter().for_each(|fault| remember::failed(record, fault, Judged::commit(&commit.sha)));
+
+    let memory = Memory::of(record);
+    let due = seen.attempts.iter().map(|attempt| {
+        let is_its = |failure: &&Failure| failure.job == attempt.job || failure.others.contains(&attempt.job);
+        let is_suspect = |failure: &Failure| failure.is_outage || memory.is_flaky(&Fault::of_job(origin, failure));
+        let is_suspect = attempt.is_outage || seen.failures.iter().find(is_its).is_some_and(is_suspect);
+        let most = rules::reruns(setting(record, origin, &attempt.job), is_suspect);
+        let had = record.faults.reruns.iter().filter(|it| it.sha == commit.sha && it.job == attempt.job).count();
+        let number = u32::try_from(had + 1).ok().filter(|&number| number <= most)?;
+        Some((attempt, attempt.run.as_ref()?, number, most))
+    });
+    // One real failure calls the Doctor anyway, and its push runs everything again.
+    let Some(due) = due.collect::<Option<Vec<_>>>().filter(|due| !due.is_empty()) else { return Ok(false) };
+    // A run on the branch that the loop left may deploy, so there the loop's own push has to tell.
+    if commit.branch != delivery(record)?.branch || due.iter().any(|(_, run, ..)| !run.is_over) {
+        return Ok(true);
+    }
+
+    record.log(Event::Ci { sha: commit.sha.clone(), report: seen.report.clone() });
+    let mut started = Vec::new();
+    for (attempt, run, number, most) in due {
+        if !started.contains(&&run.id) {
+            if let Err(error) = ask(record, || start(run))? {
+                warn(record, &format!("CI did not rerun {}: {error}", attempt.job));
+                return Ok(false);
+            }
+            started.push(&run.id);
+        }
+        let (sha, job, stale) = (commit.sha.clone(), attempt.job.clone(), vec![attempt.id.clone(), run.id.clone()]);
+        record.log(Event::Rerun { of: Fault::new(origin, &job, "").place(), number, most });
+        let reruns = &mut record.faults.reruns;
+        reruns.push(Rerun { sha, job, stale, asked: Timestamp::now() });
+        reruns.drain(..reruns.len().saturating_sub(MOST_KEPT));
+    }
+    record.save().map(|()| true)
+}
+
+/// Whether this is still the failure from before a rerun. One that outlasts `grace` stands, as the rerun never came.
+fn is_stale(state: &Loop, commit: &Commit, attempt: &Attempt) -> bool {
+    let is_recent =
+        |rerun: &Rerun| Timestamp::now().duration_since(rerun.asked).unsigned_abs() < state.settings.ci.grace.0;
+    let mut reruns = state.faults.reruns.iter().filter(|rerun| rerun.sha == commit.sha && is_recent(rerun));
+    !attempt.id.is_empty() && reruns.any(|rerun| rerun.stale.contains(&attempt.id))
+}
+
+/// A check keeps its own number where local CI runs it.
+fn setting(state: &Loop, origin: Origin, job: &str) -> Option<u32> {
+    let check = state.settings.ci_commands().into_iter().find(|check| origin == Origin::LocalCi && check.name == job);
+    check.and_then(|check| check.reruns).or(state.settings.ci.reruns)
+}
+
+fn ask(record: &mut Record, mut start: impl FnMut() -> Result<(), CiError>) -> Result<Result<(), CiError>> {
+    let mut tries = 0;
+    loop {
+        set_state(record, State::Working("asking CI for a rerun".into()))?;
+        tries += 1;
+        match start() {
+            Err(CiError::Transient { retry_after, .. })
+                if tries < TRIES && retry_after.is_none_or(|pause| pause <= LONGEST_PAUSE) =>
+            {
+                sleep(record, retry_after.unwrap_or(Duration::from_secs(tries.into())))?;
+            }
+            answer => return Ok(answer),
+        }
+    }
+}
