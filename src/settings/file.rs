@@ -10,7 +10,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml_edit::{Item, TableLike};
 
-use super::{Check, Options, PullRequest, Push, Settings, Strategy, options, set};
+use super::{Check, MOST_RERUNS, Options, PullRequest, Push, Settings, Strategy, options, set};
 use crate::ci::ProviderName;
 use crate::files::TextFile;
 use crate::span::Span;
@@ -313,7 +313,8 @@ fn count<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
 
 fn reruns<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
     like_flag(from, |value| {
-        value.trim().parse().ok().filter(|&count| count <= 10).ok_or("give a whole number from 0 to 10".into())
+        let count = value.trim().parse().ok().filter(|&count| count <= MOST_RERUNS);
+        count.ok_or(format!("give a whole number from 0 to {MOST_RERUNS}"))
     })
 }
 

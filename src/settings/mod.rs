@@ -20,6 +20,8 @@ pub use options::Options;
 
 /// The promise by which an agent asks for a person.
 pub const NEEDS_HUMAN: &str = "needs-human";
+/// The highest value of `reruns`, and the most rounds of them that CI is asked for on one commit.
+pub const MOST_RERUNS: u32 = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]

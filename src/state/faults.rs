@@ -51,6 +51,7 @@ pub struct Rerun {
     pub job: String,
     /// The failed attempt, which a service may go on showing for a while.
     pub stale: Vec<String>,
+    /// The same for all the jobs of one round.
     pub asked: jiff::Timestamp,
 }
 

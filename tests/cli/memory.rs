@@ -137,6 +137,14 @@ fn loops_side_by_side_in_linked_worktrees_share_one_memory_and_lose_nothing() {
 }
 
 #[test]
+fn variants_share_their_project_s_memory() {
+    let sandbox = with_check(BUG, "");
+    let agent = "echo $RALPH_VARIANT > bug; echo .";
+    sandbox.ralph(&["run", "Task", "--agent-cmd", agent, "--variants=2", "--max-iterations=1"]).exits(1);
+    assert_eq!(remembered(&sandbox)[0]["loops"], 2);
+}
+
+#[test]
 fn a_damaged_or_newer_file_never_stops_a_loop() {
     let sandbox = with_check(BUG, "");
     sandbox.agent("if [ -e bug ]; then rm bug; else touch bug; fi; claim");

@@ -1,5 +1,6 @@
 //! Has CI run a failure again before it costs a turn, where the settings or its history call for that.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,10 +11,12 @@ use super::{delivery, warn};
 use crate::ci::{Attempt, CiError, Commit, Failure, Report, Run, Verdict};
 use crate::engine::{rules, set_state, sleep};
 use crate::memory::Memory;
+use crate::settings::MOST_RERUNS;
 use crate::state::{Event, Fault, Loop, Origin, Rerun, State};
 use crate::store::Record;
 
-const MOST_KEPT: usize = 1000;
+/// How many reruns of other commits are kept in mind.
+const MOST_KEPT: usize = 200;
 const TRIES: u32 = 3;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -45,6 +48,10 @@ pub fn is_open(
     }
     faults.into_iter().for_each(|fault| remember::failed(record, fault, Judged::commit(&commit.sha)));
 
+    let reruns = record.faults.reruns.iter().filter(|rerun| rerun.sha == commit.sha);
+    if reruns.map(|rerun| rerun.asked).collect::<HashSet<_>>().len() >= MOST_RERUNS as usize {
+        return Ok(false);
+    }
     let memory = Memory::of(record);
     let due = seen.attempts.iter().map(|attempt| {
         let is_its = |failure: &&Failure| failure.job == attempt.job || failure.others.contains(&attempt.job);
@@ -63,7 +70,7 @@ pub fn is_open(
     }
 
     record.log(Event::Ci { sha: commit.sha.clone(), report: seen.report.clone() });
-    let mut started = Vec::new();
+    let (mut started, mut round) = (Vec::new(), None);
     for (attempt, run, number, most) in due {
         if !started.contains(&&run.id) {
             if let Err(error) = ask(record, || start(run))? {
@@ -74,10 +81,10 @@ pub fn is_open(
         }
         let (sha, job, stale) = (commit.sha.clone(), attempt.job.clone(), vec![attempt.id.clone(), run.id.clone()]);
         record.log(Event::Rerun { of: Fault::new(origin, &job, "").place(), number, most });
-        let reruns = &mut record.faults.reruns;
-        reruns.push(Rerun { sha, job, stale, asked: Timestamp::now() });
-        reruns.drain(..reruns.len().saturating_sub(MOST_KEPT));
+        record.faults.reruns.push(Rerun { sha, job, stale, asked: *round.get_or_insert_with(Timestamp::now) });
     }
+    let older = record.faults.reruns.len().saturating_sub(MOST_KEPT);
+    record.faults.reruns.extract_if(..older, |rerun| rerun.sha != commit.sha).for_each(drop);
     record.save().map(|()| true)
 }
 

@@ -81,6 +81,14 @@ fn a_fault_of_the_service_gets_one_rerun_unasked() {
 }
 
 #[test]
+fn jobs_that_take_turns_to_fail_are_not_rerun_for_ever() {
+    let project = Project::with_reruns(Service::Circleci, 1);
+    project.buggy(|commit| Some(Run::of("build", Failed, vec![failed(&format!("job{}", commit.reruns), CAUSE)])));
+    project.run().ok();
+    assert_eq!((project.prompts().len(), project.rerun_requests()), (2, 10));
+}
+
+#[test]
 fn a_rerun_waits_for_the_end_of_its_run() {
     for service in [Service::Github, Service::Gitlab] {
         let project = Project::with_reruns(service, 1);
