@@ -13,6 +13,16 @@ pub fn length(history: &History) -> Duration {
     history.iterations.iter().map(Iteration::took).sum()
 }
 
+/// The end of an axis that holds `time`, such that it and its half are round.
+pub fn scale(time: Duration) -> Duration {
+    let step = match time.as_secs() {
+        0 => 100,
+        1..600 => 2000,
+        _ => 120_000,
+    };
+    Duration::from_millis(u64::try_from(time.as_millis()).unwrap_or_default().max(1).next_multiple_of(step))
+}
+
 /// One block for each stretch of time. All timelines of a page share the scale of the `longest`.
 pub fn timeline(history: &History, longest: Duration) -> Value {
     let blocks = |iteration: &Iteration| parts(iteration, longest.as_secs_f64());
@@ -26,7 +36,7 @@ pub fn axis(longest: Duration) -> Value {
 /// Time and, if the agent told it, cost: a bar for each iteration.
 pub fn plots(history: &History) -> Value {
     let iterations = &history.iterations;
-    let slowest = iterations.iter().map(Iteration::took).max().unwrap_or_default();
+    let slowest = scale(iterations.iter().map(Iteration::took).max().unwrap_or_default());
     let dearest = iterations.iter().filter_map(|iteration| iteration.usage.cost).reduce(f64::max);
     let cost = |iteration: &Iteration, dearest: f64| {
         let tip = format!("Iteration {}: {}", iteration.number, iteration.usage.cost.map_or("unknown".into(), dollars));

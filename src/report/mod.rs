@@ -21,7 +21,7 @@ use crate::{engine, notices, secrets, text};
 /// The page for one loop, or for all the variants of a run.
 pub fn page(run: &[Record]) -> Result<String> {
     let histories: Vec<_> = run.iter().map(history).collect();
-    let longest = histories.iter().map(charts::length).max().unwrap_or_default();
+    let longest = charts::scale(histories.iter().map(charts::length).max().unwrap_or_default());
     let zone = TimeZone::system();
     let loops = run.iter().zip(&histories).map(|(record, history)| {
         let mut facts = summary(record, &zone);
@@ -45,6 +45,7 @@ pub fn page(run: &[Record]) -> Result<String> {
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.set_auto_escape_callback(|_| AutoEscape::Html);
     templates.add_template("style.css", include_str!("style.css"))?;
+    templates.add_template("legend.html", include_str!("legend.html"))?;
     templates.add_template("loop.html", include_str!("loop.html"))?;
     templates.add_template("timeline.html", include_str!("timeline.html"))?;
     Ok(templates.render_str(include_str!("page.html"), Serde(&facts))?)

@@ -129,7 +129,9 @@ impl Record {
     }
 
     pub fn set_ending(&mut self, ending: Ending) {
-        self.log(Event::Ended(ending.clone()));
+        // A loop whose driver died ended at its last sign of life, however much later that is found out.
+        let at = if self.abandonment().is_some() { self.updated } else { Timestamp::now() };
+        self.unsaved.push(Entry { at, event: Event::Ended(ending.clone()) });
         self.state.state = State::Ended(ending);
     }
 

@@ -55,4 +55,9 @@ fn a_loop_that_runs_or_was_killed_has_a_page_too() {
     sandbox.ralph(&["run", "Work", "--agent-cmd", &agent]);
     assert_has(&sandbox.read("../live.html"), "still going");
     assert_has(&page(&sandbox), "exited before the loop ended");
+
+    let time_of_death = || sandbox.ralph(&["log", "--json"]).stdout.lines().find(|it| it.contains("interrupted")).map(String::from);
+    let before = time_of_death().unwrap();
+    sandbox.ralph(&["resume", "--agent-cmd", "echo '<promise>DONE</promise>'"]).ok();
+    assert_eq!(time_of_death(), Some(before), "the time until the resume is not the agent's");
 }

@@ -3,6 +3,7 @@
 import uuid
 
 from rig.scenario import PROMISE, Scenario
+from rig.waiting import until
 
 
 class Looping(Scenario):
@@ -47,6 +48,15 @@ class Looping(Scenario):
         self.assert_no_loop_goes_on()
         self.ui.send(self.driver.command("status"))
         self.ui.expect("3 of 3")
+
+    def test_a_slow_on_event_command_outlives_the_hooks(self):
+        task = "Tell me about it"
+        go, said = self.box.repo / "go", self.box.repo / "said"
+        self.box.repo.joinpath("listen").write_text("while [ ! -e go ] && [ -e listen ]; do sleep 0.1; done; cat >> said")
+        self.finish(self.start(task, "--on-event='sh listen'"), task)
+        self.assertFalse(said.exists())
+        go.touch()
+        until("the command has heard the end", lambda: said.exists() and "Ralph is done." in said.read_text())
 
     def test_the_task_arrives_unchanged_and_meets_no_shell(self):
         task = 'fix Al\'s "x"; keep $HOME, $(touch a), `touch b`,  *.rs\n!`touch c` !{touch d} {{args}} & so on'
