@@ -20,7 +20,7 @@ pub struct Report {
 
 impl Report {
     pub fn run(self) -> Result<ExitCode> {
-        let run = [self.pick.one_loop()?];
+        let run = self.pick.one_run()?;
         let page = report::page(&run)?;
         let path = self.output.unwrap_or_else(|| run[0].folder().join("report.html"));
         if path.as_os_str() == "-" {

@@ -16,7 +16,7 @@ use crate::history::History;
 use crate::span::Span;
 use crate::state::{Entry, Event, Loop, Standing};
 use crate::store::Record;
-use crate::{engine, notices, secrets, text};
+use crate::{engine, notices, secrets, text, view};
 
 /// The page for one loop, or for all the variants of a run.
 pub fn page(run: &[Record]) -> Result<String> {
@@ -48,6 +48,7 @@ pub fn page(run: &[Record]) -> Result<String> {
     templates.add_template("legend.html", include_str!("legend.html"))?;
     templates.add_template("loop.html", include_str!("loop.html"))?;
     templates.add_template("timeline.html", include_str!("timeline.html"))?;
+    templates.add_template("variants.html", include_str!("variants.html"))?;
     Ok(templates.render_str(include_str!("page.html"), Serde(&facts))?)
 }
 
@@ -79,9 +80,9 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
         "task": text::clip(&state.task, 20_000),
         "state": state.state.name(),
         "reason": state.ending().map(|ending| &ending.reason),
-        "agent": state.seat.host().map_or("ralph run".into(), |host| host.to_string()),
-        "project": state.project.file_name().map(|name| name.to_string_lossy()),
-        "branch": delivery.map(|delivery| &delivery.branch),
+        "agent": text::one_line(&secrets::redact(&state.seat.agent_name()), 60),
+        "project": state.home().file_name().map(|name| name.to_string_lossy()),
+        "branch": delivery.map(|it| &it.branch).or(state.variant.as_ref().map(|it| &it.branch)),
         "request": link(delivery.and_then(|delivery| delivery.request.as_ref()).map(|request| request.url.as_str())),
         "started": date(state.started, zone),
         "turns": state.finished,
@@ -90,7 +91,17 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
         "cost": usage.cost.map(dollars),
         "tokens": Some(usage.input_tokens.saturating_add(usage.output_tokens)).filter(|&it| it > 0).map(amount),
         "tasks": tasks,
+        "variant": variant(&state),
     })
+}
+
+/// A variant's row of the table that `ralph status` prints.
+fn variant(state: &Loop) -> Option<Value> {
+    let number = state.variant.as_ref()?.number;
+    let cells: Vec<_> = view::variants::HEADINGS.into_iter().zip(view::variants::row(state)).collect();
+    let result = cells.iter().find(|(heading, _)| *heading == "Result").map(|(_, result)| result);
+    let figures: Vec<_> = cells.iter().filter(|(heading, _)| !["Loop", "Result", "Branch"].contains(heading)).collect();
+    Some(json!({"number": number, "result": result, "figures": figures}))
 }
 
 /// Pages get shared, so they hold no secret; and no colour code, which a browser would show as rubbish.

@@ -145,7 +145,8 @@ fn call(record: &Record, launch: &Launch, prompt: &str, timeout: Span, console: 
         console.agent_output(voice, lines);
     };
     let is_answer = |text: &str| {
-        promise::read(&text::printable(text), &record.settings.promise, Extent::WholeTurn) == Reading::Stated
+        promise::read_any(&text::printable(text), &record.settings.promises(record.role), Extent::WholeTurn)
+            == Reading::Stated
     };
     let timeout = timeout.min(Span::rounded(record.time_left().saturating_add(Duration::from_secs(1))));
     let stop = || record.is_superseded();

@@ -101,6 +101,8 @@ fn keep(record: &mut Record, variant: &Variant, git: Git) -> Result<()> {
     ensure!(git.top.join(".git").exists(), "it is no longer part of the repository");
     let mut ledger = record.work.ledger.clone();
     Files::new(&record.project, Some(git), &record.settings).adopt_changes(&mut ledger)?;
+    let unwatched = record.settings.unwatched.clone();
+    let git = git.overlooking(&unwatched);
     if let Some(sha) = git.save_on(&variant.branch, &ledger.left_out_paths(), &message(record))? {
         record.amend(|record| record.log(Event::Kept { sha: sha.clone(), branch: variant.branch.clone() }))?;
     }

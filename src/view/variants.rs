@@ -7,7 +7,7 @@ use crate::span::Span;
 use crate::state::{Diff, Loop, Outcome, Place, Variant};
 use crate::{secrets, text};
 
-const HEADINGS: [&str; 8] = ["Loop", "Agent", "Result", "Iterations", "Time", "Cost", "Diff", "Branch"];
+pub const HEADINGS: [&str; 8] = ["Loop", "Agent", "Result", "Iterations", "Time", "Cost", "Diff", "Branch"];
 
 /// What will happen, and how to stop it.
 pub fn start(group: &[&Loop]) -> String {
@@ -50,7 +50,7 @@ pub fn markdown_table(group: &[&Loop]) -> String {
     head.into_iter().chain(group.iter().map(|state| row(state).map(code))).map(line).collect::<Vec<_>>().join("\n")
 }
 
-fn row(state: &Loop) -> [String; 8] {
+pub fn row(state: &Loop) -> [String; 8] {
     let state = state.as_seen();
     let variant = state.variant.clone().unwrap_or_default();
     let until = if state.ending().is_some() { state.updated } else { Timestamp::now() };

@@ -114,6 +114,13 @@ fn the_logs_are_no_progress_and_do_not_keep_the_next_run_from_starting() {
 }
 
 #[test]
+fn in_a_worktree_the_agents_log_causes_no_commit_after_the_verdict() {
+    let sandbox = project(json!({"uniqueId": "one", "ci": {"provider": "local"}}));
+    run(&sandbox, &format!("echo busy >> activity.md; {WORK}"), &["--worktree"]).ok();
+    assert_eq!(sandbox.git(&["log", "--format=%s", "--branches", "--not", "main"]), "Print dates\nParse dates");
+}
+
+#[test]
 fn complete_claims_one_task_and_must_pass_the_gate() {
     let sandbox = project(without_ci());
     let agent = "case $RALPH_ITERATION in 1) touch broken;; *) rm broken;; esac; echo '<promise>COMPLETE</promise>'";

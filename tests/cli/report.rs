@@ -49,6 +49,16 @@ fn no_text_becomes_markup_and_no_secret_shows() {
 }
 
 #[test]
+fn a_run_of_variants_is_one_page_even_if_some_never_started() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .ralph(&["run", "Work", "--agent-cmd", "echo '<promise>DONE</promise>'", "--variants", "3", "--jobs", "1"])
+        .ok();
+    let page = page(&sandbox);
+    assert_eq!((page.matches("card variant ").count(), page.matches("card variant won").count()), (3, 1));
+}
+
+#[test]
 fn a_loop_that_runs_or_was_killed_has_a_page_too() {
     let sandbox = Sandbox::new();
     let agent = format!("'{}' report --output ../live.html; kill -9 $PPID", crate::sandbox::RALPH);
@@ -56,7 +66,8 @@ fn a_loop_that_runs_or_was_killed_has_a_page_too() {
     assert_has(&sandbox.read("../live.html"), "still going");
     assert_has(&page(&sandbox), "exited before the loop ended");
 
-    let time_of_death = || sandbox.ralph(&["log", "--json"]).stdout.lines().find(|it| it.contains("interrupted")).map(String::from);
+    let time_of_death =
+        || sandbox.ralph(&["log", "--json"]).stdout.lines().find(|it| it.contains("interrupted")).map(String::from);
     let before = time_of_death().unwrap();
     sandbox.ralph(&["resume", "--agent-cmd", "echo '<promise>DONE</promise>'"]).ok();
     assert_eq!(time_of_death(), Some(before), "the time until the resume is not the agent's");

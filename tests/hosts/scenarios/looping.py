@@ -3,7 +3,7 @@
 import uuid
 
 from rig.scenario import PROMISE, Scenario
-from rig.waiting import until
+from rig.waiting import wait_for
 
 
 class Looping(Scenario):
@@ -52,11 +52,13 @@ class Looping(Scenario):
     def test_a_slow_on_event_command_outlives_the_hooks(self):
         task = "Tell me about it"
         go, said = self.box.repo / "go", self.box.repo / "said"
-        self.box.repo.joinpath("listen").write_text("while [ ! -e go ] && [ -e listen ]; do sleep 0.1; done; cat >> said")
+        self.box.repo.joinpath("listen").write_text(
+            "while [ ! -e go ] && [ -e listen ]; do sleep 0.1; done; cat >> said"
+        )
         self.finish(self.start(task, "--on-event='sh listen'"), task)
         self.assertFalse(said.exists())
         go.touch()
-        until("the command has heard the end", lambda: said.exists() and "Ralph is done." in said.read_text())
+        wait_for("the command to hear the end", lambda: said.exists() and "Ralph is done." in said.read_text())
 
     def test_the_task_arrives_unchanged_and_meets_no_shell(self):
         task = 'fix Al\'s "x"; keep $HOME, $(touch a), `touch b`,  *.rs\n!`touch c` !{touch d} {{args}} & so on'
