@@ -69,7 +69,10 @@ fn untold(record: &Record) -> Vec<(usize, Entry, String)> {
 fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Exit> {
     let mut event = serde_json::to_value(entry)?;
     shorten(&mut event);
+    let variant = record.variant.as_ref().filter(|variant| variant.has_rivals()).map(|it| it.number.to_string());
+    let sentence = &variant.as_ref().map_or(sentence.into(), |number| format!("Variant {number}. {sentence}"));
     let mut command = process::shell(line);
+    command.envs(variant.map(|number| ("RALPH_VARIANT", number)));
     let folder = if record.project.is_dir() { &record.project } else { record.folder() };
     command.current_dir(folder).env("PWD", folder).env(STAND_DOWN, "1");
     command.env("RALPH_EVENT", event["event"].as_str().unwrap_or_default()).env("RALPH_EVENT_JSON", view::json(&event));

@@ -101,11 +101,15 @@ pub fn commits(history: &History) -> Value {
     let (mut order, mut subjects, mut reports) = (Vec::new(), HashMap::new(), HashMap::<_, &Report>::new());
     for entry in history.entries() {
         match &entry.event {
-            Event::Committed { sha, subject } => drop(subjects.insert(sha, subject)),
+            Event::Committed { sha, subject } => drop(subjects.insert(sha, subject.as_str())),
+            Event::Kept { sha, .. } => drop(subjects.entry(sha).or_insert("What was left in the worktree")),
             Event::Ci { sha, report } => drop(reports.insert(sha, report)),
             _ => {}
         }
-        if let Event::Committed { sha, .. } | Event::Pushed { sha, .. } | Event::Ci { sha, .. } = &entry.event
+        if let Event::Committed { sha, .. }
+        | Event::Kept { sha, .. }
+        | Event::Pushed { sha, .. }
+        | Event::Ci { sha, .. } = &entry.event
             && !order.contains(&sha)
         {
             order.push(sha);

@@ -44,6 +44,15 @@ fn the_event_is_in_the_environment_and_its_text_reaches_no_shell() {
 }
 
 #[test]
+fn each_variant_says_which_it_is() {
+    let sandbox = Sandbox::new();
+    let listen = format!("cat >> '{}'", sandbox.root.join("said").display());
+    sandbox.ralph(&["run", "Work", "--agent-cmd", FINISH, "--variants", "2", "--all", "--on-event", &listen]).ok();
+    heard(&sandbox, "Variant 1. Ralph is done.");
+    heard(&sandbox, "Variant 2. Ralph is done.");
+}
+
+#[test]
 fn a_failing_command_is_reported_and_changes_nothing() {
     let sandbox = Sandbox::new();
     sandbox.ralph(&["run", "Work", "--agent-cmd", FINISH, "--on-event", "echo no speaker >&2; exit 3"]).ok();
