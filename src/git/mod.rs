@@ -153,7 +153,10 @@ impl<'a> Git<'a> {
 
     fn folder(&self) -> Result<PathBuf> {
         let usual = self.top.join(".git");
-        if usual.is_dir() { Ok(usual) } else { Ok(self.text(&["rev-parse", "--absolute-git-dir"])?.into()) }
+        // In a worktree or submodule it is a file that names the folder. Reading that saves a process for each look.
+        let pointer = std::fs::read_to_string(&usual).unwrap_or_default();
+        let folder = pointer.strip_prefix("gitdir: ").map_or(usual, |path| self.top.join(path.trim_end()));
+        if folder.is_dir() { Ok(folder) } else { Ok(self.text(&["rev-parse", "--absolute-git-dir"])?.into()) }
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
