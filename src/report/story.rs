@@ -131,7 +131,7 @@ pub fn commits(history: &History) -> Value {
 
 /// All that a reviewer should look at before trusting the result.
 pub fn flags(record: &Record, history: &History, more: Option<String>) -> Value {
-    let logged = history.entries().filter(|entry| matches!(entry.event, Event::Warning { .. }));
+    let logged = history.entries().filter(|entry| matches!(entry.event, Event::Warning { .. } | Event::Flaked(_)));
     let stored = record.work.flags.iter().chain(&record.warnings).cloned();
     let mut flags = Vec::new();
     for flag in stored.chain(logged.map(|entry| view::event(&entry.event))).chain(more) {
