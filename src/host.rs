@@ -27,6 +27,11 @@ impl Host {
         }
     }
 
+    /// Whether its events tell what a turn has cost.
+    pub fn reports_cost(self) -> bool {
+        self == Self::Opencode
+    }
+
     /// What a user types in this CLI to start a loop.
     pub fn start_command(self) -> &'static str {
         if self == Self::Codex { "$ralph" } else { "/ralph" }

@@ -47,6 +47,12 @@ static KNOWN: LazyLock<RwLock<Vec<String>>> = LazyLock::new(|| {
     RwLock::new(secrets.flat_map(|(_, value)| spellings(&value)).collect())
 });
 
+/// Whether the text holds the value of one of the [`TOKEN_VARIABLES`].
+pub fn holds_token(text: &str) -> bool {
+    let mut tokens = TOKEN_VARIABLES.iter().filter_map(|name| std::env::var(name).ok());
+    tokens.any(|token| token.trim().len() >= 12 && text.contains(token.trim()))
+}
+
 /// Hides this token from now on. For tokens that do not come from the environment.
 pub fn remember(token: &str) {
     let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);

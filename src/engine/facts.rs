@@ -132,7 +132,7 @@ fn begin_turn(state: &mut Loop, role: Role) -> Event {
     (state.iteration, state.role, state.state) = (state.finished + 1, role, State::Turn);
     // The Build Agent's claim outlasts a Doctor's turn, and none of its own.
     state.claimed &= role == Role::Doctor;
-    state.approved = false;
+    (state.approved, state.spent.is_unpriced) = (false, true);
     let task = state.tasks.as_ref().and_then(|tasks| tasks.current.as_ref()).filter(|_| role == Role::Builder);
     let task = task.map(|task| task.title.clone());
     Event::TurnStarted { iteration: state.iteration, cap: state.settings.max_iterations, role, task }

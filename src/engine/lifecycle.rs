@@ -2,11 +2,11 @@
 
 use std::fs::File;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
 use super::{act, prompt};
-use crate::gate;
+use crate::{gate, secrets};
 use crate::git::Git;
 use crate::process::{self, Owner};
 use crate::settings::Settings;
@@ -23,6 +23,13 @@ pub fn require_task(task: &str, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
+fn require_cost(seat: &Seat, settings: &Settings) -> Result<()> {
+    match seat.host().filter(|host| settings.max_cost.is_some() && !host.reports_cost()) {
+        Some(host) => bail!("{host} reports no cost to ralph, so a cost limit could not hold; use `ralph run`"),
+        None => Ok(()),
+    }
+}
+
 /// Stores a new loop. [`super::advance`] then leads to its first turn.
 pub fn create(mut state: Loop) -> Result<Record> {
     read_task(&mut state)?;
@@ -35,6 +42,9 @@ pub fn create(mut state: Loop) -> Result<Record> {
 /// The part of a start that needs no work tree of the loop's own.
 pub fn read_task(state: &mut Loop) -> Result<()> {
     require_task(&state.task, &state.settings)?;
+    require_cost(&state.seat, &state.settings)?;
+    let mut stored = state.settings.checks.iter().map(|check| &check.run).chain(&state.settings.ci.commands).chain([&state.task]);
+    ensure!(!stored.any(|text| secrets::holds_token(text)), "the task or a check holds your CI token; name its variable instead");
     if let Some(path) = &mut state.settings.tasks {
         let entries = act::task_entries(&TaskList::read(path)?);
         *path = dunce::canonicalize(&path)?;
@@ -115,6 +125,7 @@ pub fn require_resumable(record: &Record) -> Result<()> {
 pub fn resume(record: &mut Record, seat: Seat, owner: Option<Owner>, limits: &Limits) -> Result<()> {
     let id = record.id.clone();
     require_resumable(record)?;
+    require_cost(&seat, &record.settings)?;
     let _claim = claim_tree(record)?;
     record.spent.earlier = record.elapsed(record.updated);
     record.since = Timestamp::now();
@@ -166,6 +177,7 @@ fn renew_limits(record: &mut Record, limits: &Limits) -> Result<()> {
 /// Forgets what a person may have put right while the loop was stopped.
 fn start_afresh(state: &mut Loop) {
     (state.failures_in_a_row, state.work.rewrites, state.work.stalled) = (0, 0, 0);
+    state.spent.is_unpriced = false;
     if state.settings.watches_files() && state.work.sight == Sight::Current {
         state.work.sight = Sight::AfterBreak;
     }
@@ -187,9 +199,10 @@ fn start_afresh(state: &mut Loop) {
 
 /// Ends a loop from outside. Its driver sees that within moments, and stops. False if it had ended already.
 pub fn cancel(record: &mut Record, ending: Ending) -> Result<bool> {
+    let was_between_turns = matches!(record.state, State::Working(_) | State::Waiting(_));
     let was_live = record.end(ending)?;
-    if record.owner.is_some_and(|owner| !owner.is_alive()) {
-        // A killed ralph may have left its agent running.
+    // A killed ralph leaves its agent running. So does a hook its check, when a CLI kills it on Esc.
+    if (was_between_turns && record.seat.host().is_some()) || record.owner.is_some_and(|owner| !owner.is_alive()) {
         process::end_marked(&record.id);
     }
     Ok(was_live)

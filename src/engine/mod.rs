@@ -20,7 +20,7 @@ use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
 use crate::process::{self, signals};
-use crate::state::{Ending, Event, Outcome, Role, State, Usage};
+use crate::state::{Ending, Event, Loop, Outcome, Role, State, Usage};
 use crate::store::{Record, Superseded};
 pub use act::{APPROVAL, ci_target, headline, report_ending, task_branch};
 use facts::Fact;
@@ -76,8 +76,15 @@ pub fn advance(record: &mut Record) -> Result<Decision> {
 pub fn spend(record: &mut Record, usage: Usage) {
     if usage != Usage::default() {
         record.spent.usage += usage;
+        record.spent.is_unpriced &= usage.cost.is_none();
         record.log(Event::Spent { iteration: record.iteration, usage });
     }
+}
+
+/// Whether a text that was cut off ends on a claim or a plea, and so can be taken for the reply.
+pub fn is_final_word(state: &Loop, text: &str) -> bool {
+    let reply = Reply::read(text, Extent::WholeTurn, &state.task, &state.settings.promises(state.role));
+    reply.promise == promise::Reading::Stated || reply.plea.is_some()
 }
 
 /// Judges a turn, then goes on like [`advance`].

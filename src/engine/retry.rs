@@ -32,7 +32,8 @@ pub fn wait_after(record: &mut Record, turn: Turn) -> Result<()> {
     record.log(Event::TurnFailed { iteration, message: message.clone() });
     // A usage limit passes by itself, so however often it comes, it counts as one failure.
     let is_limit = matches!(turn, Turn::Limited { .. });
-    record.failures_in_a_row = if is_limit { 1 } else { record.failures_in_a_row + 1 };
+    record.failures_in_a_row = if is_limit { record.failures_in_a_row.max(1) } else { record.failures_in_a_row + 1 };
+    record.spent.is_unpriced = false;
     let next_try = pause.and_then(|pause| Timestamp::now().checked_add(pause.0).ok());
     let limits_in_a_row = if is_limit { limits + 1 } else { 0 };
     record.failed_turn = Some(FailedTurn { iteration, message: message.clone(), limits_in_a_row, next_try });

@@ -164,9 +164,11 @@ pub fn limit(state: &Loop, elapsed: Duration) -> Option<String> {
     let settings = &state.settings;
     let cap = settings.max_iterations.filter(|&cap| state.finished >= cap);
     let cost = settings.max_cost.zip(Some(state.spent.of_budget())).filter(|(budget, cost)| cost >= budget);
+    let is_unpriced = settings.max_cost.is_some() && state.spent.is_unpriced;
     let stall = settings.max_stall.filter(|&most| state.work.stalled >= most);
     (cap.map(|cap| format!("reached the cap of {}", text::count(cap, "iteration"))))
         .or(cost.map(|(budget, cost)| format!("spent ${cost:.2} of a ${budget:.2} cost limit")))
+        .or(is_unpriced.then(|| "the agent reported no cost for its turn, so --max-cost cannot hold".into()))
         .or(stall.map(|most| format!("stalled: no file changed in {}", text::count(most, "iteration"))))
         .or(out_of_time(state, elapsed))
 }

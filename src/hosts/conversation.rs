@@ -11,7 +11,7 @@ use super::slash::{Command, Start};
 use crate::engine::prompt::{self, Shape};
 use crate::engine::{self, Decision, Turn};
 use crate::host::Host;
-use crate::process::{self, Owner, signals};
+use crate::process::{Owner, signals};
 use crate::settings::options::Limits;
 use crate::settings::{Consent, Settings};
 use crate::state::{Ending, Loop, Outcome, State, Usage};
@@ -128,18 +128,18 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// The user has sent a prompt of their own, so the loop must never come back to life.
     pub fn moved_on(&mut self) -> Result<()> {
-        // Every prompt comes here, and making a reason means searching it for secrets.
-        if self.record.is_none() {
-            return Ok(());
-        }
-        let abandonment = self.live().and_then(|record| record.abandonment());
-        self.end(abandonment.unwrap_or(Outcome::Cancelled.because("you moved on to another prompt"))).map(drop)
+        self.end_unless_abandoned(Outcome::Cancelled, "you moved on to another prompt")
     }
 
     /// The CLI turns out to have left the loop's turn without saying so.
     pub fn cut_short(&mut self, how: &str) -> Result<()> {
-        let abandonment = self.live().and_then(|record| record.abandonment());
-        self.end(abandonment.unwrap_or(Outcome::Interrupted.because(how))).map(drop)
+        self.end_unless_abandoned(Outcome::Interrupted, how)
+    }
+
+    /// A loop that had died before keeps the reason for that.
+    fn end_unless_abandoned(&mut self, outcome: Outcome, reason: &str) -> Result<()> {
+        let Some(record) = &self.record else { return Ok(()) };
+        self.end(record.abandonment().unwrap_or_else(|| outcome.because(reason))).map(drop)
     }
 
     /// The CLI has exited, or has put another conversation in this one's place.
@@ -151,13 +151,8 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     /// Ends the loop for a reason that only the adapter sees: Esc, an error with no way to retry, a closed session.
     pub fn end(&mut self, ending: Ending) -> Result<Response> {
         let Some(mut record) = self.record.take() else { return Ok(Response::Silent) };
-        let was_between_turns = record.state != State::Turn;
-        let was_live = record.end(ending)?;
+        let was_live = engine::cancel(&mut record, ending)?;
         self.session.release()?;
-        if was_live && was_between_turns {
-            // On Esc, a CLI kills the hook that is at work, but not the check that it has started.
-            process::end_marked(&record.id);
-        }
         Ok(if was_live { Response::Notice(view::ending(&record)) } else { Response::Silent })
     }
 
@@ -214,38 +209,43 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let task = options.task(task, situation.folder).with_context(usage)?;
         let project = paths::project_root(situation.folder);
         let mut settings = Settings::resolve(&options, situation.folder, Consent::ByTrust)?;
-        anyhow::ensure!(
-            settings.max_cost.is_none() || self.session.host == Host::Opencode,
-            "{} reports no cost to ralph, so a cost limit could not hold; use `ralph run`",
-            self.session.host
-        );
         situation.shape.task_is_shown &= options.prompt_file.is_none() && !task.trim().is_empty();
         situation.warnings.extend(stray_option.map(|option| {
             format!("`{}` is taken as part of the task. Options go before or after it.", text::one_line(option, 40))
         }));
         let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings).with_context(usage)?;
+        let mut state = Loop { owner: Owner::calling_cli(), ..Loop::new(self.session.seat(), project, task, settings) };
+        // A command that is refused leaves the conversation's running loop alone.
+        engine::read_task(&mut state)?;
         self.end(Outcome::Cancelled.because("you started another loop in its conversation"))?;
-        let state = Loop { owner: Owner::calling_cli(), ..Loop::new(self.session.seat(), project, task, settings) };
         self.begin(engine::create(state)?, &situation, memory)
     }
 
     fn resume(&mut self, id: &str, mut situation: Situation, memory: M) -> Result<Response> {
+        let project = paths::project_root(situation.folder);
+        let mut record = if id.is_empty() { self.latest_loop(&project)? } else { store::find(id)? };
+        let is_here = record.was_damaged() || record.project == project;
+        anyhow::ensure!(is_here, "loop {} belongs to {}; resume it there", record.id, record.project.display());
         // A command gets through only once the CLI has left the loop's turn, so the loop is not running any more.
         self.end(Outcome::Interrupted.because("its turn was cut short"))?;
-        let mut record = if id.is_empty() {
-            let mut records = store::list(&paths::project_root(situation.folder)).records;
-            let own = records.iter().position(|record| record.seat == self.session.seat());
-            let newest = own.or_else(|| records.iter().position(|record| !record.is_live()));
-            records.swap_remove(newest.context("this project has no loop to resume")?)
-        } else {
-            store::find(id)?
-        };
-        let is_here = record.was_damaged() || record.project == paths::project_root(situation.folder);
-        anyhow::ensure!(is_here, "loop {} belongs to {}; resume it there", record.id, record.project.display());
+        record.reload()?;
         engine::resume(&mut record, self.session.seat(), Owner::calling_cli(), &Limits::default())?;
         situation.shape.task_is_shown = false;
         self.begin(record, &situation, memory)
+    }
+
+    /// This conversation's loop, or else one that stopped in this CLI, as it does when the CLI is closed.
+    fn latest_loop(&self, project: &Path) -> Result<Record> {
+        let mut records = store::list(project).records;
+        let own = records.iter().position(|record| record.seat == self.session.seat());
+        let stopped = || records.iter().position(|it| it.seat.host() == Some(self.session.host) && !it.is_live());
+        let Some(latest) = own.or_else(stopped) else {
+            let others: String = records.iter().take(5).map(|record| format!("\n{}", view::summary(record))).collect();
+            let hint = if others.is_empty() { "" } else { "; to bring one here, give its id:" };
+            anyhow::bail!("this project has no loop to resume in {}{hint}{others}", self.session.host);
+        };
+        Ok(records.swap_remove(latest))
     }
 
     fn begin(&mut self, mut record: Record, situation: &Situation, memory: M) -> Result<Response> {
@@ -253,8 +253,9 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         record.memory = serde_json::to_value(&memory)?;
         self.memory = memory;
         self.session.bind(&record)?;
-        let decision = engine::advance(self.record.insert(record))?;
-        let response = self.respond(decision, situation.shape, |record| view::start(record, &situation.warnings))?;
+        let notice = |record: &Loop| view::start(record, &situation.warnings);
+        let response = engine::advance(self.record.insert(record)).and_then(|it| self.respond(it, situation.shape, notice));
+        let response = self.ending_on_error(response)?;
         // Silence would let the command through to the model.
         Ok(if response == Response::Silent {
             Response::Notice("ralph: the loop was cancelled.".into())
@@ -290,7 +291,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     fn cancel(&mut self, project: &Path) -> Result<String> {
         if let Some(record) = self.record.as_mut()
-            && record.end(Outcome::Cancelled.because(format!("you typed {}", self.session.host.command("cancel"))))?
+            && engine::cancel(record, Outcome::Cancelled.because(format!("you typed {}", self.session.host.command("cancel"))))?
         {
             return Ok(view::ending(record));
         }

@@ -14,12 +14,11 @@ use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
 use crate::host::Host;
 use crate::state::{Ending, Outcome, Usage};
-use crate::store::Record;
 
 pub const ADAPTER: Adapter = Adapter { answer, notice };
 
 const HEADLESS: &str = "ralph: `opencode run` exits after one turn, so it cannot loop; use `ralph run` instead.";
-const UNPRICED: &str = "\nOpenCode knows no price for this model, so the cost limit cannot hold.";
+
 const WILL_ASK: &str = "OpenCode is set to ask for some permissions, and the loop halts until someone answers.";
 
 #[derive(Deserialize)]
@@ -84,11 +83,7 @@ fn answer(payload: &str) -> Result<Option<Value>> {
     Ok(match response {
         Response::Silent => None,
         Response::Notice(message) => Some(notice(&message)),
-        Response::Turn { prompt, mut notice } => {
-            let is_unpriced = |it: &Record| it.finished > 0 && it.spent.usage.cost.is_none();
-            if conversation.live().is_some_and(|it| it.settings.max_cost.is_some() && is_unpriced(it)) {
-                notice += UNPRICED;
-            }
+        Response::Turn { prompt, notice } => {
             Some(json!({"message": notice, "prompt": prompt, "fresh": conversation.may_clear()}))
         }
     })
@@ -120,7 +115,8 @@ fn went_idle(conversation: &mut Conversation<Memory>, idle: Idle) -> Result<Resp
     conversation.spend(Usage { cost: idle.cost.filter(|cost| *cost > 0.0), ..Usage::default() });
     match idle.into_turn() {
         Ok(turn) => conversation.turn_ended(turn, Shape::default()),
-        Err(interruption) => conversation.end(interruption),
+        // Ending takes the stored state, so the turn's cost is saved first.
+        Err(interruption) => conversation.save().and_then(|_| conversation.end(interruption)),
     }
 }
 

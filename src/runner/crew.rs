@@ -12,8 +12,7 @@ use super::call::Call;
 use super::console::Console;
 use super::launch::{Access, Launch};
 use super::output::Voice;
-use crate::engine::promise::{self, Reading};
-use crate::engine::{self, Extent, Turn};
+use crate::engine::{self, Turn};
 use crate::span::Span;
 use crate::state::{Agent, Event, Program, Role, Usage};
 use crate::store::Record;
@@ -27,8 +26,6 @@ pub struct Crew {
     doctor: Option<Member>,
     fallback: Option<Member>,
     timeout: Span,
-    /// The agent that has ended a turn without saying what it cost.
-    unpriced: Option<&'static str>,
 }
 
 struct Member {
@@ -63,7 +60,6 @@ impl Crew {
             doctor: agent.doctor.as_ref().map(member).transpose()?,
             fallback: agent.fallback.as_ref().map(member).transpose()?,
             timeout: agent.timeout,
-            unpriced: None,
         })
     }
 
@@ -75,16 +71,10 @@ impl Crew {
     }
 
     pub fn take_turn(&mut self, record: &mut Record, prompt: &str, console: &Console) -> Result<Turn> {
-        if let Some(name) = self.unpriced.filter(|_| record.settings.max_cost.is_some()) {
-            return Ok(Turn::Refused(format!("{name} reported no cost for its turn, so --max-cost cannot hold")));
-        }
-        let (timeout, unpriced) = (self.timeout, &mut self.unpriced);
-        let mut call = |record: &mut Record, launch: &Launch| -> Result<Turn> {
+        let timeout = self.timeout;
+        let call = |record: &mut Record, launch: &Launch| -> Result<Turn> {
             let (turn, usage) = call(record, launch, prompt, timeout, console)?;
             engine::spend(record, usage);
-            if matches!(turn, Turn::Replied(..)) && usage.cost.is_none() {
-                *unpriced = Some(launch.name);
-            }
             Ok(turn)
         };
         let own = self.doctor.as_mut().filter(|_| record.role == Role::Doctor).unwrap_or(&mut self.builder);
@@ -144,10 +134,7 @@ fn call(record: &Record, launch: &Launch, prompt: &str, timeout: Span, console: 
         let _ = (&file).write_all(lines.as_bytes());
         console.agent_output(voice, lines);
     };
-    let is_answer = |text: &str| {
-        promise::read_any(&text::printable(text), &record.settings.promises(record.role), Extent::WholeTurn)
-            == Reading::Stated
-    };
+    let is_answer = |text: &str| engine::is_final_word(record, text);
     let timeout = timeout.min(Span::rounded(record.time_left().saturating_add(Duration::from_secs(1))));
     let stop = || record.is_superseded();
     Call { launch, command, project: &record.project, prompt, timeout, stop: &stop, show: &show, is_answer: &is_answer }

@@ -204,7 +204,7 @@ impl Default for CiSettings {
 impl Check {
     pub fn of(line: &str) -> Self {
         Self {
-            name: text::one_line(line, 60),
+            name: text::one_line(&secrets::redact(line), 60),
             run: line.to_owned(),
             timeout: Span::minutes(10),
             fix: false,

@@ -21,6 +21,8 @@ pub struct Spent {
     pub usage: Usage,
     /// How long the loop had run by [`super::Loop::since`].
     pub earlier: Duration,
+    /// Whether the latest turn has yet to report a cost.
+    pub is_unpriced: bool,
     /// What the other variants of its run had cost when it last looked.
     pub by_rivals: f64,
 }

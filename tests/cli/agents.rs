@@ -345,7 +345,7 @@ fn a_budget_of_one_dollar_ends_after_three_turns_of_forty_cents() {
 fn a_budget_stops_an_agent_that_turns_out_to_report_no_cost() {
     let sandbox = Sandbox::new();
     sandbox.cli("opencode", &[turn("opencode", "Not yet.").replace("0.2", "0")]);
-    sandbox.run_cli(&["--max-cost=1"]).exits(1).says("OpenCode reported no cost");
+    sandbox.run_cli(&["--max-cost=1"]).exits(1).says("reported no cost");
     assert_eq!((sandbox.calls(), &sandbox.status()["cost"]), (1, &Value::Null));
 }
 

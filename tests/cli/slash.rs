@@ -98,3 +98,24 @@ fn a_repositorys_commands_run_in_a_cli_only_while_its_settings_are_trusted() {
     assert_refused(&sandbox, "/ralph x", "commit and push");
     assert!(starts("/ralph x --no-ci"));
 }
+
+#[test]
+fn a_refused_command_leaves_the_running_loop_alone() {
+    let sandbox = Sandbox::new();
+    submit(&sandbox, "/ralph first");
+    sandbox.write("tasks.md", "none");
+    for (prompt, complaint) in [("/ralph --tasks tasks.md", "no tasks"), ("/ralph:resume ffffffff", "no loop has")] {
+        assert_refused(&sandbox, prompt, complaint);
+        assert_eq!(sandbox.status()["state"], "running");
+    }
+}
+
+#[test]
+fn a_loop_from_elsewhere_is_resumed_only_by_its_id_and_only_if_its_limits_can_hold() {
+    let sandbox = Sandbox::new();
+    sandbox.agent(r#"echo '{"type": "result", "result": "working", "total_cost_usd": 0.1}'"#);
+    sandbox.run_loop(&["--agent-format=claude", "--max-cost=5", "--max-iterations=1"]).exits(1);
+    let id = sandbox.status()["id"].as_str().unwrap().to_owned();
+    assert_refused(&sandbox, "/ralph:resume", &id);
+    assert_refused(&sandbox, &format!("/ralph:resume {id}"), "reports no cost");
+}
