@@ -81,7 +81,7 @@ impl Overseer for Pipeline<'_> {
         let own: Vec<_> =
             command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))).collect();
         command.current_dir(local.checkout.join(&local.subfolder)).env_clear().envs(local.environment()).envs(own);
-        command.env("CI", "true").env(crate::hosts::STAND_DOWN, "1");
+        command.env("CI", "true").env(process::STAND_DOWN, "1");
         if let Some(mark) = local.git.mark {
             process::mark(command, mark);
         }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::pick::Pick;
-use crate::state::{Outcome, State};
+use crate::state::{Awaited, Outcome, State};
 use crate::store::Inbox;
 use crate::{engine, text, view};
 
@@ -37,7 +37,7 @@ pub fn cancel(pick: &Pick) -> Result<ExitCode> {
 
 pub fn approve(pick: &Pick) -> Result<ExitCode> {
     let record = pick.one_loop()?;
-    let is_waiting = record.is_live() && record.state == State::Waiting(engine::APPROVAL.into());
+    let is_waiting = record.is_live() && record.state == State::Waiting(Awaited::Approval);
     ensure!(is_waiting, "loop {} is not waiting for approval\n{}", record.id, view::status(&record));
     record.approve()?;
     say!("Approved loop {}.", record.id)?;

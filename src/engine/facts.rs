@@ -4,8 +4,8 @@ use super::promise::Reading;
 use super::reply::Reply;
 use crate::ci::{Commit, Failure};
 use crate::state::{
-    Assignment, Event, Gate, Loop, Note, Origin, Place, Red, Repair, Repeats, Role, Scope, Setback, Sight, Standing,
-    State, TaskEntry,
+    Assignment, Chore, Event, Gate, Loop, Note, Origin, Place, Red, Repair, Repeats, Role, Scope, Setback, Sight,
+    Standing, State, TaskEntry,
 };
 use crate::text;
 use crate::tree::Tree;
@@ -95,7 +95,7 @@ pub fn learn(state: &mut Loop, fact: Fact) -> Vec<Event> {
             }
         }
         Fact::Committed(tree) => {
-            forget_commit_message(state);
+            close_commit(state);
             // A git hook may have changed the files, or what was committed of them.
             if tree.content == state.work.tree.content && tree.is_committed {
                 state.work.tree = tree
@@ -105,7 +105,7 @@ pub fn learn(state: &mut Loop, fact: Fact) -> Vec<Event> {
         }
         Fact::CommitFailed { log } => {
             if let Some(delivery) = &mut state.delivery {
-                delivery.repeats.note(&log);
+                delivery.refusals.note(&log);
             }
             let setback = Setback::Commit { log };
             events.push(Event::Refused { reason: setback.summary() });
@@ -119,7 +119,9 @@ pub fn learn(state: &mut Loop, fact: Fact) -> Vec<Event> {
             events.push(Event::Placed { has_won });
         }
         Fact::RivalsSpent(cost) => state.spent.by_rivals = cost,
-        fact => learn_of_ci(state, fact),
+        Fact::Rehearsed | Fact::Pushed | Fact::NothingRed { .. } | Fact::Red { .. } | Fact::Green | Fact::Presented => {
+            learn_of_ci(state, fact)
+        }
     }
     if state.state != State::Turn && state.work.sight == Sight::Current {
         settle_claims(state, &mut events);
@@ -141,7 +143,7 @@ fn begin_turn(state: &mut Loop, role: Role) -> Event {
 fn take_reply(state: &mut Loop, reply: Reply) -> Event {
     let iteration = state.iteration;
     let promised = reply.promise == Reading::Stated && reply.plea.is_none();
-    state.state = State::Working("judging the turn".into());
+    state.state = State::Working(Chore::Judging);
     (state.finished, state.failures_in_a_row, state.work.rewrites) = (iteration, 0, 0);
     state.claimed |= promised && state.role == Role::Builder;
     state.doubt = if let Reading::Doubtful(doubt) = reply.promise { Some(doubt) } else { None };
@@ -187,7 +189,7 @@ fn see(state: &mut Loop, tree: Tree, listed: Option<Vec<TaskEntry>>, setback: Op
         // The claim was about other files than these.
         _ if is_changed => state.claimed = false,
         // Ralph was stopped just after a commit.
-        _ if has_progressed => forget_commit_message(state),
+        _ if has_progressed => close_commit(state),
         _ => {}
     }
     if sight != Sight::AfterBreak {
@@ -210,9 +212,9 @@ fn see(state: &mut Loop, tree: Tree, listed: Option<Vec<TaskEntry>>, setback: Op
     work.tree = tree;
 }
 
-fn forget_commit_message(state: &mut Loop) {
+fn close_commit(state: &mut Loop) {
     if let Some(delivery) = &mut state.delivery {
-        (delivery.message, delivery.tasks_done) = (None, Vec::new());
+        (delivery.message, delivery.tasks_done, delivery.refusals) = (None, Vec::new(), Repeats::default());
     }
 }
 
@@ -249,6 +251,9 @@ fn learn_of_ci(state: &mut Loop, fact: Fact) {
         Fact::NothingRed { settled } => {
             delivery.watched.drain(..settled.min(delivery.watched.len()));
             delivery.is_read = true;
+            if settled > 0 {
+                delivery.repeats = Repeats::default();
+            }
         }
         Fact::Red { commit, failures } => {
             let describe = |it: &Failure| format!("{} {:?} {:?}\n{}\n", it.job, it.step, it.tests, it.log);
@@ -311,8 +316,6 @@ fn settle_repair(state: &mut Loop) {
             state.faults.open.iter_mut().filter(|it| it.fault.origin != Origin::Check && it.on == red.commit.sha);
         mended.for_each(|open| open.repair = Some(tree.head.clone()));
         delivery.push_is_due = true;
-        // The count is of failures that CI reports; it must not end the loop while a fix waits for its verdict.
-        delivery.repeats.count = delivery.repeats.count.min(2);
         // Without the Doctor's word, nobody has claimed this commit.
         state.claimed &= promised;
     }

@@ -6,16 +6,18 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
 use super::{act, prompt};
-use crate::{gate, secrets};
 use crate::git::Git;
 use crate::process::{self, Owner};
 use crate::settings::Settings;
 use crate::settings::options::Limits;
 use crate::span::Span;
-use crate::state::{Ending, Event, Gate, Loop, Outcome, Repair, Repeats, Seat, Sight, Standing, State, Tasks};
+use crate::state::{
+    Chore, Ending, Event, Gate, Loop, Outcome, Red, Repair, Repeats, Seat, Sight, Standing, State, Tasks,
+};
 use crate::store::{self, Record};
 use crate::tasks::TaskList;
 use crate::tree::Files;
+use crate::{gate, secrets};
 
 pub fn require_task(task: &str, settings: &Settings) -> Result<()> {
     let has_task = !task.trim().is_empty() || settings.tasks.is_some();
@@ -28,6 +30,14 @@ fn require_cost(seat: &Seat, settings: &Settings) -> Result<()> {
         Some(host) => bail!("{host} reports no cost to ralph, so a cost limit could not hold; use `ralph run`"),
         None => Ok(()),
     }
+}
+
+/// The task and the commands are stored, and shown to the model, as they are.
+fn require_no_token(state: &Loop) -> Result<()> {
+    let commands = state.settings.checks.iter().map(|check| &check.run).chain(&state.settings.ci.commands);
+    let has_token = commands.chain([&state.task]).any(|text| secrets::holds_token(text));
+    ensure!(!has_token, "the task or a check holds your CI token; name its variable instead");
+    Ok(())
 }
 
 /// Stores a new loop. [`super::advance`] then leads to its first turn.
@@ -43,8 +53,7 @@ pub fn create(mut state: Loop) -> Result<Record> {
 pub fn read_task(state: &mut Loop) -> Result<()> {
     require_task(&state.task, &state.settings)?;
     require_cost(&state.seat, &state.settings)?;
-    let mut stored = state.settings.checks.iter().map(|check| &check.run).chain(&state.settings.ci.commands).chain([&state.task]);
-    ensure!(!stored.any(|text| secrets::holds_token(text)), "the task or a check holds your CI token; name its variable instead");
+    require_no_token(state)?;
     if let Some(path) = &mut state.settings.tasks {
         let entries = act::task_entries(&TaskList::read(path)?);
         *path = dunce::canonicalize(&path)?;
@@ -86,8 +95,7 @@ fn prepare(state: &mut Loop) -> Result<()> {
 
 fn take_stock(state: &mut Loop) -> Result<()> {
     let files = Files::new(&state.project, Git::around(&state.project), &state.settings);
-    state.work.ledger = files.open_ledger(state.settings.tasks.as_deref())?;
-    state.work.tree = files.look(&state.work.ledger)?;
+    (state.work.ledger, state.work.tree) = files.take_stock(state.settings.tasks.as_deref())?;
     if state.settings.is_gated() {
         state.work.gate = Gate::Untried;
     }
@@ -134,16 +142,14 @@ pub fn resume(record: &mut Record, seat: Seat, owner: Option<Owner>, limits: &Li
     // A killed ralph may have left its agent, a check or git running.
     process::end_marked(&id);
     if let Some(ending) = record.abandonment() {
-        if let Some(git) =
-            Git::around(&record.project).filter(|_| record.state == State::Working(act::COMMITTING.into()))
-        {
+        if let Some(git) = Git::around(&record.project).filter(|_| record.state == State::Working(Chore::Committing)) {
             git.clear_stale_lock();
         }
         record.set_ending(ending);
     }
     record.log(Event::Resumed { seat: seat.clone() });
     (record.seat, record.owner, record.memory) = (seat, owner, serde_json::Value::Null);
-    record.state = State::Working("resuming".into());
+    (record.state, record.worker) = (State::Working(Chore::Resuming), None);
     start_afresh(record);
     record.save()
 }
@@ -192,8 +198,12 @@ fn start_afresh(state: &mut Loop) {
         }
     }
     if let Some(delivery) = &mut state.delivery {
-        (delivery.repeats, delivery.is_read) = (Repeats::default(), false);
-        delivery.watched.extend(delivery.red.take_if(|red| red.repair == Repair::Wanted).map(|red| red.commit));
+        (delivery.repeats, delivery.refusals, delivery.is_read) = (Repeats::default(), Repeats::default(), false);
+        // A rerun may have passed meanwhile, so a red is read again unless a fix for it is under way.
+        let tree = &state.work.tree;
+        let has_no_fix =
+            |red: &mut Red| red.repair == Repair::Wanted || (tree.is_committed && red.commit.sha == tree.head);
+        delivery.watched.extend(delivery.red.take_if(has_no_fix).map(|red| red.commit));
     }
 }
 

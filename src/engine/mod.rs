@@ -19,10 +19,10 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
-use crate::process::{self, signals};
+use crate::process::{self, Owner, signals};
 use crate::state::{Ending, Event, Loop, Outcome, Role, State, Usage};
 use crate::store::{Record, Superseded};
-pub use act::{APPROVAL, ci_target, headline, report_ending, task_branch};
+pub use act::{ci_target, headline, report_ending, task_branch};
 use facts::Fact;
 pub use lifecycle::{cancel, create, move_in, read_task, require_resumable, require_task, resume};
 pub use promise::Extent;
@@ -183,12 +183,13 @@ fn is_stopped(record: &Record) -> bool {
 /// Shows what the loop is busy with. It fails once the loop is cancelled, so it also guards the step that follows.
 fn set_state(record: &mut Record, state: State) -> Result<()> {
     ensure!(signals::received().is_none(), Superseded);
-    if let State::Waiting(until) = &state
+    if let State::Waiting(awaited) = &state
         && record.state != state
     {
-        record.log(Event::Waiting { until: until.clone() });
+        record.log(Event::Waiting(awaited.clone()));
     }
     record.state = state;
+    record.worker = record.seat.host().and_then(|_| Owner::this_process());
     record.save()
 }
 

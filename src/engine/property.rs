@@ -38,7 +38,7 @@ impl World {
 
     fn tree(&self) -> Tree {
         let (content, is_committed) = (self.files.to_string(), self.commits[self.head()] == self.files);
-        Tree { object: content.clone(), content, head: self.head().to_string(), is_committed }
+        Tree { object: content.clone(), content, head: self.head().to_string(), is_committed, ..Tree::default() }
     }
 
     fn chance(&mut self, percent: u8) -> bool {

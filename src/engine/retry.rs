@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Halt, Turn, is_stopped, set_state, sleep};
 use crate::span::Span;
-use crate::state::{Event, FailedTurn, Outcome, State};
+use crate::state::{Awaited, Event, FailedTurn, Outcome, State};
 use crate::store::{Record, Superseded};
 use crate::{secrets, text};
 
@@ -43,8 +43,8 @@ pub fn wait_after(record: &mut Record, turn: Turn) -> Result<()> {
         let reason = if count > 1 { format!("{count} turns in a row failed; the last: {message}") } else { message };
         bail!(Halt(Outcome::Failed.because(reason)));
     };
-    let awaited = if is_limit { "the usage limit to reset" } else { "the next try" };
-    set_state(record, State::Waiting(format!("{awaited}, in {pause}")))?;
+    let awaited = if is_limit { Awaited::LimitReset { pause } } else { Awaited::NextTry { pause } };
+    set_state(record, State::Waiting(awaited))?;
     // By the clock on the wall, which also runs while the machine is suspended.
     while let Ok(left) = Duration::try_from(next_try.duration_since(Timestamp::now())) {
         sleep(record, left.min(Duration::from_secs(10)))?;

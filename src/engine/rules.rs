@@ -141,12 +141,7 @@ fn deliver(state: &Loop, delivery: &Delivery, is_finished: bool) -> Option<Step>
         } else {
             return None;
         }
-    } else if delivery.repeats.count >= MOST_REPEATS {
-        let failure = match (&state.work.gate, red) {
-            (Gate::Failed(setback), _) => setback.summary(),
-            (_, Some(red)) => format!("CI is red in {}", red.jobs()),
-            _ => "CI is red".into(),
-        };
+    } else if let Some(failure) = repeated_failure(state, delivery) {
         return Some(blocked(format!("the same failure came up {MOST_REPEATS} times running: {failure}")));
     } else if red.is_some() {
         // On a tree that holds half a task, the Doctor's commit would take that along.
@@ -157,6 +152,16 @@ fn deliver(state: &Loop, delivery: &Delivery, is_finished: bool) -> Option<Step>
         return None;
     };
     Some(Step::Do(action))
+}
+
+fn repeated_failure(state: &Loop, delivery: &Delivery) -> Option<String> {
+    match (&state.work.gate, &delivery.red) {
+        (Gate::Failed(setback), _) if delivery.refusals.count >= MOST_REPEATS => Some(setback.summary()),
+        (_, Some(red)) if delivery.repeats.count >= MOST_REPEATS && red.repair != Repair::Applied => {
+            Some(format!("CI is red in {}", red.jobs()))
+        }
+        _ => None,
+    }
 }
 
 /// The limit that forbids another turn.

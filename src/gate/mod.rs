@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::digest::{self, Digest};
-use crate::hosts::STAND_DOWN;
+use crate::process::STAND_DOWN;
 use crate::process::{self, Exit, Job};
 use crate::settings::{Check, Settings};
 pub use arguments::{has_quoted_files, takes_files};

@@ -254,7 +254,8 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         self.memory = memory;
         self.session.bind(&record)?;
         let notice = |record: &Loop| view::start(record, &situation.warnings);
-        let response = engine::advance(self.record.insert(record)).and_then(|it| self.respond(it, situation.shape, notice));
+        let response =
+            engine::advance(self.record.insert(record)).and_then(|it| self.respond(it, situation.shape, notice));
         let response = self.ending_on_error(response)?;
         // Silence would let the command through to the model.
         Ok(if response == Response::Silent {
@@ -291,7 +292,10 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     fn cancel(&mut self, project: &Path) -> Result<String> {
         if let Some(record) = self.record.as_mut()
-            && engine::cancel(record, Outcome::Cancelled.because(format!("you typed {}", self.session.host.command("cancel"))))?
+            && engine::cancel(
+                record,
+                Outcome::Cancelled.because(format!("you typed {}", self.session.host.command("cancel"))),
+            )?
         {
             return Ok(view::ending(record));
         }

@@ -6,7 +6,6 @@ pub mod conversation;
 mod gemini;
 mod opencode;
 pub mod slash;
-pub mod transcript;
 
 use std::io::{self, Read, Write};
 use std::panic;
@@ -15,10 +14,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use crate::host::Host;
+use crate::process::STAND_DOWN;
 use crate::{text, view};
 
-/// Set for the agents of `ralph run`, in which ralph's hooks do nothing. Gemini passes on only variables so named.
-pub const STAND_DOWN: &str = "GEMINI_CLI_RALPH_RUN";
 const PAYLOAD_LIMIT: u64 = 64 << 20;
 
 /// A CLI's side of the hook protocol.

@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::hosts::STAND_DOWN;
+use crate::process::STAND_DOWN;
 use crate::process::{self, Exit, Job};
 use crate::state::{Entry, Event};
 use crate::store::Record;

@@ -1,8 +1,8 @@
 //! An event as one would say it aloud: short, with no hashes, links or markup.
 
 use crate::ci::Verdict;
-use crate::state::{Event, Outcome, Role};
-use crate::{engine, secrets, text};
+use crate::state::{Awaited, Event, Outcome, Role};
+use crate::{secrets, text};
 
 /// `None` for an event that is too small to interrupt anyone with.
 pub fn sentence(event: &Event) -> Option<String> {
@@ -30,8 +30,10 @@ pub fn sentence(event: &Event) -> Option<String> {
         }
         Event::PullRequest { draft: true, .. } => "A draft pull request is open.".into(),
         Event::PullRequest { .. } => "The pull request is ready for review.".into(),
-        Event::Waiting { until } if until == engine::APPROVAL => "Ralph is waiting for your approval.".into(),
-        Event::Waiting { until } if !until.starts_with("CI ") => format!("Ralph is waiting for {}.", spoken(until)),
+        Event::Waiting(Awaited::Approval) => "Ralph is waiting for your approval.".into(),
+        Event::Waiting(awaited) if !matches!(awaited, Awaited::Ci { .. }) => {
+            format!("Ralph is {}.", spoken(&awaited.to_string()))
+        }
         Event::Ended(ending) => match ending.outcome {
             Outcome::Done => "Ralph is done.".into(),
             Outcome::Cancelled => "The loop was cancelled.".into(),

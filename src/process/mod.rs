@@ -16,6 +16,9 @@ pub use owner::Owner;
 use tree::Tree;
 pub use tree::{end_marked, mark, unmark};
 
+/// Set for the agents and checks that ralph starts, in which its hooks do nothing. Gemini passes on only such a name.
+pub const STAND_DOWN: &str = "GEMINI_CLI_RALPH_RUN";
+
 /// How often a running program is checked for its exit, its time limit and a request to stop.
 const TICK: Duration = Duration::from_millis(50);
 /// How long the children of a finished program may keep its output open.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::agents::{Kind, Spec};
 use crate::git::Git;
-use crate::hosts::STAND_DOWN;
+use crate::process::STAND_DOWN;
 use crate::settings::{Check, Settings};
 use crate::state::Program;
 use crate::{gate, process, secrets, text};

@@ -198,7 +198,18 @@ impl Source {
     pub(super) fn acts(&self, options: &Options, settings: &Settings) -> bool {
         let layer = &self.layer;
         let runs = options.check.is_empty() && layer.check.as_ref().is_some_and(|checks| !checks.is_empty());
-        runs || layer.pass_env.is_some() || (settings.ci.enabled && (layer.ci.is_some() || layer.git.is_some()))
+        let is_unbounded = layer.unlimited && settings.max_iterations.is_none();
+        let edits_elsewhere = options.tasks.is_none() && self.outside_list().is_some();
+        runs || is_unbounded
+            || edits_elsewhere
+            || layer.pass_env.is_some()
+            || (settings.ci.enabled && (layer.ci.is_some() || layer.git.is_some()))
+    }
+
+    /// The task list, if it lies outside the project. Ralph would show it to the model, and tick it.
+    fn outside_list(&self) -> Option<PathBuf> {
+        let project = self.path.parent()?;
+        dunce::canonicalize(project.join(self.layer.tasks.as_ref()?)).ok().filter(|list| !list.starts_with(project))
     }
 
     /// What trusting this file allows, a line each.
@@ -208,6 +219,8 @@ impl Source {
         let commands = checks.chain(ci.and_then(|ci| ci.commands.as_ref()).into_iter().flatten());
         let mut powers: Vec<_> = commands.map(|line| format!("run `{}`", line.escape_debug())).collect();
         powers.extend(self.layer.pass_env.iter().flatten().map(|name| format!("pass {name} to checks and agents")));
+        powers.extend(self.outside_list().map(|list| format!("read and tick {}", list.display())));
+        powers.extend(self.layer.unlimited.then(|| "run with no cap on iterations".into()));
         let reruns = ci.and_then(|ci| ci.reruns).filter(|&most| most > 0);
         powers.extend(reruns.map(|most| format!("rerun a failed CI job {}", crate::text::count(most, "time"))));
         let strategy = self.layer.git.as_ref().map(|git| git.strategy);

@@ -29,7 +29,10 @@ pub struct Delivery {
     pub is_read: bool,
     pub red: Option<Red>,
     pub green: Option<String>,
+    /// Of CI's failures, with no green in between.
     pub repeats: Repeats,
+    /// Of git's refusals to commit, with no commit in between.
+    pub refusals: Repeats,
     pub request: Option<Request>,
     /// The commit for which the pull request was brought up to date after its green.
     pub presented: Option<String>,

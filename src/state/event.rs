@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Doubt, Ending, Fault, Role, Seat, Usage};
+use super::{Awaited, Doubt, Ending, Fault, Role, Seat, Usage};
 use crate::ci::Report;
 use crate::span::Span;
 
@@ -100,9 +100,7 @@ pub enum Event {
         message: String,
     },
     Approved,
-    Waiting {
-        until: String,
-    },
+    Waiting(Awaited),
     Steered {
         note: String,
     },

@@ -4,8 +4,11 @@ mod agent;
 mod delivery;
 mod event;
 mod faults;
+mod liveness;
+mod phase;
 mod spent;
 mod tasks;
+mod transcript;
 mod variant;
 mod work;
 
@@ -17,13 +20,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::host::Host;
-use crate::hosts::transcript;
 use crate::process::Owner;
 use crate::settings::Settings;
 pub use agent::{Agent, Program};
 pub use delivery::{Delivery, Red, Repair, Repeats};
 pub use event::{Entry, Event};
 pub use faults::{Fault, Faults, OpenFault, Origin, Rerun};
+pub use phase::{Awaited, Chore};
 pub use spent::{Spent, Usage};
 pub use tasks::{Assignment, Standing, TaskEntry, Tasks};
 pub use variant::{Checkout, Diff, Place, Variant};
@@ -40,6 +43,8 @@ pub struct Loop {
     pub id: String,
     pub seat: Seat,
     pub owner: Option<Owner>,
+    /// In a CLI, the hook that is at work between two turns.
+    pub worker: Option<Owner>,
     /// Where the agent works. For a variant, that is in its worktree.
     pub project: PathBuf,
     pub variant: Option<Variant>,
@@ -95,10 +100,8 @@ pub enum Seat {
 pub enum State {
     /// The agent has the floor.
     Turn,
-    /// Ralph is at work between two turns, on what the text says.
-    Working(String),
-    /// Nothing happens until what the text says.
-    Waiting(String),
+    Working(Chore),
+    Waiting(Awaited),
     Ended(Ending),
 }
 
@@ -160,6 +163,7 @@ impl Loop {
             id: format!("{:08x}", fastrand::u32(..)),
             seat,
             owner: None,
+            worker: None,
             project,
             variant: None,
             task,
@@ -167,7 +171,7 @@ impl Loop {
             started: now,
             since: now,
             updated: now,
-            state: State::Working("starting".into()),
+            state: State::Working(Chore::Starting),
             iteration: 0,
             finished: 0,
             failures_in_a_row: 0,
@@ -211,28 +215,6 @@ impl Loop {
 
     pub fn ending(&self) -> Option<&Ending> {
         if let State::Ended(ending) = &self.state { Some(ending) } else { None }
-    }
-
-    /// The ending of a loop whose driver died, or dropped its turn, before it could record one.
-    pub fn abandonment(&self) -> Option<Ending> {
-        let driver = self.seat.host().map_or("ralph run".into(), |host| host.to_string());
-        let is_abandoned = self.ending().is_none() && self.owner.is_some_and(|owner| !owner.is_alive());
-        let exit = is_abandoned.then(|| format!("{driver} exited before the loop ended"));
-        exit.or_else(|| self.dropped_turn().map(String::from)).map(|reason| Outcome::Interrupted.because(reason))
-    }
-
-    fn dropped_turn(&self) -> Option<&'static str> {
-        let path = self.transcript.as_ref().filter(|_| self.state == State::Turn)?;
-        transcript::dropped_turn(self.seat.host()?, path, self.updated)
-    }
-
-    /// The loop as people should see it: no dead loop shows as running.
-    pub fn as_seen(&self) -> Self {
-        Self { state: self.abandonment().map_or_else(|| self.state.clone(), State::Ended), ..self.clone() }
-    }
-
-    pub fn is_live(&self) -> bool {
-        self.ending().is_none() && self.abandonment().is_none()
     }
 
     /// How long the loop has run by `time`, not counting the times when it was stopped.

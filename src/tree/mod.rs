@@ -26,6 +26,8 @@ pub struct Tree {
     pub head: String,
     /// Whether HEAD holds exactly `object`.
     pub is_committed: bool,
+    /// The repositories inside this one whose files no commit here would hold.
+    pub inner: Stamps,
 }
 
 /// What a loop remembers about single files.
@@ -63,15 +65,15 @@ impl<'a> Files<'a> {
     }
 
     /// Takes stock before the first turn. `task_list` is committed with the work even if it is untracked.
-    pub fn open_ledger(&self, task_list: Option<&Path>) -> Result<Ledger> {
+    pub fn take_stock(&self, task_list: Option<&Path>) -> Result<(Ledger, Tree)> {
         let mut ledger = Ledger::default();
         self.accept_protected(&mut ledger)?;
         if let Some(git) = self.git {
             self.note_strays(git, &mut ledger, task_list)?;
-            ledger.inner = inner_repositories(git)?;
-            ledger.base = git.snapshot(&ledger.left_out_paths())?;
         }
-        Ok(ledger)
+        let tree = self.look(&ledger)?;
+        (ledger.base, ledger.inner) = (tree.object.clone(), tree.inner.clone());
+        Ok((ledger, tree))
     }
 
     pub fn look(&self, ledger: &Ledger) -> Result<Tree> {
@@ -83,18 +85,9 @@ impl<'a> Files<'a> {
         let committed = git.text(&["rev-parse", "HEAD", "HEAD^{tree}"]).unwrap_or_default();
         let (head, head_object) = committed.split_once('\n').unwrap_or_default();
         // Checks also see what no commit here would hold.
-        let content = format!("{object} {left_out:?} {:?}", inner_repositories(git)?);
-        Ok(Tree { content: text::fingerprint(content), is_committed: object == head_object, object, head: head.into() })
-    }
-
-    /// The repositories inside this one that hold new work, which no commit here would take along.
-    pub fn stranded(&self, ledger: &Ledger) -> Result<Vec<String>> {
-        let now = self.git.map(inner_repositories).transpose()?.unwrap_or_default();
-        Ok(now
-            .into_iter()
-            .filter(|(path, content)| ledger.inner.get(path) != Some(content))
-            .map(|(path, _)| path)
-            .collect())
+        let inner = inner_repositories(git)?;
+        let content = text::fingerprint(format!("{object} {left_out:?} {inner:?}"));
+        Ok(Tree { content, is_committed: object == head_object, object, head: head.into(), inner })
     }
 
     /// The protected files that are not as they must stay.
@@ -129,6 +122,15 @@ impl<'a> Files<'a> {
 }
 
 impl Ledger {
+    /// The inner repositories that hold new work.
+    pub fn stranded(&self, tree: &Tree) -> Vec<String> {
+        tree.inner
+            .iter()
+            .filter(|&(path, stamp)| self.inner.get(path) != Some(stamp))
+            .map(|(path, _)| path.clone())
+            .collect()
+    }
+
     pub fn left_out_paths(&self) -> Vec<&str> {
         self.left_out.keys().map(String::as_str).collect()
     }

@@ -51,7 +51,6 @@ impl Files<'_> {
         if let Some(before) = before {
             let before: HashSet<_> = before.iter().collect();
             paths.extend(git.untracked()?.into_iter().filter(|path| !before.contains(path)));
-            ledger.inner = super::inner_repositories(git)?;
         }
         leave_out(git, ledger, paths)
     }

@@ -9,7 +9,7 @@ use super::Entrant;
 use crate::git::Git;
 use crate::runner::Crew;
 use crate::settings::{PullRequest, options};
-use crate::state::{Agent, Loop, Seat, State, Variant};
+use crate::state::{Agent, Awaited, Loop, Seat, State, Variant};
 use crate::store::{self, Record};
 use crate::{engine, text};
 
@@ -102,7 +102,7 @@ impl Breadth {
 }
 
 pub fn queued() -> State {
-    State::Waiting("its place in the queue".into())
+    State::Waiting(Awaited::Queue)
 }
 
 /// HEAD, or a commit on top of it with the task list and any other changes that the user wants taken along.

@@ -9,7 +9,7 @@ use crate::git::Git;
 use crate::process::{self, signals};
 use crate::settings::Check;
 use crate::span::Span;
-use crate::state::{Checkout, Event, Loop, Outcome, State, Variant};
+use crate::state::{Checkout, Chore, Event, Loop, Outcome, State, Variant};
 use crate::store::{self, Record};
 use crate::tree::Files;
 use crate::{engine, gate, paths, text};
@@ -29,7 +29,7 @@ pub fn hold(record: &Record) -> Result<File> {
 /// Makes the worktree ready for the agent.
 pub fn open(record: &mut Record) -> Result<()> {
     let variant = variant(record)?;
-    record.state = State::Working("making its worktree".into());
+    record.state = State::Working(Chore::MakingWorktree);
     record.save()?;
     if variant.checkout == Checkout::Spare || !variant.worktree.is_dir() {
         check_out(record, &variant)?;
@@ -56,7 +56,7 @@ fn check_out(record: &Record, variant: &Variant) -> Result<()> {
 
 fn set_up(record: &mut Record, variant: &Variant) -> Result<()> {
     let Some(line) = record.settings.setup.clone() else { return Ok(()) };
-    record.state = State::Working("running `setup`".into());
+    record.state = State::Working(Chore::RunningSetup);
     record.save()?;
     let setup = Check { timeout: Span(SETUP_LIMIT.0.min(record.time_left())), ..Check::of(&line) };
     let mut command = gate::command(&setup, &record.project, &record.settings);

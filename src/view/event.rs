@@ -40,7 +40,7 @@ pub fn event(event: &Event) -> String {
         Event::Kept { sha, branch } => format!("kept its work on {branch}, as {}", text::short_sha(sha)),
         Event::Warning { message } => message.clone(),
         Event::Approved => "you approved".into(),
-        Event::Waiting { until } => format!("waiting for {until}"),
+        Event::Waiting(awaited) => awaited.to_string(),
         Event::Steered { note } => format!("you added: {}", text::one_line(note, 200)),
         Event::Ended(ending) => format!("{}: {}", ending.outcome.name(), ending.reason),
     }

@@ -2,6 +2,7 @@
 
 mod event;
 mod memory;
+mod phase;
 mod request;
 mod table;
 pub mod variants;
@@ -16,6 +17,7 @@ use crate::state::{Entry, Gate, Loop, Outcome, Role, Seat, State, Usage};
 use crate::{secrets, text};
 pub use event::event;
 pub use memory::{history, recurrence};
+pub use phase::phase;
 pub use request::request_body;
 pub use table::table;
 
@@ -258,22 +260,6 @@ pub fn status_json(state: &Loop) -> Value {
 
 fn failed_turn(state: &Loop) -> Option<String> {
     state.failed_turn.as_ref().map(|failed| format!("in iteration {}, {}", failed.iteration, failed.message))
-}
-
-/// What a live loop is doing. A wait for another try counts down.
-pub fn phase(state: &Loop) -> Option<String> {
-    let next_try = state.failed_turn.as_ref().filter(|_| state.failures_in_a_row > 0).and_then(|it| it.next_try);
-    let left = next_try.map(|time| time.duration_since(Timestamp::now()).as_secs().try_into().unwrap_or(0));
-    match &state.state {
-        State::Waiting(until) if let Some((left, (awaited, _))) = left.zip(until.rsplit_once(", in ")) => {
-            Some(format!("waiting for {awaited}, in {}", Span::seconds(left)))
-        }
-        State::Turn if state.role == Role::Doctor => Some("the CI Doctor's turn".into()),
-        State::Turn => Some("the agent's turn".into()),
-        State::Working(activity) => Some(activity.clone()),
-        State::Waiting(until) => Some(format!("waiting for {until}")),
-        State::Ended(_) => None,
-    }
 }
 
 pub fn ago(time: Timestamp) -> String {

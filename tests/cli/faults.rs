@@ -275,3 +275,15 @@ fn only_old_loops_beyond_the_latest_twenty_are_pruned() {
     (0..2).for_each(|_| drop(run("new")));
     assert!(!tasks().contains("\"old\"") && tasks().contains("\"recent\"") && tasks().contains("still running"));
 }
+
+#[test]
+fn a_hook_that_is_killed_during_a_check_leaves_no_running_loop_or_check() {
+    let sandbox = looping("fix it --check 'echo $$ > ../pid; touch ../ready; exec sleep 600'");
+    let mut hook = send_without_waiting(&sandbox, "Stop", "<promise>DONE</promise>");
+    sandbox.wait_for_file("../ready");
+    hook.kill().unwrap();
+    hook.wait().unwrap();
+    assert_eq!(sandbox.status()["state"], "interrupted");
+    send(&sandbox, "A", "UserPromptSubmit", "/ralph:cancel");
+    sandbox.wait_for_exit("../pid");
+}

@@ -340,3 +340,13 @@ fn git_hooks_get_no_ci_token() {
     sandbox.run_loop(CI).ok();
     assert_eq!(sandbox.read("../seen"), "[]\n[]\n");
 }
+
+#[test]
+fn a_resume_reads_ci_again_before_it_calls_the_doctor() {
+    let sandbox = project("[ci]\ncommands = ['test -e $HOME/mended']");
+    sandbox.agent("touch code; claim");
+    sandbox.run_loop(CI).exits(2).says("same failure");
+    sandbox.write("../home/mended", "");
+    sandbox.ralph(&["resume"]).ok();
+    assert_eq!(sandbox.calls(), 3);
+}

@@ -97,6 +97,11 @@ fn a_repositorys_commands_run_in_a_cli_only_while_its_settings_are_trusted() {
     sandbox.write("ralph.toml", "[ci]\nprovider = 'local'");
     assert_refused(&sandbox, "/ralph x", "commit and push");
     assert!(starts("/ralph x --no-ci"));
+    sandbox.write("../outside.md", "- [ ] one");
+    for (settings, power) in [("tasks = '../outside.md'", "read and tick"), ("unlimited = true", "no cap")] {
+        sandbox.write("ralph.toml", settings);
+        assert_refused(&sandbox, "/ralph x", power);
+    }
 }
 
 #[test]

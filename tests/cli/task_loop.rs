@@ -107,3 +107,19 @@ fn a_bad_list_is_refused_and_a_finished_one_only_meets_the_gate() {
     sandbox.run_loop(&["--tasks=tasks.md", "--check=test -e works"]).ok();
     assert_eq!(sandbox.calls(), 1);
 }
+
+#[test]
+fn a_failure_that_comes_back_after_a_success_is_not_the_same_failure_running() {
+    let sandbox = project("- [ ] one\n- [ ] two\n- [ ] three\n- [ ] four\n");
+    sandbox.write("ralph.toml", "[ci]\nprovider = 'local'\ncommands = ['test ! -e red']");
+    sandbox.publish();
+    sandbox.agent("if is_doctor; then rm red; else touch red; fi; echo $N > code; claim");
+    sandbox.run_loop(&["--tasks=tasks.md"]).ok();
+    assert_eq!(sandbox.calls(), 8);
+
+    let sandbox = project(&"- [ ] task\n".repeat(6));
+    sandbox.publish();
+    sandbox.script(".git/hooks/pre-commit", "test ! -e odd");
+    sandbox.agent("if [ $((N % 2)) = 1 ]; then touch odd; else rm odd; fi; claim");
+    sandbox.run_loop(&["--tasks=tasks.md", "--ci-provider=local", "--check=true"]).ok();
+}

@@ -11,7 +11,7 @@ use crate::gate::{self, Checked, Overseer, Selection};
 use crate::memory::Memory;
 use crate::settings::Check;
 use crate::span::Span;
-use crate::state::{Event, Fault, Origin, Scope, Setback, State};
+use crate::state::{Chore, Event, Fault, Origin, Scope, Setback, State};
 use crate::store::Record;
 use crate::tree::Tree;
 
@@ -57,9 +57,8 @@ impl Overseer for InLoop<'_> {
     }
 
     fn running(&mut self, checks: &[&Check]) -> Result<()> {
-        let names: Vec<_> = checks.iter().map(|check| format!("`{}`", check.name)).collect();
-        let plural = if names.len() == 1 { "" } else { "s" };
-        set_state(self.record, State::Working(format!("running the check{plural} {}", names.join(", "))))
+        let names = checks.iter().map(|check| check.name.clone()).collect();
+        set_state(self.record, State::Working(Chore::Checking(names)))
     }
 
     fn ended(&mut self, check: &Check, checked: &Checked, reruns: u32) -> Result<bool> {

@@ -7,17 +7,15 @@ use super::{blocked, with_files, with_git};
 use crate::engine::facts::Fact;
 use crate::engine::set_state;
 use crate::git::Refusal;
-use crate::state::{Delivery, Event, Loop, Role, State};
+use crate::state::{Chore, Delivery, Event, Loop, Role, State};
 use crate::store::Record;
 use crate::{digest, secrets, text};
-
-pub const COMMITTING: &str = "committing";
 
 /// What keeps a commit from being built, or turns a merge request back into a draft.
 const SKIP_MARKERS: &str = r"(?im-u)\[ *(skip[ _-]*(ci|actions|circleci)|(ci|actions)[ _-]*skip|no[ _-]*ci) *\]|\*\*\*NO_CI\*\*\*|^skip-checks: *true|\A\s*((draft|wip):|(fixup|squash|amend)!)";
 
 pub fn commit(record: &mut Record) -> Result<Fact> {
-    set_state(record, State::Working(COMMITTING.into()))?;
+    set_state(record, State::Working(Chore::Committing))?;
     require_own_branch(record)?;
     let (message, work) = (message(record)?, &record.work);
     let committed = with_git(record, |git| {

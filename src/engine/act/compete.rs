@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use crate::engine::facts::Fact;
 use crate::engine::{cancel, set_state};
-use crate::state::{Outcome, State};
+use crate::state::{Chore, Outcome, State};
 use crate::store::Record;
 
 /// Takes the win if it is still to be had, and then stops the rest unless all are to finish.
 pub fn compete(record: &mut Record) -> Result<Fact> {
-    set_state(record, State::Working("comparing itself with the other variants".into()))?;
+    set_state(record, State::Working(Chore::Competing))?;
     let has_won = record.claim_win()?;
     if has_won && record.variant.as_ref().is_some_and(|variant| !variant.all) {
         // The queued ones first, or they would start as the others stop.

@@ -19,17 +19,14 @@ use super::facts::Fact;
 use super::rules::Action;
 use super::{Halt, set_state, sleep};
 use crate::git::Git;
-use crate::state::{Delivery, Event, Loop, Outcome, State};
+use crate::state::{Awaited, Delivery, Event, Loop, Outcome, State};
 use crate::store::Record;
 use crate::tree::Files;
-pub use commit::{COMMITTING, headline};
+pub use commit::headline;
 pub use compete::count_rivals_cost;
 pub use prepare::{ci_target, prepare_delivery, task_branch};
 pub use request::report_ending;
 pub use verify::task_entries;
-
-/// What a loop waits for once all else agrees.
-pub const APPROVAL: &str = "your approval: run `ralph approve`";
 
 pub fn perform(record: &mut Record, action: Action) -> Result<Fact> {
     match action {
@@ -49,7 +46,7 @@ pub fn perform(record: &mut Record, action: Action) -> Result<Fact> {
 }
 
 fn await_approval(record: &mut Record) -> Result<Fact> {
-    set_state(record, State::Waiting(APPROVAL.into()))?;
+    set_state(record, State::Waiting(Awaited::Approval))?;
     while record.inbox().approved != Some(record.revision) {
         sleep(record, Duration::from_millis(200))?;
     }

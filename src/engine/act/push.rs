@@ -7,7 +7,7 @@ use crate::engine::facts::Fact;
 use crate::engine::{set_state, sleep};
 use crate::git::Refusal;
 use crate::span::Span;
-use crate::state::{Event, State};
+use crate::state::{Awaited, Chore, Event, State};
 use crate::store::Record;
 
 const RETRY_PAUSES: [Span; 2] = [Span::seconds(5), Span::seconds(30)];
@@ -26,7 +26,7 @@ pub fn push(record: &mut Record) -> Result<Fact> {
     let Some(remote) = delivery(record)?.remote.clone() else { return Ok(Fact::Pushed) };
     let mut pauses = RETRY_PAUSES.into_iter();
     loop {
-        set_state(record, State::Working(format!("pushing to {branch}")))?;
+        set_state(record, State::Working(Chore::Pushing { branch: branch.clone() }))?;
         let Err(error) =
             with_git(record, |git| git.push(&remote, &sha, &branch, |it| record.settings.withhold_tokens(it)))
         else {
@@ -39,7 +39,7 @@ pub fn push(record: &mut Record) -> Result<Fact> {
                 "the push to {remote} failed, and the work is safe on the local branch {branch}. {refusal}"
             )));
         };
-        set_state(record, State::Waiting(format!("the network, to push again in {pause}")))?;
+        set_state(record, State::Waiting(Awaited::Network { pause }))?;
         sleep(record, pause.0)?;
     }
     record.log(Event::Pushed { sha, branch });
@@ -50,7 +50,7 @@ pub fn push(record: &mut Record) -> Result<Fact> {
 pub fn await_push(record: &mut Record) -> Result<Fact> {
     let (branch, sha) = (delivery(record)?.branch.clone(), record.work.tree.head.clone());
     let Some(remote) = delivery(record)?.remote.clone() else { return Ok(Fact::Pushed) };
-    set_state(record, State::Waiting(format!("you to run `git push {remote} {branch}`")))?;
+    set_state(record, State::Waiting(Awaited::UsersPush { remote: remote.clone(), branch: branch.clone() }))?;
     loop {
         // A remote that does not answer now may do so later.
         let (head, listed) =

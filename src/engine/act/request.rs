@@ -10,7 +10,7 @@ use crate::ci::{self, CiError, Proposal, Request};
 use crate::engine::facts::Fact;
 use crate::engine::{is_stopped, set_state, sleep};
 use crate::settings::PullRequest;
-use crate::state::{Ending, Event, Outcome, Place, State};
+use crate::state::{Chore, Ending, Event, Outcome, Place, State};
 use crate::store::Record;
 use crate::view;
 
@@ -43,7 +43,7 @@ fn keep_current(record: &mut Record, status: &str, is_ready: bool) -> Result<()>
         return Ok(());
     }
     for tries in 1.. {
-        set_state(record, State::Working("updating the pull request".into()))?;
+        set_state(record, State::Working(Chore::UpdatingRequest))?;
         let error = match write(record, status, is_ready) {
             Ok(request) => {
                 if delivery(record)?.request.as_ref() != Some(&request) {

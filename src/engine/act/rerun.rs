@@ -12,7 +12,7 @@ use crate::ci::{Attempt, CiError, Commit, Failure, Report, Run, Verdict};
 use crate::engine::{rules, set_state, sleep};
 use crate::memory::Memory;
 use crate::settings::MOST_RERUNS;
-use crate::state::{Event, Fault, Loop, Origin, Rerun, State};
+use crate::state::{Chore, Event, Fault, Loop, Origin, Rerun, State};
 use crate::store::Record;
 
 /// How many reruns of other commits are kept in mind.
@@ -105,7 +105,7 @@ fn setting(state: &Loop, origin: Origin, job: &str) -> Option<u32> {
 fn ask(record: &mut Record, mut start: impl FnMut() -> Result<(), CiError>) -> Result<Result<(), CiError>> {
     let mut tries = 0;
     loop {
-        set_state(record, State::Working("asking CI for a rerun".into()))?;
+        set_state(record, State::Working(Chore::Rerunning))?;
         tries += 1;
         match start() {
             Err(CiError::Transient { retry_after, .. })

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::{checks, commit, with_files};
 use crate::engine::facts::Fact;
 use crate::engine::set_state;
-use crate::state::{Assignment, Scope, Setback, Standing, State, TaskEntry};
+use crate::state::{Assignment, Chore, Gate, Scope, Setback, Standing, State, TaskEntry};
 use crate::store::Record;
 use crate::tasks::TaskList;
 use crate::tree::{Files, Ledger, Tree, audit};
@@ -18,11 +18,10 @@ const MOST_NAMED: usize = 20;
 pub fn look(record: &mut Record) -> Result<Fact> {
     commit::require_own_branch(record)?;
     let commits = record.delivery.is_some();
-    let (tree, tampered, stranded, exposed) = with_ledger(record, |files, ledger| {
+    let (tree, tampered, exposed) = with_ledger(record, |files, ledger| {
         let mut exposed = files.adopt_changes(ledger)?;
         exposed.retain(|path| commits && files.looks_secret(path));
-        let stranded = if commits { files.stranded(ledger)? } else { Vec::new() };
-        Ok((files.look(ledger)?, files.tampered(ledger)?, stranded, exposed))
+        Ok((files.look(ledger)?, files.tampered(ledger)?, exposed))
     })?;
     if !exposed.is_empty() {
         return Err(super::blocked(format!(
@@ -31,7 +30,8 @@ pub fn look(record: &mut Record) -> Result<Fact> {
             text::listing(&exposed)
         )));
     }
-    let stranded = (!stranded.is_empty()).then_some(Setback::InnerRepository { paths: stranded });
+    let paths = record.work.ledger.stranded(&tree);
+    let stranded = (commits && !paths.is_empty()).then_some(Setback::InnerRepository { paths });
     if record.settings.is_gated() && tree.object != record.work.tree.object {
         let audit =
             |files: Files| files.git.map(|git| audit::flags(git, &record.work.ledger, &tree.object)).transpose();
@@ -69,7 +69,10 @@ pub fn gate(record: &mut Record, scope: Scope) -> Result<Fact> {
         if tampered.is_empty() {
             files.accept_protected(ledger)?;
         }
-        Ok((files.look(ledger)?, tampered))
+        let tree = files.look(ledger)?;
+        // Nor is what it does to an inner repository the agent's work.
+        ledger.inner.clone_from(&tree.inner);
+        Ok((tree, tampered))
     })?;
     let setback = protection(tampered).or(setback);
     let is_rewritten = setback.is_none() && record.delivery.is_some() && tree.object != checked.object;
@@ -94,7 +97,7 @@ pub fn mark(record: &mut Record) -> Result<Fact> {
     let mut list = match TaskList::read(&path) {
         Ok(list) => list,
         // The gate has told the agent to mend it.
-        Err(_) if tasks.current.is_some() && matches!(record.work.gate, crate::state::Gate::Failed(_)) => {
+        Err(_) if tasks.current.is_some() && matches!(record.work.gate, Gate::Failed(_)) => {
             return Ok(Fact::Marked {
                 tree: record.work.tree.clone(),
                 is_only_marks: true,
@@ -108,7 +111,7 @@ pub fn mark(record: &mut Record) -> Result<Fact> {
     let (mut tree, mut is_only_marks) = (record.work.tree.clone(), true);
     if !wrong.is_empty() {
         // Saved first, so that after a crash the file's ticks are not taken for the agent's.
-        set_state(record, State::Working("ticking the task list".into()))?;
+        set_state(record, State::Working(Chore::Ticking))?;
         let before = tree;
         let (unmarked, marked) = with_ledger(record, |files, ledger| -> Result<(Tree, Tree)> {
             let (unmarked, was_intact) = (files.look(ledger)?, files.tampered(ledger)?.is_empty());

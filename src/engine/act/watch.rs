@@ -11,7 +11,7 @@ use crate::ci::local::Local;
 use crate::ci::{self, CiError, Commit, Failure, Provider, ProviderName, Report, Verdict};
 use crate::engine::facts::Fact;
 use crate::engine::{set_state, sleep};
-use crate::state::{Event, OpenFault, Origin, State};
+use crate::state::{Awaited, Chore, Event, OpenFault, Origin, State};
 use crate::store::Record;
 use crate::text;
 
@@ -129,7 +129,7 @@ fn answer(provider: &mut dyn Provider, commit: &Commit, retries: u8) -> Result<S
 
 /// The newest verdict among the watched commits. Whatever is not a verdict can wait until the work is finished.
 pub fn read(record: &mut Record) -> Result<Fact> {
-    set_state(record, State::Working("reading CI".into()))?;
+    set_state(record, State::Working(Chore::ReadingCi))?;
     let mut service = Service::of(record)?;
     let (watched, start) = (delivery(record)?.watched.clone(), delivery(record)?.start.clone());
     for (place, commit) in watched.into_iter().enumerate().rev() {
@@ -154,7 +154,7 @@ pub fn read(record: &mut Record) -> Result<Fact> {
 }
 
 pub fn rehearse(record: &mut Record) -> Result<Fact> {
-    set_state(record, State::Working("running local CI before the push".into()))?;
+    set_state(record, State::Working(Chore::Rehearsing))?;
     let commit = head(record)?;
     let (report, failures) = loop {
         let answer = Service::Local.ask(record, &commit, 0)?.map_err(|error| blocked(error.to_string()))?;
@@ -173,7 +173,7 @@ pub fn rehearse(record: &mut Record) -> Result<Fact> {
 pub fn await_verdict(record: &mut Record) -> Result<Fact> {
     let (commit, settings) = (head(record)?, record.settings.ci.clone());
     let name = text::short_sha(&commit.sha).to_owned();
-    let waiting = State::Waiting(format!("CI on {name}"));
+    let waiting = State::Waiting(Awaited::Ci { sha: commit.sha.clone() });
     set_state(record, waiting.clone())?;
     let mut service = Service::of(record)?;
     let (mut started, mut pause) = (Instant::now(), FIRST_PAUSE.min(settings.poll.0));

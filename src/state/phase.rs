@@ -1,0 +1,39 @@
+//! What a live loop does between two turns. `view` has the words for these.
+
+use serde::{Deserialize, Serialize};
+
+use crate::span::Span;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Chore {
+    Starting,
+    Resuming,
+    MakingWorktree,
+    RunningSetup,
+    Judging,
+    /// With the names of the checks.
+    Checking(Vec<String>),
+    Ticking,
+    Committing,
+    Rehearsing,
+    Pushing {
+        branch: String,
+    },
+    ReadingCi,
+    Rerunning,
+    Competing,
+    UpdatingRequest,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "until", rename_all = "snake_case")]
+pub enum Awaited {
+    Queue,
+    NextTry { pause: Span },
+    LimitReset { pause: Span },
+    Network { pause: Span },
+    UsersPush { remote: String, branch: String },
+    Ci { sha: String },
+    Approval,
+}
