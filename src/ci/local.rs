@@ -78,6 +78,7 @@ struct Pipeline<'a> {
 impl Overseer for Pipeline<'_> {
     fn prepare(&self, command: &mut Command) {
         let local = self.local;
+        // On Windows these hold the names for `{files}`.
         let own: Vec<_> =
             command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))).collect();
         command.current_dir(local.checkout.join(&local.subfolder)).env_clear().envs(local.environment()).envs(own);
