@@ -26,6 +26,7 @@ mod doctor;
 mod init;
 mod install;
 mod log;
+mod manual;
 mod memory;
 mod pick;
 mod plan;
@@ -92,6 +93,13 @@ enum Command {
     /// Look at CI and its logs
     #[command(subcommand)]
     Ci(ci::Ci),
+    /// Print a completion script for a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
 }
 
 impl Command {
@@ -121,6 +129,8 @@ impl Command {
             Self::Plan(command) => command.run(),
             Self::Tasks(command) => command.run(),
             Self::Ci(command) => command.run(),
+            Self::Completions { shell } => manual::completions(shell),
+            Self::Man => manual::man(),
         }
     }
 }

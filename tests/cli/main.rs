@@ -15,6 +15,7 @@ mod init;
 mod install;
 mod limits;
 mod memory;
+mod manual;
 mod notices;
 mod opencode;
 mod output;
