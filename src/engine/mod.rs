@@ -10,7 +10,7 @@ pub mod promise;
 pub mod prompt;
 #[cfg(test)]
 mod property;
-mod reply;
+pub mod reply;
 mod retry;
 mod rules;
 

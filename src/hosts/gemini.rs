@@ -94,7 +94,7 @@ fn before_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Resul
 
 /// The line behind one of the extension's templates. Each is a paragraph that starts with its command in brackets.
 /// Gemini appends the line only if it has arguments, and renames the command if the user has one of the same name.
-fn typed_line(prompt: &str) -> Option<String> {
+pub fn typed_line(prompt: &str) -> Option<String> {
     let (verb, rest) = prompt.strip_prefix("[/ralph")?.split_once("]\n")?;
     let line = rest.split_once("\n\n").map_or("", |(_, line)| line);
     let arguments = line.split_once(char::is_whitespace).map_or("", |(_, arguments)| arguments);

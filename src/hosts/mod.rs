@@ -3,8 +3,9 @@
 mod claude;
 pub mod codex;
 pub mod conversation;
-mod gemini;
+pub mod gemini;
 mod opencode;
+pub mod payload;
 pub mod slash;
 
 use std::io::{self, Read, Write};
@@ -55,37 +56,17 @@ fn answer(adapter: &Adapter) -> Result<Option<Value>> {
     let mut bytes = Vec::with_capacity(8 << 10);
     io::stdin().lock().take(PAYLOAD_LIMIT + 1).read_to_end(&mut bytes).context("cannot read the CLI's event")?;
     ensure!(bytes.len() as u64 <= PAYLOAD_LIMIT, "the CLI's event is over {}", text::size(PAYLOAD_LIMIT));
-    let payload = String::from_utf8_lossy(&bytes);
-    let payload = payload.trim_start_matches('\u{FEFF}').trim();
-    if is_ping(payload) {
+    let payload = payload::clean(&bytes);
+    if is_ping(&payload) {
         return Ok(Some(json!({"ralph": env!("CARGO_PKG_VERSION")})));
     }
     if payload.is_empty() || std::env::var_os(STAND_DOWN).is_some() {
         return Ok(None);
     }
-    (adapter.answer)(&without_lone_surrogates(payload))
+    (adapter.answer)(&payload)
 }
 
 /// `ralph doctor` sends this, to see that the installed command really runs.
 fn is_ping(payload: &str) -> bool {
     payload.len() < 64 && serde_json::from_str(payload).is_ok_and(|it: Value| it["hook_event_name"] == "ralph.ping")
-}
-
-/// JavaScript writes half an emoji as a lone `\ud83d`, which a Rust string cannot hold.
-fn without_lone_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
-    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let mut mended = std::borrow::Cow::from(json);
-    let mut at = 0;
-    while let Some(offset) = json.get(at..).and_then(|rest| rest.find('\\')) {
-        at += offset;
-        at += match unit(at) {
-            Some(0xD800..0xDC00) if matches!(unit(at + 6), Some(0xDC00..0xE000)) => 12,
-            Some(0xD800..0xE000) => {
-                mended.to_mut().replace_range(at..at + 6, "\\ufffd");
-                6
-            }
-            _ => 2,
-        };
-    }
-    mended
 }
