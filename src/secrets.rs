@@ -47,10 +47,19 @@ static KNOWN: LazyLock<RwLock<Vec<String>>> = LazyLock::new(|| {
     RwLock::new(secrets.flat_map(|(_, value)| spellings(&value)).collect())
 });
 
-/// Whether the text holds the value of one of the [`TOKEN_VARIABLES`].
-pub fn holds_token(text: &str) -> bool {
-    let mut tokens = TOKEN_VARIABLES.iter().filter_map(|name| std::env::var(name).ok());
-    tokens.any(|token| token.trim().len() >= 12 && text.contains(token.trim()))
+/// Puts a token's name in the place of its value, so that the text can be stored and shown.
+pub fn seal(text: &str) -> String {
+    named_tokens().fold(text.to_owned(), |text, (name, value)| text.replace(&value, &name))
+}
+
+/// Undoes [`seal`], for a command that is about to run.
+pub fn unseal(text: &str) -> String {
+    named_tokens().fold(text.to_owned(), |text, (name, value)| text.replace(&name, &value))
+}
+
+fn named_tokens() -> impl Iterator<Item = (String, String)> {
+    let named = |name| Some((format!("[redacted {name}]"), std::env::var(name).ok()?.trim().to_owned()));
+    TOKEN_VARIABLES.iter().filter_map(named).filter(|(_, value)| value.len() >= 12)
 }
 
 /// Hides this token from now on. For tokens that do not come from the environment.

@@ -32,12 +32,12 @@ fn require_cost(seat: &Seat, settings: &Settings) -> Result<()> {
     }
 }
 
-/// The task and the commands are stored, and shown to the model, as they are.
-fn require_no_token(state: &Loop) -> Result<()> {
-    let commands = state.settings.checks.iter().map(|check| &check.run).chain(&state.settings.ci.commands);
-    let has_token = commands.chain([&state.task]).any(|text| secrets::holds_token(text));
-    ensure!(!has_token, "the task or a check holds your CI token; name its variable instead");
-    Ok(())
+/// The task and the commands are stored and shown to the model, so a token that was typed into one is taken out.
+fn seal_tokens(state: &mut Loop) {
+    let commands = state.settings.checks.iter_mut().map(|check| &mut check.run).chain(&mut state.settings.ci.commands);
+    for text in commands.chain([&mut state.task]) {
+        *text = secrets::seal(text);
+    }
 }
 
 /// Stores a new loop. [`super::advance`] then leads to its first turn.
@@ -53,7 +53,7 @@ pub fn create(mut state: Loop) -> Result<Record> {
 pub fn read_task(state: &mut Loop) -> Result<()> {
     require_task(&state.task, &state.settings)?;
     require_cost(&state.seat, &state.settings)?;
-    require_no_token(state)?;
+    seal_tokens(state);
     if let Some(path) = &mut state.settings.tasks {
         let entries = act::task_entries(&TaskList::read(path)?);
         *path = dunce::canonicalize(&path)?;

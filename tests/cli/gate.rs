@@ -118,7 +118,12 @@ fn checks_and_agents_get_no_ci_token_unless_it_is_passed_and_then_it_is_never_st
     let run = sandbox.run_loop(&["--check", check, "--max-iterations=2", "--pass-env=GITHUB_TOKEN"]).exits(1);
     assert_eq!(sandbox.read("../seen").matches("hunter2-hunter2").count(), 4);
     assert_lacks(&(run.stdout + &sandbox.prompt(3)), "hunter2");
-    sandbox.run_loop(&["--check", "login hunter2-hunter2-0123456789"]).exits(2).says("holds your CI token");
+    let (task, check) = ("use hunter2-hunter2-0123456789", "--check=echo hunter2-hunter2-0123456789 > ../typed");
+    assert_lacks(
+        &(sandbox.ralph(&["run", task, check, "--agent-cmd=../agent"]).ok().stdout + &sandbox.prompt(4)),
+        "hunter2",
+    );
+    assert_has(&sandbox.read("../typed"), "hunter2");
     Ran::of(sandbox.command("grep").args(["-r", "hunter2"]).arg(sandbox.state()), "").exits(1);
 }
 

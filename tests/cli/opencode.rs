@@ -138,7 +138,8 @@ fn a_cost_limit_holds_where_the_price_is_known() {
     opencode.command("/ralph fix it --max-cost 1");
     let costing = |cost: f64| opencode.send("idle", json!({"finish": "stop", "reply": "working", "cost": cost}));
     assert_has(&costing(0.0)["message"].to_string(), "cannot hold");
-    assert_eq!(opencode.status()["cost"], Value::Null);
+    assert_eq!((&opencode.status()["cost"], &opencode.status()["state"]), (&Value::Null, &"limit".into()));
+    opencode.command("/ralph fix it --max-cost 1");
     prompt(&costing(0.4));
     prompt(&costing(0.4));
     assert_has(notice(&costing(0.4)), "spent $1.20");

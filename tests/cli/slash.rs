@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 use crate::sandbox::{Sandbox, assert_has};
 
 fn submit(sandbox: &Sandbox, prompt: &str) -> Value {
-    let event =
-        json!({"session_id": "A", "cwd": sandbox.project, "hook_event_name": "UserPromptSubmit", "prompt": prompt});
+    let event = json!({"session_id": "A", "prompt_id": "1", "cwd": sandbox.project, "hook_event_name": "UserPromptSubmit", "prompt": prompt});
     sandbox.ralph_with_input(&["hook", "claude"], event.to_string()).ok().json()
 }
 
