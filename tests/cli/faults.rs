@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -286,4 +286,31 @@ fn a_hook_that_is_killed_during_a_check_leaves_no_running_loop_or_check() {
     assert_eq!(sandbox.status()["state"], "interrupted");
     send(&sandbox, "A", "UserPromptSubmit", "/ralph:cancel");
     sandbox.wait_for_exit("../pid");
+}
+
+/// `tests/fixtures/format-1` was stored by version 0.1.0. Never write it again: every later version must open it.
+#[test]
+fn a_loop_of_format_1_opens_whole_and_resumes() {
+    let sandbox = Sandbox::new();
+    let folder = sandbox.state().join("projects/any/0123abcd");
+    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1")).unwrap().flatten() {
+        let text = sandbox.read(file.path()).replace("/home/user/project", sandbox.project.to_str().unwrap());
+        sandbox.write(folder.join(file.file_name()), text);
+    }
+    let status = &sandbox.ralph(&["status", "0123abcd", "--json"]).ok().json()[0];
+    assert_eq!(
+        (&status["state"], &status["iteration"], &status["tasks"]["done"]),
+        (&"limit".into(), &3.into(), &1.into())
+    );
+    assert_eq!(status["branch"], "ralph/fix-the-parser");
+    let events = sandbox.ralph(&["log", "0123abcd", "--json"]).ok().stdout;
+    assert_eq!(events.lines().count(), sandbox.read(folder.join("events.jsonl")).lines().count());
+
+    sandbox.git(&["switch", "-qc", "ralph/fix-the-parser"]);
+    sandbox.write("tasks.md", "- [x] one\n- [ ] two\n");
+    sandbox.publish();
+    sandbox.agent("touch fix; claim");
+    sandbox.ralph(&["resume", "0123abcd"]).ok().says("2 of 2 tasks");
+    assert_has(&sandbox.prompt(1), "use v2");
+    assert_has(&sandbox.prompt(1), "the lexer is done");
 }

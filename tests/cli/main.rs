@@ -7,6 +7,7 @@ mod ci;
 mod claude;
 mod codex;
 mod digest;
+mod docs;
 mod doctor;
 mod faults;
 mod gate;
