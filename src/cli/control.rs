@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::pick::Pick;
 use crate::state::{Awaited, Outcome, State};
-use crate::store::Inbox;
+use crate::store::{Inbox, Record};
 use crate::{engine, text, view};
 
 pub fn cancel(pick: &Pick) -> Result<ExitCode> {
@@ -61,10 +61,13 @@ impl Steer {
         let limit = Inbox::NOTE_LIMIT;
         ensure!(note.chars().count() <= limit, "the note is over {limit} characters; put it in a file, and name that");
         let run = Pick { id: self.id }.one_run()?;
-        ensure!(run.iter().any(|record| record.is_live()), "loop {} has ended; resume it first", run[0].id);
-        for record in run.iter().filter(|record| record.is_live()) {
+        let is_done = |record: &Record| record.ending().is_some_and(|ending| ending.outcome == Outcome::Done);
+        ensure!(!run.iter().all(is_done), "loop {} has ended as done; start a new one", run[0].id);
+        let is_any_live = run.iter().any(|record| record.is_live());
+        for record in run.iter().filter(|record| if is_any_live { record.is_live() } else { !is_done(record) }) {
             record.steer(&note)?;
-            say!("Loop {} will get the note with its next iteration, unless it ends first.", record.id)?;
+            let when = if is_any_live { "with its next iteration, unless it ends first" } else { "once it is resumed" };
+            say!("Loop {} will get the note {when}.", record.id)?;
         }
         Ok(ExitCode::SUCCESS)
     }

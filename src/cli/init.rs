@@ -42,7 +42,10 @@ impl Init {
         if self.ci {
             say!("CI is on ({provider}): a loop commits and pushes its work.")?;
         } else {
-            say!("CI is off. To commit, push and wait for {provider} CI, start a loop with --ci or uncomment [ci].")?;
+            say!("CI is off. To commit, push and wait for CI, pass --ci-provider {provider} or uncomment [ci].")?;
+        }
+        if project.join(crate::ralphci::CONFIG).exists() {
+            say!("{} is no longer read. Delete {PROJECT_FILE} to go back to it.", crate::ralphci::CONFIG)?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -60,6 +60,7 @@ enum Command {
     /// Give a running loop a note for its next iterations
     Steer(control::Steer),
     /// Stop a loop, wherever it runs
+    #[command(alias = "stop")]
     Cancel(pick::Pick),
     /// Go on with a loop that stopped early
     Resume(run::Resume),

@@ -16,7 +16,7 @@ use crate::state::{
 };
 use crate::store::{self, Record};
 use crate::tasks::TaskList;
-use crate::tree::Files;
+use crate::tree::{Files, stamps};
 use crate::{gate, secrets};
 
 pub fn require_task(task: &str, settings: &Settings) -> Result<()> {
@@ -77,6 +77,9 @@ pub fn move_in(state: &mut Loop) -> Result<()> {
 }
 
 fn prepare(state: &mut Loop) -> Result<()> {
+    if !state.task.contains(char::is_whitespace) && state.project.join(&state.task).is_file() {
+        state.warnings.push("The task is only a file's name. Did you mean --prompt-file or --tasks?".into());
+    }
     for check in &state.settings.checks {
         if let Some(program) = gate::missing_program(check, &state.project) {
             state
@@ -106,8 +109,11 @@ fn take_stock(state: &mut Loop) -> Result<()> {
             state.warnings.push(format!("No file matches the check `{}` yet, so it is skipped.", check.name));
         }
     }
-    if !state.settings.protect.is_empty() && state.work.ledger.protected.is_empty() {
-        state.warnings.push("No file matches `protect` yet.".into());
+    for pattern in &state.settings.protect {
+        let matcher = stamps::matcher(std::slice::from_ref(pattern))?;
+        if !state.work.ledger.protected.keys().any(|path| matcher.is_match(path)) {
+            state.warnings.push(format!("No file matches `{pattern}` under `protect` yet."));
+        }
     }
     Ok(())
 }

@@ -29,6 +29,8 @@ pub fn wait_after(record: &mut Record, turn: Turn) -> Result<()> {
         Turn::Refused(message) => (message.as_str(), None),
     };
     let message = text::one_line(&secrets::redact(message), 600);
+    // A turn that the time limit has cut short did not fail.
+    sleep(record, Duration::ZERO)?;
     record.log(Event::TurnFailed { iteration, message: message.clone() });
     // A usage limit passes by itself, so however often it comes, it counts as one failure.
     let is_limit = matches!(turn, Turn::Limited { .. });
@@ -37,7 +39,6 @@ pub fn wait_after(record: &mut Record, turn: Turn) -> Result<()> {
     let next_try = pause.and_then(|pause| Timestamp::now().checked_add(pause.0).ok());
     let limits_in_a_row = if is_limit { limits + 1 } else { 0 };
     record.failed_turn = Some(FailedTurn { iteration, message: message.clone(), limits_in_a_row, next_try });
-    sleep(record, Duration::ZERO)?;
     let Some((pause, next_try)) = pause.zip(next_try) else {
         let count = record.failures_in_a_row;
         let reason = if count > 1 { format!("{count} turns in a row failed; the last: {message}") } else { message };

@@ -42,7 +42,9 @@ impl Launch {
             Program::Shell { command, format } => {
                 ensure!(!command.trim().is_empty(), "--agent-cmd is empty; give a command such as 'claude -p'");
                 ensure!(access != Access::Sandboxed, "--sandbox needs --agent; --agent-cmd has to bring its own");
-                if let Some(program) = gate::missing_program(&Check::of(command), project).filter(|it| !is_shell(it)) {
+                if let Some(program) =
+                    gate::missing_program(&Check::of(command), project).filter(|it| !is_shell(it, project))
+                {
                     bail!("cannot find `{program}`, which --agent-cmd runs; install it, or give its path");
                 }
                 let description = format!("`{}`", text::one_line(&secrets::redact(command), 60));
@@ -109,8 +111,9 @@ impl Launch {
 }
 
 /// Whether the shell itself knows this word, as a keyword or a built-in.
-fn is_shell(word: &str) -> bool {
-    let ask = process::shell(&format!("command -v {word}"));
+fn is_shell(word: &str, project: &Path) -> bool {
+    let mut ask = process::shell(&format!("command -v {word}"));
+    ask.current_dir(project);
     let answer = || process::Job::new(ask, std::time::Duration::from_secs(10)).capture();
     cfg!(windows) || answer().is_ok_and(|answer| answer.exit.is_success())
 }

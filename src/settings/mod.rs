@@ -233,6 +233,12 @@ impl Settings {
             source.apply(&mut settings, &project);
         }
         options.apply(&mut settings, folder);
+        if dunce::canonicalize(folder).is_ok_and(|folder| folder != project) {
+            let root = project.display();
+            settings.warnings.push(format!(
+                "Ralph runs commands in {root}. A {PROJECT_FILE} here would make this folder the project."
+            ));
+        }
         match source {
             Some(source) if options.trust => trust::grant(&source)?,
             Some(source) if consent == Consent::ByTrust && source.acts(options, &settings) => trust::require(&source)?,

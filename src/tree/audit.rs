@@ -35,6 +35,8 @@ pub fn flags(git: Git, ledger: &Ledger, new: &str) -> Result<Vec<String>> {
             [Some(&path), renamed.as_ref()].into_iter().flatten().find(|it| ci_files.is_match(it.as_bytes()))
         {
             flags.push(format!("CI configuration changed: {path}"));
+        } else if status == "A" && super::strays::is_private(&path) {
+            flags.push(format!("a file that may hold secrets was added: {path}"));
         } else if is_test(&path) && (status == "D" || renamed.is_some_and(|renamed| !is_test(&renamed))) {
             flags.push(format!("test file deleted: {path}"));
         }

@@ -115,7 +115,7 @@ impl<'a> Files<'a> {
         let is_watched = |path: &String| !self.unwatched.iter().any(|it| top.join(it) == self.project.join(path));
         let paths = present
             .into_iter()
-            .filter(|path| matcher.is_match(path) && is_watched(path))
+            .filter(|path| matcher.is_match(path) && is_watched(path) && !is_cache(path))
             .chain(ledger.protected.keys().cloned());
         Ok(stamps::of(self.project, paths.collect::<BTreeSet<_>>()))
     }
@@ -134,6 +134,11 @@ impl Ledger {
     pub fn left_out_paths(&self) -> Vec<&str> {
         self.left_out.keys().map(String::as_str).collect()
     }
+}
+
+/// What running the tests leaves beside them, in a project that does not ignore it.
+fn is_cache(path: &str) -> bool {
+    path.split('/').any(|part| ["__pycache__", ".pytest_cache", ".DS_Store"].contains(&part))
 }
 
 /// Each with a stamp of its files.

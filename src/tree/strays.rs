@@ -34,6 +34,7 @@ impl Files<'_> {
         let Some(git) = self.git else { return Ok(Vec::new()) };
         ledger.left_out.retain(|path, stamp| stamps::stamp(&git.top.join(path)).as_ref() == Some(stamp));
         leave_out_uncovered(git, ledger)?;
+        ledger.left_out.extend(stamps::of(git.top, git.untracked()?.into_iter().filter(|path| is_private(path))));
         if ledger.left_out.is_empty() {
             return Ok(Vec::new());
         }
@@ -63,6 +64,12 @@ impl Files<'_> {
         let text = crate::files::TextFile::read(&file, 1 << 20).unwrap_or_default().text;
         SIGNS.iter().any(|sign| path.to_lowercase().contains(sign)) || secrets::redact(&text) != text
     }
+}
+
+/// Files that by convention hold one machine's secrets, whoever wrote them.
+pub fn is_private(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name == ".env" || (name.starts_with(".env.") && name.ends_with(".local"))
 }
 
 /// Rewriting `.gitignore`, as scaffolding tools do, must not publish the `.env` that it used to hide. A file that

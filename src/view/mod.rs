@@ -179,7 +179,12 @@ pub fn ending(state: &Loop) -> String {
     lines.extend(request_url(state).map(|url| format!("Pull request: {url}")));
     lines.extend(state.warnings.iter().filter(|warning| warning.contains("pull request")).cloned());
     if ending.outcome != Outcome::Done {
-        lines.push(format!("To go on: {} {}", state.seat.command("resume"), state.id));
+        let is_spent = state.settings.max_cost.is_some_and(|most| state.spent.of_budget() >= most);
+        lines.push(if is_spent {
+            format!("To go on: ralph resume {} --max-cost USD, with a higher limit", state.id)
+        } else {
+            format!("To go on: {} {}", state.seat.command("resume"), state.id)
+        });
     }
     lines.join("\n")
 }

@@ -140,6 +140,12 @@ fn approval_really_waits() {
     assert_eq!(sandbox.status()["state"], "waiting");
     sandbox.ralph(&["approve"]).ok();
     Ran::finish(run).ok().says("you approved");
+
+    let run = sandbox.start_loop(&["--check=test ! -e broken"]);
+    sandbox.wait_for_phase("ralph approve");
+    sandbox.write("broken", "");
+    sandbox.ralph(&["approve"]).ok();
+    Ran::finish(run).exits(2).says("files have changed");
 }
 
 #[test]
@@ -208,4 +214,17 @@ fn a_repository_in_the_home_folder_is_not_the_project_of_a_folder_below() {
     sandbox.write("../home/app/file", "");
     sandbox.project = sandbox.home.join("app");
     sandbox.ralph(&["run", "x", "--agent-cmd", "test -e file && echo '<promise>DONE</promise>'"]).ok();
+}
+
+#[test]
+fn likely_mistakes_are_named_at_the_start_and_caches_are_no_tampering() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("ralph.toml", "protect = ['tests/**', 'spec/**']");
+    sandbox.write("tests/a.py", "");
+    sandbox.agent("mkdir -p tests/__pycache__; touch tests/__pycache__/a.pyc; claim");
+    sandbox.project = sandbox.project.join("tests");
+    let run = sandbox.ralph(&["run", "ralph.toml", "--agent-cmd=../agent", "--max-iterations=1"]).ok();
+    run.says("No file matches `spec/**`").says("--prompt-file").says("Ralph runs commands in");
+    sandbox.script("here", "true");
+    sandbox.ralph(&["run", "x", "--agent-cmd=./here"]).exits(2).says("./here");
 }

@@ -123,3 +123,13 @@ fn a_kill_before_or_after_a_push_loses_nothing() {
 fn a_kill_during_the_wait_for_ci_loses_nothing() {
     survives_a_kill(|sandbox| sandbox.write("../in-citrue", ""));
 }
+
+#[test]
+fn a_blocked_agent_can_be_answered_before_the_resume() {
+    let sandbox = Sandbox::new();
+    sandbox.agent("printf 'Which API?\\n<promise>%s</promise>' $([ $N = 1 ] && echo needs-human || echo DONE)");
+    sandbox.run_loop(&[]).exits(2);
+    sandbox.ralph(&["steer", "use v2"]).ok().says("once it is resumed");
+    sandbox.ralph(&["resume"]).ok();
+    assert_has(&sandbox.prompt(2), "use v2");
+}

@@ -350,3 +350,11 @@ fn a_resume_reads_ci_again_before_it_calls_the_doctor() {
     sandbox.ralph(&["resume"]).ok();
     assert_eq!(sandbox.calls(), 3);
 }
+
+#[test]
+fn an_env_file_that_the_agent_writes_stays_out() {
+    let sandbox = project("");
+    sandbox.agent("echo KEY=1 > .env; echo KEY= > .env.example; claim");
+    sandbox.run_loop(CI).ok().says("left out: .env");
+    assert_eq!(sandbox.remote(&["ls-tree", "--name-only", BRANCH]), ".env.example\nralph.toml\ntracked");
+}

@@ -50,6 +50,12 @@ fn await_approval(record: &mut Record) -> Result<Fact> {
     while record.inbox().approved != Some(record.revision) {
         sleep(record, Duration::from_millis(200))?;
     }
+    // People edit while they review.
+    if record.settings.is_gated()
+        && with_files(record, |files| files.look(&record.work.ledger))?.content != record.work.tree.content
+    {
+        return Err(blocked("files have changed since they were checked; resume to have them checked again"));
+    }
     Ok(Fact::Approved)
 }
 

@@ -49,6 +49,9 @@ pub fn prepare_delivery(state: &mut Loop) -> Result<()> {
     let is_shared = [default.as_deref(), base.as_deref(), Some("main"), Some("master")].contains(&Some(&from));
     let is_new = is_shared && state.settings.git.strategy == Strategy::FeatureBranch;
     let branch = if is_new { branch_name(state, git, &listed) } else { from.clone() };
+    if branch == from && from.starts_with("ralph/") && state.variant.is_none() {
+        state.warnings.push(format!("{from} is an earlier loop's branch. For unrelated work, switch branches first."));
+    }
     let wants_request = state.settings.git.pr != PullRequest::None && remote.is_some();
     let base = base.filter(|base| wants_request && *base != branch && has_forge(&target, &mut state.warnings));
     if is_new {

@@ -35,7 +35,10 @@ pub fn look(record: &mut Record) -> Result<Fact> {
     if record.settings.is_gated() && tree.object != record.work.tree.object {
         let audit =
             |files: Files| files.git.map(|git| audit::flags(git, &record.work.ledger, &tree.object)).transpose();
-        record.work.flags = with_files(record, audit)?.unwrap_or_default();
+        // Git may have pruned the tree from the start, if the loop was stopped for weeks.
+        let failed =
+            |error: anyhow::Error| vec![text::one_line(&format!("the changes were not audited: {error:#}"), 200)];
+        record.work.flags = with_files(record, audit).map_or_else(failed, Option::unwrap_or_default);
     }
     let (listed, broken_list) = match record.settings.tasks.as_deref().map(TaskList::read).transpose() {
         Ok(list) => (list.as_ref().map(task_entries), None),
