@@ -4,6 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::ci::{Commit, Failure, Request};
 
+/// The headings of the warnings about the pull request. Warnings are stored as text, so these are part of the format.
+pub const NO_REQUEST: &str = "No pull request will be opened";
+pub const STALE_REQUEST: &str = "The pull request is not up to date";
+
+impl super::Loop {
+    /// Why the pull request is missing or behind.
+    pub fn request_warnings(&self) -> impl Iterator<Item = &String> {
+        self.warnings.iter().filter(|warning| warning.starts_with(NO_REQUEST) || warning.starts_with(STALE_REQUEST))
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Delivery {

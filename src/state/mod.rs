@@ -23,7 +23,7 @@ use crate::host::Host;
 use crate::process::Owner;
 use crate::settings::Settings;
 pub use agent::{Agent, Program};
-pub use delivery::{Delivery, Red, Repair, Repeats};
+pub use delivery::{Delivery, NO_REQUEST, Red, Repair, Repeats, STALE_REQUEST};
 pub use event::{Entry, Event};
 pub use faults::{Fault, Faults, OpenFault, Origin, Rerun};
 pub use phase::{Awaited, Chore};

@@ -177,7 +177,7 @@ pub fn ending(state: &Loop) -> String {
     lines.extend(left_out(state));
     lines.extend(state.variant.as_ref().and_then(variants::whereabouts));
     lines.extend(request_url(state).map(|url| format!("Pull request: {url}")));
-    lines.extend(state.warnings.iter().filter(|warning| warning.contains("pull request")).cloned());
+    lines.extend(state.request_warnings().cloned());
     if ending.outcome != Outcome::Done {
         let is_spent = state.settings.max_cost.is_some_and(|most| state.spent.of_budget() >= most);
         lines.push(if is_spent {

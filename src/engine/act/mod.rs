@@ -18,8 +18,9 @@ use anyhow::{Context, Result, anyhow};
 use super::facts::Fact;
 use super::rules::Action;
 use super::{Halt, set_state, sleep};
+use crate::ci::CiError;
 use crate::git::Git;
-use crate::state::{Awaited, Delivery, Event, Loop, Outcome, State};
+use crate::state::{Awaited, Chore, Delivery, Event, Loop, Outcome, State};
 use crate::store::Record;
 use crate::tree::Files;
 pub use commit::headline;
@@ -72,6 +73,26 @@ fn with_git<T>(record: &Record, work: impl FnOnce(Git) -> Result<T>) -> Result<T
 
 fn delivery(state: &Loop) -> Result<&Delivery> {
     state.delivery.as_ref().context("this loop does not commit")
+}
+
+/// Asks the CI service to do something, and again after a passing fault. The inner error is the service's last.
+fn ask_ci<T>(record: &mut Record, chore: Chore, mut ask: impl FnMut(&Record) -> Result<T>) -> Result<Result<T>> {
+    const TRIES: u64 = 3;
+    const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+    let mut tries = 0;
+    loop {
+        set_state(record, State::Working(chore.clone()))?;
+        tries += 1;
+        let answer = ask(record);
+        match answer.as_ref().err().and_then(|error| error.downcast_ref()) {
+            Some(CiError::Transient { retry_after, .. })
+                if tries < TRIES && retry_after.is_none_or(|pause| pause <= LONGEST_PAUSE) =>
+            {
+                sleep(record, retry_after.unwrap_or(Duration::from_secs(tries)))?;
+            }
+            _ => return Ok(answer),
+        }
+    }
 }
 
 /// Tells the user, once, of trouble that does not stop the loop.

@@ -7,7 +7,7 @@ use crate::ci::local::Local;
 use crate::ci::{self, CiError, Commit, Provider, ProviderName, Target};
 use crate::git::{Git, Remote};
 use crate::settings::{PullRequest, Settings, Strategy};
-use crate::state::{Delivery, Loop};
+use crate::state::{Delivery, Loop, NO_REQUEST};
 use crate::text;
 
 pub fn ci_target(settings: &Settings, git: Git, remote: Option<&str>) -> Target {
@@ -94,7 +94,7 @@ fn has_forge(target: &Target, warnings: &mut Vec<String>) -> bool {
         None => Ok(false),
     });
     checked.unwrap_or_else(|error| {
-        warnings.push(format!("No pull request will be opened: {error:#}"));
+        warnings.push(format!("{NO_REQUEST}: {error:#}"));
         false
     })
 }

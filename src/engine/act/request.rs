@@ -1,21 +1,16 @@
 //! Keeps the loop's one pull request current. Trouble with it is reported, and never costs the work its verdict.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 
 use super::commit::headline;
-use super::{ci_target, delivery, with_git};
-use crate::ci::{self, CiError, Proposal, Request};
+use super::{ask_ci, ci_target, delivery, warn, with_git};
+use crate::ci::{self, Proposal, Request};
 use crate::engine::facts::Fact;
-use crate::engine::{is_stopped, set_state, sleep};
+use crate::engine::is_stopped;
 use crate::settings::PullRequest;
-use crate::state::{Chore, Ending, Event, Outcome, Place, State};
+use crate::state::{Chore, Ending, Event, Outcome, Place, STALE_REQUEST};
 use crate::store::Record;
 use crate::view;
-
-const TRIES: u32 = 3;
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub fn update(record: &mut Record, status: &str) -> Result<()> {
     keep_current(record, status, false)
@@ -42,27 +37,13 @@ fn keep_current(record: &mut Record, status: &str, is_ready: bool) -> Result<()>
     if delivery(record)?.base.is_none() || delivery(record)?.start == record.work.tree.head {
         return Ok(());
     }
-    for tries in 1.. {
-        set_state(record, State::Working(Chore::UpdatingRequest))?;
-        let error = match write(record, status, is_ready) {
-            Ok(request) => {
-                if delivery(record)?.request.as_ref() != Some(&request) {
-                    record.log(Event::PullRequest { url: request.url.clone(), draft: request.draft });
-                    record.delivery.iter_mut().for_each(|delivery| delivery.request = Some(request.clone()));
-                }
-                break;
-            }
-            Err(error) => error,
-        };
-        if let Some(CiError::Transient { retry_after, .. }) = error.downcast_ref()
-            && tries < TRIES
-            && retry_after.is_none_or(|pause| pause <= LONGEST_PAUSE)
-        {
-            sleep(record, retry_after.unwrap_or(Duration::from_secs(tries.into())))?;
-            continue;
+    match ask_ci(record, Chore::UpdatingRequest, |record| write(record, status, is_ready))? {
+        Ok(request) if delivery(record)?.request.as_ref() == Some(&request) => {}
+        Ok(request) => {
+            record.log(Event::PullRequest { url: request.url.clone(), draft: request.draft });
+            record.delivery.iter_mut().for_each(|delivery| delivery.request = Some(request.clone()));
         }
-        super::warn(record, &format!("The pull request is not up to date: {error:#}"));
-        break;
+        Err(error) => warn(record, &format!("{STALE_REQUEST}: {error:#}")),
     }
     Ok(())
 }

@@ -1,24 +1,21 @@
 //! Has CI run a failure again before it costs a turn, where the settings or its history call for that.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
 use super::remember::{self, Judged};
-use super::{delivery, warn};
+use super::{ask_ci, delivery, warn};
 use crate::ci::{Attempt, CiError, Commit, Failure, Report, Run, Verdict};
-use crate::engine::{rules, set_state, sleep};
+use crate::engine::rules;
 use crate::memory::Memory;
 use crate::settings::MOST_RERUNS;
-use crate::state::{Chore, Event, Fault, Loop, Origin, Rerun, State};
+use crate::state::{Chore, Event, Fault, Loop, Origin, Rerun};
 use crate::store::Record;
 
 /// How many reruns of other commits are kept in mind.
 const MOST_KEPT: usize = 200;
-const TRIES: u32 = 3;
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// One look at CI.
 pub struct Seen {
@@ -73,7 +70,7 @@ pub fn is_open(
     let (mut started, mut round) = (Vec::new(), None);
     for (attempt, run, number, most) in due {
         if !started.contains(&&run.id) {
-            if let Err(error) = ask(record, || start(run))? {
+            if let Err(error) = ask_ci(record, Chore::Rerunning, |_| Ok(start(run)?))? {
                 warn(record, &format!("CI did not rerun {}: {error}", attempt.job));
                 return Ok(false);
             }
@@ -100,20 +97,4 @@ fn is_stale(state: &Loop, commit: &Commit, attempt: &Attempt) -> bool {
 fn setting(state: &Loop, origin: Origin, job: &str) -> Option<u32> {
     let check = state.settings.ci_commands().into_iter().find(|check| origin == Origin::LocalCi && check.name == job);
     check.and_then(|check| check.reruns).or(state.settings.ci.reruns)
-}
-
-fn ask(record: &mut Record, mut start: impl FnMut() -> Result<(), CiError>) -> Result<Result<(), CiError>> {
-    let mut tries = 0;
-    loop {
-        set_state(record, State::Working(Chore::Rerunning))?;
-        tries += 1;
-        match start() {
-            Err(CiError::Transient { retry_after, .. })
-                if tries < TRIES && retry_after.is_none_or(|pause| pause <= LONGEST_PAUSE) =>
-            {
-                sleep(record, retry_after.unwrap_or(Duration::from_secs(tries.into())))?;
-            }
-            answer => return Ok(answer),
-        }
-    }
 }
