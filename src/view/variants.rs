@@ -19,10 +19,10 @@ pub fn start(group: &[&Loop]) -> String {
     let rest = if variant.all { "the rest run to their end" } else { "the rest are stopped" };
     let mut lines = vec![
         format!("ralph: {verb} {count} as run {}, {} at a time: {task}", variant.group, variant.jobs),
-        format!("Each runs until its agent prints {}, {}.", first.settings.tag(), super::limits(first)),
+        format!("Each runs until its agent prints {}, {}.", first.settings.tag(), super::start::limits(first)),
         format!("The first to pass wins, and {rest}. Limits on time and cost are for all of them together."),
     ];
-    lines.extend(super::plan(first));
+    lines.extend(super::start::plan(first));
     if first.settings.ci.enabled && first.delivery.is_none() {
         lines.push("Each commits what passes on a branch of its own, and passes only when CI is green there.".into());
     }

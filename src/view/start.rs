@@ -1,0 +1,65 @@
+//! What a loop says before its first turn.
+
+use super::left_out;
+use crate::settings::Push;
+use crate::state::{Loop, Seat};
+use crate::{secrets, text};
+
+/// What will happen, and how to stop it.
+pub fn start(state: &Loop, warnings: &[String]) -> String {
+    let verb = if state.finished == 0 { "started" } else { "resumed" };
+    let goal = match &state.tasks {
+        Some(tasks) => format!(
+            "the agent has printed {} for each of {}",
+            state.settings.tag(),
+            text::count(tasks.progress().1 - tasks.progress().0, "open task")
+        ),
+        None => format!("the agent prints {}", state.settings.tag()),
+    };
+    let cancel = match &state.seat {
+        Seat::Conversation { host, .. } => format!("{}, or `ralph cancel` in a terminal", host.command("cancel")),
+        Seat::Terminal(_) => "Ctrl-C, or `ralph cancel` in another terminal".into(),
+    };
+    let mut lines = vec![
+        format!("ralph: {verb} loop {}: {}", state.id, text::one_line(&state.task, 70)),
+        format!("It runs until {goal}, {}.", limits(state)),
+    ];
+    lines.extend(plan(state));
+    lines.push(format!("To stop it: {cancel}."));
+    lines.extend(state.warnings.iter().chain(warnings).cloned());
+    text::printable(&secrets::redact(&lines.join("\n"))).into_owned()
+}
+
+pub(super) fn limits(state: &Loop) -> String {
+    let settings = &state.settings;
+    let cap = settings.max_iterations.map(|cap| format!("for at most {}", text::count(cap, "iteration")));
+    let mut limits = vec![cap.unwrap_or("with no cap on iterations".into())];
+    limits.extend(settings.max_time.map(|time| format!("within {time}")));
+    limits.extend(settings.max_cost.map(|cost| format!("for up to ${cost:.2}")));
+    limits.extend(settings.max_stall.map(|most| format!("unless {most} in a row change nothing")));
+    limits.join(", ")
+}
+
+/// The commands that the loop will run, and what it will do with git.
+pub(super) fn plan(state: &Loop) -> Vec<String> {
+    let settings = &state.settings;
+    let (fixers, judges) = crate::gate::in_order(&settings.checks);
+    let setup = settings.setup.iter().filter(|_| state.variant.is_some());
+    let mut lines: Vec<_> = setup.map(|line| format!("Setup: {line}")).collect();
+    lines.extend(fixers.iter().map(|fixer| format!("Fixer: {}", fixer.run)));
+    lines.extend(judges.iter().map(|check| format!("Check: {}", check.run)));
+    lines.extend(
+        settings.ci.commands.iter().filter(|_| state.delivery.is_some()).map(|line| format!("Local CI: {line}")),
+    );
+    if let Some(delivery) = &state.delivery {
+        let push = match (&delivery.remote, settings.git.push) {
+            (None, _) => String::new(),
+            (Some(_), Push::Never) => ", waits for your own push,".into(),
+            (Some(remote), _) => format!(", pushes it to {remote},"),
+        };
+        let (branch, provider) = (&delivery.branch, settings.ci.provider);
+        lines.push(format!("It commits what passes on {branch}{push} and ends only when CI ({provider}) is green."));
+        lines.extend(left_out(state));
+    }
+    lines
+}
