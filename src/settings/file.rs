@@ -2,18 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
-use toml_edit::{Item, TableLike};
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
 
-use super::{Check, MOST_RERUNS, Options, PullRequest, Push, Settings, Strategy, options, set};
-use crate::ci::ProviderName;
+use super::layer::{CheckLayer, Layer, parse};
+use super::{Options, Settings, Strategy, options, set};
 use crate::files::TextFile;
-use crate::span::Span;
 use crate::{paths, ralphci};
 
 pub const PROJECT_FILE: &str = "ralph.toml";
@@ -25,87 +21,6 @@ pub struct Source {
     pub text: String,
     layer: Layer,
     warnings: Vec<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Layer {
-    #[serde(deserialize_with = "promise")]
-    completion_promise: Option<String>,
-    #[serde(deserialize_with = "cap")]
-    max_iterations: Option<u32>,
-    unlimited: bool,
-    max_time: Option<Span>,
-    #[serde(deserialize_with = "dollars")]
-    max_cost: Option<f64>,
-    #[serde(deserialize_with = "count")]
-    max_stall: Option<u32>,
-    tasks: Option<PathBuf>,
-    #[serde(deserialize_with = "count")]
-    max_attempts: Option<u32>,
-    protect: Option<Vec<String>>,
-    pass_env: Option<Vec<String>>,
-    approval: Option<bool>,
-    on_event: Option<String>,
-    setup: Option<String>,
-    agent: Option<String>,
-    model: Option<String>,
-    iteration_timeout: Option<Span>,
-    doctor: DoctorLayer,
-    check: Option<Vec<CheckLayer>>,
-    git: Option<GitLayer>,
-    ci: Option<CiLayer>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct DoctorLayer {
-    agent: Option<String>,
-    model: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a [[check]] table with a `run` key")]
-struct CheckLayer {
-    name: Option<String>,
-    run: String,
-    timeout: Option<Span>,
-    #[serde(default)]
-    fix: bool,
-    paths: Option<Vec<String>>,
-    #[serde(default)]
-    parallel: bool,
-    #[serde(default, deserialize_with = "reruns")]
-    reruns: Option<u32>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct GitLayer {
-    #[serde(deserialize_with = "word")]
-    push: Option<Push>,
-    #[serde(deserialize_with = "word")]
-    pr: Option<PullRequest>,
-    #[serde(deserialize_with = "word")]
-    strategy: Option<Strategy>,
-    base: Option<String>,
-    branch: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct CiLayer {
-    enabled: Option<bool>,
-    provider: Option<ProviderName>,
-    project: Option<String>,
-    url: Option<String>,
-    poll: Option<Span>,
-    grace: Option<Span>,
-    timeout: Option<Span>,
-    commands: Option<Vec<String>>,
-    before_push: Option<bool>,
-    #[serde(deserialize_with = "reruns")]
-    reruns: Option<u32>,
 }
 
 impl Source {
@@ -231,114 +146,6 @@ impl Source {
         }
         powers.into_iter().map(|power| power.replace("\\\"", "\"").replace("\\'", "'")).collect()
     }
-}
-
-impl CheckLayer {
-    fn check(&self) -> Check {
-        let mut check = Check { fix: self.fix, parallel: self.parallel, reruns: self.reruns, ..Check::of(&self.run) };
-        set(&mut check.paths, self.paths.clone());
-        set(&mut check.name, self.name.as_ref().map(|name| crate::text::one_line(name, 60)));
-        set(&mut check.timeout, self.timeout);
-        check
-    }
-}
-
-fn parse(text: &str) -> Result<Layer> {
-    let at = |span: Option<Range<usize>>, message: &str| {
-        let line = text.bytes().take(span.map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count() + 1;
-        anyhow!("line {line}: {}", with_suggestion(message.trim()))
-    };
-    let document = toml_edit::Document::parse(text).map_err(|error| at(error.span(), error.message()))?;
-    let mut plain = text.to_owned();
-    normalise_keys(document.as_table(), &mut plain);
-    let layer: Layer = toml_edit::de::from_str(&plain).map_err(|error| at(error.span(), error.message()))?;
-
-    let ci_commands = layer.ci.iter().flat_map(|ci| ci.commands.iter().flatten());
-    for line in layer.check.iter().flatten().map(|check| &check.run).chain(ci_commands) {
-        options::command(line).map_err(|reason| anyhow!("{reason}; correct the check or remove it"))?;
-    }
-    for check in layer.check.iter().flatten().map(CheckLayer::check) {
-        let name = &check.name;
-        crate::tree::stamps::matcher(&check.paths).with_context(|| format!("the check `{name}`"))?;
-        ensure!(!(check.fix && check.parallel), "the fixer `{name}` rewrites files, so it cannot be `parallel`");
-    }
-    ensure!(!layer.unlimited || layer.max_iterations.is_none(), "set `unlimited` or `max_iterations`, not both");
-    Ok(layer)
-}
-
-/// Turns `Max-Iterations` into `max_iterations` in place, so that errors still name the right line.
-fn normalise_keys(table: &dyn TableLike, text: &mut String) {
-    for (name, item) in table.iter() {
-        let own_span = table.key(name).and_then(toml_edit::Key::span);
-        // Of several `[[Check]]` headers, the key knows only the first.
-        let headers = item.as_array_of_tables().into_iter().flatten().filter_map(|table| {
-            let start = table.span()?.start;
-            Some(start..start + text.get(start..)?.find("]]")?)
-        });
-        for span in headers.chain(own_span).collect::<Vec<_>>() {
-            let plain = text[span.clone()].to_ascii_lowercase().replace('-', "_");
-            text.replace_range(span, &plain);
-        }
-        for inner in tables_in(item) {
-            normalise_keys(inner, text);
-        }
-    }
-}
-
-fn tables_in(item: &Item) -> Vec<&dyn TableLike> {
-    let listed = item.as_array_of_tables().into_iter().flatten().map(|table| table as &dyn TableLike);
-    let inline = item.as_array().into_iter().flatten().filter_map(|value| Some(value.as_inline_table()? as _));
-    item.as_table_like().into_iter().chain(listed).chain(inline).collect()
-}
-
-/// Serde names an unknown key and then lists the known ones, all in backticks.
-fn with_suggestion(message: &str) -> String {
-    let mut names = message.split('`').skip(1).step_by(2);
-    let Some(unknown) = names.next().filter(|_| message.starts_with("unknown field")) else { return message.into() };
-    let known: Vec<_> = names.collect();
-    let likeness = |name: &str| strsim::jaro_winkler(unknown, name);
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|name| likeness(name) > 0.8) {
-        Some(name) => format!("unknown key `{unknown}`; did you mean `{name}`?"),
-        None => format!("unknown key `{unknown}`; the keys here are {}", known.join(", ")),
-    }
-}
-
-/// A value by the same rule as its flag.
-fn like_flag<'de, D: Deserializer<'de>, T>(
-    from: D,
-    rule: fn(&str) -> Result<T, String>,
-) -> Result<Option<T>, D::Error> {
-    let value = serde_json::Value::deserialize(from)?;
-    rule(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)).map(Some).map_err(D::Error::custom)
-}
-
-fn promise<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
-    like_flag(from, options::promise)
-}
-
-fn cap<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
-    like_flag(from, options::cap)
-}
-
-fn count<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
-    like_flag(from, options::count)
-}
-
-fn reruns<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
-    like_flag(from, |value| {
-        let count = value.trim().parse().ok().filter(|&count| count <= MOST_RERUNS);
-        count.ok_or(format!("give a whole number from 0 to {MOST_RERUNS}"))
-    })
-}
-
-fn dollars<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
-    like_flag(from, options::dollars)
-}
-
-/// One of an enum's names, in any letter case.
-fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
-    let word = String::deserialize(from)?.trim().to_lowercase().replace('_', "-");
-    T::deserialize(serde::de::value::StringDeserializer::new(word)).map(Some)
 }
 
 /// The templates in `.ralph/prompts`, by file name.

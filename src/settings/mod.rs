@@ -1,6 +1,7 @@
 //! What a loop was asked to do. It is copied into the loop at the start, so that an agent cannot change it.
 
 mod file;
+mod layer;
 pub mod options;
 pub mod trust;
 
