@@ -53,17 +53,3 @@ pub fn user_settings() -> Option<PathBuf> {
     let folder = from_env("XDG_CONFIG_HOME").or_else(|| Some(home().ok()?.join(".config")))?;
     Some(folder.join("ralph").join("config.toml"))
 }
-
-/// The project that holds `folder`: the nearest git work tree or folder with settings, else `folder` itself.
-pub fn project_root(folder: &Path) -> PathBuf {
-    let folder = dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
-    let is_root =
-        |it: &&Path| [".git", "ralph.toml"].iter().any(|mark| it.join(mark).exists()) || crate::ralphci::is_project(it);
-    // A repository of dotfiles in the home folder is not the project of every folder below it.
-    let home = home().ok().and_then(|home| dunce::canonicalize(home).ok());
-    folder.ancestors().take_while(|it| Some(*it) != home.as_deref()).find(is_root).unwrap_or(&folder).to_owned()
-}
-
-pub fn current_project() -> Result<PathBuf> {
-    Ok(project_root(&env::current_dir().context("cannot read the current folder")?))
-}

@@ -10,10 +10,10 @@ use clap::Args;
 use crate::gate::{Checked, Overseer, Selection};
 use crate::git::Git;
 use crate::process::signals;
-use crate::settings::{self, Consent, Options, Settings, options};
+use crate::settings::{self, Consent, Options, Settings, options, project};
 use crate::span::Span;
 use crate::state::Event;
-use crate::{gate, paths, view};
+use crate::{gate, view};
 
 #[derive(Args)]
 pub struct Check {
@@ -27,7 +27,7 @@ impl Check {
         let options = Options { check: self.check, ..Options::default() };
         let settings = Settings::resolve(&options, &env::current_dir()?, Consent::Given)?;
         ensure!(!settings.checks.is_empty(), "this project has no checks; `ralph init` finds them, or pass --check");
-        let project = paths::current_project()?;
+        let project = project::current()?;
         signals::watch();
         let (fixers, judges) = gate::in_order(&settings.checks);
         // A fixer may add or remove files, so they are listed again after it.

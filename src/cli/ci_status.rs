@@ -10,8 +10,8 @@ use crate::ci::local::Local;
 use crate::ci::{self, Commit, Provider, ProviderName, Report, Verdict};
 use crate::git::Git;
 use crate::process::signals;
-use crate::settings::{Consent, Options, Settings};
-use crate::{engine, paths, text, view};
+use crate::settings::{Consent, Options, Settings, project};
+use crate::{engine, text, view};
 
 #[derive(Args)]
 pub struct CiStatus {
@@ -41,7 +41,7 @@ impl CiStatus {
     }
 
     fn ask(&self) -> Result<Answer> {
-        let root = paths::current_project()?;
+        let root = project::current()?;
         let mut settings = Settings::resolve(&Options::default(), &root, Consent::Given)?;
         let git = Git::around(&root).context("this folder is not in a git repository")?;
         let commit = Commit {

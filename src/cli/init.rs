@@ -10,8 +10,8 @@ use anyhow::{Context, Result, bail};
 use crate::ci::{self, ProviderName, Target};
 use crate::git::Git;
 use crate::init::{self, Step};
-use crate::settings::{PROJECT_FILE, Source, trust};
-use crate::{paths, text};
+use crate::settings::{PROJECT_FILE, Source, project, trust};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Init {
@@ -22,7 +22,7 @@ pub struct Init {
 
 impl Init {
     pub fn run(self) -> Result<ExitCode> {
-        let project = paths::current_project()?;
+        let project = project::current()?;
         let (steps, provider) = (init::detect(&project), provider(&project));
         let path = project.join(PROJECT_FILE);
         create(&path, &init::settings(&steps, provider, self.ci))?;

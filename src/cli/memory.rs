@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use crate::{memory, paths, view};
+use crate::settings::project;
+use crate::{memory, view};
 
 #[derive(Args)]
 pub struct Memory {
@@ -19,7 +20,7 @@ pub struct Memory {
 
 impl Memory {
     pub fn run(self) -> Result<ExitCode> {
-        let project = paths::current_project()?;
+        let project = project::current()?;
         if self.clear {
             memory::clear(&project)?;
         }

@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
+use crate::settings::project;
 use crate::state::Place;
 use crate::store::{self, Record};
-use crate::{paths, view};
+use crate::view;
 
 const NO_LOOPS: &str = "this project has no loops yet; start one with /ralph in a CLI, or with `ralph run`";
 
@@ -66,7 +67,7 @@ fn summaries(records: &[Record]) -> String {
 
 /// This project's loops, newest first. Any that do not open are reported.
 pub fn project_loops() -> Result<Vec<Record>> {
-    let listing = store::list(&paths::current_project()?);
+    let listing = store::list(&project::current()?);
     for problem in &listing.problems {
         eprintln!("{}", view::error(problem));
     }

@@ -12,8 +12,8 @@ use clap::Args;
 use super::agent::{AgentOptions, CrewOptions};
 use crate::process::signals;
 use crate::runner::Planner;
-use crate::settings::{Consent, Options, Settings};
-use crate::{paths, text, view};
+use crate::settings::{Consent, Options, Settings, project};
+use crate::{text, view};
 
 #[derive(Args)]
 pub struct Plan {
@@ -31,7 +31,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn run(mut self) -> Result<ExitCode> {
-        let (folder, project) = (env::current_dir()?, paths::current_project()?);
+        let (folder, project) = (env::current_dir()?, project::current()?);
         let options = Options { prompt_file: self.prompt_file, ..Options::default() };
         let goal = options.task(&self.agent.take_task(self.goal), &folder)?;
         ensure!(!goal.trim().is_empty(), "the goal is empty; say what to plan, or name a file with --prompt-file");

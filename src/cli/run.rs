@@ -11,10 +11,10 @@ use super::agent::{AgentOptions, CrewOptions};
 use super::pick::Pick;
 use crate::process::{Owner, signals};
 use crate::runner::{self, Awake, Crew, Detail};
-use crate::settings::{Consent, Options, Settings, options};
+use crate::settings::{Consent, Options, Settings, options, project};
 use crate::state::{Ending, Loop, Outcome, Seat};
 use crate::variants::{self, Breadth};
-use crate::{engine, paths, ralphci};
+use crate::{engine, ralphci};
 
 #[derive(Args)]
 pub struct Run {
@@ -82,7 +82,7 @@ impl TerminalOptions {
 impl Run {
     pub fn run(mut self) -> Result<ExitCode> {
         self.ralphci.enter_folder()?;
-        let (folder, project) = (env::current_dir()?, paths::current_project()?);
+        let (folder, project) = (env::current_dir()?, project::current()?);
         let task = self.options.task(&self.agent.take_task(self.task), &folder)?;
         let mut settings = Settings::resolve(&self.options, &folder, Consent::Given)?;
         self.ralphci.apply(&self.options, &mut settings);

@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
+use crate::settings::project;
 use crate::tasks::{self, Task, TaskList};
-use crate::{paths, text};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Tasks {
@@ -48,7 +49,7 @@ impl Tasks {
 
 /// Looks in the current folder, then at the project's root.
 fn find() -> Result<PathBuf> {
-    let (here, project) = (dunce::canonicalize(".")?, paths::current_project()?);
+    let (here, project) = (dunce::canonicalize(".")?, project::current()?);
     let path = tasks::find(&here).or_else(|error| tasks::find(&project).map_err(|_| error))?;
     Ok(path.strip_prefix(&here).unwrap_or(&path).to_owned())
 }

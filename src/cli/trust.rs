@@ -4,11 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use crate::paths;
-use crate::settings::{PROJECT_FILE, Source, trust};
+use crate::settings::{PROJECT_FILE, Source, project, trust};
 
 pub fn run() -> Result<ExitCode> {
-    let source = Source::of_project(&paths::current_project()?)?;
+    let source = Source::of_project(&project::current()?)?;
     let source =
         source.with_context(|| format!("this project has no {PROJECT_FILE} to trust; `ralph init` writes one"))?;
     trust::grant(&source)?;

@@ -13,10 +13,10 @@ use crate::engine::{self, Decision, Turn};
 use crate::host::Host;
 use crate::process::{Owner, signals};
 use crate::settings::options::Limits;
-use crate::settings::{Consent, Settings};
+use crate::settings::{Consent, Settings, project};
 use crate::state::{Ending, Loop, Outcome, State, Usage};
 use crate::store::{self, Record, Session, Superseded};
-use crate::{paths, ralphci, secrets, text, view};
+use crate::{ralphci, secrets, text, view};
 
 /// What the CLI should do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,7 +84,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// Answers one of ralph's commands. A new or resumed loop gets `memory`. Wrong usage is a notice, not an error.
     pub fn command(&mut self, command: Command, situation: Situation, memory: M) -> Response {
-        let project = paths::project_root(situation.folder);
+        let project = project::root(situation.folder);
         let response = match command {
             Command::Start(arguments) => self.start(arguments, situation, memory),
             Command::Resume(id) => self.resume(id, situation, memory),
@@ -158,7 +158,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// The notice for a loop of this conversation that another call has ended in the last few seconds.
     pub fn recent_ending(&self, folder: &Path) -> Option<String> {
-        let records = store::list(&paths::project_root(folder)).records;
+        let records = store::list(&project::root(folder)).records;
         let last = records.iter().find(|record| record.seat == self.session.seat())?;
         (jiff::Timestamp::now().duration_since(last.updated).as_secs() < 10).then(|| view::ending(last))
     }
@@ -207,7 +207,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let usage = || format!("no loop started ({} explains)", self.session.host.command("help"));
         let Start { task, options, stray_option } = Start::parse(arguments).with_context(usage)?;
         let task = options.task(task, situation.folder).with_context(usage)?;
-        let project = paths::project_root(situation.folder);
+        let project = project::root(situation.folder);
         let mut settings = Settings::resolve(&options, situation.folder, Consent::ByTrust)?;
         situation.shape.task_is_shown &= options.prompt_file.is_none() && !task.trim().is_empty();
         situation.warnings.extend(stray_option.map(|option| {
@@ -223,7 +223,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     }
 
     fn resume(&mut self, id: &str, mut situation: Situation, memory: M) -> Result<Response> {
-        let project = paths::project_root(situation.folder);
+        let project = project::root(situation.folder);
         let mut record = if id.is_empty() { self.latest_loop(&project)? } else { store::find(id)? };
         let is_here = record.was_damaged() || record.project == project;
         anyhow::ensure!(is_here, "loop {} belongs to {}; resume it there", record.id, record.project.display());

@@ -15,8 +15,9 @@ use super::{Finding, Form, Installed, Severity, Site, handlers, json};
 use crate::files::TextFile;
 use crate::host::Host;
 use crate::process::Job;
+use crate::settings::project;
 use crate::state::Seat;
-use crate::{paths, store, text};
+use crate::{store, text};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -119,7 +120,7 @@ fn fills_a_gap(site: &Site, change: &Change) -> bool {
 }
 
 fn last_loop(wanted: Host) -> Option<Timestamp> {
-    let records = store::list(&paths::current_project().ok()?).records;
+    let records = store::list(&project::current().ok()?).records;
     let here = records.iter().filter(|record| matches!(record.seat, Seat::Conversation { host, .. } if host == wanted));
     here.map(|record| record.updated).max()
 }

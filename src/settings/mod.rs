@@ -3,6 +3,7 @@
 mod file;
 mod layer;
 pub mod options;
+pub mod project;
 pub mod trust;
 
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::ci::ProviderName;
 use crate::span::Span;
 use crate::state::Role;
-use crate::{paths, secrets, text};
+use crate::{secrets, text};
 pub use file::{PROJECT_FILE, Source};
 pub use options::Options;
 
@@ -224,7 +225,7 @@ impl Check {
 impl Settings {
     /// Flags, then the settings of the project that holds `folder`, then the user's, then the defaults.
     pub fn resolve(options: &Options, folder: &Path, consent: Consent) -> Result<Self> {
-        let project = paths::project_root(folder);
+        let project = project::root(folder);
         let mut settings = Self { prompts: file::prompts(&project)?, ..Self::default() };
         if let Some(source) = Source::of_user()? {
             source.apply(&mut settings, &project);
