@@ -103,10 +103,6 @@ impl Iteration {
         self.events().any(|event| matches!(event, Event::TurnEnded { .. }))
     }
 
-    pub fn has_claimed(&self) -> bool {
-        self.events().any(|event| matches!(event, Event::TurnEnded { claimed: true, .. }))
-    }
-
     /// The gate's last word on this turn's work, if it had one.
     pub fn passed_gate(&self) -> Option<bool> {
         let (mut checks, mut is_refused) = (std::collections::HashMap::new(), false);

@@ -18,7 +18,7 @@ pub struct Pick {
 
 impl Pick {
     /// Of a run of variants, the winner or the last one running. `None` if the project has no loops.
-    pub fn any_loop(&self) -> Result<Option<Record>> {
+    fn any_loop(&self) -> Result<Option<Record>> {
         let mut run = self.any_run()?;
         if let Some(winner) = run.iter().position(|record| record.place() == Some(Place::Won)) {
             return Ok(Some(run.swap_remove(winner)));

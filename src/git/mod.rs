@@ -1,5 +1,6 @@
 //! The user's own git. Nothing here forces, stashes or discards.
 
+mod inner;
 mod remote;
 mod stage;
 mod worktree;
@@ -149,6 +150,13 @@ impl<'a> Git<'a> {
         let path = |name: &[u8]| PathBuf::from(&*String::from_utf8_lossy(name));
         let output = self.run(self.command(arguments), None)?;
         Ok(output.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(path).collect())
+    }
+
+    /// The git folder that all worktrees of this repository share.
+    pub fn common_folder(&self) -> Result<PathBuf> {
+        let own = self.folder()?;
+        let common = own.join(std::fs::read_to_string(own.join("commondir")).unwrap_or_default().trim());
+        Ok(dunce::canonicalize(&common).unwrap_or(common))
     }
 
     fn folder(&self) -> Result<PathBuf> {

@@ -16,25 +16,6 @@ impl Git<'_> {
         Ok(paths)
     }
 
-    /// Repositories whose files no commit here would hold: submodules with uncommitted changes, and any others.
-    pub fn inner_repositories(&self) -> Result<Vec<String>> {
-        let mut inner: Vec<_> = self.untracked()?.into_iter().filter(|path| path.ends_with('/')).collect();
-        if self.top.join(".gitmodules").exists() {
-            let entries = self.list(&["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none"])?;
-            let changed = entries.iter().map(|entry| entry.splitn(9, ' ').collect::<Vec<_>>());
-            inner.extend(changed.filter_map(|fields| match fields[..] {
-                ["1", _, state, _, _, _, _, _, path] if state.contains(['M', 'U']) => Some(format!("{path}/")),
-                _ => None,
-            }));
-        } else {
-            // `git add -A` stages such a repository as a link that leads nowhere.
-            let entries = self.list(&["ls-files", "-z", "--stage"])?;
-            let links = entries.iter().filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
-            inner.extend(links.map(|(_, path)| format!("{path}/")));
-        }
-        Ok(inner)
-    }
-
     /// Those of `paths` that a rule in an ignore file names, whether to ignore them or not to.
     pub fn matching_ignore_rules(&self, paths: &[String]) -> Vec<String> {
         let command = self.command(&["check-ignore", "--no-index", "--verbose", "-z", "--stdin"]);

@@ -88,14 +88,6 @@ impl Git<'_> {
         Ok(Some(saved))
     }
 
-    /// Repositories inside this one whose files or commits a commit here would not hold.
-    pub fn unsaved_repositories(&self, start: &str) -> Result<Vec<String>> {
-        let mut paths = self.untracked()?;
-        paths.extend(self.list(&["diff", "-z", "--name-only", "--ignore-submodules=untracked", start, "--"])?);
-        paths.retain(|path| self.top.join(path).join(".git").exists());
-        Ok(paths)
-    }
-
     pub fn diff_size(&self, from: &str, to: &str) -> Result<Diff> {
         let mut diff = Diff::default();
         for line in self.text(&["diff-tree", "-r", "--numstat", "--find-renames", from, to])?.lines() {

@@ -87,9 +87,6 @@ fn path_in(state_folder: &Path, project: &Path) -> PathBuf {
 
 /// The same for a project in each linked worktree of its repository.
 fn identity(project: &Path) -> PathBuf {
-    let Some(top) = Git::around(project).map(|git| git.top) else { return project.into() };
-    let line = |file: PathBuf| Some(fs::read_to_string(file).ok()?.trim().trim_start_matches("gitdir: ").to_owned());
-    let own = top.join(line(top.join(".git")).as_deref().unwrap_or(".git"));
-    let common = own.join(line(own.join("commondir")).unwrap_or_default());
-    dunce::canonicalize(&common).unwrap_or(common).join(project.strip_prefix(top).unwrap_or(project))
+    let in_git = |git: Git| Some(git.common_folder().ok()?.join(project.strip_prefix(git.top).ok()?));
+    Git::around(project).and_then(in_git).unwrap_or_else(|| project.into())
 }

@@ -11,11 +11,10 @@ use super::launch::Launch;
 use super::output::{Show, Shown, Tail, Voice};
 use crate::agents::{Cause, Fault, Spec, Step, Transcript};
 use crate::engine::{Extent, Turn};
-use crate::git::Git;
 use crate::process::{Exit, Job, Stream};
 use crate::span::Span;
 use crate::state::Usage;
-use crate::tree::stamps;
+use crate::tree::glance;
 use crate::{secrets, text};
 
 /// A longer event is skipped. Only a tool's input or result gets this long.
@@ -175,15 +174,4 @@ fn crash(name: &str, exit: Exit, said: &str) -> Turn {
 
 fn last_words(text: &str) -> String {
     text::tail(&secrets::redact(text), 400).to_owned()
-}
-
-/// Changes with any commit, and any file that is written or removed. It reads no file, so it is quick.
-fn glance(project: &Path) -> Option<String> {
-    let mut paths = stamps::walk(project).ok()?;
-    paths.sort();
-    let facts = paths.iter().map(|path| {
-        let facts = project.join(path).symlink_metadata().ok();
-        format!("{path} {:?}\n", facts.map(|facts| (facts.len(), facts.modified().ok())))
-    });
-    Some(text::fingerprint(facts.chain(Git::around(project).and_then(|git| git.head())).collect::<String>()))
 }

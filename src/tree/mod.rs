@@ -141,6 +141,17 @@ fn is_cache(path: &str) -> bool {
     path.split('/').any(|part| ["__pycache__", ".pytest_cache", ".DS_Store"].contains(&part))
 }
 
+/// Changes with any commit, and any file that is written or removed. Unlike [`Files::look`], it reads no file.
+pub fn glance(project: &Path) -> Option<String> {
+    let mut paths = stamps::walk(project).ok()?;
+    paths.sort();
+    let facts = paths.iter().map(|path| {
+        let facts = project.join(path).symlink_metadata().ok();
+        format!("{path} {:?}\n", facts.map(|facts| (facts.len(), facts.modified().ok())))
+    });
+    Some(text::fingerprint(facts.chain(Git::around(project).and_then(|git| git.head())).collect::<String>()))
+}
+
 /// Each with a stamp of its files.
 fn inner_repositories(git: Git) -> Result<Stamps> {
     git.inner_repositories()?
