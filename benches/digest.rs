@@ -2,6 +2,9 @@
 //!
 //! It fails if 100 MB take over 2 s of CPU time or 50 MB of memory, or if the time per byte grows with the size.
 
+#[cfg(unix)]
+mod usage;
+
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
@@ -78,17 +81,7 @@ fn measure(path: &Path, piece: Piece, size: usize) -> Result<(Duration, Option<u
 /// CPU time and peak memory.
 #[cfg(unix)]
 fn run(command: &mut Command) -> Result<(Duration, Option<usize>)> {
-    let id = command.spawn()?.id().try_into()?;
-    let mut status = 0;
-    // SAFETY: `rusage` is plain numbers, and both pointers outlive the call.
-    let (waited, usage) = unsafe {
-        let mut usage = std::mem::zeroed::<libc::rusage>();
-        (libc::wait4(id, &raw mut status, 0, &raw mut usage), usage)
-    };
-    ensure!(waited == id && status == 0, "ralph failed");
-    let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-    let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
-    Ok((time(usage.ru_utime) + time(usage.ru_stime), Some(usage.ru_maxrss as usize * unit)))
+    usage::of(command, 0).map(|(time, memory)| (time, Some(memory)))
 }
 
 /// Elapsed time only.

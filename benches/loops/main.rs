@@ -9,6 +9,9 @@ mod iterations;
 #[cfg(unix)]
 mod measure;
 #[cfg(unix)]
+#[path = "../usage/mod.rs"]
+mod usage;
+#[cfg(unix)]
 mod waits;
 
 #[cfg(unix)]

@@ -45,17 +45,8 @@ impl Place {
 
 pub fn run(command: &mut Command) -> Result<Cost> {
     let started = Instant::now();
-    let id = command.spawn()?.id().try_into()?;
-    let mut status = 0;
-    // SAFETY: `rusage` is plain numbers, and both pointers outlive the call.
-    let (waited, usage) = unsafe {
-        let mut usage = std::mem::zeroed::<libc::rusage>();
-        (libc::wait4(id, &raw mut status, 0, &raw mut usage), usage)
-    };
-    let time = started.elapsed();
-    ensure!(waited == id && libc::WIFEXITED(status) && libc::WEXITSTATUS(status) <= 1, "{command:?} failed");
-    let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
-    Ok(Cost { time, memory: usage.ru_maxrss as usize * unit })
+    let (_, memory) = crate::usage::of(command, 1)?;
+    Ok(Cost { time: started.elapsed(), memory })
 }
 
 /// The median time, with the highest memory.
