@@ -47,50 +47,51 @@ pub struct Cli {
     command: Command,
 }
 
+// In the order of use, which `--help` keeps: set up, run and control, look.
 #[derive(Subcommand)]
 enum Command {
-    /// Run a loop in this terminal, with a new agent process for each iteration
-    Run(Box<run::Run>),
-    /// Show this project's loops
-    Status(status::Status),
-    /// Show what happened in a loop
-    Log(log::Log),
-    /// Write an HTML page about a loop
-    Report(report::Report),
-    /// Give a running loop a note for its next iterations
-    Steer(control::Steer),
-    /// Stop a loop, wherever it runs
-    #[command(alias = "stop")]
-    Cancel(pick::Pick),
-    /// Go on with a loop that stopped early
-    Resume(run::Resume),
+    /// Watch a whole loop with a scripted agent; it needs no account
+    Demo(demo::Demo),
     /// Set ralph up in Gemini CLI, Claude Code, Codex and OpenCode
     Install(install::Install),
     /// Take ralph out of those CLIs
     Uninstall(install::Uninstall),
     /// Check that a loop would work in each CLI
     Doctor(doctor::Doctor),
-    /// Let a loop that waits for approval finish
-    Approve(pick::Pick),
-    /// Run this project's checks, as a loop would
-    Check(check::Check),
-    /// Show what has failed in this project, what flakes, and which fixes worked
-    Memory(memory::Memory),
-    /// Let hooks run the commands in this project's settings, as they are now
-    Trust,
-    /// Watch a whole loop with a scripted agent; it needs no account
-    Demo(demo::Demo),
     /// Answer one event from a CLI, read from stdin (the installed hooks call this)
     Hook { host: Host },
     /// Write a ralph.toml with this project's format, lint and test commands
     Init(init::Init),
-    /// Run a loop's on_event command for what it has not been told yet (a loop starts this itself)
-    #[command(hide = true)]
-    Narrate { id: String },
+    /// Let hooks run the commands in this project's settings, as they are now
+    Trust,
     /// Have the agent write a task list for a goal, for you to review
     Plan(plan::Plan),
     /// Show a task list, and which task is next
     Tasks(tasks::Tasks),
+    /// Run a loop in this terminal, with a new agent process for each iteration
+    Run(Box<run::Run>),
+    /// Go on with a loop that stopped early
+    Resume(run::Resume),
+    /// Give a running loop a note for its next iterations
+    Steer(control::Steer),
+    /// Let a loop that waits for approval finish
+    Approve(pick::Pick),
+    /// Stop a loop, wherever it runs
+    #[command(alias = "stop")]
+    Cancel(pick::Pick),
+    /// Show this project's loops
+    Status(status::Status),
+    /// Show what happened in a loop
+    Log(log::Log),
+    /// Write an HTML page about a loop
+    Report(report::Report),
+    /// Run a loop's on_event command for what it has not been told yet (a loop starts this itself)
+    #[command(hide = true)]
+    Narrate { id: String },
+    /// Show what has failed in this project, what flakes, and which fixes worked
+    Memory(memory::Memory),
+    /// Run this project's checks, as a loop would
+    Check(check::Check),
     /// Look at CI and its logs
     #[command(subcommand)]
     Ci(ci::Ci),
@@ -106,29 +107,29 @@ enum Command {
 impl Command {
     fn run(self) -> Result<ExitCode> {
         match self {
-            Self::Run(command) => command.run(),
-            Self::Status(command) => command.run(),
-            Self::Log(command) => command.run(),
-            Self::Report(command) => command.run(),
-            Self::Steer(command) => command.run(),
-            Self::Cancel(pick) => control::cancel(&pick),
-            Self::Resume(command) => command.run(),
+            Self::Demo(command) => command.run(),
             Self::Install(command) => command.run(),
             Self::Uninstall(command) => command.run(),
             Self::Doctor(command) => command.run(),
-            Self::Approve(pick) => control::approve(&pick),
-            Self::Check(command) => command.run(),
-            Self::Memory(command) => command.run(),
-            Self::Demo(command) => command.run(),
-            Self::Trust => trust::run(),
             Self::Hook { host } => {
                 crate::hosts::hook(host);
                 Ok(ExitCode::SUCCESS)
             }
             Self::Init(command) => command.run(),
-            Self::Narrate { id } => crate::notices::narrate(&crate::store::find(&id)?).map(|()| ExitCode::SUCCESS),
+            Self::Trust => trust::run(),
             Self::Plan(command) => command.run(),
             Self::Tasks(command) => command.run(),
+            Self::Run(command) => command.run(),
+            Self::Resume(command) => command.run(),
+            Self::Steer(command) => command.run(),
+            Self::Approve(pick) => control::approve(&pick),
+            Self::Cancel(pick) => control::cancel(&pick),
+            Self::Status(command) => command.run(),
+            Self::Log(command) => command.run(),
+            Self::Report(command) => command.run(),
+            Self::Narrate { id } => crate::notices::narrate(&crate::store::find(&id)?).map(|()| ExitCode::SUCCESS),
+            Self::Memory(command) => command.run(),
+            Self::Check(command) => command.run(),
             Self::Ci(command) => command.run(),
             Self::Completions { shell } => manual::completions(shell),
             Self::Man => manual::man(),
