@@ -82,7 +82,7 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
         "reason": state.ending().map(|ending| &ending.reason),
         "agent": text::one_line(&secrets::redact(&state.seat.agent_name()), 60),
         "project": state.home().file_name().map(|name| name.to_string_lossy()),
-        "branch": delivery.map(|it| &it.branch).or(state.variant.as_ref().map(|it| &it.branch)),
+        "branch": state.branch(),
         "request": link(delivery.and_then(|delivery| delivery.request.as_ref()).map(|request| request.url.as_str())),
         "started": date(state.started, zone),
         "turns": state.finished,

@@ -9,6 +9,11 @@ pub const NO_REQUEST: &str = "No pull request will be opened";
 pub const STALE_REQUEST: &str = "The pull request is not up to date";
 
 impl super::Loop {
+    /// The branch that gets the loop's work, if it commits or has a worktree.
+    pub fn branch(&self) -> Option<&String> {
+        self.delivery.as_ref().map(|it| &it.branch).or(self.variant.as_ref().map(|it| &it.branch))
+    }
+
     /// Why the pull request is missing or behind.
     pub fn request_warnings(&self) -> impl Iterator<Item = &String> {
         self.warnings.iter().filter(|warning| warning.starts_with(NO_REQUEST) || warning.starts_with(STALE_REQUEST))

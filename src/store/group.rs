@@ -19,6 +19,11 @@ impl Record {
         ids.filter_map(|id| Self::open(project.join(id)).ok()).collect()
     }
 
+    /// What the other variants have taken from the run's budget.
+    pub fn rivals_cost(&self) -> f64 {
+        self.rivals().iter().filter_map(|rival| rival.spent.usage.cost).sum()
+    }
+
     /// This loop and its rivals, by their numbers.
     pub fn into_group(self) -> Vec<Self> {
         let mut group = self.rivals();

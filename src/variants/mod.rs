@@ -158,7 +158,7 @@ pub fn resume(
         // The ralph that ran it may still be saving its work.
         let _lock = worktree::hold(&record)?;
         record.reload()?;
-        record.spent.by_rivals = record.rivals().iter().filter_map(|rival| rival.spent.usage.cost).sum();
+        record.spent.by_rivals = record.rivals_cost();
         let Seat::Terminal(before) = &record.seat else { bail!("loop {} has no agent of its own", record.id) };
         let agent = agent(before, &record.settings.agent)?;
         Crew::gather(&agent, record.home(), limits.max_cost.or(record.settings.max_cost))?;

@@ -35,7 +35,7 @@ pub fn status(state: &Loop) -> String {
         lines.push(format!("  Spent      {}", usage(&state.spent.usage)));
     }
     lines.extend(failure(&state).or(failed_turn(&state)).map(|failure| format!("  Failure    {failure}")));
-    lines.extend(branch(&state).map(|branch| format!("  Branch     {branch}")));
+    lines.extend(state.branch().map(|branch| format!("  Branch     {branch}")));
     lines.extend(request_url(&state).map(|url| format!("  Request    {url}")));
     lines.extend(state.work.flags.iter().map(|flag| format!("  Review     {flag}")));
     lines.extend(state.faults.flakes.iter().map(|flake| format!("  Flaky      {flake}")));
@@ -62,7 +62,7 @@ pub fn status_json(state: &Loop) -> Value {
         "failure": failure(&state).or(failed_turn(&state)),
         "flags": state.work.flags,
         "flakes": state.faults.flakes,
-        "branch": branch(&state),
+        "branch": state.branch(),
         "variant": state.variant.as_ref().map(variants::json),
         "pull_request": request_url(&state),
     });
@@ -75,8 +75,4 @@ pub fn status_json(state: &Loop) -> Value {
 
 fn failed_turn(state: &Loop) -> Option<String> {
     state.failed_turn.as_ref().map(|failed| format!("in iteration {}, {}", failed.iteration, failed.message))
-}
-
-fn branch(state: &Loop) -> Option<&String> {
-    state.delivery.as_ref().map(|delivery| &delivery.branch).or(state.variant.as_ref().map(|variant| &variant.branch))
 }

@@ -27,5 +27,5 @@ pub fn count_rivals_cost(record: &mut Record) -> Result<Option<Fact>> {
     }
     // Of two variants that end a turn at once, at least one then sees both costs.
     record.save()?;
-    Ok(Some(Fact::RivalsSpent(record.rivals().iter().filter_map(|rival| rival.spent.usage.cost).sum())))
+    Ok(Some(Fact::RivalsSpent(record.rivals_cost())))
 }
