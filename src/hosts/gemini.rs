@@ -21,9 +21,10 @@ const NO_TEXT: &str = "[no response text]";
 const NO_REPLY: &str = "the model gave no reply, as after an API error or when Gemini's loop detection steps in";
 const CUT_SHORT: &str = "Esc or Gemini's loop detection ended its turn";
 /// No event tells the approval mode, so the second one is always shown.
-const WARNINGS: [&str; 2] = [
+const WARNINGS: [&str; 3] = [
     "Gemini takes no command during a loop: press Esc first.",
     "Unless YOLO mode is on (Ctrl+Y), the loop halts at each approval prompt.",
+    "Gemini shows each new iteration as blocked, and once as failed. Nothing is wrong.",
 ];
 
 #[derive(Default, Deserialize)]

@@ -1,6 +1,6 @@
 //! Reads ralph's commands out of what a user typed in a CLI. No shell is involved, and the task stays as typed.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use clap::{CommandFactory, Parser};
 
 use crate::settings::Options;
@@ -85,11 +85,20 @@ impl<'a> Start<'a> {
                 (task, trailing, task.split_whitespace().find(|word| reader.known(word).is_some()))
             }
         };
+        if let Some(verb) = mistyped_verb(arguments.trim()) {
+            bail!("did you mean `{verb}`? To make that one word the task, put it in quotes");
+        }
         let (more, unknown) = reader.options(trailing);
         words.extend(more.into_iter().chain(unknown.split_whitespace().map(str::to_owned)));
         let options = Line::try_parse_from(words).map_err(|error| anyhow!(summary(&error)))?.options;
         Ok(Self { task, options, stray_option })
     }
+}
+
+/// `$ralph cancle` must not start a loop.
+fn mistyped_verb(word: &str) -> Option<&'static str> {
+    let is_close = |verb: &&str| word.len() <= 8 && strsim::damerau_levenshtein(verb, &word.to_lowercase()) == 1;
+    ["cancel", "status", "resume", "help", "stop"].into_iter().find(is_close)
 }
 
 /// Clap's message, without the usage of a program that the user did not run.

@@ -74,6 +74,7 @@ fn a_near_miss_of_an_option_is_refused() {
     assert_refused(&sandbox, "/ralph \"fix it\" --bogus", "--bogus");
     assert_refused(&sandbox, "/ralph \"fix it\" --max-iterations 3 now", "now");
     assert_refused(&sandbox, "/ralph fix it --max-iterations", "value is required");
+    assert_refused(&sandbox, "/ralph cancle", "did you mean `cancel`?");
     assert_refused(&sandbox, "/ralph --bogus", "--bogus");
     assert_refused(&sandbox, "/ralph fix it --max-cost 5", "reports no cost");
     assert!(sandbox.status().is_null());

@@ -38,7 +38,8 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let mut settings = Settings::resolve(&options, situation.folder, Consent::ByTrust)?;
         situation.shape.task_is_shown &= options.prompt_file.is_none() && !task.trim().is_empty();
         situation.warnings.extend(stray_option.map(|option| {
-            format!("`{}` is taken as part of the task. Options go before or after it.", text::one_line(option, 40))
+            format!("`{}` is taken as part of the task, and has no effect. Options go before or after the task, and a value of \
+                 several words needs quotes.", text::one_line(option, 40))
         }));
         let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings).with_context(usage)?;
@@ -118,6 +119,8 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     fn last_word(&self, project: &Path) -> String {
         let records = store::list(project).records;
         let last = records.iter().find(|record| record.seat == self.session.seat()).and_then(|it| it.ending());
-        last.map_or(String::new(), |it| format!(" The last one ended as {}: {}.", it.outcome.name(), it.reason))
+        last.map_or(String::new(), |it| {
+            format!(" The last one has stopped already ({}: {}).", it.outcome.name(), it.reason)
+        })
     }
 }
