@@ -1,5 +1,6 @@
 //! How many requests one wait for CI costs, against a stand-in for GitHub on loopback.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -27,7 +28,7 @@ pub fn report() -> Result<()> {
         for request in server.incoming_requests() {
             let age = agent_ran.exists().then(|| pushed.get_or_insert_with(Instant::now).elapsed());
             let body = answer(request.url(), age).to_string();
-            let tag = format!("\"{}\"", ralph::text::fingerprint(&body));
+            let tag = format!("\"{}\"", BuildHasherDefault::<DefaultHasher>::new().hash_one(&body));
             let is_known =
                 request.headers().iter().any(|header| header.field.equiv("If-None-Match") && header.value == tag);
             let status = if is_known { 304 } else { 200 };

@@ -3,12 +3,12 @@
 
 use anyhow::Result;
 
-use super::Git;
+use super::{Git, Snapshot};
 
 impl Git<'_> {
     /// Repositories whose files no commit here would hold: submodules with uncommitted changes, and any others.
-    pub fn inner_repositories(&self) -> Result<Vec<String>> {
-        let mut inner: Vec<_> = self.untracked()?.into_iter().filter(|path| path.ends_with('/')).collect();
+    pub fn inner_repositories(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
+        let mut inner = snapshot.untracked_repositories.clone();
         if self.top.join(".gitmodules").exists() {
             let entries = self.list(&["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none"])?;
             let changed = entries.iter().map(|entry| entry.splitn(9, ' ').collect::<Vec<_>>());

@@ -14,6 +14,7 @@ use anyhow::{Context, Result, anyhow};
 use crate::process::{self, Exit, Job, Stream};
 use crate::{secrets, text};
 pub use remote::Remote;
+pub use stage::Snapshot;
 
 /// Generous, since a commit or a push runs the project's git hooks.
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);

@@ -8,6 +8,12 @@ use anyhow::{Context, Result};
 
 use super::Git;
 
+pub struct Snapshot {
+    pub tree: String,
+    /// Git cannot stage their files, so `tree` lacks them.
+    pub untracked_repositories: Vec<String>,
+}
+
 impl Git<'_> {
     /// Files that git neither tracks nor ignores. A repository inside this one ends in a slash.
     pub fn untracked(&self) -> Result<Vec<String>> {
@@ -25,7 +31,7 @@ impl Git<'_> {
     }
 
     /// The tree that a commit would have now, without the `left_out` files. The user's index stays as it is.
-    pub fn snapshot(&self, left_out: &[&str]) -> Result<String> {
+    pub fn snapshot(&self, left_out: &[&str]) -> Result<Snapshot> {
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let (index, copy) = (self.folder()?.join("index"), scratch.path().join("index"));
         if let Ok(written) = fs::metadata(&index).and_then(|index| index.modified()) {
@@ -38,7 +44,7 @@ impl Git<'_> {
 
     /// Commits the work tree through the user's hooks, unless it is no longer `tree`. `prepare` sees git's command.
     pub fn commit(&self, tree: &str, left_out: &[&str], message: &str, prepare: impl Fn(&mut Command)) -> Result<()> {
-        if self.stage(left_out, None)? == tree {
+        if self.stage(left_out, None)?.tree == tree {
             let mut commit = self.command(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
             prepare(&mut commit);
             self.run(commit, Some(message.into()))?;
@@ -54,7 +60,7 @@ impl Git<'_> {
     }
 
     /// `left_out` is sorted.
-    fn stage(&self, left_out: &[&str], index: Option<&Path>) -> Result<String> {
+    fn stage(&self, left_out: &[&str], index: Option<&Path>) -> Result<Snapshot> {
         let run = |arguments: &[&str], input: Option<Vec<u8>>| {
             let mut command = self.command(arguments);
             command.envs(index.map(|index| ("GIT_INDEX_FILE", index)));
@@ -82,6 +88,10 @@ impl Git<'_> {
         if !new.is_empty() {
             run(&["update-index", "--add", "--remove", "-z", "--stdin"], Some(new))?;
         }
-        Ok(String::from_utf8_lossy(&run(&["write-tree"], None)?).trim().to_owned())
+        let repositories = untracked.split(|&byte| byte == 0).filter(|name| name.ends_with(b"/"));
+        Ok(Snapshot {
+            tree: String::from_utf8_lossy(&run(&["write-tree"], None)?).trim().to_owned(),
+            untracked_repositories: repositories.map(|name| String::from_utf8_lossy(name).into()).collect(),
+        })
     }
 }

@@ -68,7 +68,7 @@ impl Git<'_> {
     /// Puts the work tree's files and commits on `branch`, wherever HEAD is. No git hook can refuse that.
     /// Gives the branch's new tip, if it moved.
     pub fn save_on(&self, branch: &str, left_out: &[&str], message: &str) -> Result<Option<String>> {
-        let (tree, tip) = (self.snapshot(left_out)?, self.tip(branch));
+        let (tree, tip) = (self.snapshot(left_out)?.tree, self.tip(branch));
         let mut ends = vec!["merge-base", "--independent"];
         let head = self.head();
         ends.extend(tip.iter().chain(&head).map(String::as_str));

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::git::Git;
+use crate::git::{Git, Snapshot};
 use crate::settings::Settings;
 use crate::text;
 use stamps::Stamps;
@@ -81,11 +81,11 @@ impl<'a> Files<'a> {
             return Ok(Tree { content: content_of(self.project, self.unwatched)?, ..Tree::default() });
         };
         let left_out = ledger.left_out_paths();
-        let object = git.snapshot(&left_out)?;
+        let snapshot = git.snapshot(&left_out)?;
         let committed = git.text(&["rev-parse", "HEAD", "HEAD^{tree}"]).unwrap_or_default();
         let (head, head_object) = committed.split_once('\n').unwrap_or_default();
         // Checks also see what no commit here would hold.
-        let inner = inner_repositories(git)?;
+        let (inner, object) = (inner_repositories(git, &snapshot)?, snapshot.tree);
         let content = text::fingerprint(format!("{object} {left_out:?} {inner:?}"));
         Ok(Tree { content, is_committed: object == head_object, object, head: head.into(), inner })
     }
@@ -153,8 +153,8 @@ pub fn glance(project: &Path) -> Option<String> {
 }
 
 /// Each with a stamp of its files.
-fn inner_repositories(git: Git) -> Result<Stamps> {
-    git.inner_repositories()?
+fn inner_repositories(git: Git, snapshot: &Snapshot) -> Result<Stamps> {
+    git.inner_repositories(snapshot)?
         .into_iter()
         .map(|path| Ok((path.clone(), content_of(&git.top.join(path), &[])?)))
         .collect()
