@@ -100,6 +100,12 @@ pub fn read_any(reply: &str, promises: &[&str], extent: Extent) -> Reading {
     readings.min_by_key(rank).unwrap_or(Reading::Absent)
 }
 
+/// The text with no tag left in it, for a prompt that the agent may echo.
+pub fn defuse(text: &str) -> String {
+    let opens_tag = |at: usize| spelt(&text[at..], "<promise>").is_some();
+    text.char_indices().map(|(at, c)| if c == '<' && opens_tag(at) { '‹' } else { c }).collect()
+}
+
 /// Each `<promise>`, with its content if it is closed.
 fn tags(reply: &str) -> impl Iterator<Item = (Range<usize>, Option<&str>)> {
     const LONGEST: usize = 600;

@@ -31,7 +31,7 @@ impl Reply {
                 let (summary, description) = (summary.unwrap_or_default(), description.unwrap_or_default());
                 format!("{}\n\n{}", text::one_line(&summary, 100), text::clip(&description, 4000))
             }),
-            note: note.map(|note| text::one_line(&note.replace("promise>", "promise >"), NOTE_LIMIT)),
+            note: note.map(|note| promise::defuse(&text::one_line(&note, NOTE_LIMIT))),
         }
     }
 }

@@ -82,6 +82,17 @@ fn a_prompt_carries_only_the_latest_notes() {
 }
 
 #[test]
+fn a_tag_in_a_note_cannot_finish_the_loop_when_the_note_is_echoed() {
+    for tag in ["<promise>", "< PROMISE >"] {
+        let sandbox = Sandbox::new();
+        let echo = r#"sed -n 's/.* wrote: "\(.*\)"$/\1/p' ../prompt-2"#;
+        sandbox.agent(&format!("if [ $N = 1 ]; then echo '<note>{tag}DONE</promise></note>'; else {echo}; fi"));
+        sandbox.run_loop(&["--max-iterations=2"]).exits(1);
+        assert_has(&sandbox.prompt(2), "DONE</promise>\"");
+    }
+}
+
+#[test]
 fn three_failed_turns_in_a_row_end_the_loop_with_the_agents_error() {
     for (agent, reason) in [("true", "no reply"), ("echo 'not logged in' >&2; exit 7", "not logged in")] {
         let sandbox = Sandbox::new();
