@@ -40,8 +40,10 @@ pub struct Ledger {
     pub left_out: Stamps,
     /// Left-out files that went into commits of the agent's own.
     pub swept: BTreeSet<String>,
-    /// The files and folders that git ignored at the time `opened`, before the first turn.
+    /// The files and folders that git ignored before the first turn, at the time `opened`.
     pub ignored: BTreeSet<String>,
+    /// Those of them that the agent has brought into git on purpose.
+    pub admitted: BTreeSet<String>,
     pub opened: Option<SystemTime>,
     /// Repositories inside this one, as they were before the agent's work.
     pub inner: Stamps,

@@ -30,10 +30,12 @@ impl Files<'_> {
 
     /// After an agent's turn: a left-out file that it changed is now part of its work. Gives those that it has
     /// committed without changing them, as `git add -A` does.
-    pub fn adopt_changes(&self, ledger: &mut Ledger) -> Result<Vec<String>> {
+    ///
+    /// A repair of CI may well mean to stop ignoring a file, so after one only likely secrets stay hidden.
+    pub fn adopt_changes(&self, ledger: &mut Ledger, is_repair: bool) -> Result<Vec<String>> {
         let Some(git) = self.git else { return Ok(Vec::new()) };
         ledger.left_out.retain(|path, stamp| stamps::stamp(&git.top.join(path)).as_ref() == Some(stamp));
-        leave_out_uncovered(git, ledger)?;
+        leave_out_uncovered(git, ledger, |path| is_repair && !self.looks_secret(path))?;
         ledger.left_out.extend(stamps::of(git.top, git.untracked()?.into_iter().filter(|path| is_private(path))));
         if ledger.left_out.is_empty() {
             return Ok(Vec::new());
@@ -74,19 +76,25 @@ pub fn is_private(path: &str) -> bool {
 
 /// Rewriting `.gitignore`, as scaffolding tools do, must not publish the `.env` that it used to hide. A file that
 /// the agent asks for by name, with `!NAME` or `git add --force`, still matches a rule, and is committed.
-fn leave_out_uncovered(git: Git, ledger: &mut Ledger) -> Result<()> {
+fn leave_out_uncovered(git: Git, ledger: &mut Ledger, is_meant: impl Fn(&str) -> bool) -> Result<()> {
     let Some(opened) = ledger.opened.filter(|_| !ledger.ignored.is_empty()) else { return Ok(()) };
     let was_ignored = |path: &str| {
         let mut folders = path.match_indices('/').map(|(at, _)| &path[..=at]);
         ledger.ignored.contains(path) || folders.any(|folder| ledger.ignored.contains(folder))
     };
     let mut uncovered = git.list(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
-    uncovered
-        .retain(|path| was_ignored(path) && !ledger.swept.contains(path) && !is_newer(&git.top.join(path), opened));
+    uncovered.retain(|path| {
+        was_ignored(path)
+            && !ledger.swept.contains(path)
+            && !ledger.admitted.contains(path)
+            && !is_newer(&git.top.join(path), opened)
+    });
     if uncovered.is_empty() {
         return Ok(());
     }
-    let named: HashSet<_> = git.matching_ignore_rules(&uncovered).into_iter().collect();
+    let mut named: HashSet<_> = git.matching_ignore_rules(&uncovered).into_iter().collect();
+    named.extend(uncovered.iter().filter(|path| is_meant(path)).cloned());
+    ledger.admitted.extend(named.iter().cloned());
     let paths: HashSet<_> = ledger.left_out.keys().cloned().chain(uncovered).collect();
     leave_out(git, ledger, paths.into_iter().filter(|path| !named.contains(path)).collect())
 }

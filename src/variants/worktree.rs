@@ -100,7 +100,7 @@ fn keep(record: &mut Record, variant: &Variant, git: Git) -> Result<()> {
     // Without this file, git would look for a repository further up.
     ensure!(git.top.join(".git").exists(), "it is no longer part of the repository");
     let mut ledger = record.work.ledger.clone();
-    Files::new(&record.project, Some(git), &record.settings).adopt_changes(&mut ledger)?;
+    Files::new(&record.project, Some(git), &record.settings).adopt_changes(&mut ledger, false)?;
     let unwatched = record.settings.unwatched.clone();
     let git = git.overlooking(&unwatched);
     if let Some(sha) = git.save_on(&variant.branch, &ledger.left_out_paths(), &message(record))? {

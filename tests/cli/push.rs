@@ -358,3 +358,17 @@ fn an_env_file_that_the_agent_writes_stays_out() {
     sandbox.run_loop(CI).ok().says("left out: .env");
     assert_eq!(sandbox.remote(&["ls-tree", "--name-only", BRANCH]), ".env.example\nralph.toml\ntracked");
 }
+
+#[test]
+fn the_doctor_may_stop_ignoring_a_file_that_was_there_before_but_not_a_secret() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".gitignore", "*.dat\n*.pem\n");
+    sandbox.write("tasks.md", "- [ ] one\n- [ ] two\n");
+    sandbox.publish();
+    sandbox.write("table.dat", "1 2 3");
+    sandbox.write("server.pem", "key");
+    sandbox.agent("if is_doctor; then rm .gitignore; else touch code-$N; fi; claim");
+    sandbox.run_loop(&["--ci-provider=local", "--check=cat table.dat", "--tasks=tasks.md"]).ok();
+    assert_eq!(sandbox.remote(&["ls-tree", "--name-only", BRANCH]), "code-1\ncode-3\ntable.dat\ntasks.md");
+    assert_eq!(sandbox.status()["flags"], serde_json::json!([]));
+}

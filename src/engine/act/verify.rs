@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::{checks, commit, with_files};
 use crate::engine::facts::Fact;
 use crate::engine::set_state;
-use crate::state::{Assignment, Chore, Gate, Scope, Setback, Standing, State, TaskEntry};
+use crate::state::{Assignment, Chore, Gate, Role, Scope, Setback, Standing, State, TaskEntry};
 use crate::store::Record;
 use crate::tasks::TaskList;
 use crate::tree::{Files, Ledger, Tree, audit};
@@ -17,9 +17,9 @@ const MOST_NAMED: usize = 20;
 
 pub fn look(record: &mut Record) -> Result<Fact> {
     commit::require_own_branch(record)?;
-    let commits = record.delivery.is_some();
+    let (commits, is_repair) = (record.delivery.is_some(), record.role == Role::Doctor);
     let (tree, tampered, exposed) = with_ledger(record, |files, ledger| {
-        let mut exposed = files.adopt_changes(ledger)?;
+        let mut exposed = files.adopt_changes(ledger, is_repair)?;
         exposed.retain(|path| commits && files.looks_secret(path));
         Ok((files.look(ledger)?, files.tampered(ledger)?, exposed))
     })?;
