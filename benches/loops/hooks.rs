@@ -13,7 +13,8 @@ const START: &str = "/ralph fix the parser --unlimited";
 pub fn report() -> Result<()> {
     let place = Place::new()?;
     for (host, event) in [("gemini", "AfterAgent"), ("claude", "Stop"), ("codex", "Stop"), ("opencode", "idle")] {
-        let payload = json!({"hook_event_name": event, "last_assistant_message": reply(0)});
+        let payload =
+            json!({"hook_event_name": event, "event": event, "session": "bench", "last_assistant_message": reply(0)});
         compare(&place, &format!("{host}, no loop"), host, |_| payload.clone())?;
     }
     ensure!(!place.root().join(".local").exists(), "an idle hook wrote a file");

@@ -45,6 +45,7 @@ pub fn report() -> Result<()> {
         fs::write(&list, task_list(turns))?;
         let mut command = place.command(&ralphy);
         command.env("PATH", format!("{}:/usr/bin:/bin", place.root().display())).args(["--no-commit", "--fast"]);
+        command.stderr(std::process::Stdio::null());
         Ok(command)
     })?;
     ensure!(!fs::read_to_string(list)?.contains("[ ]"), "ralphy did not finish its list");
