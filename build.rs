@@ -6,7 +6,7 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=hooks");
-    link_at_a_fixed_address();
+    link_for_a_quick_start();
     let mut names = Vec::new();
     list("hooks", &mut names)?;
     names.sort();
@@ -15,11 +15,12 @@ fn main() -> io::Result<()> {
     fs::write(PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("assets.rs"), table)
 }
 
-/// Relocating the tables of TLS and Unicode takes a seventh of an idle hook call, and every turn of a CLI makes one.
-fn link_at_a_fixed_address() {
+/// Relocations and the shared unwinder take a fifth of an idle hook call, and every turn of a CLI makes one.
+fn link_for_a_quick_start() {
     let target = |what: &str| env::var(format!("CARGO_CFG_TARGET_{what}")).unwrap_or_default();
     if target("OS") == "linux" && target("ENV") == "gnu" && !target("FEATURE").contains("crt-static") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        println!("cargo::rustc-link-arg-bins=-Wl,--whole-archive,-lgcc_eh,--no-whole-archive");
     }
 }
 

@@ -1,5 +1,8 @@
 //! Builds a turn's prompt: the task, then the fixed rules, then what varies, so that providers' prompt caches hit.
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
@@ -160,7 +163,23 @@ fn remembered(state: &Loop) -> (String, String) {
     (lines(known, view::history), lines(recurring, view::recurrence))
 }
 
+/// Compiled templates, with the overrides and the log budget that they were made for.
+type Compiled = (BTreeMap<String, String>, usize, Environment<'static>);
+
 fn fill(settings: &Settings, name: &str, facts: &Value, log_budget: usize) -> Result<String> {
+    // `ralph run` fills the same templates for every turn.
+    thread_local!(static LAST: Cell<Option<Compiled>> = const { Cell::new(None) });
+    let compiled =
+        match LAST.take().filter(|(prompts, budget, _)| *prompts == settings.prompts && *budget == log_budget) {
+            Some(compiled) => compiled,
+            None => (settings.prompts.clone(), log_budget, environment(settings.prompts.clone(), log_budget)?),
+        };
+    let prompt = compiled.2.get_template(name).and_then(|template| template.render(Serde(facts)));
+    LAST.set(Some(compiled));
+    Ok(prompt.with_context(|| format!("cannot fill in the prompt {name}"))?.trim().to_owned())
+}
+
+fn environment(overrides: BTreeMap<String, String>, log_budget: usize) -> Result<Environment<'static>> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
@@ -170,10 +189,9 @@ fn fill(settings: &Settings, name: &str, facts: &Value, log_budget: usize) -> Re
         text::fenced(&if log.chars().count() > budget { digest::shrink(log, budget) } else { log.to_owned() })
     });
     templates.add_filter("fenced", |data: &str| text::fenced(data));
-    let context = || format!("cannot fill in the prompt {name}");
-    for &(name, own) in TEMPLATES {
-        templates.add_template(name, settings.prompts.get(name).map_or(own, String::as_str)).with_context(context)?;
-    }
-    let prompt = templates.get_template(name).and_then(|template| template.render(Serde(facts)));
-    Ok(prompt.with_context(context)?.trim().to_owned())
+    templates.set_loader(move |name| {
+        let own = || TEMPLATES.iter().find(|(known, _)| *known == name).map(|&(_, source)| source.to_owned());
+        Ok(overrides.get(name).cloned().or_else(own))
+    });
+    Ok(templates)
 }

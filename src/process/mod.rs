@@ -168,7 +168,12 @@ fn connect(tree: &mut Tree, input: Option<Vec<u8>>) -> Receiver<Chunk> {
     let (sender, receiver) = mpsc::sync_channel(16);
     let (stdin, stdout, stderr) = tree.take_pipes();
     if let Some((mut stdin, input)) = stdin.zip(input) {
-        thread::spawn(move || stdin.write_all(&input));
+        // An empty pipe takes this much without blocking. A program is free not to read it.
+        if input.len() <= 4000 {
+            let _ = stdin.write_all(&input);
+        } else {
+            thread::spawn(move || stdin.write_all(&input));
+        }
     }
     forward(stdout, Stream::Out, sender.clone());
     forward(stderr, Stream::Err, sender);

@@ -24,8 +24,13 @@ impl Tree {
         mark(&mut command, &name);
         let mut command = CommandWrap::from(command);
         // A session of its own has no terminal, so a password prompt fails at once instead of waiting.
+        // Where there is none to begin with, a group does as well, and starts without the cost of a fork.
         #[cfg(unix)]
-        command.wrap(process_wrap::std::ProcessSession);
+        if std::fs::File::open("/dev/tty").is_ok() {
+            command.wrap(process_wrap::std::ProcessSession);
+        } else {
+            command.wrap(process_wrap::std::ProcessGroup::leader());
+        }
         #[cfg(windows)]
         command.wrap(process_wrap::std::JobObject);
         Ok(Self { leader: command.spawn()?, name })
