@@ -2,6 +2,7 @@
 // It relays OpenCode's events to `ralph hook opencode`, which makes every decision.
 
 import { spawn } from 'node:child_process'
+import { setTimeout as pause } from 'node:timers/promises'
 
 const RALPH = 'ralph'
 
@@ -15,6 +16,8 @@ const COMMANDS = {
 
 // An argument that is never there. With any other template, OpenCode runs each !`command` in the user's text.
 const EMPTY_TEMPLATE = '$999999'
+// A toast that appears while the start screen gives way to a session stays hidden, and so do those that replace it.
+const SCREEN_CHANGE_MS = 500
 
 /**
  * @typedef {'prompt' | 'fresh' | 'note'} Mark What a part of ours is. The model sees nothing before a `fresh` one.
@@ -157,6 +160,7 @@ export const Ralph = async ({ client, directory }) => {
       const headless = process.argv.slice(2).includes('run')
       const event = { event: 'command', line: `/${command} ${text}`, headless, permission }
       const answer = await ask(sessionID, event).catch(failure)
+      if (answer.prompt) await pause(SCREEN_CHANGE_MS)
       if (headless) console.error(answer.message)
       else await show(sessionID, answer)
       // Only an error keeps a command from calling the model.

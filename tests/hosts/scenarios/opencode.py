@@ -15,6 +15,7 @@ class Plugin(Scenario):
 
     def test_commands_and_messages_during_a_turn(self):
         task, message = "Move to the new API", "Use version two"
+        self.chat()  # On a busy machine, a loop begun on the start screen may show no toasts.
         self.start(task).say("residue-1")
         call = self.iteration(task)
         self.ui.send_now(self.driver.command("status"))
