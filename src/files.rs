@@ -1,7 +1,11 @@
 //! Reads text files as people save them, and replaces files without ever leaving half of one.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::{
+    File, {self},
+};
+use std::io::{
+    Read, Seek, SeekFrom, Write, {self},
+};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -73,7 +77,7 @@ impl TextFile {
             Encoding::Utf8 | Encoding::Utf8Bom => match str::from_utf8(bytes) {
                 Ok(text) => text.to_owned(),
                 Err(error) => {
-                    let line = bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count() + 1;
+                    let line = text::line_at(bytes, error.valid_up_to());
                     bail!("line {line} is not UTF-8; save the file as UTF-8")
                 }
             },
@@ -87,6 +91,15 @@ impl TextFile {
         ensure!(!text.contains('\0'), "it is not a text file; save it as UTF-8 text");
         Ok(Self { text: text.strip_prefix('\u{FEFF}').map(str::to_owned).unwrap_or(text), encoding })
     }
+}
+
+/// The last `most` bytes of a file as text, and the facts about the whole.
+pub fn tail(path: &Path, most: u64) -> io::Result<(String, fs::Metadata)> {
+    let (mut file, mut end) = (File::open(path)?, Vec::new());
+    let facts = file.metadata()?;
+    file.seek(SeekFrom::Start(facts.len().saturating_sub(most)))?;
+    file.take(most).read_to_end(&mut end)?;
+    Ok((String::from_utf8_lossy(&end).into_owned(), facts))
 }
 
 /// Replaces a file in one step. A symlink stays a symlink and the file keeps its mode; a new file is private.

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::ci::Verdict;
-use crate::state::{Entry, Event, Role, Usage};
+use crate::state::{Entry, Event, Role, Usage, Verdict};
 
 #[derive(Default)]
 pub struct History {

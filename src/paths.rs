@@ -1,9 +1,8 @@
 //! Where ralph keeps things.
 
-use std::env;
 use std::fs::DirBuilder;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{env, io};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -48,8 +47,21 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
     builder.recursive(true).create(folder)
 }
 
+/// The folder that a variable names, or else the usual one in the home folder.
+pub fn from_env_or_home(variable: &str, usual: &str) -> Result<PathBuf> {
+    from_env(variable).map_or_else(|| Ok(home()?.join(usual)), Ok)
+}
+
+pub fn config_folder() -> Result<PathBuf> {
+    from_env_or_home("XDG_CONFIG_HOME", ".config")
+}
+
 /// The user's own settings file.
 pub fn user_settings() -> Option<PathBuf> {
-    let folder = from_env("XDG_CONFIG_HOME").or_else(|| Some(home().ok()?.join(".config")))?;
-    Some(folder.join("ralph").join("config.toml"))
+    Some(config_folder().ok()?.join("ralph").join("config.toml"))
+}
+
+/// A relative path as git writes it.
+pub fn slashed(path: &Path) -> String {
+    path.components().map(|part| part.as_os_str().to_string_lossy()).collect::<Vec<_>>().join("/")
 }

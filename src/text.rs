@@ -1,6 +1,7 @@
 //! Small helpers for text that comes from users and agents.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use sha2::{Digest, Sha256};
 
@@ -69,4 +70,22 @@ pub fn fenced(text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}text\n{}\n{fence}", text.trim_end())
+}
+
+/// The number of the line that holds the byte at `at`, from 1.
+pub fn line_at(text: impl AsRef<[u8]>, at: usize) -> usize {
+    text.as_ref().iter().take(at).filter(|&&byte| byte == b'\n').count() + 1
+}
+
+/// Rows as a table for a terminal. The columns in `figures` are set to the right.
+pub fn columns<const N: usize>(rows: &[[String; N]], figures: Range<usize>) -> String {
+    use console::{Alignment, measure_text_width, pad_str};
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0));
+    let pad = |(column, cell): (usize, &String)| {
+        let side = if figures.contains(&column) { Alignment::Right } else { Alignment::Left };
+        pad_str(cell, widths[column], side, None).into_owned()
+    };
+    let lines = rows.iter().map(|row| row.iter().enumerate().map(pad).collect::<Vec<_>>().join("  "));
+    lines.map(|line| line.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }

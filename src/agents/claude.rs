@@ -9,6 +9,7 @@ use super::{Cause, Permission, Spec, Transcript, items, text};
 const SANDBOX: &str = r#"{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}"#;
 
 pub const SPEC: Spec = Spec {
+    name: "claude",
     title: "Claude Code",
     program: "claude",
     headless: &["-p", "--output-format", "stream-json", "--verbose"],

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Cause, Permission, Spec, Transcript, items, text};
 
 pub const SPEC: Spec = Spec {
+    name: "codex",
     title: "Codex",
     program: "codex",
     headless: &[

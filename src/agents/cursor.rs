@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Cause, Permission, Spec, Transcript, items, text};
 
 pub const SPEC: Spec = Spec {
+    name: "cursor",
     title: "Cursor CLI",
     program: "cursor-agent",
     headless: &["--print", "--output-format", "stream-json", "--trust"],

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Cause, Permission, Spec, Transcript, text};
 
 pub const SPEC: Spec = Spec {
+    name: "gemini",
     title: "Gemini CLI",
     program: "gemini",
     headless: &["--output-format", "stream-json", "--skip-trust"],

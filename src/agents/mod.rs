@@ -9,29 +9,24 @@ pub mod opencode;
 mod reset;
 mod transcript;
 
-use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use serde::{Deserialize, Serialize};
+use clap::builder::PossibleValue;
 use serde_json::Value;
 
 pub use fault::{Cause, Fault};
 pub use transcript::{Step, Transcript};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Claude,
-    Gemini,
-    Codex,
-    Opencode,
-    Cursor,
-}
+pub const ALL: &[Kind] = &[&claude::SPEC, &gemini::SPEC, &codex::SPEC, &opencode::SPEC, &cursor::SPEC];
+
+pub type Kind = &'static Spec;
 
 /// How to run one CLI without a terminal. The prompt goes to its stdin, and `--model` names the model.
 pub struct Spec {
+    /// As `--agent` and a stored loop have it.
+    pub name: &'static str,
     pub title: &'static str,
     pub program: &'static str,
     /// What makes it take one turn, and print its events as JSON Lines.
@@ -58,51 +53,52 @@ pub struct Permission {
     pub meaning: &'static str,
 }
 
-impl Kind {
-    pub fn spec(self) -> &'static Spec {
-        match self {
-            Self::Claude => &claude::SPEC,
-            Self::Gemini => &gemini::SPEC,
-            Self::Codex => &codex::SPEC,
-            Self::Opencode => &opencode::SPEC,
-            Self::Cursor => &cursor::SPEC,
+/// Reads a name from a settings file or a stored loop.
+pub fn named(name: &str) -> Result<Kind> {
+    let known = || format!("`{name}` is not an agent; choose one of {}", names(ALL).join(", "));
+    Kind::from_str(name.trim(), true).ok().with_context(known)
+}
+
+/// The one that is installed. Among several ralph does not guess, since each spends from another account.
+pub fn installed() -> Result<Kind> {
+    match ALL.iter().copied().filter(|kind| kind.locate().is_ok()).collect::<Vec<_>>()[..] {
+        [only] => Ok(only),
+        [] => {
+            bail!("no agent is on PATH; install one of {}, or give a command with --agent-cmd", names(ALL).join(", "))
         }
+        ref several => bail!(
+            "several agents are installed ({}); choose one with --agent, or set `agent` in ralph.toml",
+            names(several).join(", ")
+        ),
     }
+}
 
-    /// Reads a name from a settings file.
-    pub fn named(name: &str) -> Result<Self> {
-        let known = || format!("`{name}` is not an agent; choose one of {}", names(Self::value_variants()));
-        Self::from_str(name.trim(), true).ok().with_context(known)
-    }
+pub fn names(kinds: &[Kind]) -> Vec<&'static str> {
+    kinds.iter().map(|kind| kind.name).collect()
+}
 
-    pub fn locate(self) -> Result<PathBuf> {
-        let Spec { title, program, .. } = self.spec();
+impl Spec {
+    pub fn locate(&self) -> Result<PathBuf> {
+        let Self { title, program, .. } = self;
         let missing = || format!("cannot find `{program}` on PATH; install {title}, or choose another agent");
         which::which(program).ok().with_context(missing)
     }
+}
 
-    /// The one that is installed. Among several ralph does not guess, since each spends from another account.
-    pub fn installed() -> Result<Self> {
-        let all = Self::value_variants();
-        match all.iter().copied().filter(|kind| kind.locate().is_ok()).collect::<Vec<_>>()[..] {
-            [only] => Ok(only),
-            [] => bail!("no agent is on PATH; install one of {}, or give a command with --agent-cmd", names(all)),
-            ref several => bail!(
-                "several agents are installed ({}); choose one with --agent, or set `agent` in ralph.toml",
-                names(several)
-            ),
-        }
+impl PartialEq for Spec {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
     }
 }
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+impl ValueEnum for Kind {
+    fn value_variants<'a>() -> &'a [Self] {
+        ALL
     }
-}
 
-fn names(kinds: &[Kind]) -> String {
-    kinds.iter().map(Kind::to_string).collect::<Vec<_>>().join(", ")
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(self.name.into())
+    }
 }
 
 /// A text field of an event. One that is missing reads as empty.

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Cause, Fault, Permission, Spec, Transcript, text};
 
 pub const SPEC: Spec = Spec {
+    name: "opencode",
     title: "OpenCode",
     program: "opencode",
     // A title saves a call to the model.

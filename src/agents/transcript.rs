@@ -79,6 +79,6 @@ impl Transcript {
 fn describe(name: &str, arguments: &Value) -> String {
     let detail = arguments.as_str().or_else(|| TELLING_ARGUMENTS.iter().find_map(|key| arguments[key].as_str()));
     let call = detail.map_or_else(|| name.to_owned(), |detail| format!("{name}: {detail}"));
-    // Redacted first: a secret that is cut short is no longer recognised.
-    text::one_line(&secrets::redact(&call), 200)
+
+    secrets::line(&call, 200)
 }

@@ -1,12 +1,17 @@
 //! What the hosted providers share: how runs and their jobs add up to a verdict, and how many logs are read.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::mem::discriminant;
 
 use super::http::{Api, Fault, tidy};
-use super::matrix::{family, have_one_cause};
-use super::{Attempt, CiError, Commit, Failure, Job, Provider, Report, Run, Verdict};
-use crate::digest::{self, Digest};
+use super::matrix::have_one_cause;
+use super::{Attempt, CiError, Provider, Run};
+use crate::digest::{
+    Digest, {self},
+};
+use crate::state::{Commit, Failure, Job, Report, Verdict, family};
 
 const MOST_FAILURES: usize = 20;
 /// Logs are read until they have shown this many causes, or until this many are read.

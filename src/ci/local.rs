@@ -1,16 +1,17 @@
 //! CI without an account: the commands run on a clean checkout with a clean environment, as a hosted runner's would.
 
-use std::env;
-use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::Result;
 
-use super::{Attempt, CiError, Commit, Failure, Job, Provider, Report, Run, Verdict};
-use crate::gate::{self, Checked, Overseer, Selection};
+use super::{Attempt, CiError, Provider, Run};
+use crate::gate::{
+    Checked, Overseer, Selection, {self},
+};
 use crate::git::Git;
-use crate::settings::{Check, Settings};
+use crate::state::{Check, Commit, Failure, Job, Report, Settings, Verdict};
 use crate::{process, text};
 
 /// What programs need to start at all, and to find their toolchains and the network.

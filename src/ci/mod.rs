@@ -11,60 +11,26 @@ mod http;
 pub mod local;
 mod matrix;
 mod remote;
-mod report;
+
 mod requests;
+mod service;
 mod site;
 mod token;
 
 use std::fmt;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::anyhow;
-use clap::ValueEnum;
-use serde::{Deserialize, Serialize};
-
-pub use choice::{connect, detect, forge};
+pub use choice::{connect, detect, forge, names, provider_named, provider_parser};
 pub use hosted::MOST_LOG_TRIES;
-pub use matrix::family;
+
 use remote::Remote;
-pub use report::{Attempt, Commit, Failure, Job, Report, Run, Verdict};
+use service::Service;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase", try_from = "String")]
-pub enum ProviderName {
-    #[default]
-    Auto,
-    Circleci,
-    Github,
-    Gitlab,
-    Local,
-}
+use crate::git::Git;
+use crate::state::{Commit, Failure, ProviderName, Report, Request, Settings};
 
-impl FromStr for ProviderName {
-    type Err = anyhow::Error;
-
-    fn from_str(name: &str) -> anyhow::Result<Self> {
-        ValueEnum::from_str(name.trim(), true)
-            .map_err(|_| anyhow!("unknown CI provider {name:?}; use auto, circleci, github, gitlab or local"))
-    }
-}
-
-impl TryFrom<String> for ProviderName {
-    type Error = anyhow::Error;
-
-    fn try_from(name: String) -> anyhow::Result<Self> {
-        name.parse()
-    }
-}
-
-/// The name as settings and flags spell it.
-impl fmt::Display for ProviderName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
-    }
-}
+static SERVICES: &[&Service] = &[&circleci::SERVICE, &github::SERVICE, &gitlab::SERVICE];
 
 /// Which project to ask about, and where.
 #[derive(Clone, Debug, Default)]
@@ -79,6 +45,16 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn of(settings: &Settings, git: Git, remote: Option<&str>) -> Self {
+        Self {
+            provider: settings.ci.provider.clone(),
+            project: settings.ci.project.clone(),
+            root: git.top.to_owned(),
+            remote_url: remote.and_then(|remote| git.remote_url(remote)),
+            base_url: settings.ci.url.clone(),
+        }
+    }
+
     fn remote(&self) -> Option<Remote> {
         Remote::parse(self.remote_url.as_deref()?)
     }
@@ -101,6 +77,28 @@ impl fmt::Display for CiError {
 
 impl std::error::Error for CiError {}
 
+/// One failed try at a job.
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub job: String,
+    /// Another after a rerun. Empty where the service has none.
+    pub id: String,
+    /// Whether the service says that the fault is its own.
+    pub is_outage: bool,
+    /// `None` if it cannot be rerun.
+    pub run: Option<Run>,
+}
+
+/// A workflow or pipeline, whose failed jobs can be rerun once it is over.
+#[derive(Clone, Debug, Default)]
+pub struct Run {
+    pub id: String,
+    pub is_over: bool,
+    /// The request that reruns it.
+    path: String,
+    body: serde_json::Value,
+}
+
 pub trait Provider {
     /// Proves that the token works and can see the project.
     fn check_access(&mut self) -> Result<(), CiError>;
@@ -121,16 +119,6 @@ pub struct Proposal<'a> {
     pub title: &'a str,
     pub body: &'a str,
     pub draft: bool,
-}
-
-/// An open pull request or merge request.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Request {
-    pub number: u64,
-    pub url: String,
-    pub draft: bool,
-    /// Whether ralph opened it, in this loop or an earlier one. A person's draft is theirs to mark ready.
-    pub ours: bool,
 }
 
 pub trait Forge {

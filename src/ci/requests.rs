@@ -1,7 +1,8 @@
 //! What the forges share: one request for a branch, and a body in which ralph writes only between its own marks.
 
 use super::http::Fault;
-use super::{CiError, Forge, Proposal, Request};
+use super::{CiError, Forge, Proposal};
+use crate::state::Request;
 use crate::{secrets, text};
 
 const OPENED: &str = "<!-- ralph:opened -->";
@@ -33,7 +34,7 @@ pub struct Requests<A>(pub A);
 
 impl<A: Adapter> Requests<A> {
     fn create(&mut self, proposal: &Proposal) -> Result<Stored, Fault> {
-        let title = text::one_line(&secrets::redact(proposal.title), MOST_TITLE);
+        let title = secrets::line(proposal.title, MOST_TITLE);
         let body = with_our_part(OPENED, proposal.body);
         match self.0.create(&Proposal { title: &title, body: &body, ..*proposal }) {
             // Someone else may have opened one this very moment.

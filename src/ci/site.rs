@@ -6,50 +6,12 @@
 use std::env;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
 
-use super::Target;
 use super::http::Url;
-use super::remote::Remote;
-use super::token::CircleciLogin;
-use crate::files::TextFile;
+use super::{Service, Target};
 
 /// Names the CI provider's API, whatever host the remote is on.
 const OWN_VARIABLE: &str = "RALPH_CI_URL";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
-    Circleci,
-    Github,
-    Gitlab,
-}
-
-impl Service {
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Circleci => "CircleCI",
-            Self::Github => "GitHub",
-            Self::Gitlab => "GitLab",
-        }
-    }
-
-    /// The vendor's own variables for a self-hosted instance, best first.
-    fn address_variables(self) -> &'static [&'static str] {
-        match self {
-            Self::Circleci => &["CIRCLE_HOST", "CIRCLECI_CLI_HOST", "CIRCLECI_BASE_URL"],
-            Self::Github => &["GH_HOST", "GITHUB_API_URL"],
-            Self::Gitlab => &["GITLAB_HOST", "GITLAB_URI", "GITLAB_URL", "GL_HOST", "CI_SERVER_URL"],
-        }
-    }
-
-    fn public_address(self) -> &'static str {
-        match self {
-            Self::Circleci => "https://circleci.com",
-            Self::Github => "https://api.github.com",
-            Self::Gitlab => "https://gitlab.com",
-        }
-    }
-}
 
 /// A variable's value. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
@@ -65,16 +27,15 @@ pub enum NamedBy {
 }
 
 /// One instance of a service.
-#[derive(Clone, Debug)]
 pub struct Site {
-    pub service: Service,
+    pub service: &'static Service,
     pub base: Url,
     pub named_by: NamedBy,
 }
 
 impl Site {
     /// The site of the target's CI provider.
-    pub fn of_provider(service: Service, target: &Target) -> Result<Self> {
+    pub fn of_provider(service: &'static Service, target: &Target) -> Result<Self> {
         match (variable(OWN_VARIABLE), &target.base_url) {
             (Some(address), _) => Self::new(service, &address, NamedBy::Variable(OWN_VARIABLE)),
             (None, Some(address)) => Self::new(service, address, NamedBy::Settings),
@@ -83,19 +44,13 @@ impl Site {
     }
 
     /// The site that the vendor's own CLI would use.
-    pub fn usual(service: Service) -> Result<Self> {
-        match service.address_variables().iter().find_map(|&name| Some((name, variable(name)?))) {
-            Some((name @ "GH_HOST", host)) => Self::new(service, &github_api(&host), NamedBy::Variable(name)),
-            Some((name, address)) => Self::new(service, &address, NamedBy::Variable(name)),
-            None => {
-                let saved = (service == Service::Circleci).then(CircleciLogin::saved).flatten();
-                let address = saved.and_then(|login| login.host).filter(|host| !host.is_empty());
-                Self::new(service, address.as_deref().unwrap_or(service.public_address()), NamedBy::Default)
-            }
-        }
+    pub fn usual(service: &'static Service) -> Result<Self> {
+        let set = service.address_variables.iter().find_map(|&name| Some((name, variable(name)?)));
+        let named_by = set.as_ref().map_or(NamedBy::Default, |&(name, _)| NamedBy::Variable(name));
+        Self::new(service, (service.address)(set).as_deref().unwrap_or(service.public_address), named_by)
     }
 
-    pub fn new(service: Service, address: &str, named_by: NamedBy) -> Result<Self> {
+    pub fn new(service: &'static Service, address: &str, named_by: NamedBy) -> Result<Self> {
         let scheme = if address.contains("://") { "" } else { "https://" };
         let address = address.trim_end_matches('/');
         let address = ["/api/v2", "/api/v4"].iter().find_map(|end| address.strip_suffix(end)).unwrap_or(address);
@@ -105,27 +60,21 @@ impl Site {
             NamedBy::Default => "the host in the vendor's CLI settings",
         };
         let base = Url::parse(&format!("{scheme}{address}")).with_context(|| {
-            format!("{source} must be an address such as {}, with no user name or password", service.public_address())
+            format!("{source} must be an address such as {}, with no user name or password", service.public_address)
         })?;
         Ok(Self { service, base, named_by })
     }
 
     /// The host as people and git remotes name it.
     pub fn host(&self) -> &str {
-        let host = self.base.host();
-        let has_api_host = host == "api.github.com" || host.ends_with(".ghe.com");
-        host.strip_prefix("api.").filter(|_| has_api_host).unwrap_or(host)
+        (self.service.web_host)(self.base.host())
     }
 
     /// The site's name for the target's project, such as `acme/app`.
     pub fn project(&self, target: &Target) -> Result<String> {
         let named = target.project.as_deref().map(|project| project.trim().trim_matches('/').to_owned());
-        let (project, form, parts) = match self.service {
-            Service::Circleci => (named.or_else(|| circleci_slug(target)), "gh/OWNER/NAME", 3..=3),
-            Service::Github => (self.forge_project(named, target)?, "OWNER/NAME", 2..=2),
-            Service::Gitlab => (self.forge_project(named, target)?, "GROUP/NAME", 1..=usize::MAX),
-        };
-        let (title, fix) = (self.service.title(), format!("set project = \"{form}\" under [ci] in ralph.toml"));
+        let (project, (form, parts)) = ((self.service.project)(self, named, target)?, &self.service.project_form);
+        let (title, fix) = (self.service.title, format!("set project = \"{form}\" under [ci] in ralph.toml"));
         let project = project.with_context(|| format!("the git remote does not name a {title} project; {fix}"))?;
         let is_name = |part: &str| !["", ".", ".."].contains(&part);
         let is_valid = parts.contains(&project.split('/').count()) && project.split('/').all(is_name);
@@ -133,7 +82,8 @@ impl Site {
         Ok(project)
     }
 
-    fn forge_project(&self, named: Option<String>, target: &Target) -> Result<Option<String>> {
+    /// For a service that hosts the repository too.
+    pub fn forge_project(&self, named: Option<String>, target: &Target) -> Result<Option<String>> {
         let Some(remote) = target.remote() else { return Ok(named) };
         let is_alias = remote.is_ssh && named.is_some();
         if self.named_by != NamedBy::Variable(OWN_VARIABLE) && !remote.is_on(self.host()) && !is_alias {
@@ -142,9 +92,9 @@ impl Site {
             bail!(
                 "the git remote is on {}, but your {} is {}; if the remote's host is yours, name it in {}{alias}",
                 remote.host,
-                self.service.title(),
+                self.service.title,
                 self.host(),
-                if self.named_by == NamedBy::Settings { OWN_VARIABLE } else { self.service.address_variables()[0] },
+                if self.named_by == NamedBy::Settings { OWN_VARIABLE } else { self.service.address_variables[0] },
             );
         }
         // A GitLab under a sub-path has that in its HTTP remotes too.
@@ -154,61 +104,34 @@ impl Site {
     }
 }
 
-fn github_api(host: &str) -> String {
-    let host = host.trim_end_matches('/').to_lowercase();
-    let host = host.strip_prefix("https://").unwrap_or(&host);
-    if host == "github.com" || host.ends_with(".ghe.com") { format!("api.{host}") } else { format!("{host}/api/v3") }
-}
-
-/// The slug that `circleci project link` saved, or else the one that follows from the remote.
-fn circleci_slug(target: &Target) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Info {
-        project: Project,
-    }
-    #[derive(Deserialize)]
-    struct Project {
-        slug: String,
-    }
-    let linked = TextFile::read(&target.root.join(".circleci/info.yml"), 1 << 20).ok();
-    let linked = linked.and_then(|file| serde_saphyr::from_str::<Info>(&file.text).ok());
-    let derive = |remote: Remote| match remote {
-        _ if remote.is_on("gitlab.com") => None,
-        _ if remote.is_on("bitbucket.org") => Some(format!("bb/{}", remote.path)),
-        _ => Some(format!("gh/{}", remote.path)),
-    };
-    linked.map(|info| info.project.slug).or_else(|| derive(target.remote()?))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ci::{SERVICES, circleci, github, gitlab};
 
-    fn project(service: Service, address: &str, remote: &str, named: Option<&str>) -> Result<String> {
+    fn project(service: &'static Service, address: &str, remote: &str, named: Option<&str>) -> Result<String> {
         let target = Target { remote_url: Some(remote.into()), project: named.map(Into::into), ..Target::default() };
         Site::new(service, address, NamedBy::Default)?.project(&target)
     }
 
     #[test]
-    fn a_github_host_leads_to_its_api_and_back() {
-        for (host, api) in [
-            ("github.com", "https://api.github.com"),
-            ("acme.ghe.com", "https://api.acme.ghe.com"),
-            ("git.corp", "https://git.corp/api/v3"),
-        ] {
-            let site = Site::new(Service::Github, &github_api(host), NamedBy::Default).unwrap();
-            assert_eq!((site.base.as_str(), site.host()), (api, host));
+    fn every_token_variable_is_kept_from_agents_and_logs() {
+        for service in SERVICES {
+            let site = Site::new(service, "ci.example", NamedBy::Default).unwrap();
+            for name in (service.token_variables)(&site) {
+                assert!(crate::secrets::TOKEN_VARIABLES.contains(name), "add {name} to secrets::TOKEN_VARIABLES");
+            }
         }
     }
 
     #[test]
     fn the_project_follows_from_the_remote() {
         for (service, address, remote, wanted) in [
-            (Service::Github, "api.github.com", "git@github.com:acme/my.app.git", "acme/my.app"),
-            (Service::Gitlab, "https://corp/git/api/v4/", "https://corp/git/a/b/c.git", "a/b/c"),
-            (Service::Gitlab, "https://corp/git", "git@corp:git/c.git", "git/c"),
-            (Service::Circleci, "circleci.com", "ssh://git@github.com/acme/app", "gh/acme/app"),
-            (Service::Circleci, "circleci.com", "https://bitbucket.org/acme/app", "bb/acme/app"),
+            (&github::SERVICE, "api.github.com", "git@github.com:acme/my.app.git", "acme/my.app"),
+            (&gitlab::SERVICE, "https://corp/git/api/v4/", "https://corp/git/a/b/c.git", "a/b/c"),
+            (&gitlab::SERVICE, "https://corp/git", "git@corp:git/c.git", "git/c"),
+            (&circleci::SERVICE, "circleci.com", "ssh://git@github.com/acme/app", "gh/acme/app"),
+            (&circleci::SERVICE, "circleci.com", "https://bitbucket.org/acme/app", "bb/acme/app"),
         ] {
             assert_eq!(project(service, address, remote, None).unwrap(), wanted);
         }
@@ -216,7 +139,7 @@ mod tests {
 
     #[test]
     fn a_remote_elsewhere_is_refused_unless_it_can_be_an_alias() {
-        let on_gitlab = |remote, named| project(Service::Gitlab, "gitlab.com", remote, named);
+        let on_gitlab = |remote, named| project(&gitlab::SERVICE, "gitlab.com", remote, named);
         assert!(on_gitlab("git@work:acme/app", None).is_err());
         assert!(on_gitlab("https://git.corp/acme/app", Some("acme/app")).is_err());
         assert_eq!(on_gitlab("git@work:acme/app", Some("42")).unwrap(), "42");
@@ -225,7 +148,7 @@ mod tests {
     #[test]
     fn a_project_cannot_lead_to_another_path() {
         for name in ["acme", "../user", "acme/app/hooks", "acme//"] {
-            assert!(project(Service::Github, "api.github.com", "/srv/app", Some(name)).is_err(), "{name}");
+            assert!(project(&github::SERVICE, "api.github.com", "/srv/app", Some(name)).is_err(), "{name}");
         }
     }
 }

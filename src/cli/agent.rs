@@ -3,10 +3,10 @@
 use anyhow::{Result, bail, ensure};
 use clap::{ArgAction, Args};
 
+use crate::agents;
 use crate::agents::Kind;
-use crate::settings::AgentSettings;
 use crate::span::Span;
-use crate::state::{Agent, Program};
+use crate::state::{Agent, AgentSettings, Program};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Agent options")]
@@ -83,9 +83,10 @@ impl AgentOptions {
             Some(doctor) if crew.doctor_agent.is_none() && crew.doctor_model.is_none() => Some(doctor),
             _ => crew.doctor(&builder, settings)?,
         };
-        let is_builder = |kind| matches!(builder, Program::Cli { kind: own, .. } if own == kind);
+        let is_builder = |it: Kind| matches!(&builder, Program::Cli { kind, .. } if kind == it.name);
         ensure!(!crew.fallback_agent.is_some_and(is_builder), "--fallback-agent must differ from the agent");
-        let fallback = crew.fallback_agent.map(|kind| Program::Cli { kind, model: None, args: Vec::new() });
+        let fallback =
+            crew.fallback_agent.map(|it| Program::Cli { kind: it.name.into(), model: None, args: Vec::new() });
         Ok(Agent {
             builder,
             doctor,
@@ -100,20 +101,20 @@ impl AgentOptions {
         let (kind, model, args) = match (self.agent_cmd, self.agent.first().copied(), before) {
             (Some(command), ..) => {
                 ensure!(self.args.is_empty(), "put the agent's arguments in --agent-cmd");
-                return Ok(Program::Shell { command, format: self.agent_format });
+                return Ok(Program::Shell { command, format: self.agent_format.map(|it| it.name.into()) });
             }
-            (_, chosen, Some(Program::Cli { kind, model, args })) if chosen.is_none_or(|it| it == *kind) => {
-                (*kind, model.clone(), args.clone())
+            (_, chosen, Some(Program::Cli { kind, model, args })) if chosen.is_none_or(|it| it.name == kind) => {
+                (kind.clone(), model.clone(), args.clone())
             }
             (_, None, Some(program)) => {
                 ensure!(self.model.is_none() && self.args.is_empty(), "a model or arguments need --agent");
                 return Ok(program.clone());
             }
             (_, chosen, _) => {
-                let set = settings.name.as_deref().map(Kind::named).transpose()?;
-                let kind = chosen.or(set).map_or_else(Kind::installed, Ok)?;
+                let set = settings.name.as_deref().map(agents::named).transpose()?;
+                let kind = chosen.or(set).map_or_else(agents::installed, Ok)?;
                 // A model that was set for one agent means nothing to another.
-                (kind, settings.model.clone().filter(|_| set.is_none_or(|set| set == kind)), Vec::new())
+                (kind.name.into(), settings.model.clone().filter(|_| set.is_none_or(|set| set == kind)), Vec::new())
             }
         };
         Ok(Program::Cli {
@@ -126,16 +127,16 @@ impl AgentOptions {
 
 impl CrewOptions {
     fn doctor(&self, builder: &Program, settings: &AgentSettings) -> Result<Option<Program>> {
-        let set = settings.doctor_name.as_deref().map(Kind::named).transpose()?;
+        let set = settings.doctor_name.as_deref().map(agents::named).transpose()?;
         let chosen = self.doctor_agent.or(set);
         let model =
             self.doctor_model.clone().or(settings.doctor_model.clone().filter(|_| set.is_none() || set == chosen));
         Ok(match (chosen, builder) {
             (None, _) if model.is_none() => None,
-            (_, Program::Cli { kind, model: own, args }) if chosen.is_none_or(|it| it == *kind) => {
-                Some(Program::Cli { kind: *kind, model: model.or(own.clone()), args: args.clone() })
+            (_, Program::Cli { kind, model: own, args }) if chosen.is_none_or(|it| it.name == kind) => {
+                Some(Program::Cli { kind: kind.clone(), model: model.or(own.clone()), args: args.clone() })
             }
-            (Some(kind), _) => Some(Program::Cli { kind, model, args: Vec::new() }),
+            (Some(it), _) => Some(Program::Cli { kind: it.name.into(), model, args: Vec::new() }),
             (None, _) if self.doctor_model.is_some() => bail!("with --agent-cmd, --doctor-model needs --doctor-agent"),
             (None, _) => None,
         })

@@ -10,10 +10,12 @@ use clap::Args;
 use crate::gate::{Checked, Overseer, Selection};
 use crate::git::Git;
 use crate::process::signals;
-use crate::settings::{self, Consent, Options, Settings, options, project};
+use crate::settings::{
+    Consent, Options, options, project, {self},
+};
 use crate::span::Span;
-use crate::state::Event;
-use crate::{gate, view};
+use crate::state::{Event, Settings};
+use crate::{gate, state, view};
 
 #[derive(Args)]
 pub struct Check {
@@ -25,7 +27,7 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Result<ExitCode> {
         let options = Options { check: self.check, ..Options::default() };
-        let settings = Settings::resolve(&options, &env::current_dir()?, Consent::Given)?;
+        let settings = settings::resolve(&options, &env::current_dir()?, Consent::Given)?;
         ensure!(!settings.checks.is_empty(), "this project has no checks; `ralph init` finds them, or pass --check");
         let project = project::current()?;
         signals::watch();
@@ -53,18 +55,18 @@ struct ByHand<'a> {
 
 impl Overseer for ByHand<'_> {
     fn prepare(&self, command: &mut Command) {
-        gate::prepare(command, self.project, self.settings);
+        self.settings.confine(command, self.project);
     }
 
     fn is_stopped(&self) -> bool {
         false
     }
 
-    fn skipped(&mut self, check: &settings::Check) -> Result<()> {
+    fn skipped(&mut self, check: &state::Check) -> Result<()> {
         Ok(say!("{}", view::event(&Event::Skipped { name: check.name.clone() }))?)
     }
 
-    fn ended(&mut self, check: &settings::Check, checked: &Checked, reruns: u32) -> Result<bool> {
+    fn ended(&mut self, check: &state::Check, checked: &Checked, reruns: u32) -> Result<bool> {
         let (name, took, problem) = (check.name.clone(), Span::rounded(checked.took), checked.problem(check));
         say!("{}", view::event(&Event::Checked { name, took, problem }))?;
         let most = check.reruns.unwrap_or(0);

@@ -7,16 +7,19 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::ci::local::Local;
-use crate::ci::{self, Commit, Provider, ProviderName, Report, Verdict};
+use crate::ci::{
+    Provider, {self},
+};
 use crate::git::Git;
 use crate::process::signals;
-use crate::settings::{Consent, Options, Settings, project};
-use crate::{engine, text, view};
+use crate::settings::{Consent, Options, project};
+use crate::state::{Commit, Job, ProviderName, Report, Verdict};
+use crate::{settings, text, view};
 
 #[derive(Args)]
 pub struct CiStatus {
     /// The CI service to ask [default: from the settings, else from the repository]
-    #[arg(long, value_name = "NAME", ignore_case = true)]
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = ci::provider_parser())]
     ci_provider: Option<ProviderName>,
     /// Print a JSON object
     #[arg(long)]
@@ -42,14 +45,14 @@ impl CiStatus {
 
     fn ask(&self) -> Result<Answer> {
         let root = project::current()?;
-        let mut settings = Settings::resolve(&Options::default(), &root, Consent::Given)?;
+        let mut settings = settings::resolve(&Options::default(), &root, Consent::Given)?;
         let git = Git::around(&root).context("this folder is not in a git repository")?;
         let commit = Commit {
             sha: git.head().context("this repository has no commit yet")?,
             branch: git.branch().context("HEAD is detached, and CI is read for a branch; switch to one")?,
         };
-        settings.ci.provider = self.ci_provider.unwrap_or(settings.ci.provider);
-        let target = engine::ci_target(&settings, git, git.remote_name(&commit.branch)?.as_deref());
+        settings.ci.provider = self.ci_provider.clone().unwrap_or(settings.ci.provider);
+        let target = ci::Target::of(&settings, git, git.remote_name(&commit.branch)?.as_deref());
         let provider = ci::detect(&target)?;
         let report = if provider == ProviderName::Local {
             signals::watch();
@@ -76,12 +79,10 @@ impl Answer {
         lines.extend(report.url.clone());
         let state =
             |verdict: &Verdict| if *verdict == Verdict::Absent { "ignored".into() } else { verdict.to_string() };
-        let states = report.jobs.iter().map(|job| state(&job.verdict).len()).max().unwrap_or(0);
-        let names = report.jobs.iter().map(|job| job.name.chars().count()).max().unwrap_or(0);
-        for job in &report.jobs {
-            let (state, url) = (state(&job.verdict), job.url.as_deref().unwrap_or_default());
-            lines.push(format!("  {state:states$}  {:names$}  {url}", job.name).trim_end().into());
-        }
+        let row =
+            |job: &Job| [String::new(), state(&job.verdict), job.name.clone(), job.url.clone().unwrap_or_default()];
+        let rows: Vec<_> = report.jobs.iter().map(row).collect();
+        lines.extend((!rows.is_empty()).then(|| text::columns(&rows, 0..0)));
         lines.join("\n")
     }
 }

@@ -7,15 +7,13 @@ use clap::Args;
 
 use super::pick::Pick;
 use crate::state::{Awaited, Outcome, State};
-use crate::store::{Inbox, Record};
+use crate::store::Inbox;
 use crate::{engine, text, view};
 
 pub fn cancel(pick: &Pick) -> Result<ExitCode> {
     let (mut run, ending) = (pick.any_run()?, Outcome::Cancelled.because("you ran `ralph cancel`"));
     if run.len() > 1 {
-        // The queued ones first, or they would start as the others stop.
-        let stopped = run.iter_mut().rev().map(|record| engine::cancel(record, ending.clone()));
-        match stopped.collect::<Result<Vec<_>>>()?.into_iter().filter(|&was_live| was_live).count() {
+        match engine::cancel_all(&mut run, &ending)? {
             0 => say!("Nothing to cancel: run {} had ended already.", run[0].run())?,
             stopped => say!("Cancelled {} of run {}.", text::count(stopped, "variant"), run[0].run())?,
         }
@@ -61,10 +59,10 @@ impl Steer {
         let limit = Inbox::NOTE_LIMIT;
         ensure!(note.chars().count() <= limit, "the note is over {limit} characters; put it in a file, and name that");
         let run = Pick { id: self.id }.one_run()?;
-        let is_done = |record: &Record| record.ending().is_some_and(|ending| ending.outcome == Outcome::Done);
-        ensure!(!run.iter().all(is_done), "loop {} has ended as done; start a new one", run[0].id);
+
+        ensure!(!run.iter().all(|record| record.is_done()), "loop {} has ended as done; start a new one", run[0].id);
         let is_any_live = run.iter().any(|record| record.is_live());
-        for record in run.iter().filter(|record| if is_any_live { record.is_live() } else { !is_done(record) }) {
+        for record in run.iter().filter(|record| if is_any_live { record.is_live() } else { !record.is_done() }) {
             record.steer(&note)?;
             let when = if is_any_live { "with its next iteration, unless it ends first" } else { "once it is resumed" };
             say!("Loop {} will get the note {when}.", record.id)?;

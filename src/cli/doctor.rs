@@ -4,15 +4,18 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::host::Host;
-use crate::install::doctor::{self, Report};
+use crate::hosts;
+use crate::hosts::Adapter;
+use crate::install::doctor::{
+    Report, {self},
+};
 use crate::install::{Form, Site};
 
 #[derive(clap::Args)]
 pub struct Doctor {
     /// The CLIs to check [default: all that are found]
     #[arg(value_name = "HOST", ignore_case = true)]
-    hosts: Vec<Host>,
+    hosts: Vec<&'static Adapter>,
     /// Print an array with one report for each CLI
     #[arg(long)]
     json: bool,
@@ -20,7 +23,7 @@ pub struct Doctor {
 
 impl Doctor {
     pub fn run(self) -> Result<ExitCode> {
-        let mut sites = Site::chosen(&self.hosts)?;
+        let mut sites = hosts::sites(&self.hosts)?;
         Site::ask_versions(&mut sites);
         // Someone who set ralph up in one CLI of several has made a choice, not a mistake.
         let is_wanted = !self.hosts.is_empty() || sites.iter().all(|site| site.installed().is_none());

@@ -7,10 +7,15 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
-use crate::ci::{self, ProviderName, Target};
+use crate::ci::{
+    Target, {self},
+};
 use crate::git::Git;
-use crate::init::{self, Step};
+use crate::init::{
+    Step, {self},
+};
 use crate::settings::{PROJECT_FILE, Source, project, trust};
+use crate::state::ProviderName;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -25,7 +30,7 @@ impl Init {
         let project = project::current()?;
         let (steps, provider) = (init::detect(&project), provider(&project));
         let path = project.join(PROJECT_FILE);
-        create(&path, &init::settings(&steps, provider, self.ci))?;
+        create(&path, &init::settings(&steps, &provider, self.ci))?;
         let source = Source::of_project(&project)?.with_context(|| format!("{} is gone", path.display()))?;
         trust::grant(&source)?;
 

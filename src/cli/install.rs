@@ -5,15 +5,15 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 
 use super::{NEEDS_A_PERSON, is_closed_pipe};
-use crate::host::Host;
+use crate::hosts::Adapter;
 use crate::install::{Changes, Form, Site, shown};
-use crate::text;
+use crate::{hosts, text};
 
 #[derive(clap::Args)]
 pub struct Install {
     /// The CLIs to set up [default: all that are found]
     #[arg(value_name = "HOST", ignore_case = true)]
-    hosts: Vec<Host>,
+    hosts: Vec<&'static Adapter>,
     /// Print a diff of each file, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -26,7 +26,7 @@ pub struct Install {
 pub struct Uninstall {
     /// The CLIs to take ralph out of [default: all]
     #[arg(value_name = "HOST", ignore_case = true)]
-    hosts: Vec<Host>,
+    hosts: Vec<&'static Adapter>,
     /// Print a diff of each file, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -34,10 +34,13 @@ pub struct Uninstall {
 
 impl Install {
     pub fn run(self) -> Result<ExitCode> {
-        let mut sites = Site::chosen(&self.hosts)?;
+        let mut sites = hosts::sites(&self.hosts)?;
         ensure!(!sites.is_empty(), none_found());
-        let has_claude = sites.iter().any(|site| site.host == Host::Claude);
-        ensure!(has_claude || !self.classic, "--classic is for Claude Code: run `ralph install claude --classic`");
+        let has_classic_form = sites.iter().any(|site| site.setup.has_classic_form());
+        ensure!(
+            has_classic_form || !self.classic,
+            "--classic is for Claude Code: run `ralph install claude --classic`"
+        );
         Site::ask_versions(&mut sites);
         each(&sites, |site| self.install(site))
     }
@@ -45,7 +48,7 @@ impl Install {
     fn install(&self, site: &Site) -> Result<()> {
         let installed = site.installed();
         let form = match &installed {
-            _ if self.classic && site.host == Host::Claude => Form::Classic,
+            _ if self.classic && site.setup.has_classic_form() => Form::Classic,
             // A plain `ralph install` is an upgrade, and keeps the form that the user chose.
             Some(installed) if self.hosts.is_empty() => installed.form,
             _ => Form::Standard,
@@ -71,7 +74,7 @@ impl Install {
 
 impl Uninstall {
     pub fn run(self) -> Result<ExitCode> {
-        let sites = Site::chosen(&self.hosts)?;
+        let sites = hosts::sites(&self.hosts)?;
         if sites.is_empty() {
             say!("ralph is not installed in any CLI")?;
         }
@@ -96,7 +99,7 @@ impl Uninstall {
 }
 
 pub fn none_found() -> String {
-    let names = Host::ALL.map(Host::name).join(", ");
+    let names = hosts::ALL.iter().map(|adapter| &*adapter.host.name).collect::<Vec<_>>().join(", ");
     format!("found none of {names}; install one, or name it, as in `ralph install claude`")
 }
 

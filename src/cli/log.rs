@@ -8,7 +8,6 @@ use clap::Args;
 use jiff::tz::TimeZone;
 
 use super::pick::Pick;
-use crate::state::{Entry, Event};
 use crate::{notices, text, view};
 
 #[derive(Args)]
@@ -35,9 +34,8 @@ impl Log {
         let run = self.pick.one_run()?;
         let mut entries = Vec::new();
         for record in &run {
-            let unrecorded = record.abandonment().map(|it| Entry { at: record.updated, event: Event::Ended(it) });
             let id = (run.len() > 1).then_some(record.id.as_str());
-            entries.extend(record.events().chain(unrecorded).map(|entry| (id, entry)));
+            entries.extend(record.events_as_seen().map(|entry| (id, entry)));
         }
         if run.len() > 1 {
             entries.sort_by_key(|(_, entry)| entry.at);

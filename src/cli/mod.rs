@@ -1,12 +1,15 @@
 //! The command line: one file per command.
 
+use std::env;
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::host::Host;
+use crate::hosts::Adapter;
+use crate::{hosts, outlets, store};
 
 /// Prints a line to stdout. Unlike `println!`, it returns the error of a closed pipe.
 macro_rules! say {
@@ -30,6 +33,7 @@ mod manual;
 mod memory;
 mod pick;
 mod plan;
+mod ralphci;
 mod report;
 mod run;
 mod status;
@@ -59,7 +63,7 @@ enum Command {
     /// Check that a loop would work in each CLI
     Doctor(doctor::Doctor),
     /// Answer one event from a CLI, read from stdin (the installed hooks call this)
-    Hook { host: Host },
+    Hook { host: &'static Adapter },
     /// Write a ralph.toml with this project's format, lint and test commands
     Init(init::Init),
     /// Let hooks run the commands in this project's settings, as they are now
@@ -112,7 +116,7 @@ impl Command {
             Self::Uninstall(command) => command.run(),
             Self::Doctor(command) => command.run(),
             Self::Hook { host } => {
-                crate::hosts::hook(host);
+                hosts::hook(host);
                 Ok(ExitCode::SUCCESS)
             }
             Self::Init(command) => command.run(),
@@ -127,7 +131,7 @@ impl Command {
             Self::Status(command) => command.run(),
             Self::Log(command) => command.run(),
             Self::Report(command) => command.run(),
-            Self::Narrate { id } => crate::notices::narrate(&crate::store::find(&id)?).map(|()| ExitCode::SUCCESS),
+            Self::Narrate { id } => crate::notices::narrate(&store::find(&id)?).map(|()| ExitCode::SUCCESS),
             Self::Memory(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Ci(command) => command.run(),
@@ -137,8 +141,16 @@ impl Command {
     }
 }
 
+/// A hook runs on every prompt and turn of its CLI, so it does not wait for the argument parser.
+fn plain_hook() -> Option<Command> {
+    let [_, command, name]: [OsString; 3] = env::args_os().collect::<Vec<_>>().try_into().ok()?;
+    let host = hosts::ALL.iter().find(|adapter| command == "hook" && name == *adapter.host.name)?;
+    Some(Command::Hook { host })
+}
+
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    store::subscribe(outlets::publish);
+    let command = plain_hook().unwrap_or_else(|| Cli::parse().command);
     if !matches!(command, Command::Hook { .. }) {
         crate::variants::sweep().iter().for_each(|news| eprintln!("{news}"));
     }

@@ -5,7 +5,9 @@ use clap::Args;
 
 use crate::settings::project;
 use crate::state::Place;
-use crate::store::{self, Record};
+use crate::store::{
+    Record, {self},
+};
 use crate::view;
 
 const NO_LOOPS: &str = "this project has no loops yet; start one with /ralph in a CLI, or with `ralph run`";

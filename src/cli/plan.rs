@@ -12,8 +12,8 @@ use clap::Args;
 use super::agent::{AgentOptions, CrewOptions};
 use crate::process::signals;
 use crate::runner::Planner;
-use crate::settings::{Consent, Options, Settings, project};
-use crate::{text, view};
+use crate::settings::{Consent, Options, project};
+use crate::{settings, text, view};
 
 #[derive(Args)]
 pub struct Plan {
@@ -36,7 +36,7 @@ impl Plan {
         let goal = options.task(&self.agent.take_task(self.goal), &folder)?;
         ensure!(!goal.trim().is_empty(), "the goal is empty; say what to plan, or name a file with --prompt-file");
         check_output(&self.output, &folder)?;
-        let settings = Settings::resolve(&options, &folder, Consent::Given)?;
+        let settings = settings::resolve(&options, &folder, Consent::Given)?;
         let agent = self.agent.resolve(CrewOptions::default(), None, &settings.agent)?;
 
         let plan = match Planner::new(&agent, &project, &settings)?.plan(&goal) {

@@ -10,11 +10,15 @@ use super::NEEDS_A_PERSON;
 use super::agent::{AgentOptions, CrewOptions};
 use super::pick::Pick;
 use crate::process::{Owner, signals};
-use crate::runner::{self, Awake, Crew, Detail};
-use crate::settings::{Consent, Options, Settings, options, project};
+use crate::runner::{
+    Awake, Crew, Detail, {self},
+};
+use crate::settings::{Consent, Options, options, project};
 use crate::state::{Ending, Loop, Outcome, Seat};
-use crate::variants::{self, Breadth};
-use crate::{engine, ralphci};
+use crate::variants::{
+    Breadth, {self},
+};
+use crate::{engine, ralphci, settings};
 
 #[derive(Args)]
 pub struct Run {
@@ -31,7 +35,7 @@ pub struct Run {
     #[command(flatten)]
     breadth: Breadth,
     #[command(flatten)]
-    ralphci: ralphci::Flags,
+    ralphci: super::ralphci::Flags,
 }
 
 #[derive(Args)]
@@ -84,7 +88,7 @@ impl Run {
         self.ralphci.enter_folder()?;
         let (folder, project) = (env::current_dir()?, project::current()?);
         let task = self.options.task(&self.agent.take_task(self.task), &folder)?;
-        let mut settings = Settings::resolve(&self.options, &folder, Consent::Given)?;
+        let mut settings = settings::resolve(&self.options, &folder, Consent::Given)?;
         self.ralphci.apply(&self.options, &mut settings);
         let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings)?;
@@ -121,7 +125,9 @@ impl Resume {
         };
         let agent = self.agent.resolve(self.crew, before, &record.settings.agent)?;
         let crew = Crew::gather(&agent, &record.project, self.limits.max_cost.or(record.settings.max_cost))?;
-        engine::resume(&mut record, Seat::Terminal(agent.without_secrets()), Owner::this_process(), &self.limits)?;
+        engine::resume(&mut record, Seat::Terminal(agent.without_secrets()), Owner::this_process(), |it| {
+            self.limits.apply(it)
+        })?;
         runner::drive(record, crew, self.terminal.detail()).map(exit_code)
     }
 }

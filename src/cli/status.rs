@@ -5,7 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::pick::{self, Pick};
+use super::pick::{
+    Pick, {self},
+};
 use crate::state::Loop;
 use crate::store::Record;
 use crate::{runner, view};

@@ -7,7 +7,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::settings::project;
-use crate::tasks::{self, Task, TaskList};
+use crate::tasks::{
+    Task, TaskList, {self},
+};
 use crate::text;
 
 #[derive(clap::Args)]

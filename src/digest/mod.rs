@@ -10,7 +10,9 @@ mod sift;
 mod signal;
 mod signature;
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::ops::Range;
 
 pub use signature::signature;

@@ -2,13 +2,11 @@
 
 use super::promise::Reading;
 use super::reply::Reply;
-use crate::ci::{Commit, Failure};
 use crate::state::{
-    Assignment, Chore, Event, Gate, Loop, Note, Origin, Place, Red, Repair, Repeats, Role, Scope, Setback, Sight,
-    Standing, State, TaskEntry,
+    Assignment, Chore, Commit, Event, Failure, Gate, Loop, Note, Origin, Place, Red, Repair, Repeats, Role, Scope,
+    Setback, Sight, Standing, State, TaskEntry, Tree,
 };
 use crate::text;
-use crate::tree::Tree;
 
 const MOST_NOTES: usize = 5;
 const MOST_PASSED: usize = 20;
@@ -40,10 +38,22 @@ pub enum Fact {
     CommitFailed {
         log: String,
     },
-    Rehearsed,
-    Pushed,
+    Delivery(Progress),
     /// A person has committed while ralph waited for their push.
     HeadMoved,
+
+    Approved,
+    Placed {
+        has_won: bool,
+    },
+    /// What the other variants have cost so far.
+    RivalsSpent(f64),
+}
+
+/// What became of a commit.
+pub enum Progress {
+    Rehearsed,
+    Pushed,
     /// One look at CI found nothing red. This many of the oldest watched commits need no further look.
     NothingRed {
         settled: usize,
@@ -54,12 +64,6 @@ pub enum Fact {
     },
     Green,
     Presented,
-    Approved,
-    Placed {
-        has_won: bool,
-    },
-    /// What the other variants have cost so far.
-    RivalsSpent(f64),
 }
 
 /// Applies a fact, and gives the events that follow from it.
@@ -119,9 +123,7 @@ pub fn learn(state: &mut Loop, fact: Fact) -> Vec<Event> {
             events.push(Event::Placed { has_won });
         }
         Fact::RivalsSpent(cost) => state.spent.by_rivals = cost,
-        Fact::Rehearsed | Fact::Pushed | Fact::NothingRed { .. } | Fact::Red { .. } | Fact::Green | Fact::Presented => {
-            learn_of_ci(state, fact)
-        }
+        Fact::Delivery(progress) => follow_delivery(state, progress),
     }
     if state.state != State::Turn && state.work.sight == Sight::Current {
         settle_claims(state, &mut events);
@@ -135,7 +137,7 @@ fn begin_turn(state: &mut Loop, role: Role) -> Event {
     // The Build Agent's claim outlasts a Doctor's turn, and none of its own.
     state.claimed &= role == Role::Doctor;
     (state.approved, state.spent.is_unpriced) = (false, true);
-    let task = state.tasks.as_ref().and_then(|tasks| tasks.current.as_ref()).filter(|_| role == Role::Builder);
+    let task = state.current_task().filter(|_| role == Role::Builder);
     let task = task.map(|task| task.title.clone());
     Event::TurnStarted { iteration: state.iteration, cap: state.settings.max_iterations, role, task }
 }
@@ -234,12 +236,12 @@ fn rewritten(state: &mut Loop, tree: Tree) {
     state.work.gate = Gate::Due;
 }
 
-fn learn_of_ci(state: &mut Loop, fact: Fact) {
+fn follow_delivery(state: &mut Loop, progress: Progress) {
     let head = state.work.tree.head.clone();
     let Some(delivery) = &mut state.delivery else { return };
-    match fact {
-        Fact::Rehearsed => delivery.rehearsed = Some(head),
-        Fact::Pushed => {
+    match progress {
+        Progress::Rehearsed => delivery.rehearsed = Some(head),
+        Progress::Pushed => {
             // What was pushed before a fix would only report the failure that it mends.
             if delivery.red.take_if(|red| red.repair == Repair::Applied).is_some() {
                 delivery.watched.clear();
@@ -248,26 +250,25 @@ fn learn_of_ci(state: &mut Loop, fact: Fact) {
             delivery.watched.drain(..delivery.watched.len().saturating_sub(MOST_WATCHED));
             (delivery.pushed, delivery.push_is_due, delivery.is_read) = (Some(head), false, false);
         }
-        Fact::NothingRed { settled } => {
+        Progress::NothingRed { settled } => {
             delivery.watched.drain(..settled.min(delivery.watched.len()));
             delivery.is_read = true;
             if settled > 0 {
                 delivery.repeats = Repeats::default();
             }
         }
-        Fact::Red { commit, failures } => {
+        Progress::Red { commit, failures } => {
             let describe = |it: &Failure| format!("{} {:?} {:?}\n{}\n", it.job, it.step, it.tests, it.log);
             delivery.repeats.note(&failures.iter().map(describe).collect::<String>());
             delivery.watched.clear();
             delivery.green = None;
             delivery.red = Some(Red { commit, failures, repair: Repair::Wanted });
         }
-        Fact::Green => {
+        Progress::Green => {
             (delivery.green, delivery.red, delivery.repeats) = (Some(head), None, Repeats::default());
             delivery.watched.clear();
         }
-        Fact::Presented => delivery.presented = Some(head),
-        _ => {}
+        Progress::Presented => delivery.presented = Some(head),
     }
 }
 

@@ -4,30 +4,36 @@
 //! work and report a fact. This one takes turns between the three, and saves before each step that takes time.
 
 mod act;
+mod cancel;
 mod facts;
-mod lifecycle;
 pub mod promise;
 pub mod prompt;
 #[cfg(test)]
 mod property;
 pub mod reply;
+mod resume;
 mod retry;
 mod rules;
+mod start;
 
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
-use crate::process::{self, Owner, signals};
+use crate::process::{
+    Owner, signals, {self},
+};
 use crate::state::{Ending, Event, Loop, Outcome, Role, State, Usage};
 use crate::store::{Record, Superseded};
-pub use act::{ci_target, headline, report_ending, task_branch};
+pub use act::{report_ending, task_branch};
+pub use cancel::{cancel, cancel_all};
 use facts::Fact;
-pub use lifecycle::{cancel, create, move_in, read_task, require_resumable, require_task, resume};
 pub use promise::Extent;
 use reply::Reply;
+pub use resume::{require_resumable, resume};
 use rules::Step;
+pub use start::{create, move_in, read_task, require_task};
 
 /// How an agent's turn ended. Only a reply is an iteration; the others carry the agent's own words.
 #[derive(Clone, Debug)]
@@ -109,8 +115,8 @@ pub fn after_turn(record: &mut Record, turn: Turn) -> Result<Decision> {
 fn conclude(record: &mut Record, work: impl FnOnce(&mut Record) -> Result<Role>) -> Result<Decision> {
     count_time(record);
     let worked = work(record);
-    let next = match (signals::received(), worked) {
-        (Some(signal), _) => Err(Outcome::Interrupted.because(format!("stopped by {}", signal.name))),
+    let next = match (Ending::of_signal(), worked) {
+        (Some(ending), _) => Err(ending),
         (None, Ok(role)) => Ok(role),
         (None, Err(error)) => Err(match error.downcast() {
             Ok(Halt(ending)) => ending,

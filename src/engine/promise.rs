@@ -81,7 +81,7 @@ pub fn read(reply: &str, promise: &str, extent: Extent) -> Reading {
     for (tag, content) in tags(reply) {
         let this = match content.map(squeeze) {
             Some(content) if content == wanted => judge(reply, &tag, fences.open_at(reply, tag.start), extent),
-            Some(content) if content == crate::settings::NEEDS_HUMAN => continue,
+            Some(content) if content == crate::state::NEEDS_HUMAN => continue,
             _ => Reading::Doubtful(Doubt::Misspelt),
         };
         if this == Reading::Stated {

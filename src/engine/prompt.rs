@@ -10,10 +10,9 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use crate::memory::{History, Memory};
-use crate::settings::Settings;
-use crate::state::{Gate, Loop, Origin, Role, Standing};
+use crate::paths::slashed;
+use crate::state::{Gate, Loop, Origin, Role, Settings, Standing};
 use crate::store::Record;
-use crate::tree::stamps::slashed;
 use crate::{digest, files, text, view};
 
 const TEMPLATES: &[(&str, &str)] = &[
@@ -113,7 +112,7 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
             "missing": titles(|standing| *standing == Standing::Missing),
         })
     });
-    let red = state.delivery.as_ref().and_then(|delivery| delivery.red.as_ref());
+    let red = state.red();
     let (history, recurring) = remembered(state);
     json!({
         "tag": settings.tag(),
@@ -147,7 +146,7 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
 /// What is known from before of the failures in hand, and what else keeps failing in this project.
 fn remembered(state: &Loop) -> (String, String) {
     let memory = Memory::of(state);
-    let red = state.delivery.as_ref().and_then(|delivery| delivery.red.as_ref());
+    let red = state.red();
     let in_hand = state.faults.open.iter().filter(|open| match open.fault.origin {
         Origin::Check => matches!(state.work.gate, Gate::Failed(_)) && open.on == state.work.tree.content,
         _ => state.role == Role::Doctor && red.is_some_and(|red| red.commit.sha == open.on),

@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::facts::{self, Fact};
+use super::facts::{
+    Fact, Progress, {self},
+};
 use super::promise::Extent;
 use super::reply::Reply;
-use super::rules::{self, Action, Step};
-use crate::ci::{Commit, Failure};
-use crate::settings::{Check, Push, Settings};
-use crate::state::*;
-use crate::tree::Tree;
+use super::rules::{
+    Action, Step, {self},
+};
+use crate::state::{Check, Commit, Failure, Push, Settings, Tree, *};
 
 struct World {
     random: Rng,
@@ -80,7 +81,12 @@ impl World {
         let is_green = self.chance(55);
         let log = format!("error {}", self.random.char('a'..='c'));
         let is_green = *self.verdicts.entry(commit.sha.parse().unwrap()).or_insert(is_green);
-        (!is_green).then(|| Fact::Red { commit: commit.clone(), failures: vec![Failure { log, ..Failure::default() }] })
+        (!is_green).then(|| {
+            Fact::Delivery(Progress::Red {
+                commit: commit.clone(),
+                failures: vec![Failure { log, ..Failure::default() }],
+            })
+        })
     }
 
     fn perform(&mut self, action: Action, state: &Loop) -> Fact {
@@ -122,7 +128,7 @@ impl World {
                 self.commits.push(self.files);
                 Fact::Committed(self.tree())
             }
-            Action::Rehearse => self.verdict(&head).unwrap_or(Fact::Rehearsed),
+            Action::Rehearse => self.verdict(&head).unwrap_or(Fact::Delivery(Progress::Rehearsed)),
             Action::Push | Action::AwaitPush => {
                 assert!(self.passed.contains(&self.commits[self.head()]), "pushed without the full gate");
                 assert!(
@@ -130,16 +136,16 @@ impl World {
                     "pushed against the setting"
                 );
                 self.pushed.insert(self.head());
-                Fact::Pushed
+                Fact::Delivery(Progress::Pushed)
             }
-            Action::ReadCi if self.chance(40) => Fact::NothingRed { settled: 0 },
+            Action::ReadCi if self.chance(40) => Fact::Delivery(Progress::NothingRed { settled: 0 }),
             Action::ReadCi => {
                 let oldest = &state.delivery.as_ref().unwrap().watched[0];
-                self.verdict(oldest).unwrap_or(Fact::NothingRed { settled: 1 })
+                self.verdict(oldest).unwrap_or(Fact::Delivery(Progress::NothingRed { settled: 1 }))
             }
             Action::AwaitCi => {
                 assert!(self.pushed.contains(&self.head()), "waited for a commit that was not pushed");
-                self.verdict(&head).unwrap_or(Fact::Green)
+                self.verdict(&head).unwrap_or(Fact::Delivery(Progress::Green))
             }
             Action::Compete => {
                 assert!(self.passed.contains(&self.files), "competed without the gate");
@@ -147,7 +153,7 @@ impl World {
                 assert!(self.ticked.iter().all(|&done| done), "competed with an open task");
                 Fact::Placed { has_won: self.random.bool() }
             }
-            Action::Present => Fact::Presented,
+            Action::Present => Fact::Delivery(Progress::Presented),
             Action::AwaitApproval => Fact::Approved,
         }
     }

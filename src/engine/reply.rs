@@ -1,7 +1,9 @@
 //! Takes from an agent's reply everything that the loop acts on.
 
-use super::promise::{self, Extent, Reading};
-use crate::settings::NEEDS_HUMAN;
+use super::promise::{
+    Extent, Reading, {self},
+};
+use crate::state::NEEDS_HUMAN;
 use crate::{secrets, text};
 
 /// The longest note, in characters.

@@ -6,10 +6,10 @@ use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
 use super::{Halt, Turn, is_stopped, set_state, sleep};
+use crate::secrets;
 use crate::span::Span;
 use crate::state::{Awaited, Event, FailedTurn, Outcome, State};
 use crate::store::{Record, Superseded};
-use crate::{secrets, text};
 
 /// The pauses after the first and second failed turn in a row. The third ends the loop.
 const AFTER_FAILURE: [Span; 2] = [Span::seconds(1), Span::seconds(4)];
@@ -28,7 +28,7 @@ pub fn wait_after(record: &mut Record, turn: Turn) -> Result<()> {
         Turn::Limited { message, until } => (message.as_str(), Some(pause_for_limit(*until, limits))),
         Turn::Refused(message) => (message.as_str(), None),
     };
-    let message = text::one_line(&secrets::redact(message), 600);
+    let message = secrets::line(message, 600);
     // A turn that the time limit has cut short did not fail.
     sleep(record, Duration::ZERO)?;
     record.log(Event::TurnFailed { iteration, message: message.clone() });

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::settings::{Check, Push};
-use crate::state::{Delivery, Ending, Gate, Loop, Outcome, Place, Repair, Role, Scope, Sight, Standing};
-use crate::text;
+use crate::ci::CiError;
+use crate::state::{Delivery, Ending, Gate, Loop, Outcome, Place, Push, Repair, Role, Scope, Sight, Standing};
+use crate::{gate, text};
 
 /// The same failure this many times running ends the loop.
 const MOST_REPEATS: u32 = 3;
@@ -105,13 +105,19 @@ fn scope(state: &Loop) -> Scope {
     let has = |standing| state.tasks.iter().flat_map(|tasks| &tasks.entries).any(|it| it.standing == standing);
     let will_leave =
         state.role == Role::Doctor || (has(Standing::Claimed) && (pushes_each_task(state) || !has(Standing::Open)));
-    let can_select = !state.work.baseline.is_empty() && state.settings.checks.iter().any(Check::is_selective);
+    let can_select = !state.work.baseline.is_empty() && state.settings.checks.iter().any(gate::is_selective);
     if can_select && !will_leave && !is_leaving(state) { Scope::Changed } else { Scope::Full }
 }
 
 /// How often a failure is rerun before it costs a turn. A known flake is suspect, and so is a fault of CI's own.
 pub fn reruns(setting: Option<u32>, is_suspect: bool) -> u32 {
     setting.unwrap_or(is_suspect.into())
+}
+
+/// A CI service that stumbles gets three tries in all, unless it asks for a long pause.
+pub fn pause_before_asking_again(error: &CiError, tries: u64) -> Option<Duration> {
+    let CiError::Transient { retry_after, .. } = error else { return None };
+    Some(retry_after.unwrap_or(Duration::from_secs(tries))).filter(|pause| tries < 3 && pause.as_secs() <= 60)
 }
 
 /// Commit, push and CI. For a finished loop, `None` means that its commit is pushed and green.

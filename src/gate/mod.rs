@@ -11,13 +11,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::digest::{self, Digest};
-use crate::process::STAND_DOWN;
-use crate::process::{self, Exit, Job};
-use crate::settings::{Check, Settings};
+use crate::digest::{
+    Digest, {self},
+};
+use crate::process::{Exit, Job};
+use crate::state::Check;
 pub use arguments::{has_quoted_files, takes_files};
 pub use schedule::{Overseer, run_all};
-pub use selection::Selection;
+pub use selection::{Selection, is_selective};
 
 /// What came of a check.
 pub struct Checked {
@@ -43,17 +44,6 @@ impl Checked {
 /// The fixers, then the checks that only judge.
 pub fn in_order(checks: &[Check]) -> (Vec<Check>, Vec<Check>) {
     checks.iter().cloned().partition(|check| check.fix)
-}
-
-pub fn command(check: &Check, folder: &Path, settings: &Settings) -> Command {
-    let mut command = process::shell(&check.run);
-    prepare(&mut command, folder, settings);
-    command
-}
-
-pub fn prepare(command: &mut Command, folder: &Path, settings: &Settings) {
-    command.current_dir(folder).env("PWD", folder).env(STAND_DOWN, "1");
-    settings.withhold_tokens(command);
 }
 
 pub fn run(check: &Check, command: Command, stop: &dyn Fn() -> bool) -> Result<Checked> {

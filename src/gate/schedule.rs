@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 
 use super::{Checked, Selection, arguments, run_each};
 use crate::process::{Exit, signals};
-use crate::settings::Check;
+use crate::state::Check;
 
 const TICK: Duration = Duration::from_millis(50);
 

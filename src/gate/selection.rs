@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::takes_files;
 use crate::git::Git;
-use crate::settings::Check;
+use crate::state::Check;
 use crate::tree::stamps;
 
 pub struct Selection {
@@ -49,4 +49,9 @@ impl Selection {
         let files: Vec<_> = matching.filter(is_file).cloned().collect();
         Ok((!files.is_empty()).then_some(files))
     }
+}
+
+/// Whether a check can do less when only some files have changed.
+pub fn is_selective(check: &Check) -> bool {
+    !check.paths.is_empty() || takes_files(&check.run)
 }

@@ -11,10 +11,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::process::{self, Exit, Job, Stream};
+use crate::process::{
+    Exit, Job, Stream, {self},
+};
 use crate::{secrets, text};
 pub use remote::Remote;
 pub use stage::Snapshot;
+pub use worktree::Diff;
 
 /// Generous, since a commit or a push runs the project's git hooks.
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
@@ -151,6 +154,14 @@ impl<'a> Git<'a> {
         let path = |name: &[u8]| PathBuf::from(&*String::from_utf8_lossy(name));
         let output = self.run(self.command(arguments), None)?;
         Ok(output.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(path).collect())
+    }
+
+    /// Where git writes. A linked work tree has a folder of its own, and shares another with the main one.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let own = self.folder().and_then(|own| Ok(dunce::canonicalize(own)?));
+        let mut folders: Vec<_> = own.into_iter().chain(self.common_folder()).collect();
+        folders.dedup();
+        folders
     }
 
     /// The git folder that all worktrees of this repository share.

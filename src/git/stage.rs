@@ -1,6 +1,8 @@
 //! Turns the work tree into a git tree, first to name what is checked and then to commit exactly that.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::path::Path;
 use std::process::Command;
 

@@ -6,12 +6,19 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use super::Git;
-use crate::state::Diff;
 
 /// Git reads the files of all worktrees when it adds or removes one, and fails on any that are half written.
 static REGISTER: Mutex<()> = Mutex::new(());
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Diff {
+    pub files: u64,
+    pub added: u64,
+    pub removed: u64,
+}
 
 impl Git<'_> {
     /// Checks a branch out in a new folder. If there is no such branch yet, it is made at `start`.

@@ -1,72 +1,50 @@
-//! `ralph hook HOST`: reads one event from a CLI, and answers it. Each adapter only translates.
+//! The CLIs that a loop can run inside. Each has a folder, with an adapter that only translates.
 
 mod claude;
-pub mod codex;
-pub mod conversation;
+mod codex;
+mod conversation;
 pub mod gemini;
+mod hook;
 mod opencode;
 pub mod payload;
 pub mod slash;
 
-use std::io::{self, Read, Write};
-use std::panic;
+use anyhow::Result;
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
+use serde_json::Value;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::{Value, json};
+use crate::install::Site;
+use crate::install::setup::Setup;
+use crate::state::Host;
 
-use crate::host::Host;
-use crate::process::STAND_DOWN;
-use crate::{text, view};
+pub use hook::hook;
 
-const PAYLOAD_LIMIT: u64 = 64 << 20;
+pub static ALL: &[&Adapter] = &[&gemini::ADAPTER, &claude::ADAPTER, &codex::ADAPTER, &opencode::ADAPTER];
 
-/// A CLI's side of the hook protocol.
 pub struct Adapter {
+    pub host: &'static Host,
+    pub setup: &'static dyn Setup,
     /// The reply to a JSON payload. `None` prints nothing, which lets the CLI carry on.
     pub answer: fn(payload: &str) -> Result<Option<Value>>,
     /// A reply that only shows the user a message.
     pub notice: fn(message: &str) -> Value,
 }
 
-fn adapter(host: Host) -> Adapter {
-    match host {
-        Host::Gemini => gemini::ADAPTER,
-        Host::Claude => claude::ADAPTER,
-        Host::Codex => codex::ADAPTER,
-        Host::Opencode => opencode::ADAPTER,
-    }
+/// The CLIs that are named or, if none is, those that this machine has.
+pub fn sites(named: &[&Adapter]) -> Result<Vec<Site>> {
+    let chosen = ALL.iter().filter(|adapter| named.is_empty() || named.iter().any(|it| it.host == adapter.host));
+    let mut sites = chosen.map(|adapter| Site::of(adapter.host, adapter.setup)).collect::<Result<Vec<_>>>()?;
+    sites.retain(|site| !named.is_empty() || site.is_present());
+    Ok(sites)
 }
 
-/// Never fails, not even by a panic: to some CLIs, any exit code but 0 means "block".
-pub fn hook(host: Host) {
-    let adapter = adapter(host);
-    let answered = panic::catch_unwind(|| answer(&adapter)).unwrap_or_else(|_| Err(anyhow!("internal error")));
-    let reply = answered.unwrap_or_else(|error| {
-        let message = view::error(&error);
-        let _ = writeln!(io::stderr(), "{message}");
-        Some((adapter.notice)(&message))
-    });
-    if let Some(reply) = reply {
-        // If the CLI has stopped listening, there is nobody to tell.
-        let _ = writeln!(io::stdout(), "{}", view::json(&reply));
+impl ValueEnum for &'static Adapter {
+    fn value_variants<'a>() -> &'a [Self] {
+        ALL
     }
-}
 
-fn answer(adapter: &Adapter) -> Result<Option<Value>> {
-    let mut bytes = Vec::with_capacity(8 << 10);
-    io::stdin().lock().take(PAYLOAD_LIMIT + 1).read_to_end(&mut bytes).context("cannot read the CLI's event")?;
-    ensure!(bytes.len() as u64 <= PAYLOAD_LIMIT, "the CLI's event is over {}", text::size(PAYLOAD_LIMIT));
-    let payload = payload::clean(&bytes);
-    if is_ping(&payload) {
-        return Ok(Some(json!({"ralph": env!("CARGO_PKG_VERSION")})));
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(&*self.host.name))
     }
-    if payload.is_empty() || std::env::var_os(STAND_DOWN).is_some() {
-        return Ok(None);
-    }
-    (adapter.answer)(&payload)
-}
-
-/// `ralph doctor` sends this, to see that the installed command really runs.
-fn is_ping(payload: &str) -> bool {
-    payload.len() < 64 && serde_json::from_str(payload).is_ok_and(|it: Value| it["hook_event_name"] == "ralph.ping")
 }

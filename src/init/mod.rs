@@ -7,8 +7,8 @@ mod recipes;
 
 use std::path::Path;
 
-use crate::ci::ProviderName;
 use crate::files::TextFile;
+use crate::state::ProviderName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {
@@ -82,7 +82,7 @@ pub fn detect(root: &Path) -> Vec<Step> {
 }
 
 /// The text of a `ralph.toml`. The `[ci]` table is commented out unless `is_ci_on`.
-pub fn settings(steps: &[Step], provider: ProviderName, is_ci_on: bool) -> String {
+pub fn settings(steps: &[Step], provider: &ProviderName, is_ci_on: bool) -> String {
     let quoted = |text: &str| toml_edit::Value::from(text).to_string();
     let mut text = String::from(
         "# Settings for ralph. After an edit, run `ralph trust` to use them inside an agent's CLI.\n\n\
@@ -99,7 +99,7 @@ pub fn settings(steps: &[Step], provider: ProviderName, is_ci_on: bool) -> Strin
         text += &format!("[[check]]\nname = {}\nrun = {}\n{fix}\n", quoted(name), quoted(run));
     }
     let off = if is_ci_on { "" } else { "# " };
-    let note = if provider == ProviderName::Local { "  # runs the checks on a clean checkout" } else { "" };
+    let note = if *provider == ProviderName::Local { "  # runs the checks on a clean checkout" } else { "" };
     format!(
         "{text}# With this table, ralph commits what passes, pushes it, and works until CI is green.\n\
          {off}[ci]\n{off}provider = \"{provider}\"{note}\n"

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Project, Role, Step};
+use crate::npm;
 
 /// The usual names of scripts, best first.
 const SCRIPTS: [(Role, &[&str]); 4] = [
@@ -12,20 +13,14 @@ const SCRIPTS: [(Role, &[&str]); 4] = [
     (Role::Test, &["test:run", "test", "test:ci", "test:unit"]),
 ];
 
-const LOCK_FILES: [(&str, &[&str]); 3] = [
-    ("pnpm", &["pnpm-lock.yaml", "pnpm-workspace.yaml"]),
-    ("yarn", &["yarn.lock"]),
-    ("bun", &["bun.lock", "bun.lockb"]),
-];
-
 pub fn steps(project: &Project) -> Vec<Step> {
     let package: Value = serde_json::from_str(&project.text(&["package.json"])).unwrap_or_default();
-    let manager = manager(project, &package);
-    // `npm init` writes a test script that only fails.
-    let script = |name: &str| package["scripts"][name].as_str().filter(|body| !body.contains("no test specified"));
+    let manager = npm::manager(&package, [project.0]).unwrap_or("npm");
     let mut steps = Vec::new();
     for (role, names) in SCRIPTS {
-        let Some((name, body)) = names.iter().find_map(|name| Some((name, script(name)?))) else { continue };
+        let Some((name, body)) = names.iter().find_map(|name| Some((name, npm::script(&package, name)?))) else {
+            continue;
+        };
         let has = |flags: &[&str]| body.split_whitespace().any(|word| flags.contains(&word));
         let fix = match role {
             Role::Format => !name.ends_with("check") && (has(&["--write"]) || !has(&["--check", "--list-different"])),
@@ -41,12 +36,6 @@ pub fn steps(project: &Project) -> Vec<Step> {
         steps.push(Step::new(Role::Test, "bun test"));
     }
     steps
-}
-
-fn manager(project: &Project, package: &Value) -> &'static str {
-    let declared = package["packageManager"].as_str().and_then(|pinned| pinned.split('@').next());
-    let is_used = |(name, locks): &(&str, &[&str])| declared.map_or_else(|| project.has(locks), |it| it == *name);
-    LOCK_FILES.into_iter().find(is_used).map_or("npm", |(name, _)| name)
 }
 
 /// The flag that ends a test script which would otherwise watch for changes for ever.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Map, Value, json};
 
 use super::json;
-use crate::host::Host;
+use crate::state::Host;
 
 /// The line of a JavaScript asset that names the binary, up to the name.
 const SCRIPT_LINE: &str = "const RALPH = ";
@@ -29,8 +29,8 @@ impl Binary {
     }
 
     /// Points a hook handler at this binary. Once the binary is deleted, the handler must not block the CLI.
-    pub fn bind_handler(&self, host: Host, handler: &mut Map<String, Value>) {
-        let name = host.name();
+    pub fn bind_handler(&self, host: &Host, handler: &mut Map<String, Value>) {
+        let name = &*host.name;
         if cfg!(windows) && handler.contains_key("args") {
             handler.insert("command".into(), json!(self.0));
         } else {
@@ -59,13 +59,13 @@ impl Binary {
     }
 
     /// Whether a handler runs this or another copy of ralph, and nothing else.
-    pub fn owns(&self, host: Host, handler: &Value) -> bool {
+    pub fn owns(&self, host: &Host, handler: &Value) -> bool {
         let Some(command) = handler["command"].as_str() else { return false };
         let names_ralph = |text: &str| {
             let file = text.rsplit(['/', '\\']).next().unwrap_or(text);
             file.to_ascii_lowercase().starts_with("ralph")
         };
-        let name = host.name();
+        let name = &*host.name;
         if let Some(args) = handler.get("args") {
             return *args == json!(["hook", name]) && (command == self.0 || names_ralph(command));
         }
@@ -99,14 +99,14 @@ pub fn handler_command(handler: &Value) -> Option<Command> {
 }
 
 /// What an installed JavaScript relay runs.
-pub fn script_command(host: Host, script: &str) -> Option<Command> {
+pub fn script_command(host: &Host, script: &str) -> Option<Command> {
     let literal = script.lines().find_map(|line| line.strip_prefix(SCRIPT_LINE))?.trim_end_matches([';', ' ']);
     let program = match json::parse(literal) {
         Ok(Value::String(path)) => path,
         _ => literal.trim_matches('\'').to_owned(),
     };
     let mut command = Command::new(program);
-    command.args(["hook", host.name()]);
+    command.args(["hook", &host.name]);
     Some(command)
 }
 
@@ -119,6 +119,7 @@ mod tests {
         let line = Binary(r"C:\Al's ‘$x’ (x86)\ralph.exe".into()).powershell_line("gemini");
         let path = r"'C:\Al''s ‘‘$x’’ (x86)\ralph.exe'";
         assert_eq!(line, format!("if (Test-Path -LiteralPath {path}) {{ & {path} hook gemini }}"));
-        assert!(Binary("/bin/ralph".into()).owns(Host::Gemini, &json!({"command": line})));
+        let host = Host { name: "gemini".into(), title: "".into(), prefix: "".into(), reports_cost: false };
+        assert!(Binary("/bin/ralph".into()).owns(&host, &json!({"command": line})));
     }
 }

@@ -9,8 +9,10 @@ use similar::TextDiff;
 
 use super::assets::MARK;
 use super::receipt;
-use crate::files::{self, TextFile};
-use crate::host::Host;
+use crate::files::{
+    TextFile, {self},
+};
+use crate::state::Host;
 use crate::{paths, text};
 
 /// One file; `None` is a file that is not there.
@@ -21,7 +23,7 @@ pub struct Change {
 }
 
 pub struct Changes {
-    pub(super) host: Host,
+    pub(super) host: &'static Host,
     pub files: Vec<Change>,
     /// Ralph's folders, which go if the changes leave them empty.
     pub(super) folders: BTreeSet<PathBuf>,
@@ -82,7 +84,7 @@ impl Changes {
         if old.is_empty() {
             return Ok(None);
         }
-        let folder = paths::writable_state_folder()?.join("backups").join(self.host.name());
+        let folder = paths::writable_state_folder()?.join("backups").join(&*self.host.name);
         paths::create_private(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
         for (path, file) in old {
             let (name, bytes) = (path.file_name().unwrap_or_default().to_string_lossy(), bytes(file));

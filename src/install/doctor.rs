@@ -9,19 +9,18 @@ use serde_json::{Value, json};
 
 use super::assets::MARK;
 use super::changes::Change;
-use super::hosts::Context;
+use super::setup::Context;
 use super::site::PATIENCE;
 use super::{Finding, Form, Installed, Severity, Site, handlers, json};
 use crate::files::TextFile;
-use crate::host::Host;
 use crate::process::Job;
 use crate::settings::project;
-use crate::state::Seat;
+use crate::state::Host;
 use crate::{store, text};
 
 #[derive(Serialize)]
 pub struct Report {
-    pub host: Host,
+    pub host: &'static str,
     pub version: Option<String>,
     pub installed: bool,
     pub form: Option<Form>,
@@ -42,13 +41,13 @@ pub struct Report {
 pub fn examine(site: &Site, is_wanted: bool) -> Report {
     let installed = site.installed();
     let form = installed.as_ref().map_or(Form::Standard, |installed| installed.form);
-    let (fresh_context, context) = match site.setup().context(site, form) {
+    let (fresh_context, context) = match site.setup.context(site, form) {
         Context::Fresh => (true, "fresh every iteration".into()),
         Context::FreshIf(condition) => (true, format!("fresh {condition}")),
         Context::KeptBecause(reason) => (false, format!("kept: {reason}")),
     };
     let mut report = Report {
-        host: site.host,
+        host: &site.host.name,
         version: site.version.map(|version| version.to_string()),
         installed: installed.is_some(),
         form: installed.as_ref().map(|installed| installed.form),
@@ -64,7 +63,7 @@ pub fn examine(site: &Site, is_wanted: bool) -> Report {
         Some(installed) => report.check_install(site, installed),
         None => {
             let refusal = site.plan_install(form).err().filter(|_| report.is_clear());
-            let fix = refusal.map_or(format!("run `ralph install {}`", site.host.name()), |why| format!("{why:#}"));
+            let fix = refusal.map_or(format!("run `ralph install {}`", site.host.name), |why| format!("{why:#}"));
             report.problems.insert(0, Finding::error("ralph is not installed", fix));
             if !is_wanted {
                 report.problems.truncate(1);
@@ -84,7 +83,7 @@ impl Report {
     fn check_install(&mut self, site: &Site, Installed { form, hooks, removal }: Installed) {
         let flag = if form == Form::Classic { " --classic" } else { "" };
         let first = removal.as_ref().map(|removal| format!("`{removal}`, then ")).unwrap_or_default();
-        let reinstall = format!("run {first}`ralph install {}{flag}`", site.host.name());
+        let reinstall = format!("run {first}`ralph install {}{flag}`", site.host.name);
         match hooks.into_iter().map(ping).reduce(Result::and).unwrap_or_else(|| Err(anyhow!("none is registered"))) {
             Ok(version) => self.hook_answer = Some(version),
             Err(error) => self.problems.push(Finding::error(format!("the hook does not work: {error:#}"), &reinstall)),
@@ -105,7 +104,7 @@ impl Report {
             self.problems.push(Finding::warning("the install is not what this copy of ralph writes", reinstall));
         }
         if self.is_clear() {
-            self.problems.extend(site.setup().check_hooks(site));
+            self.problems.extend(site.setup.check_hooks(site));
         }
     }
 }
@@ -119,9 +118,9 @@ fn fills_a_gap(site: &Site, change: &Change) -> bool {
     parts(&change.after) > parts(&change.before)
 }
 
-fn last_loop(wanted: Host) -> Option<Timestamp> {
+fn last_loop(host: &Host) -> Option<Timestamp> {
     let records = store::list(&project::current().ok()?).records;
-    let here = records.iter().filter(|record| matches!(record.seat, Seat::Conversation { host, .. } if host == wanted));
+    let here = records.iter().filter(|record| record.seat.host() == Some(host));
     here.map(|record| record.updated).max()
 }
 

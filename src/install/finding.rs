@@ -31,8 +31,8 @@ impl Finding {
     }
 
     /// For a file that could not be read.
-    pub(super) fn of(site: &Site, error: &anyhow::Error) -> Self {
-        Self::error(format!("{error:#}"), format!("correct the file, then run `ralph doctor {}`", site.host.name()))
+    pub fn of(site: &Site, error: &anyhow::Error) -> Self {
+        Self::error(format!("{error:#}"), format!("correct the file, then run `ralph doctor {}`", site.host.name))
     }
 }
 

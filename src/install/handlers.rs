@@ -4,7 +4,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Site;
-use super::json::{self, Document};
+use super::json::{
+    Document, {self},
+};
 
 /// An asset's hooks file, with every handler pointing at this binary.
 pub fn bind(site: &Site, asset: &str) -> Result<Value> {

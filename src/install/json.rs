@@ -210,7 +210,7 @@ impl Document {
 
     fn wrong_kind(&self, place: &str, at: usize, kind: &str) -> String {
         let name = if place.is_empty() { "the file".into() } else { place[1..].replace('/', ".") };
-        format!("line {}: {name} should be {kind}", self.text[..at].matches('\n').count() + 1)
+        format!("line {}: {name} should be {kind}", crate::text::line_at(&self.text, at))
     }
 
     fn pretty(&self, value: &Value, indent: &str) -> Result<String> {

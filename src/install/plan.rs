@@ -6,9 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::assets::{self, MARK};
+use super::assets::{
+    MARK, {self},
+};
 use super::changes::{Change, Changes};
-use super::receipt::{self, Receipt};
+use super::receipt::{
+    Receipt, {self},
+};
 use super::{MOST_BYTES, Site, handlers, json, toml};
 use crate::files::TextFile;
 
@@ -85,7 +89,7 @@ impl<'a> Plan<'a> {
 
     /// Whether a user's file may hold something of ralph's. One that does not need not even parse.
     pub fn has_edited(&self, name: &str) -> bool {
-        let call = format!("hook {}", self.site.host.name());
+        let call = format!("hook {}", self.site.host.name);
         self.receipt.keys.contains_key(name) || [&call, "[ralph", "\"hook\""].iter().any(|t| self.site.holds(name, t))
     }
 

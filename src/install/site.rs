@@ -3,7 +3,9 @@
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
-use std::path::{self, Path, PathBuf};
+use std::path::{
+    Path, PathBuf, {self},
+};
 use std::process::Command;
 use std::time::Duration;
 
@@ -11,39 +13,44 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::binary::Binary;
-use super::hosts::{self, Setup};
+use super::setup::Setup;
 use super::{Finding, MOST_BYTES, json};
 use crate::files::{Encoding, TextFile};
-use crate::host::Host;
 use crate::paths;
 use crate::process::Job;
+use crate::state::Host;
 
 /// How long a CLI may take to answer a question about itself.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Site {
-    pub host: Host,
+    pub host: &'static Host,
+    pub setup: &'static dyn Setup,
     /// Where the CLI keeps the user's settings.
     pub folder: PathBuf,
     /// The CLI's program, if it is on `PATH`.
     pub program: Option<PathBuf>,
     /// Known after [`Self::ask_versions`].
     pub version: Option<Version>,
-    pub(super) binary: Binary,
+    pub binary: Binary,
 }
 
 impl Site {
-    pub fn of(host: Host) -> Result<Self> {
-        let folder = path::absolute(hosts::setup(host).folder()?)?;
-        Ok(Self { host, folder, program: which::which(host.name()).ok(), version: None, binary: Binary::current()? })
+    pub fn of(host: &'static Host, setup: &'static dyn Setup) -> Result<Self> {
+        let folder = path::absolute(setup.folder()?)?;
+        Ok(Self {
+            host,
+            setup,
+            folder,
+            program: which::which(&*host.name).ok(),
+            version: None,
+            binary: Binary::current()?,
+        })
     }
 
-    /// The CLIs that are named or, if none is, those on `PATH` or with a settings folder.
-    pub fn chosen(named: &[Host]) -> Result<Vec<Self>> {
-        let hosts = Host::ALL.into_iter().filter(|host| named.is_empty() || named.contains(host));
-        let mut sites = hosts.map(Self::of).collect::<Result<Vec<_>>>()?;
-        sites.retain(|site| !named.is_empty() || site.program.is_some() || site.folder.is_dir());
-        Ok(sites)
+    /// Whether the CLI is on `PATH`, or has a settings folder.
+    pub fn is_present(&self) -> bool {
+        self.program.is_some() || self.folder.is_dir()
     }
 
     /// Asks all at once, since each may take a second to start.
@@ -59,7 +66,7 @@ impl Site {
         // The CLIs write to their folders even for this, which a dry run must not.
         let scratch = tempfile::tempdir().ok()?;
         let mut command = Command::new(self.program.as_ref()?);
-        command.arg("--version").envs(self.setup().folder_variables().iter().map(|name| (name, scratch.path())));
+        command.arg("--version").envs(self.setup.folder_variables().iter().map(|name| (name, scratch.path())));
         let answer = Job::new(command, PATIENCE).capture().ok().filter(|answer| answer.exit.is_success())?;
         answer.stdout.split_whitespace().find_map(Version::parse)
     }
@@ -68,20 +75,16 @@ impl Site {
         self.version.is_some_and(|found| found < version)
     }
 
-    pub(super) fn setup(&self) -> &'static dyn Setup {
-        hosts::setup(self.host)
-    }
-
     /// A file, by its path from the CLI's folder, with `/`.
-    pub(super) fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         name.split('/').fold(self.folder.clone(), |path, part| path.join(part))
     }
 
-    pub(super) fn read(&self, name: &str) -> Result<String> {
+    pub fn read(&self, name: &str) -> Result<String> {
         Ok(TextFile::read_if_present(&self.path(name), MOST_BYTES)?.unwrap_or_default().text)
     }
 
-    pub(super) fn holds(&self, name: &str, text: &str) -> bool {
+    pub fn holds(&self, name: &str, text: &str) -> bool {
         // A file of ours with a stray byte is still ours, and must be named rather than passed over.
         let lossy = || {
             let mut bytes = Vec::new();
@@ -92,12 +95,12 @@ impl Site {
     }
 
     /// Null if the file is not there.
-    pub(super) fn json(&self, name: &str) -> Result<Value> {
+    pub fn json(&self, name: &str) -> Result<Value> {
         read_json(&self.path(name))
     }
 
     /// Ralph edits JSON however it was saved, but each CLI reads only some forms.
-    pub(super) fn check_dialect(&self, name: &str, dialect: Dialect) -> Result<Option<Finding>> {
+    pub fn check_dialect(&self, name: &str, dialect: Dialect) -> Result<Option<Finding>> {
         let path = self.path(name);
         let Some(file) = TextFile::read_if_present(&path, MOST_BYTES)? else { return Ok(None) };
         let has_comments = read_json(&path)?.is_object() && serde_json::from_str::<Value>(&file.text).is_err();
@@ -112,12 +115,12 @@ impl Site {
 }
 
 /// What a CLI allows in a JSON file, beyond the standard.
-pub(super) struct Dialect {
+pub struct Dialect {
     pub comments: bool,
     pub bom: bool,
 }
 
-pub(super) fn read_json(path: &Path) -> Result<Value> {
+pub fn read_json(path: &Path) -> Result<Value> {
     let text = TextFile::read_if_present(path, MOST_BYTES)?.unwrap_or_default().text;
     json::parse(&text).with_context(|| format!("cannot read {}", path.display()))
 }

@@ -6,6 +6,8 @@ use std::ops::Range;
 use anyhow::{Context, Result, anyhow, bail};
 use toml_edit::{Item, Table};
 
+use crate::text::line_at;
+
 const BEGIN: &str = "[ralph: begin]";
 const END: &str = "[ralph: end]";
 
@@ -14,10 +16,6 @@ pub fn parse(text: &str) -> Result<Table> {
         anyhow!("line {}: {}", line_at(text, error.span().map_or(0, |span| span.start)), error.message())
     })?;
     Ok(document.into_table())
-}
-
-fn line_at(text: &str, at: usize) -> usize {
-    text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1
 }
 
 pub struct Document {

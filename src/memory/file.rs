@@ -1,6 +1,9 @@
 //! A project's memory on disk: `memory/PROJECT.json` in the state folder, replaced in one step under a lock.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{
+    File, TryLockError, {self},
+};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -8,7 +11,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::Memory;
-use crate::files::{self, TextFile};
+use crate::files::{
+    TextFile, {self},
+};
 use crate::git::Git;
 use crate::{paths, process, text};
 
@@ -48,8 +53,11 @@ pub fn clear(project: &Path) -> Result<()> {
 
 /// `None` if the file is damaged.
 fn load(path: &Path) -> Result<Option<Memory>> {
-    let stored = TextFile::read(path, SIZE_LIMIT).ok().and_then(|file| serde_json::from_str(&file.text).ok());
-    let stored: Value = stored.unwrap_or_default();
+    let stored: Value = match TextFile::read(path, SIZE_LIMIT) {
+        // A file that cannot be opened just now may be sound.
+        Err(error) if error.is::<io::Error>() => return Err(error),
+        read => read.ok().and_then(|file| serde_json::from_str(&file.text).ok()).unwrap_or_default(),
+    };
     let is_newer = stored["format"].as_u64().is_some_and(|format| format > FORMAT);
     ensure!(!is_newer, "{} was written by a newer ralph; upgrade ralph to use it", path.display());
     let mut memory: Option<Memory> = serde_json::from_value(stored).ok();

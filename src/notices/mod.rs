@@ -6,7 +6,9 @@
 mod detach;
 mod sentence;
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
@@ -14,8 +16,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::process::STAND_DOWN;
-use crate::process::{self, Exit, Job};
+use crate::process::{
+    Exit, Job, {self},
+};
 use crate::state::{Entry, Event};
 use crate::store::Record;
 use crate::{secrets, text, view};
@@ -74,18 +77,17 @@ fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Ex
     let mut command = process::shell(line);
     command.envs(variant.map(|number| ("RALPH_VARIANT", number)));
     let folder = if record.project.is_dir() { &record.project } else { record.folder() };
-    command.current_dir(folder).env("PWD", folder).env(STAND_DOWN, "1");
+    record.settings.confine(&mut command, folder);
     command.env("RALPH_EVENT", event["event"].as_str().unwrap_or_default()).env("RALPH_EVENT_JSON", view::json(&event));
     command.env("RALPH_MESSAGE", sentence).env("RALPH_LOOP", &record.id).env("RALPH_PROJECT", record.home());
     command.env("RALPH_OUTCOME", if let Event::Ended(ending) = &entry.event { ending.outcome.name() } else { "" });
-    record.settings.withhold_tokens(&mut command);
 
     let mut output = Vec::new();
     let exit = Job::new(command, TIME_LIMIT).input(format!("{sentence}\n")).stream(&mut |_, bytes| {
         output.extend(bytes.iter().take(2000 - output.len()));
     })?;
     if !exit.is_success() {
-        let output = text::one_line(&secrets::redact(&String::from_utf8_lossy(&output)), 300);
+        let output = secrets::line(&String::from_utf8_lossy(&output), 300);
         let mut log = File::options().create(true).append(true).open(record.folder().join(LOG))?;
         writeln!(log, "the on_event command {exit}{}{output}", if output.is_empty() { "" } else { ": " })?;
     }

@@ -1,7 +1,6 @@
 //! An event as one would say it aloud: short, with no hashes, links or markup.
 
-use crate::ci::Verdict;
-use crate::state::{Awaited, Event, Outcome, Role};
+use crate::state::{Awaited, Event, Outcome, Role, Verdict};
 use crate::{secrets, text};
 
 /// `None` for an event that is too small to interrupt anyone with.
@@ -46,7 +45,7 @@ pub fn sentence(event: &Event) -> Option<String> {
 
 fn spoken(written: &str) -> String {
     const MOST_WORDS: usize = 16;
-    let line = text::one_line(&secrets::redact(written), 400).replace(['`', '*', '#', '<', '>', '[', ']'], "");
+    let line = secrets::line(written, 400).replace(['`', '*', '#', '<', '>', '[', ']'], "");
     let is_hash = |word: &str| {
         word.len() >= 7 && word.chars().all(|c| c.is_ascii_hexdigit()) && word.contains(|c: char| c.is_ascii_digit())
     };

@@ -1,9 +1,8 @@
 //! `activity.md`. The agent writes in it too, so ralph only sets the status lines and adds entries.
 
 use super::metrics::status;
-use crate::ci::Verdict;
 use crate::history::{History, Iteration};
-use crate::state::{Event, Loop, Role};
+use crate::state::{Event, Loop, Role, Verdict};
 use crate::{secrets, text, view};
 
 pub const SIZE_LIMIT: u64 = 16 << 20;
@@ -22,7 +21,7 @@ pub fn updated(old: &str, state: &Loop, history: &History) -> String {
         _ => None,
     });
     let ci = ci.map_or(status(None).into(), |(sha, it)| format!("{} on {}", status(Some(it)), text::short_sha(sha)));
-    let current = state.tasks.as_ref().and_then(|tasks| tasks.current.as_ref()).map_or("None", |task| &task.title);
+    let current = state.current_task().map_or("None", |task| &task.title);
     page.set("Last Updated", &today);
     page.set("Tasks Completed", &state.tasks.as_ref().map_or(0, |tasks| tasks.progress().0).to_string());
     page.set("Current Task", current);
@@ -64,7 +63,7 @@ fn entry(iteration: &Iteration, signature: String) -> Vec<String> {
 
 /// Agents read this file, so no line may hold a promise.
 fn line(text: &str) -> String {
-    text::one_line(&secrets::redact(text), 400).replace('<', "&lt;")
+    secrets::line(text, 400).replace('<', "&lt;")
 }
 
 struct Page(Vec<String>);

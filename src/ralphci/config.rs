@@ -9,10 +9,11 @@ use super::keys::Keys;
 use super::{CONFIG, gate};
 use crate::git::Git;
 use crate::span::Span;
+use crate::{agents, ci};
 
-pub(super) const ONLY_GREEN: &str = "a loop with CI ends only on a green commit; --no-ci does without CI";
-pub(super) const ONLY_PASSED: &str = "ralph pushes only what has passed the gate";
-pub(super) const NO_SERVER: &str = "ralph starts no preview server";
+pub const ONLY_GREEN: &str = "a loop with CI ends only on a green commit; --no-ci does without CI";
+pub const ONLY_PASSED: &str = "ralph pushes only what has passed the gate";
+pub const NO_SERVER: &str = "ralph starts no preview server";
 const ALWAYS_DOCTOR: &str = "a red pipeline always goes to the CI Doctor";
 const DIGEST: &str = "the Doctor gets a digest of each failed job's log";
 const NO_SIDECAR: &str = "the checks run on this machine; `before_push` in ralph.toml rehearses CI before a push";
@@ -66,7 +67,7 @@ pub fn translate(json: &str, project: &Path) -> Result<Translation> {
     keys.switch("ci.approvalGateEnabled")?;
 
     let mut settings = json!({
-        "agent": keys.word("runner", &["claude", "cursor", "gemini", "codex", "opencode"])?.unwrap_or("claude"),
+        "agent": keys.word("runner", &agents::names(agents::ALL))?.unwrap_or("claude"),
         "model": keys.text("model")?,
         "iteration_timeout": keys.time("buildAgent.timeoutMinutes", 60.0)?,
         "max_attempts": ATTEMPTS,
@@ -74,7 +75,7 @@ pub fn translate(json: &str, project: &Path) -> Result<Translation> {
         "git": git(&mut keys, project)?,
         "ci": {
             "enabled": has_ci,
-            "provider": keys.word("ci.provider", &["circleci", "github", "gitlab", "local", "auto"])?.unwrap_or("circleci"),
+            "provider": keys.word("ci.provider", &ci::names())?.unwrap_or("circleci"),
             "timeout": keys.time("ci.maxCIWaitSeconds", 1.0)?.filter(|wait| *wait != SCAFFOLD_WAIT),
         },
     });
@@ -108,7 +109,7 @@ fn git(keys: &mut Keys, project: &Path) -> Result<Value> {
     let id = keys.text("uniqueId")?;
     let folder = Git::around(project).and_then(|git| project.strip_prefix(git.top).ok());
     let folder = folder.filter(|it| it.file_name().is_some()).or(project.file_name().map(Path::new));
-    let folder = crate::tree::stamps::slashed(folder.unwrap_or(Path::new("ralph")));
+    let folder = crate::paths::slashed(folder.unwrap_or(Path::new("ralph")));
     Ok(json!({
         "push": push,
         "pr": if id.is_some() { "draft" } else { "none" },

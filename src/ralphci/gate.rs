@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::keys::Keys;
 use crate::files::TextFile;
 use crate::git::Git;
+use crate::npm;
 use crate::span::Span;
 
 const MANIFEST: &str = "package.json";
@@ -17,13 +18,6 @@ const STEPS: [(&str, &str); 3] = [
     ("reviewGate.formatFixEnabled", "format:fix"),
     ("reviewGate.lintFixEnabled", "lint:fix"),
     ("reviewGate.testsEnabled", TESTS),
-];
-const LOCK_FILES: [(&str, &str); 5] = [
-    ("pnpm-lock.yaml", "pnpm"),
-    ("yarn.lock", "yarn"),
-    ("bun.lock", "bun"),
-    ("bun.lockb", "bun"),
-    ("package-lock.json", "npm"),
 ];
 
 /// The checks, as `ralph.toml` would list them.
@@ -72,17 +66,16 @@ impl Package {
         };
         let manifest = folders().map(|folder| folder.join(MANIFEST)).find(|path| path.is_file());
         let manifest = manifest.as_deref().map(read).transpose()?;
-        let named = manifest.as_ref().and_then(|it| it["packageManager"].as_str()?.split('@').next());
-        let named = LOCK_FILES.iter().find(|(_, manager)| Some(*manager) == named);
-        let locked = || folders().find_map(|folder| LOCK_FILES.iter().find(|(file, _)| folder.join(file).exists()));
+
         let unnamed = || if which::which("pnpm").is_err() && which::which("npm").is_ok() { "npm" } else { "pnpm" };
-        Ok(Self { manager: named.or_else(locked).map_or_else(unnamed, |(_, manager)| manager), manifest })
+        Ok(Self {
+            manager: npm::manager(manifest.as_ref().unwrap_or(&Value::Null), folders()).unwrap_or_else(unnamed),
+            manifest,
+        })
     }
 
     fn has(&self, script: &str) -> bool {
-        let command = self.manifest.as_ref().and_then(|manifest| manifest["scripts"][script].as_str());
-        // `npm init` writes a `test` that only fails.
-        command.is_some_and(|command| !command.contains("no test specified"))
+        self.manifest.as_ref().is_some_and(|manifest| npm::script(manifest, script).is_some())
     }
 
     fn run(&self, script: &str) -> String {

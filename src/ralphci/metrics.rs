@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::ci::Verdict;
 use crate::history::{History, Iteration};
 use crate::secrets;
-use crate::state::{Event, Loop, Outcome, Role, Usage};
+use crate::state::{Event, Loop, Outcome, Role, Usage, Verdict};
 
 pub fn of(state: &Loop, history: &History) -> Value {
     let fixes = proven_fixes(history);

@@ -2,26 +2,21 @@
 
 mod activity;
 pub mod config;
-mod flags;
 mod gate;
 mod keys;
+mod logs;
 mod metrics;
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::files::{self, TextFile};
+use crate::files::TextFile;
 use crate::git::Git;
-use crate::history::History;
-use crate::settings::Settings;
-use crate::settings::options::TASK_LIMIT;
-use crate::state::{Entry, Event, Role};
-use crate::store::Record;
+use crate::paths::slashed;
+use crate::state::{Role, Settings, TASK_LIMIT};
 use crate::text;
-use crate::tree::stamps::slashed;
-pub use flags::Flags;
+pub use logs::write_logs;
 
 pub const CONFIG: &str = "ralphci.json";
 const TASKS: &str = "tasks.json";
@@ -104,28 +99,4 @@ fn task(project: &Path, has_own_list: bool) -> Result<String> {
         )
         .collect();
     Ok(format!("{}\n\n{introduction}\n\n{}", plan.trim(), lines.join("\n").trim()).trim().to_owned())
-}
-
-/// Brings `activity.md` and `metrics.json` up to date with events that were just saved. No agent is at work then.
-pub fn write_logs(record: &Record, news: &[Entry]) -> Result<()> {
-    if !news.iter().any(|entry| matches!(entry.event, Event::TurnStarted { .. } | Event::Ended(_))) {
-        return Ok(());
-    }
-    let history = History::of(record.events());
-    let metrics = serde_json::to_string_pretty(&metrics::of(record, &history))? + "\n";
-    let metrics = write(&record.project.join(METRICS), metrics.as_bytes());
-
-    let path = record.project.join(ACTIVITY);
-    let old = TextFile::read_if_present(&path, activity::SIZE_LIMIT)?.unwrap_or_default();
-    let new = activity::updated(&old.text.replace("\r\n", "\n"), record, &history);
-    let new = if old.text.contains("\r\n") { new.replace('\n', "\r\n") } else { new };
-    write(&path, &old.encoding.encode(&new)).and(metrics)
-}
-
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    // A hook runs outside the agent's sandbox, so a link must not choose what it overwrites.
-    ensure!(!path.is_symlink(), "{} is a symlink, so ralph does not write to it", path.display());
-    // Made here, it gets the usual permissions rather than private ones.
-    fs::File::options().create(true).append(true).open(path)?;
-    files::replace(path, bytes)
 }

@@ -8,6 +8,7 @@ use super::dollars;
 use crate::history::{Activity, History, Iteration};
 use crate::span::Span;
 use crate::state::Role;
+use crate::view;
 
 pub fn length(history: &History) -> Duration {
     history.iterations.iter().map(Iteration::took).sum()
@@ -65,7 +66,7 @@ pub fn plots(history: &History) -> Value {
 fn parts(iteration: &Iteration, whole: f64) -> Vec<Value> {
     let part = |&(activity, time): &(Activity, Duration)| {
         let (kind, name) = match activity {
-            Activity::Agent => (role(iteration), role_name(iteration)),
+            Activity::Agent => (role(iteration), view::role(iteration.role)),
             Activity::Ralph => ("gate", "gate and git"),
             Activity::Waiting => ("waiting", "waiting"),
         };
@@ -77,10 +78,6 @@ fn parts(iteration: &Iteration, whole: f64) -> Vec<Value> {
 
 pub fn role(iteration: &Iteration) -> &'static str {
     if iteration.role == Role::Doctor { "doctor" } else { "builder" }
-}
-
-pub fn role_name(iteration: &Iteration) -> &'static str {
-    if iteration.role == Role::Doctor { "CI Doctor" } else { "Build Agent" }
 }
 
 fn percent(part: f64, whole: f64) -> f64 {

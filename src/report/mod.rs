@@ -14,13 +14,13 @@ use serde_json::{Value, json};
 
 use crate::history::History;
 use crate::span::Span;
-use crate::state::{Entry, Event, Loop, Standing};
+use crate::state::{Loop, Standing};
 use crate::store::Record;
-use crate::{engine, notices, secrets, text, view};
+use crate::{notices, secrets, text, view};
 
 /// The page for one loop, or for all the variants of a run.
 pub fn page(run: &[Record]) -> Result<String> {
-    let histories: Vec<_> = run.iter().map(history).collect();
+    let histories: Vec<_> = run.iter().map(|record| History::of(record.events_as_seen())).collect();
     let longest = charts::scale(histories.iter().map(charts::length).max().unwrap_or_default());
     let zone = TimeZone::system();
     let loops = run.iter().zip(&histories).map(|(record, history)| {
@@ -52,14 +52,9 @@ pub fn page(run: &[Record]) -> Result<String> {
     Ok(templates.render_str(include_str!("page.html"), Serde(&facts))?)
 }
 
-fn history(record: &Record) -> History {
-    let unrecorded = record.abandonment().map(|ending| Entry { at: record.updated, event: Event::Ended(ending) });
-    History::of(record.events().chain(unrecorded))
-}
-
 fn summary(state: &Loop, zone: &TimeZone) -> Value {
     let state = state.as_seen();
-    let until = if state.ending().is_some() { state.updated } else { Timestamp::now() };
+
     let usage = state.spent.usage;
     let tasks = state.tasks.as_ref().map(|tasks| {
         let entries = tasks.entries.iter().map(|entry| {
@@ -73,21 +68,21 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
         });
         json!({"done": tasks.progress().0, "entries": entries.collect::<Vec<_>>()})
     });
-    let delivery = state.delivery.as_ref();
+
     json!({
         "id": state.id,
-        "title": engine::headline(&state.task),
+        "title": state.headline(),
         "task": text::clip(&state.task, 20_000),
         "state": state.state.name(),
         "reason": state.ending().map(|ending| &ending.reason),
-        "agent": text::one_line(&secrets::redact(&state.seat.agent_name()), 60),
+        "agent": secrets::line(&state.seat.agent_name(), 60),
         "project": state.home().file_name().map(|name| name.to_string_lossy()),
         "branch": state.branch(),
-        "request": link(delivery.and_then(|delivery| delivery.request.as_ref()).map(|request| request.url.as_str())),
+        "request": link(state.request().map(|request| request.url.as_str())),
         "started": date(state.started, zone),
         "turns": state.finished,
         "cap": state.settings.max_iterations,
-        "time": Span::rounded(state.elapsed(until)),
+        "time": Span::rounded(state.running_time()),
         "cost": usage.cost.map(dollars),
         "tokens": Some(usage.input_tokens.saturating_add(usage.output_tokens)).filter(|&it| it > 0).map(amount),
         "tasks": tasks,
@@ -107,7 +102,7 @@ fn variant(state: &Loop) -> Option<Value> {
 /// Pages get shared, so they hold no secret; and no colour code, which a browser would show as rubbish.
 fn clean(value: &mut Value) {
     match value {
-        Value::String(text) => *text = secrets::redact(&text::printable(text)).into_owned(),
+        Value::String(text) => *text = secrets::shown(text),
         Value::Array(items) => items.iter_mut().for_each(clean),
         Value::Object(fields) => fields.values_mut().for_each(clean),
         _ => {}

@@ -1,20 +1,17 @@
 //! What happened: each iteration, check, commit and flag.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::{charts, dollars, link};
-use crate::ci::{Report, Verdict};
 use crate::history::{History, Iteration};
 use crate::span::Span;
-use crate::state::{Event, Outcome, Role};
+use crate::state::{Event, Outcome, Report, Role, Verdict};
 use crate::store::Record;
-use crate::{text, view};
+use crate::{files, text, view};
 
 /// How much of the end of an agent's output is shown, and for how many of the latest iterations.
 const OUTPUT_BYTES: u64 = 4000;
@@ -31,7 +28,7 @@ pub fn iterations(record: &Record, history: &History, zone: &TimeZone) -> Value 
         json!({
             "number": iteration.number,
             "role": charts::role(iteration),
-            "role_name": charts::role_name(iteration),
+            "role_name": view::role(iteration.role),
             "task": text::one_line(iteration.task.as_deref().unwrap_or(job), 200),
             "gate": iteration.passed_gate(),
             "ci": iteration.ci().map(verdict),
@@ -45,12 +42,8 @@ pub fn iterations(record: &Record, history: &History, zone: &TimeZone) -> Value 
 }
 
 fn output(record: &Record, iteration: u32) -> Option<String> {
-    let mut file = File::open(record.output_path(iteration)).ok()?;
-    let skipped = file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(OUTPUT_BYTES))).ok()?;
-    let mut bytes = Vec::new();
-    file.take(OUTPUT_BYTES).read_to_end(&mut bytes).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    Some(format!("{}{}", if skipped > 0 { "…" } else { "" }, text.trim_start_matches('\u{FFFD}').trim()))
+    let (text, facts) = files::tail(&record.output_path(iteration), OUTPUT_BYTES).ok()?;
+    Some(format!("{}{}", if facts.len() > OUTPUT_BYTES { "…" } else { "" }, text.trim_start_matches('\u{FFFD}').trim()))
 }
 
 fn tone(event: &Event) -> &'static str {

@@ -12,11 +12,13 @@ use super::call::Call;
 use super::console::Console;
 use super::launch::{Access, Launch};
 use super::output::Voice;
-use crate::engine::{self, Turn};
+use crate::engine::{
+    Turn, {self},
+};
+use crate::secrets;
 use crate::span::Span;
 use crate::state::{Agent, Event, Program, Role, Usage};
 use crate::store::Record;
-use crate::{secrets, text};
 
 /// How long the fallback stands in for an agent whose limit names no end.
 const STAND_IN: Duration = Duration::from_secs(15 * 60);
@@ -88,7 +90,7 @@ impl Crew {
                 turn => return Ok(turn),
             };
             own.limited_until = until.or(Timestamp::now().checked_add(STAND_IN).ok());
-            let message = text::one_line(&secrets::redact(&message), 600);
+            let message = secrets::line(&message, 600);
             record.log(Event::TurnFailed { iteration: record.iteration, message });
             let message = format!("{} takes over until that limit resets", fallback.launch.name);
             record.log(Event::Warning { message });

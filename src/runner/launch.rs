@@ -6,12 +6,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::agents::{Kind, Spec};
+use crate::agents::Kind;
 use crate::git::Git;
-use crate::process::STAND_DOWN;
-use crate::settings::{Check, Settings};
-use crate::state::Program;
-use crate::{gate, process, secrets, text};
+use crate::state::{Check, Program, Settings};
+use crate::{agents, gate, process, secrets, text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -26,7 +24,7 @@ pub struct Launch {
     /// What it is and what it may do, for the start of a run.
     pub description: String,
     /// The CLI whose events it prints.
-    pub format: Option<&'static Spec>,
+    pub format: Option<Kind>,
     line: Line,
 }
 
@@ -38,7 +36,9 @@ enum Line {
 impl Launch {
     pub fn of(program: &Program, access: Access, project: &Path) -> Result<Self> {
         match program {
-            Program::Cli { kind, model, args } => Self::of_cli(*kind, model.as_deref(), args, access, project),
+            Program::Cli { kind, model, args } => {
+                Self::of_cli(agents::named(kind)?, model.as_deref(), args, access, project)
+            }
             Program::Shell { command, format } => {
                 ensure!(!command.trim().is_empty(), "--agent-cmd is empty; give a command such as 'claude -p'");
                 ensure!(access != Access::Sandboxed, "--sandbox needs --agent; --agent-cmd has to bring its own");
@@ -47,8 +47,8 @@ impl Launch {
                 {
                     bail!("cannot find `{program}`, which --agent-cmd runs; install it, or give its path");
                 }
-                let description = format!("`{}`", text::one_line(&secrets::redact(command), 60));
-                let (format, line) = (format.map(Kind::spec), Line::Shell(command.clone()));
+                let description = format!("`{}`", secrets::line(command, 60));
+                let (format, line) = (format.as_deref().map(agents::named).transpose()?, Line::Shell(command.clone()));
                 Ok(Self { name: "the agent", description, format, line })
             }
             Program::Unknown => {
@@ -57,9 +57,8 @@ impl Launch {
         }
     }
 
-    fn of_cli(kind: Kind, model: Option<&str>, own: &[String], access: Access, project: &Path) -> Result<Self> {
-        let (spec, program) = (kind.spec(), kind.locate()?);
-        let name = spec.title;
+    fn of_cli(spec: Kind, model: Option<&str>, own: &[String], access: Access, project: &Path) -> Result<Self> {
+        let (name, program) = (spec.title, spec.locate()?);
         let permission = match access {
             Access::ReadOnly => &spec.read_only,
             Access::Working => &spec.working,
@@ -77,7 +76,8 @@ impl Launch {
         } else {
             args.extend(permission.args.iter().map(Into::into));
             if let Some(flag) = spec.git_folder_flag.filter(|_| access == Access::Working) {
-                args.extend(git_folders(project).into_iter().flat_map(|folder| [flag.into(), folder]));
+                let folders = Git::around(project).map(|git| git.folders()).unwrap_or_default();
+                args.extend(folders.into_iter().flat_map(|folder| [flag.into(), folder.into()]));
             }
             permission.meaning.to_owned()
         };
@@ -103,9 +103,7 @@ impl Launch {
                 command
             }
         };
-        // OpenCode works in $PWD, wherever it is started.
-        command.current_dir(project).env("PWD", project).env(STAND_DOWN, "1");
-        settings.withhold_tokens(&mut command);
+        settings.confine(&mut command, project);
         command
     }
 }
@@ -116,13 +114,4 @@ fn is_shell(word: &str, project: &Path) -> bool {
     ask.current_dir(project);
     let answer = || process::Job::new(ask, std::time::Duration::from_secs(10)).capture();
     cfg!(windows) || answer().is_ok_and(|answer| answer.exit.is_success())
-}
-
-/// A linked work tree has a folder of its own, and shares another with the main one.
-fn git_folders(project: &Path) -> Vec<OsString> {
-    let ask = ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"];
-    let answer = Git::around(project).and_then(|git| git.text(&ask).ok()).unwrap_or_default();
-    let mut folders: Vec<_> = answer.lines().map(OsString::from).collect();
-    folders.dedup();
-    folders
 }

@@ -9,15 +9,17 @@ mod launch;
 mod output;
 mod panel;
 mod plan;
+mod status;
 mod watch;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use anyhow::Result;
-use serde_json::{Value, json};
 
-use crate::engine::{self, Decision, prompt};
+use crate::engine::{
+    Decision, prompt, {self},
+};
 use crate::process::signals;
 use crate::state::{Ending, Outcome};
 use crate::store::{Record, Superseded};
@@ -25,8 +27,8 @@ use crate::view;
 pub use awake::Awake;
 pub use console::{Console, Detail};
 pub use crew::Crew;
-use output::Activity;
 pub use plan::Planner;
+pub use status::{status, status_json};
 pub use watch::watch;
 
 /// Drives a new or resumed loop to its end.
@@ -84,22 +86,4 @@ fn take_turns(record: &mut Record, crew: &mut Crew, console: &Console) -> Result
         decision = engine::after_turn(record, turn)?;
     }
     Ok(())
-}
-
-/// A loop in full, with the last that its agent printed.
-pub fn status(record: &Record) -> String {
-    let activity = last_activity(record).map(|(line, at)| format!("\n  Activity   {}: {line}", view::ago(at)));
-    view::status(record) + &activity.unwrap_or_default()
-}
-
-pub fn status_json(record: &Record) -> Value {
-    let mut status = view::status_json(record);
-    status["activity"] = json!(last_activity(record).map(|(line, at)| json!({"text": line, "at": at})));
-    status
-}
-
-fn last_activity(record: &Record) -> Option<(String, jiff::Timestamp)> {
-    let read = |iteration| Activity::read(&record.output_path(iteration));
-    let mut activity = read(record.iteration).or_else(|| read(record.finished))?;
-    Some((activity.lines.pop()?, activity.at))
 }

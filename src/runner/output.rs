@@ -1,13 +1,14 @@
 //! What an agent prints, on its way to the screen and to its iteration's file. Memory stays bounded throughout.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{
+    Write, {self},
+};
 use std::path::Path;
 
 use jiff::Timestamp;
 
 use crate::secrets::Redacting;
-use crate::text;
+use crate::{files, text};
 
 /// How much of the end of a stream is kept, to be read as a reply or an error.
 const TAIL_LIMIT: usize = 1 << 20;
@@ -112,12 +113,7 @@ impl Activity {
     const MOST_READ: u64 = 16 << 10;
 
     pub fn read(path: &Path) -> Option<Self> {
-        let mut file = File::open(path).ok()?;
-        let facts = file.metadata().ok()?;
-        file.seek(SeekFrom::Start(facts.len().saturating_sub(Self::MOST_READ))).ok()?;
-        let mut end = Vec::new();
-        file.take(Self::MOST_READ).read_to_end(&mut end).ok()?;
-        let end = String::from_utf8_lossy(&end);
+        let (end, facts) = files::tail(path, Self::MOST_READ).ok()?;
         let lines = end.lines().filter(|line| !line.starts_with(Voice::Noise.mark()));
         let lines: Vec<_> = lines.map(|line| text::one_line(line, 200)).filter(|line| !line.is_empty()).collect();
         let at = facts.modified().ok()?.try_into().ok()?;

@@ -1,7 +1,9 @@
 //! The live lines at the foot of a terminal. They are drawn from the store alone, so any process can show any loop.
 
 use std::env;
-use std::io::{self, IsTerminal, Write};
+use std::io::{
+    IsTerminal, Write, {self},
+};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,10 +12,11 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::Timestamp;
 
 use super::output::{Activity, Voice};
-use crate::ci::Verdict;
 use crate::span::Span;
-use crate::state::{Entry, Event, Role, State};
-use crate::store::{self, EventFeed, Record};
+use crate::state::{Entry, Event, Role, State, Verdict};
+use crate::store::{
+    EventFeed, Record, {self},
+};
 use crate::{text, view};
 
 pub const FRAME: Duration = Duration::from_millis(125);
@@ -101,7 +104,7 @@ impl Panel {
         let state = &self.record;
         let mut lines = Vec::new();
         if state.state == State::Turn {
-            let task = state.tasks.as_ref().and_then(|tasks| tasks.current.as_ref());
+            let task = state.current_task();
             let task = task.filter(|_| state.role == Role::Builder).map(|task| text::one_line(&task.title, 200));
             let activity = Activity::read(&state.output_path(state.iteration)).filter(|_| state.seat.host().is_none());
             let silence = match &activity {

@@ -10,8 +10,7 @@ use super::console::{Console, Detail};
 use super::launch::{Access, Launch};
 use crate::engine::{Turn, prompt};
 use crate::process::signals;
-use crate::settings::Settings;
-use crate::state::{Agent, Usage};
+use crate::state::{Agent, Settings, Usage};
 use crate::tasks::TaskList;
 use crate::{secrets, text};
 
@@ -52,7 +51,7 @@ impl<'a> Planner<'a> {
             usage += used;
             ensure!(signals::received().is_none(), "stopped before there was a plan");
             let reply = match turn {
-                Turn::Replied(reply, _) => text::printable(&secrets::redact(&reply)).into_owned(),
+                Turn::Replied(reply, _) => secrets::shown(&reply),
                 Turn::Failed(why) | Turn::Overloaded(why) | Turn::Refused(why) | Turn::Limited { message: why, .. } => {
                     bail!("{}", text::one_line(&why, 600))
                 }

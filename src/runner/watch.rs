@@ -1,11 +1,17 @@
 //! `ralph status --watch`: follows a loop that another process drives.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use anyhow::Result;
 
-use super::panel::{self, Panel};
-use crate::process::{self, signals};
+use super::panel::{
+    Panel, {self},
+};
+use crate::process::{
+    signals, {self},
+};
 use crate::state::Event;
 use crate::store::Record;
 use crate::view;

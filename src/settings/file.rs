@@ -8,8 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::layer::{CheckLayer, Layer, parse};
-use super::{Options, Settings, Strategy, options, set};
+use super::{Options, options, set};
 use crate::files::TextFile;
+use crate::state::{Settings, Strategy};
 use crate::{paths, ralphci};
 
 pub const PROJECT_FILE: &str = "ralph.toml";
@@ -97,7 +98,7 @@ impl Source {
         }
         if let Some(ci) = &layer.ci {
             set(&mut settings.ci.enabled, ci.enabled);
-            set(&mut settings.ci.provider, ci.provider);
+            set(&mut settings.ci.provider, ci.provider.clone());
             set(&mut settings.ci.project, ci.project.clone().map(Some));
             set(&mut settings.ci.url, ci.url.clone().map(Some));
             set(&mut settings.ci.poll, ci.poll);

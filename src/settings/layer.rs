@@ -8,9 +8,10 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml_edit::{Item, TableLike};
 
-use super::{Check, MOST_RERUNS, PullRequest, Push, Strategy, options, set};
-use crate::ci::ProviderName;
+use super::{options, set};
+use crate::ci;
 use crate::span::Span;
+use crate::state::{Check, MOST_RERUNS, ProviderName, PullRequest, Push, Strategy};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -81,6 +82,7 @@ pub struct GitLayer {
 #[serde(default, deny_unknown_fields)]
 pub struct CiLayer {
     pub enabled: Option<bool>,
+    #[serde(deserialize_with = "provider")]
     pub provider: Option<ProviderName>,
     pub project: Option<String>,
     pub url: Option<String>,
@@ -105,7 +107,7 @@ impl CheckLayer {
 
 pub fn parse(text: &str) -> Result<Layer> {
     let at = |span: Option<Range<usize>>, message: &str| {
-        let line = text.bytes().take(span.map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count() + 1;
+        let line = crate::text::line_at(text, span.map_or(0, |span| span.start));
         anyhow!("line {line}: {}", with_suggestion(message.trim()))
     };
     let document = toml_edit::Document::parse(text).map_err(|error| at(error.span(), error.message()))?;
@@ -193,6 +195,10 @@ fn reruns<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
 
 fn dollars<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
     like_flag(from, options::dollars)
+}
+
+fn provider<'de, D: Deserializer<'de>>(from: D) -> Result<Option<ProviderName>, D::Error> {
+    like_flag(from, ci::provider_named)
 }
 
 /// One of an enum's names, in any letter case.

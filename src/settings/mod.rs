@@ -1,4 +1,4 @@
-//! What a loop was asked to do. It is copied into the loop at the start, so that an agent cannot change it.
+//! Reads a loop's settings from flags and files.
 
 mod file;
 mod layer;
@@ -6,148 +6,13 @@ pub mod options;
 pub mod project;
 pub mod trust;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use crate::ci::ProviderName;
-use crate::span::Span;
-use crate::state::Role;
-use crate::{secrets, text};
+use crate::state::Settings;
 pub use file::{PROJECT_FILE, Source};
 pub use options::Options;
-
-/// The promise by which an agent asks for a person.
-pub const NEEDS_HUMAN: &str = "needs-human";
-/// The highest value of `reruns`, and the most rounds of them that CI is asked for on one commit.
-pub const MOST_RERUNS: u32 = 10;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Settings {
-    pub promise: String,
-    /// Further promises that count as a claim, each from one role. No prompt of ralph's names them.
-    pub other_promises: Vec<(Role, String)>,
-    /// `None` is unlimited.
-    pub max_iterations: Option<u32>,
-    pub max_time: Option<Span>,
-    pub max_cost: Option<f64>,
-    pub max_stall: Option<u32>,
-    pub tasks: Option<PathBuf>,
-    pub max_attempts: u32,
-    pub checks: Vec<Check>,
-    pub protect: Vec<String>,
-    /// Files that are no part of the work, by their path from the top of the work tree: a change to one is neither
-    /// progress nor a reason to check again, and is never committed.
-    pub unwatched: Vec<String>,
-    pub pass_env: Vec<String>,
-    pub approval: bool,
-    /// Only ever from a flag or from the user's own file.
-    pub on_event: Option<String>,
-    /// Whether to keep RalphCI's `activity.md` and `metrics.json`.
-    pub ralphci_logs: bool,
-    /// The command that prepares a new worktree.
-    pub setup: Option<String>,
-    pub git: GitSettings,
-    pub ci: CiSettings,
-    pub agent: AgentSettings,
-    /// The project's own prompt templates, by file name.
-    pub prompts: BTreeMap<String, String>,
-    /// What the user should know about these settings. A new loop takes them over.
-    #[serde(skip)]
-    pub warnings: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Check {
-    pub name: String,
-    pub run: String,
-    pub timeout: Span,
-    /// A fixer may rewrite files, and runs before the other checks.
-    pub fix: bool,
-    /// The files that it is about. Empty for all.
-    #[serde(default)]
-    pub paths: Vec<String>,
-    /// Whether it may run beside its neighbours that say the same.
-    #[serde(default)]
-    pub parallel: bool,
-    /// How often a failure is rerun. `None` reruns only a known flake, once.
-    #[serde(default)]
-    pub reruns: Option<u32>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct GitSettings {
-    pub push: Push,
-    pub pr: PullRequest,
-    pub strategy: Strategy,
-    /// The branch that pull requests go to, if not the remote's default one.
-    pub base: Option<String>,
-    /// The name for the loop's branch, where it makes one.
-    pub branch: Option<String>,
-    pub allow_dirty: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Push {
-    #[default]
-    Task,
-    End,
-    Never,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum PullRequest {
-    #[default]
-    Draft,
-    Ready,
-    None,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Strategy {
-    #[default]
-    FeatureBranch,
-    DirectToMain,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CiSettings {
-    /// Turns on commit, push and CI.
-    pub enabled: bool,
-    pub provider: ProviderName,
-    pub project: Option<String>,
-    /// Only ever from the user's own file, since it decides where a token goes.
-    pub url: Option<String>,
-    pub poll: Span,
-    pub grace: Span,
-    pub timeout: Span,
-    /// What the `local` provider runs, if not the checks.
-    pub commands: Vec<String>,
-    /// Whether the `local` provider also runs before each push.
-    pub before_push: bool,
-    /// How often a failed job is rerun. `None` reruns only a known flake or a fault of the service, once.
-    pub reruns: Option<u32>,
-}
-
-/// The defaults for `ralph run`'s agent options.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct AgentSettings {
-    pub name: Option<String>,
-    pub model: Option<String>,
-    pub timeout: Option<Span>,
-    pub doctor_name: Option<String>,
-    pub doctor_model: Option<String>,
-}
 
 /// Whether a repository's settings may run commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,140 +23,30 @@ pub enum Consent {
     ByTrust,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            promise: "DONE".into(),
-            other_promises: Vec::new(),
-            max_iterations: Some(100),
-            max_time: None,
-            max_cost: None,
-            max_stall: None,
-            tasks: None,
-            max_attempts: 5,
-            checks: Vec::new(),
-            protect: Vec::new(),
-            unwatched: Vec::new(),
-            pass_env: Vec::new(),
-            approval: false,
-            on_event: None,
-            ralphci_logs: false,
-            setup: None,
-            git: GitSettings::default(),
-            ci: CiSettings::default(),
-            agent: AgentSettings::default(),
-            prompts: BTreeMap::new(),
-            warnings: Vec::new(),
-        }
+/// Flags, then the settings of the project that holds `folder`, then the user's, then the defaults.
+pub fn resolve(options: &Options, folder: &Path, consent: Consent) -> Result<Settings> {
+    let project = project::root(folder);
+    let mut settings = Settings { prompts: file::prompts(&project)?, ..Settings::default() };
+    if let Some(source) = Source::of_user()? {
+        source.apply(&mut settings, &project);
     }
-}
-
-impl Default for CiSettings {
-    fn default() -> Self {
-        Self {
-            enabled: false,
-            provider: ProviderName::Auto,
-            project: None,
-            url: None,
-            poll: Span::seconds(10),
-            grace: Span::minutes(2),
-            timeout: Span::minutes(30),
-            commands: Vec::new(),
-            before_push: false,
-            reruns: None,
-        }
+    let source = Source::of_project(&project)?;
+    if let Some(source) = &source {
+        source.apply(&mut settings, &project);
     }
-}
-
-impl Check {
-    pub fn of(line: &str) -> Self {
-        Self {
-            name: text::one_line(&secrets::redact(line), 60),
-            run: line.to_owned(),
-            timeout: Span::minutes(10),
-            fix: false,
-            paths: Vec::new(),
-            parallel: false,
-            reruns: None,
-        }
+    options.apply(&mut settings, folder);
+    if dunce::canonicalize(folder).is_ok_and(|folder| folder != project) {
+        let root = project.display();
+        settings
+            .warnings
+            .push(format!("Ralph runs commands in {root}. A {PROJECT_FILE} here would make this folder the project."));
     }
-
-    /// Whether it can do less when only some files have changed.
-    pub fn is_selective(&self) -> bool {
-        !self.paths.is_empty() || crate::gate::takes_files(&self.run)
+    match source {
+        Some(source) if options.trust => trust::grant(&source)?,
+        Some(source) if consent == Consent::ByTrust && source.acts(options, &settings) => trust::require(&source)?,
+        _ => {}
     }
-}
-
-impl Settings {
-    /// Flags, then the settings of the project that holds `folder`, then the user's, then the defaults.
-    pub fn resolve(options: &Options, folder: &Path, consent: Consent) -> Result<Self> {
-        let project = project::root(folder);
-        let mut settings = Self { prompts: file::prompts(&project)?, ..Self::default() };
-        if let Some(source) = Source::of_user()? {
-            source.apply(&mut settings, &project);
-        }
-        let source = Source::of_project(&project)?;
-        if let Some(source) = &source {
-            source.apply(&mut settings, &project);
-        }
-        options.apply(&mut settings, folder);
-        if dunce::canonicalize(folder).is_ok_and(|folder| folder != project) {
-            let root = project.display();
-            settings.warnings.push(format!(
-                "Ralph runs commands in {root}. A {PROJECT_FILE} here would make this folder the project."
-            ));
-        }
-        match source {
-            Some(source) if options.trust => trust::grant(&source)?,
-            Some(source) if consent == Consent::ByTrust && source.acts(options, &settings) => trust::require(&source)?,
-            _ => {}
-        }
-        Ok(settings)
-    }
-
-    /// The exact text that claims the task.
-    pub fn tag(&self) -> String {
-        format!("<promise>{}</promise>", self.promise)
-    }
-
-    /// Every promise that is a claim from this role.
-    pub fn promises(&self, role: Role) -> Vec<&str> {
-        let others = self.other_promises.iter().filter(|(own, _)| *own == role).map(|(_, promise)| promise);
-        std::iter::once(&self.promise).chain(others).map(String::as_str).collect()
-    }
-
-    /// False for the plain loop, which never looks at the project's files.
-    pub fn watches_files(&self) -> bool {
-        self.is_gated() || self.tasks.is_some() || self.max_stall.is_some()
-    }
-
-    /// Whether a claim has anything to pass.
-    pub fn is_gated(&self) -> bool {
-        !self.checks.is_empty() || !self.protect.is_empty() || self.ci.enabled
-    }
-
-    /// False for a loop with no checks and no CI, which neither reads nor writes the project's failure memory.
-    pub fn remembers(&self) -> bool {
-        !self.checks.is_empty() || self.ci.enabled
-    }
-
-    /// What the `local` provider runs.
-    pub fn ci_commands(&self) -> Vec<Check> {
-        if self.ci.commands.is_empty() {
-            return self.checks.iter().filter(|check| !check.fix).cloned().collect();
-        }
-        self.ci.commands.iter().map(|line| Check { timeout: self.ci.timeout, ..Check::of(line) }).collect()
-    }
-
-    /// Keeps CI tokens from a program that runs the agent's code.
-    pub fn withhold_tokens(&self, command: &mut Command) {
-        for name in secrets::TOKEN_VARIABLES.iter().filter(|name| !self.pass_env.iter().any(|it| it == *name)) {
-            // Naming any variable makes the spawn copy the whole environment, so absent ones are left alone.
-            if std::env::var_os(name).is_some() {
-                command.env_remove(name);
-            }
-        }
-    }
+    Ok(settings)
 }
 
 /// Lays a higher layer's value, if it has one, over a setting.

@@ -5,14 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::{Check, PullRequest, Settings, set};
-use crate::ci::ProviderName;
+use super::set;
 use crate::files::TextFile;
 use crate::span::Span;
-use crate::text;
-
-/// The longest task, in bytes: about a quarter of a million tokens.
-pub const TASK_LIMIT: u64 = 1 << 20;
+use crate::state::{Check, ProviderName, PullRequest, Settings, TASK_LIMIT};
+use crate::{ci, text};
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Loop options", args_override_self = true)]
@@ -41,7 +38,7 @@ pub struct Options {
     #[arg(long, conflicts_with_all = ["ci", "ci_provider"])]
     pub no_ci: bool,
     /// Which CI to ask; implies --ci [default: auto]
-    #[arg(long, value_name = "NAME", ignore_case = true)]
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = ci::provider_parser())]
     pub ci_provider: Option<ProviderName>,
     /// Open no pull request
     #[arg(long)]
@@ -102,7 +99,7 @@ impl Options {
             settings.checks = self.check.iter().map(|line| Check::of(line)).collect();
         }
         settings.ci.enabled = !self.no_ci && (self.ci || self.ci_provider.is_some() || settings.ci.enabled);
-        set(&mut settings.ci.provider, self.ci_provider);
+        set(&mut settings.ci.provider, self.ci_provider.clone());
         set(&mut settings.git.pr, self.no_pr.then_some(PullRequest::None));
         settings.on_event = self.on_event.clone().or(settings.on_event.take()).filter(|line| !line.trim().is_empty());
         settings.git.allow_dirty |= self.allow_dirty;
@@ -139,7 +136,7 @@ pub fn promise(value: &str) -> Result<String, String> {
         Err("the promise is empty; give a word such as DONE".into())
     } else if promise.len() > 200 || promise.contains(char::is_control) || promise.to_lowercase().contains("promise>") {
         Err("give a word or a short phrase with no tags, such as DONE".into())
-    } else if promise.eq_ignore_ascii_case(super::NEEDS_HUMAN) {
+    } else if promise.eq_ignore_ascii_case(crate::state::NEEDS_HUMAN) {
         Err("that is how the agent asks for help; choose another word".into())
     } else {
         Ok(promise)

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::agents::Kind;
 use crate::secrets;
 use crate::span::Span;
 
@@ -22,15 +21,13 @@ pub struct Agent {
 #[serde(rename_all = "snake_case")]
 pub enum Program {
     Cli {
-        kind: Kind,
+        /// Its name in `agents`.
+        kind: String,
         model: Option<String>,
         args: Vec<String>,
     },
     /// Its stdout is the reply, unless it prints the events of the CLI that `format` names.
-    Shell {
-        command: String,
-        format: Option<Kind>,
-    },
+    Shell { command: String, format: Option<String> },
     /// Not on record, most often because its command line holds a secret.
     Unknown,
 }
@@ -39,8 +36,8 @@ impl Program {
     /// `claude opus`, or the command line.
     pub fn name(&self) -> String {
         match self {
-            Self::Cli { kind, model: Some(model), .. } => format!("{} {model}", kind.spec().program),
-            Self::Cli { kind, .. } => kind.spec().program.into(),
+            Self::Cli { kind, model: Some(model), .. } => format!("{kind} {model}"),
+            Self::Cli { kind, .. } => kind.clone(),
             Self::Shell { command, .. } => command.clone(),
             Self::Unknown => "a command".into(),
         }

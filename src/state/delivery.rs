@@ -2,11 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ci::{Commit, Failure, Request};
-
-/// The headings of the warnings about the pull request. Warnings are stored as text, so these are part of the format.
-pub const NO_REQUEST: &str = "No pull request will be opened";
-pub const STALE_REQUEST: &str = "The pull request is not up to date";
+use super::{Commit, Failure, Request};
 
 impl super::Loop {
     /// The branch that gets the loop's work, if it commits or has a worktree.
@@ -14,9 +10,12 @@ impl super::Loop {
         self.delivery.as_ref().map(|it| &it.branch).or(self.variant.as_ref().map(|it| &it.branch))
     }
 
-    /// Why the pull request is missing or behind.
-    pub fn request_warnings(&self) -> impl Iterator<Item = &String> {
-        self.warnings.iter().filter(|warning| warning.starts_with(NO_REQUEST) || warning.starts_with(STALE_REQUEST))
+    pub fn red(&self) -> Option<&Red> {
+        self.delivery.as_ref()?.red.as_ref()
+    }
+
+    pub fn request(&self) -> Option<&Request> {
+        self.delivery.as_ref()?.request.as_ref()
     }
 }
 
@@ -50,6 +49,8 @@ pub struct Delivery {
     /// Of git's refusals to commit, with no commit in between.
     pub refusals: Repeats,
     pub request: Option<Request>,
+    /// Why the pull request is missing or behind.
+    pub request_trouble: Option<String>,
     /// The commit for which the pull request was brought up to date after its green.
     pub presented: Option<String>,
 }

@@ -3,8 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Awaited, Doubt, Ending, Fault, Role, Seat, Usage};
-use crate::ci::Report;
+use super::{Awaited, Doubt, Ending, Fault, Report, Role, Seat, Usage};
 use crate::span::Span;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

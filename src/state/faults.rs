@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ci::Failure;
-use crate::{digest, secrets, text};
+use super::{Failure, family};
+use crate::{digest, secrets};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -57,8 +57,12 @@ pub struct Rerun {
 
 impl Fault {
     pub fn new(origin: Origin, job: &str, log: &str) -> Self {
-        let line = |text: &str, most| text::one_line(&secrets::redact(text), most);
-        Self { origin, job: line(job, 100), cause: digest::signature(log), summary: line(digest::gist(log), 160) }
+        Self {
+            origin,
+            job: secrets::line(job, 100),
+            cause: digest::signature(log),
+            summary: secrets::line(digest::gist(log), 160),
+        }
     }
 
     pub fn of_job(origin: Origin, failure: &Failure) -> Self {
@@ -67,7 +71,6 @@ impl Fault {
 
     /// The jobs of one matrix count as one.
     pub fn is_like(&self, other: &Self) -> bool {
-        let family = crate::ci::family;
         let is_same_job =
             self.job == other.job || (self.origin == Origin::Ci && family(&self.job) == family(&other.job));
         self.origin == other.origin && self.cause == other.cause && is_same_job

@@ -1,6 +1,6 @@
 //! Whether a loop that is stored as live really is. It is worked out anew each time, from processes and transcripts.
 
-use super::{Ending, Loop, Outcome, State, transcript};
+use super::{Ending, Loop, Outcome, State};
 use crate::process::Owner;
 
 impl Loop {
@@ -9,12 +9,9 @@ impl Loop {
         let is_dead = |process: Option<Owner>| process.is_some_and(|process| !process.is_alive());
         let reason = match self.state {
             State::Ended(_) => return None,
-            _ if is_dead(self.owner) => {
-                let driver = self.seat.host().map_or("ralph run".into(), |host| host.to_string());
-                format!("{driver} exited before the loop ended")
-            }
-            State::Turn => transcript::dropped_turn(self.seat.host()?, self.transcript.as_ref()?, self.updated)?.into(),
-            _ => is_dead(self.worker).then(|| "ralph's hook was killed between two turns".to_owned())?,
+            _ if is_dead(self.owner) => return Some(Ending::of_exit(self.seat.title())),
+            State::Turn => self.transcript.as_ref()?.dropped_turn(self.updated)?,
+            _ => is_dead(self.worker).then_some("ralph's hook was killed between two turns")?,
         };
         Some(Outcome::Interrupted.because(reason))
     }

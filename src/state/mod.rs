@@ -1,11 +1,16 @@
 //! What ralph knows about a loop. These types are the stored format: a new field needs a default.
 
 mod agent;
+mod ci;
 mod delivery;
+mod ending;
 mod event;
 mod faults;
+mod files;
 mod liveness;
 mod phase;
+mod seat;
+mod settings;
 mod spent;
 mod tasks;
 mod transcript;
@@ -19,17 +24,23 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::host::Host;
 use crate::process::Owner;
-use crate::settings::Settings;
+use crate::secrets;
+
 pub use agent::{Agent, Program};
-pub use delivery::{Delivery, NO_REQUEST, Red, Repair, Repeats, STALE_REQUEST};
+pub use ci::{Commit, Failure, Job, ProviderName, Report, Request, Verdict, family};
+pub use delivery::{Delivery, Red, Repair, Repeats};
+pub use ending::{Ending, Outcome};
 pub use event::{Entry, Event};
 pub use faults::{Fault, Faults, OpenFault, Origin, Rerun};
-pub use phase::{Awaited, Chore};
+pub use files::{Ledger, Stamps, Tree};
+pub use phase::{Awaited, Chore, State};
+pub use seat::{Host, Seat};
+pub use settings::{AgentSettings, Check, MOST_RERUNS, NEEDS_HUMAN, PullRequest, Push, Settings, Strategy, TASK_LIMIT};
 pub use spent::{Spent, Usage};
 pub use tasks::{Assignment, Standing, TaskEntry, Tasks};
-pub use variant::{Checkout, Diff, Place, Variant};
+pub use transcript::{Sign, Transcript};
+pub use variant::{Checkout, Place, Variant};
 pub use work::{Gate, Scope, Setback, Sight, Work};
 
 /// The version of the stored format.
@@ -60,6 +71,8 @@ pub struct Loop {
     /// How many turns have ended with a reply.
     pub finished: u32,
     pub failures_in_a_row: u32,
+    #[serde(default)]
+    pub was_resumed: bool,
     /// The latest turn that failed, however long ago.
     pub failed_turn: Option<FailedTurn>,
     /// Whose turn the latest one is.
@@ -84,25 +97,7 @@ pub struct Loop {
     pub memory: serde_json::Value,
     /// The CLI's record of the running turn, where only that tells when the turn is dropped.
     #[serde(default)]
-    pub transcript: Option<PathBuf>,
-}
-
-/// Where the turns take place.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Seat {
-    Conversation { host: Host, session: String },
-    Terminal(Agent),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    /// The agent has the floor.
-    Turn,
-    Working(Chore),
-    Waiting(Awaited),
-    Ended(Ending),
+    pub transcript: Option<Transcript>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,23 +107,6 @@ pub enum Role {
     Builder,
     /// Repairs a red pipeline, and nothing else.
     Doctor,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ending {
-    pub outcome: Outcome,
-    pub reason: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Done,
-    Limit,
-    Blocked,
-    Cancelled,
-    Interrupted,
-    Failed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -175,6 +153,7 @@ impl Loop {
             iteration: 0,
             finished: 0,
             failures_in_a_row: 0,
+            was_resumed: false,
             failed_turn: None,
             role: Role::Builder,
             claimed: false,
@@ -217,6 +196,26 @@ impl Loop {
         if let State::Ended(ending) = &self.state { Some(ending) } else { None }
     }
 
+    pub fn is_done(&self) -> bool {
+        self.ending().is_some_and(|ending| ending.outcome == Outcome::Done)
+    }
+
+    /// The task's first line of words, for a subject, a title or a branch's name.
+    pub fn headline(&self) -> String {
+        let line = self.task.lines().find(|line| line.contains(char::is_alphanumeric)).unwrap_or("Work by ralph");
+        secrets::line(line.trim_start_matches(['#', ' ']), 72)
+    }
+
+    /// The task of the list that the Build Agent is given.
+    pub fn current_task(&self) -> Option<&Assignment> {
+        self.tasks.as_ref()?.current.as_ref()
+    }
+
+    /// Its running time, up to now or to its end.
+    pub fn running_time(&self) -> Duration {
+        self.elapsed(if self.ending().is_some() { self.updated } else { Timestamp::now() })
+    }
+
     /// How long the loop has run by `time`, not counting the times when it was stopped.
     pub fn elapsed(&self, time: Timestamp) -> Duration {
         self.spent.earlier + Duration::try_from(time.duration_since(self.since)).unwrap_or_default()
@@ -232,55 +231,6 @@ impl Loop {
         match self.settings.max_iterations {
             Some(cap) => format!("{} of {cap}", self.iteration),
             None => self.iteration.to_string(),
-        }
-    }
-}
-
-impl Seat {
-    pub fn host(&self) -> Option<Host> {
-        if let Self::Conversation { host, .. } = self { Some(*host) } else { None }
-    }
-
-    pub fn name(&self) -> &'static str {
-        self.host().map_or("run", Host::name)
-    }
-
-    pub fn agent_name(&self) -> String {
-        match self {
-            Self::Conversation { host, .. } => host.name().into(),
-            Self::Terminal(agent) => agent.builder.name(),
-        }
-    }
-
-    /// What the user types here for `cancel`, `resume` and the like.
-    pub fn command(&self, verb: &str) -> String {
-        self.host().map_or_else(|| format!("ralph {verb}"), |host| host.command(verb))
-    }
-}
-
-impl State {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Turn | Self::Working(_) => "running",
-            Self::Waiting(_) => "waiting",
-            Self::Ended(ending) => ending.outcome.name(),
-        }
-    }
-}
-
-impl Outcome {
-    pub fn because(self, reason: impl AsRef<str>) -> Ending {
-        Ending { outcome: self, reason: crate::text::one_line(&crate::secrets::redact(reason.as_ref()), 1000) }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Done => "done",
-            Self::Limit => "limit",
-            Self::Blocked => "blocked",
-            Self::Cancelled => "cancelled",
-            Self::Interrupted => "interrupted",
-            Self::Failed => "failed",
         }
     }
 }

@@ -1,8 +1,29 @@
-//! What a live loop does between two turns. `view` has the words for these.
+//! What a loop is doing. `view` has the words for these.
 
 use serde::{Deserialize, Serialize};
 
+use super::Ending;
 use crate::span::Span;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// The agent has the floor.
+    Turn,
+    Working(Chore),
+    Waiting(Awaited),
+    Ended(Ending),
+}
+
+impl State {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Turn | Self::Working(_) => "running",
+            Self::Waiting(_) => "waiting",
+            Self::Ended(ending) => ending.outcome.name(),
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::git::Diff;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Variant {
@@ -53,13 +55,6 @@ pub enum Place {
     Won,
     /// It passed, but after another.
     RunnerUp,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Diff {
-    pub files: u64,
-    pub added: u64,
-    pub removed: u64,
 }
 
 impl Variant {

@@ -1,8 +1,8 @@
-//! What is known about the project's files, and about the Review Gate's verdict on them.
+//! How far the Review Gate has got with the project's files.
 
 use serde::{Deserialize, Serialize};
 
-use crate::tree::{Ledger, Tree};
+use super::{Ledger, Tree};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -13,7 +13,9 @@ mod inbox;
 mod record;
 mod session;
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -24,7 +26,7 @@ use crate::{paths, text};
 pub use feed::EventFeed;
 pub use group::{find_group, variant_id, with_worktrees, worktree_folder};
 pub use inbox::Inbox;
-pub use record::{Record, Superseded};
+pub use record::{Record, Superseded, subscribe};
 pub use session::Session;
 
 fn project_folder(state_folder: &Path, project: &Path) -> PathBuf {

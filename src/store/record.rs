@@ -1,24 +1,35 @@
 //! One loop's folder: its state, its event log and each iteration's output.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{
+    File, OpenOptions, {self},
+};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::settings::Settings;
-use crate::state::{Agent, Ending, Entry, Event, FORMAT, Loop, Outcome, Seat, State};
-use crate::{files, outlets, paths};
+use crate::state::{Agent, Ending, Entry, Event, FORMAT, Loop, Outcome, Seat, Settings, State};
+use crate::{files, paths};
 
 const STATE: &str = "state.json";
 const DAMAGED: &str = "state.damaged.json";
 pub(super) const EVENTS: &str = "events.jsonl";
 
 type Listener = Box<dyn FnMut(&Entry)>;
+/// Takes the events that any loop has just saved, and gives warnings to log.
+type Outlet = fn(&Record, &[Entry]) -> Vec<Event>;
+
+static OUTLET: OnceLock<Outlet> = OnceLock::new();
+
+/// Passes each save of this process to `outlet`, so that notices and logs follow whichever command saved.
+pub fn subscribe(outlet: Outlet) {
+    OUTLET.get_or_init(|| outlet);
+}
 
 /// A loop as this process holds it. Changes last only once [`Record::save`] has succeeded.
 pub struct Record {
@@ -198,6 +209,11 @@ impl Record {
         lines.map_while(Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
     }
 
+    /// The event log, with the ending that a driver which died could not record.
+    pub fn events_as_seen(&self) -> impl Iterator<Item = Entry> + use<> {
+        self.events().chain(self.abandonment().map(|ending| Entry { at: self.updated, event: Event::Ended(ending) }))
+    }
+
     /// A file of its own, because replacing the state file would void a lock on that.
     pub(super) fn lock(&self) -> Result<File> {
         self.lock_file("lock")
@@ -215,8 +231,8 @@ impl Record {
         files::replace(&self.folder.join(STATE), &serde_json::to_vec(&self.state)?)?;
         let mut entries = std::mem::take(&mut self.unsaved);
         self.append(&entries)?;
-        let warnings = outlets::publish(self, &entries).into_iter().map(|event| Entry { at: self.updated, event });
-        let warnings: Vec<_> = warnings.collect();
+        let warnings = OUTLET.get().into_iter().flat_map(|outlet| outlet(self, &entries));
+        let warnings: Vec<_> = warnings.map(|event| Entry { at: self.updated, event }).collect();
         if !warnings.is_empty() {
             self.append(&warnings)?;
             entries.extend(warnings);

@@ -7,19 +7,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Record;
-use crate::host::Host;
-use crate::state::Seat;
+use crate::state::{Host, Seat};
 use crate::{files, paths, text};
 
 #[derive(Clone, Debug)]
 pub struct Session {
-    pub host: Host,
+    pub host: &'static Host,
     pub id: String,
 }
 
 impl Session {
     pub fn seat(&self) -> Seat {
-        Seat::Conversation { host: self.host, session: self.id.clone() }
+        Seat::Conversation { host: self.host.clone(), session: self.id.clone() }
     }
 
     /// The loop that this conversation last ran, unless it has been released. One that does not open is released.
@@ -60,6 +59,6 @@ impl Session {
 
     /// The id is hashed because it comes from outside, and must not choose a path.
     fn pointer(&self, state_folder: &Path) -> PathBuf {
-        state_folder.join("sessions").join(format!("{}-{}", self.host.name(), text::fingerprint(&self.id)))
+        state_folder.join("sessions").join(format!("{}-{}", self.host.name, text::fingerprint(&self.id)))
     }
 }

@@ -87,7 +87,12 @@ impl TaskList {
             ensure!(list.tasks.len() <= MOST_TASKS, "{} has more than {MOST_TASKS} tasks; split it", path.display());
         }
         if list.tasks.is_empty() {
-            bail!("{} has no tasks; write each on a line of its own, as `- [ ] Do this`", path.display());
+            let form = match path.extension().map(|end| end.to_string_lossy().to_lowercase()).as_deref() {
+                Some("json") => r#"in a list, as `{"tasks": [{"title": "Do this", "completed": false}]}`"#,
+                Some("yaml" | "yml") => "under `tasks:`, as `- title: Do this`",
+                _ => "on a line of its own, as `- [ ] Do this`",
+            };
+            bail!("{} has no tasks; write each {form}", path.display());
         }
         order::refuse_cycles(&list.tasks)?;
         list.make_keys_unique();

@@ -6,7 +6,9 @@ use std::rc::Rc;
 use anyhow::Result;
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag};
 
-use super::checkbox::{self, Checkbox};
+use super::checkbox::{
+    Checkbox, {self},
+};
 use super::source::Source;
 use crate::text;
 

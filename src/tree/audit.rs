@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use regex::bytes::Regex;
 
-use super::Ledger;
 use crate::git::Git;
+use crate::state::Ledger;
 use crate::text;
 
 const MOST_FLAGS: usize = 20;

@@ -1,6 +1,5 @@
 //! Tells whether files have changed, without git.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
@@ -8,14 +7,13 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Context, Result, ensure};
 use globset::{GlobBuilder, GlobSet};
 
+use crate::paths::slashed;
+use crate::state::Stamps;
 use crate::text;
 
 /// Larger files are told apart by size and time, since reading them every turn would be slow.
 const LARGEST_READ: u64 = 8 << 20;
 const MOST_FILES: usize = 200_000;
-
-/// Files by their path from a root, each with a stamp that changes when its content does.
-pub type Stamps = BTreeMap<String, String>;
 
 /// `None` if the file is gone.
 pub fn stamp(path: &Path) -> Option<String> {
@@ -45,11 +43,6 @@ pub fn walk(root: &Path) -> Result<Vec<String>> {
     let paths: Vec<_> = paths.take(MOST_FILES + 1).collect();
     ensure!(paths.len() <= MOST_FILES, "{} holds over {MOST_FILES} files; add some to .gitignore", root.display());
     Ok(paths)
-}
-
-/// A relative path as git writes it.
-pub fn slashed(path: &Path) -> String {
-    path.components().map(|part| part.as_os_str().to_string_lossy()).collect::<Vec<_>>().join("/")
 }
 
 /// A pattern matches the files that it names, and all below the folders that it names.

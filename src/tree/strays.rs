@@ -7,9 +7,10 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 
-use super::{Files, Ledger, stamps};
+use super::{Files, stamps};
 use crate::git::Git;
 use crate::secrets;
+use crate::state::Ledger;
 
 const MOST: usize = 20_000;
 

@@ -6,7 +6,9 @@
 mod plan;
 mod worktree;
 
-use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::ControlFlow::{
+    Break, Continue, {self},
+};
 use std::sync::Mutex;
 use std::thread;
 
@@ -14,11 +16,14 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
 use crate::process::{Owner, signals};
-use crate::runner::{self, Console, Crew, Detail};
-use crate::settings::AgentSettings;
+use crate::runner::{
+    Console, Crew, Detail, {self},
+};
 use crate::settings::options::Limits;
-use crate::state::{Agent, Ending, Loop, Outcome, Place, Seat};
-use crate::store::{self, Record, Superseded};
+use crate::state::{Agent, AgentSettings, Ending, Loop, Outcome, Place, Seat};
+use crate::store::{
+    Record, Superseded, {self},
+};
 use crate::{engine, view};
 pub use plan::Breadth;
 pub use worktree::sweep;
@@ -80,7 +85,9 @@ fn see_through(entrant: &Entrant, console: &Console, is_alone: bool) -> Result<(
         }
         Ok(Break(ending)) => record.end(ending).map(drop),
         Err(error) if error.is::<Superseded>() => Ok(()),
-        Err(error) => record.end(interruption().unwrap_or(Outcome::Blocked.because(format!("{error:#}")))).map(drop),
+        Err(error) => {
+            record.end(Ending::of_signal().unwrap_or(Outcome::Blocked.because(format!("{error:#}")))).map(drop)
+        }
     };
     let closed = worktree::close(&mut record);
     // A loop says nothing after a cancel, so the pull request of one that lost would say that it still runs.
@@ -98,7 +105,7 @@ fn set_out(record: &mut Record, agent: &Agent) -> Result<ControlFlow<Ending, Cre
     let waited = record.elapsed(Timestamp::now()) - record.spent.earlier;
     record.variant.iter_mut().for_each(|variant| variant.queued += waited);
     let limit = engine::limit_reached(record)?.map(|reason| Outcome::Limit.because(reason));
-    if let Some(ending) = interruption().or(limit) {
+    if let Some(ending) = Ending::of_signal().or(limit) {
         return Ok(Break(ending));
     }
     worktree::open(record)?;
@@ -117,10 +124,6 @@ fn sum_up(mut records: Vec<Record>, console: &Console) -> Ending {
         console.conclude(view::error(&error));
     }
     ending
-}
-
-fn interruption() -> Option<Ending> {
-    signals::received().map(|signal| Outcome::Interrupted.because(format!("stopped by {}", signal.name)))
 }
 
 fn best_ending(records: &[Record]) -> Ending {
@@ -146,10 +149,10 @@ pub fn resume(
         if let Some(live) = run.iter().find(|record| record.is_live()) {
             bail!("run {} is still going; cancel it first, or resume one of its loops by its id", live.run());
         }
-        let is_done = |record: &Record| record.ending().is_some_and(|ending| ending.outcome == Outcome::Done);
+
         if let Some(winner) = run.iter().find(|record| record.place() == Some(Place::Won)) {
             let (id, all) = (winner.id.clone(), winner.variant.as_ref().is_some_and(|variant| variant.all));
-            run.retain(|record| !is_done(record) && (all || record.id == id));
+            run.retain(|record| !record.is_done() && (all || record.id == id));
             ensure!(!run.is_empty(), "loop {id} has won; to go on with another variant all the same, give its id");
         }
     }
@@ -162,7 +165,9 @@ pub fn resume(
         let Seat::Terminal(before) = &record.seat else { bail!("loop {} has no agent of its own", record.id) };
         let agent = agent(before, &record.settings.agent)?;
         Crew::gather(&agent, record.home(), limits.max_cost.or(record.settings.max_cost))?;
-        engine::resume(&mut record, Seat::Terminal(agent.without_secrets()), Owner::this_process(), limits)?;
+        engine::resume(&mut record, Seat::Terminal(agent.without_secrets()), Owner::this_process(), |it| {
+            limits.apply(it)
+        })?;
         record.state = plan::queued();
         record.save()?;
         Ok(Entrant { id: record.id.clone(), agent })

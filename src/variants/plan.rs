@@ -8,9 +8,11 @@ use clap::Args;
 use super::Entrant;
 use crate::git::Git;
 use crate::runner::Crew;
-use crate::settings::{PullRequest, options};
-use crate::state::{Agent, Awaited, Loop, Seat, State, Variant};
-use crate::store::{self, Record};
+use crate::settings::options;
+use crate::state::{Agent, Awaited, Loop, PullRequest, Seat, State, Variant};
+use crate::store::{
+    Record, {self},
+};
 use crate::{engine, text};
 
 /// An id has two digits for a variant's number.

@@ -1,16 +1,21 @@
 //! A variant's worktree, from its checkout to its removal. It is never removed before its work is on the branch.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::git::Git;
-use crate::process::{self, signals};
-use crate::settings::Check;
+use crate::process::{
+    signals, {self},
+};
 use crate::span::Span;
-use crate::state::{Checkout, Chore, Event, Loop, Outcome, State, Variant};
-use crate::store::{self, Record};
+use crate::state::{Check, Checkout, Chore, Event, Loop, State, Variant};
+use crate::store::{
+    Record, {self},
+};
 use crate::tree::Files;
 use crate::{engine, gate, paths, text};
 
@@ -59,7 +64,8 @@ fn set_up(record: &mut Record, variant: &Variant) -> Result<()> {
     record.state = State::Working(Chore::RunningSetup);
     record.save()?;
     let setup = Check { timeout: Span(SETUP_LIMIT.0.min(record.time_left())), ..Check::of(&line) };
-    let mut command = gate::command(&setup, &record.project, &record.settings);
+    let mut command = process::shell(&line);
+    record.settings.confine(&mut command, &record.project);
     record.brand(command.env("RALPH_PROJECT", &variant.home));
     let ran = gate::run(&setup, command, &|| record.is_superseded())?;
     match ran.problem(&setup) {
@@ -112,14 +118,12 @@ fn keep(record: &mut Record, variant: &Variant, git: Git) -> Result<()> {
 }
 
 fn message(state: &Loop) -> String {
-    let (headline, id) = (engine::headline(&state.task), &state.id);
-    match state.ending().map(|ending| ending.outcome) {
-        Some(Outcome::Done) => format!("{headline}\n\nThe work of ralph loop {id}."),
-        _ => format!(
-            "{}\n\nWhat ralph loop {id} had when it stopped. It may not pass the checks.",
-            text::one_line(&format!("Unfinished: {headline}"), 72)
-        ),
+    let (headline, id) = (state.headline(), &state.id);
+    if state.is_done() {
+        return format!("{headline}\n\nThe work of ralph loop {id}.");
     }
+    let subject = text::one_line(&format!("Unfinished: {headline}"), 72);
+    format!("{subject}\n\nWhat ralph loop {id} had when it stopped. It may not pass the checks.")
 }
 
 /// Closes the worktrees whose ralph was killed. Gives what the user should be told.

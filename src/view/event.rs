@@ -1,7 +1,6 @@
 //! Each event of the log, as one line.
 
-use crate::ci::{Report, Verdict};
-use crate::state::{Doubt, Event, Role};
+use crate::state::{Doubt, Event, Report, Role, Verdict};
 use crate::text;
 
 pub fn event(event: &Event) -> String {

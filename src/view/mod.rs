@@ -12,9 +12,8 @@ pub mod variants;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::host::Host;
 use crate::span::Span;
-use crate::state::{Entry, Gate, Loop, Outcome, Role, Usage};
+use crate::state::{Entry, Gate, Host, Loop, Outcome, Role, Usage};
 use crate::{secrets, text};
 pub use event::event;
 pub use memory::{history, recurrence};
@@ -25,7 +24,7 @@ pub use status::{status, status_json, summary};
 pub use table::table;
 
 pub fn error(error: &anyhow::Error) -> String {
-    format!("ralph: {}", text::printable(&secrets::redact(&format!("{error:#}"))))
+    format!("ralph: {}", secrets::shown(&format!("{error:#}")))
 }
 
 /// JSON in printable ASCII, which no terminal or code page can misread. Gemini corrupts long replies in raw UTF-8.
@@ -48,7 +47,7 @@ pub fn event_json(entry: &Entry, id: Option<&str>) -> String {
     json(&value)
 }
 
-pub fn help(host: Host) -> String {
+pub fn help(host: &Host) -> String {
     let mut help = include_str!("help.txt").trim_end().to_owned();
     for verb in ["cancel", "status", "resume", "help"] {
         help = help.replace(&format!("/ralph:{verb}"), &host.command(verb));
@@ -83,7 +82,7 @@ pub fn usage(usage: &Usage) -> String {
 
 /// What keeps the work from being accepted just now.
 fn failure(state: &Loop) -> Option<String> {
-    let red = state.delivery.as_ref().and_then(|delivery| delivery.red.as_ref());
+    let red = state.red();
     match (&state.work.gate, red) {
         (Gate::Failed(setback), _) => Some(setback.summary()),
         (_, Some(red)) => Some(format!("CI on {} is red in {}", text::short_sha(&red.commit.sha), red.jobs())),
@@ -93,7 +92,7 @@ fn failure(state: &Loop) -> Option<String> {
 
 /// The one line that an iteration shows.
 pub fn turn(state: &Loop) -> String {
-    let job = match (state.role, state.tasks.as_ref().and_then(|tasks| tasks.current.as_ref())) {
+    let job = match (state.role, state.current_task()) {
         (Role::Doctor, _) => ", the CI Doctor's turn".into(),
         (Role::Builder, Some(task)) => format!(": {}", text::one_line(&task.title, 60)),
         (Role::Builder, None) => String::new(),
@@ -121,7 +120,7 @@ pub fn ending(state: &Loop) -> String {
     lines.extend(left_out(state));
     lines.extend(state.variant.as_ref().and_then(variants::whereabouts));
     lines.extend(request_url(state).map(|url| format!("Pull request: {url}")));
-    lines.extend(state.request_warnings().cloned());
+    lines.extend(state.delivery.as_ref().and_then(|delivery| delivery.request_trouble.clone()));
     if ending.outcome != Outcome::Done {
         let is_spent = state.settings.max_cost.is_some_and(|most| state.spent.of_budget() >= most);
         lines.push(if is_spent {
@@ -134,7 +133,7 @@ pub fn ending(state: &Loop) -> String {
 }
 
 fn request_url(state: &Loop) -> Option<String> {
-    Some(text::one_line(&state.delivery.as_ref()?.request.as_ref()?.url, 200))
+    Some(text::one_line(&state.request()?.url, 200))
 }
 
 pub fn ago(time: Timestamp) -> String {

@@ -31,7 +31,7 @@ pub fn request_body(state: &Loop, status: &str) -> String {
         Span::rounded(state.elapsed(Timestamp::now())),
         super::usage(&state.spent.usage),
     ));
-    text::printable(&secrets::redact(&parts.join("\n\n"))).into_owned()
+    secrets::shown(&parts.join("\n\n"))
 }
 
 fn section(title: &str, items: impl Iterator<Item = String>) -> Option<String> {

@@ -1,20 +1,18 @@
 //! What a loop says before its first turn.
 
 use super::left_out;
-use crate::settings::Push;
-use crate::state::{Loop, Seat};
+use crate::state::{Loop, Push, Seat};
 use crate::{secrets, text};
 
 /// What will happen, and how to stop it.
 pub fn start(state: &Loop, warnings: &[String]) -> String {
-    let verb = if state.finished == 0 { "started" } else { "resumed" };
-    let goal = match &state.tasks {
-        Some(tasks) => format!(
-            "the agent has printed {} for each of {}",
-            state.settings.tag(),
-            text::count(tasks.progress().1 - tasks.progress().0, "open task")
-        ),
-        None => format!("the agent prints {}", state.settings.tag()),
+    let verb = if state.was_resumed { "resumed" } else { "started" };
+    let tag = state.settings.tag();
+    let goal = match state.tasks.as_ref().map(|tasks| tasks.progress()).map(|(done, all)| all - done) {
+        None => format!("the agent prints {tag}"),
+        Some(0) => "the work is proved, as no task is open".into(),
+        Some(1) => format!("the agent prints {tag} for the one open task"),
+        Some(open) => format!("the agent has printed {tag} for each of {open} open tasks"),
     };
     let cancel = match &state.seat {
         Seat::Conversation { host, .. } => format!("{}, or `ralph cancel` in a terminal", host.command("cancel")),
@@ -27,7 +25,7 @@ pub fn start(state: &Loop, warnings: &[String]) -> String {
     lines.extend(plan(state));
     lines.push(format!("To stop it: {cancel}."));
     lines.extend(state.warnings.iter().chain(warnings).cloned());
-    text::printable(&secrets::redact(&lines.join("\n"))).into_owned()
+    secrets::shown(&lines.join("\n"))
 }
 
 pub(super) fn limits(state: &Loop) -> String {
@@ -57,7 +55,7 @@ pub(super) fn plan(state: &Loop) -> Vec<String> {
             (Some(_), Push::Never) => ", waits for your own push,".into(),
             (Some(remote), _) => format!(", pushes it to {remote},"),
         };
-        let (branch, provider) = (&delivery.branch, settings.ci.provider);
+        let (branch, provider) = (&delivery.branch, &settings.ci.provider);
         lines.push(format!("It commits what passes on {branch}{push} and ends only when CI ({provider}) is green."));
         lines.extend(left_out(state));
     }

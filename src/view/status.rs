@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::{ago, failure, phase, request_url, usage, variants};
-use crate::host::Host;
 use crate::state::{Loop, State};
 use crate::text;
 
@@ -16,7 +15,7 @@ pub fn summary(state: &Loop) -> String {
 /// A loop in full.
 pub fn status(state: &Loop) -> String {
     let state = state.as_seen();
-    let place = state.seat.host().map_or("ralph run".into(), |host| host.to_string());
+    let place = state.seat.title();
     let mut lines = vec![
         format!("Loop {} is {}, in {place}", state.id, state.state.name().replace("limit", "at its limit")),
         format!("  Task       {}", text::one_line(&state.task, 100)),
@@ -39,8 +38,11 @@ pub fn status(state: &Loop) -> String {
     lines.extend(request_url(&state).map(|url| format!("  Request    {url}")));
     lines.extend(state.work.flags.iter().map(|flag| format!("  Review     {flag}")));
     lines.extend(state.faults.flakes.iter().map(|flake| format!("  Flaky      {flake}")));
-    if state.state == State::Turn && state.seat.host() == Some(Host::Gemini) {
-        lines.push("  If Gemini is idle, Esc or its loop detection ended the turn; /ralph:resume goes on.".into());
+    if state.state == State::Turn && state.transcript.is_some() {
+        lines.push(format!(
+            "  If {place} is idle, it has dropped the turn, as on Esc; {} goes on.",
+            state.seat.command("resume")
+        ));
     }
     lines.join("\n")
 }

@@ -56,7 +56,7 @@ pub fn table(events: impl Iterator<Item = Entry>) -> String {
             .push([format!("and {} more", names.len() - MOST_ROWS).as_str(), "", "", "", "", "", ""].map(String::from));
     }
     lines.extend((names.len() > 1).then(|| total.cells("Total")));
-    align(&lines)
+    text::columns(&lines, 1..6)
 }
 
 impl Row {
@@ -82,17 +82,4 @@ impl Row {
         let (iterations, time) = (self.iterations.to_string(), Span::seconds(self.time.as_secs()).to_string());
         [text::one_line(name, 28), iterations, time, input, output, cost, self.result.into()]
     }
-}
-
-/// Words to the left and figures to the right.
-fn align(lines: &[[String; 7]]) -> String {
-    use console::{Alignment, measure_text_width, pad_str};
-    let widths: [usize; 7] =
-        std::array::from_fn(|column| lines.iter().map(|line| measure_text_width(&line[column])).max().unwrap_or(0));
-    let pad = |(column, cell): (usize, &String)| {
-        let side = if column == 0 || column == 6 { Alignment::Left } else { Alignment::Right };
-        pad_str(cell, widths[column], side, None).into_owned()
-    };
-    let lines = lines.iter().map(|line| line.iter().enumerate().map(pad).collect::<Vec<_>>().join("  "));
-    lines.map(|line| line.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }

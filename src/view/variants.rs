@@ -1,10 +1,10 @@
 //! A run of variants as a whole: what it will do, and how they compare.
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::git::Diff;
 use crate::span::Span;
-use crate::state::{Diff, Loop, Outcome, Place, Variant};
+use crate::state::{Loop, Place, Variant};
 use crate::{secrets, text};
 
 pub const HEADINGS: [&str; 8] = ["Loop", "Agent", "Result", "Iterations", "Time", "Cost", "Diff", "Branch"];
@@ -14,7 +14,7 @@ pub fn start(group: &[&Loop]) -> String {
     let Some((first, variant)) = group.first().and_then(|first| Some((first, first.variant.as_ref()?))) else {
         return String::new();
     };
-    let verb = if group.iter().all(|state| state.spent.earlier.is_zero()) { "started" } else { "resumed" };
+    let verb = if first.was_resumed { "resumed" } else { "started" };
     let (count, task) = (text::count(group.len(), "variant"), text::one_line(&first.task, 70));
     let rest = if variant.all { "the rest run to their end" } else { "the rest are stopped" };
     let mut lines = vec![
@@ -28,18 +28,13 @@ pub fn start(group: &[&Loop]) -> String {
     }
     lines.push("To stop them: Ctrl-C, or `ralph cancel` in another terminal.".into());
     lines.extend(first.warnings.iter().cloned());
-    text::printable(&secrets::redact(&lines.join("\n"))).into_owned()
+    secrets::shown(&lines.join("\n"))
 }
 
 /// The variants side by side, for a terminal.
 pub fn table(group: &[&Loop]) -> String {
     let rows: Vec<_> = [HEADINGS.map(String::from)].into_iter().chain(group.iter().map(|state| row(state))).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let line = |row: &[String; 8]| {
-        let cells = row.iter().enumerate().map(|(column, cell)| format!("{cell:<0$}  ", width(column)));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    text::columns(&rows, 0..0)
 }
 
 /// The same table in Markdown, with each cell set as code.
@@ -53,12 +48,12 @@ pub fn markdown_table(group: &[&Loop]) -> String {
 pub fn row(state: &Loop) -> [String; 8] {
     let state = state.as_seen();
     let variant = state.variant.clone().unwrap_or_default();
-    let until = if state.ending().is_some() { state.updated } else { Timestamp::now() };
+
     let unknown = || "-".to_owned();
-    let time = variant.is_prepared.then(|| Span::rounded(state.elapsed(until).saturating_sub(variant.queued)));
+    let time = variant.is_prepared.then(|| Span::rounded(state.running_time().saturating_sub(variant.queued)));
     [
         state.id.clone(),
-        text::one_line(&secrets::redact(&state.seat.agent_name()), 24),
+        secrets::line(&state.seat.agent_name(), 24),
         if is_winner(&state) { "won" } else { state.state.name() }.into(),
         state.finished.to_string(),
         time.map_or_else(unknown, |time| time.to_string()),
@@ -76,7 +71,7 @@ fn size(diff: Diff) -> String {
 }
 
 fn is_winner(state: &Loop) -> bool {
-    state.place() == Some(Place::Won) && state.ending().is_some_and(|ending| ending.outcome == Outcome::Done)
+    state.place() == Some(Place::Won) && state.is_done()
 }
 
 pub fn status(group: &[&Loop]) -> String {

@@ -14,6 +14,7 @@ mod gate;
 mod gemini;
 mod init;
 mod install;
+mod layers;
 mod limits;
 mod manual;
 mod memory;

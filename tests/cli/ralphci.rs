@@ -203,7 +203,7 @@ fn a_wrong_value_is_refused_before_any_turn() {
     for (config, message) in [
         (r#"{"ci": {"enabled": "maybe"}}"#, "`ci.enabled` is \"maybe\"; give true or false"),
         (r#"{"ci": false}"#, "`ci` must be an object"),
-        (r#"{"runner": "eliza"}"#, "give claude or cursor"),
+        (r#"{"runner": "eliza"}"#, "give claude or gemini"),
         (r#"{"reviewGate": {"testTimeoutSeconds": -1}}"#, "a number of 0 or more"),
         ("{\n\"runner\": }", "line 2"),
         ("[]", "one object"),

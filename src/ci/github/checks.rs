@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::Github;
 use crate::ci::hosted::{Adapter, Entry, Evidence, Survey, human, keep_first};
 use crate::ci::http::{Api, Fault, Tolerate, encode};
-use crate::ci::{self, Commit, Verdict};
+use crate::ci::{self};
 use crate::files::TextFile;
+use crate::state::{Commit, Verdict};
 
 const NEVER_STARTED: &str = "The workflow failed before any job ran, which usually means that its file is not valid:";
 const WORKFLOW_LIMIT: u64 = 1 << 20;

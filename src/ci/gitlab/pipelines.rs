@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Gitlab, project_path};
+use crate::ci::Run;
 use crate::ci::hosted::{Adapter, Entry, Evidence, Survey, human, keep_first};
 use crate::ci::http::{Api, Fault, Tolerate, encode};
-use crate::ci::{Commit, Run, Verdict};
+use crate::state::{Commit, Verdict};
 
 /// How deep triggered pipelines are followed. Below that, the status that their trigger job shows is taken.
 const MOST_DEPTH: usize = 4;

@@ -100,7 +100,7 @@ impl<T> Tolerate<T> for Result<T, Fault> {
 
 /// A service's words, fit for one line of a terminal, a log or a prompt.
 pub fn tidy(words: &str) -> String {
-    text::one_line(&secrets::redact(&text::printable(words)), 600)
+    secrets::line(words, 600)
 }
 
 /// The messages in an error's body, in whichever of the services' shapes. An HTML page has none.

@@ -18,7 +18,7 @@ use ureq::{Agent, AsSendBody, Body};
 pub use fault::{Fault, Tolerate, tidy};
 pub use url::{Url, encode, encode_path};
 
-use super::site::{Service, Site};
+use super::site::Site;
 use super::token::Token;
 use crate::process::signals;
 use crate::text;
@@ -180,7 +180,7 @@ impl Api {
     }
 
     fn call(&self, mut call: Call) -> Result<Response<Body>, Fault> {
-        let service = self.site.service.title();
+        let service = self.site.service.title;
         let asked = match call.kind {
             Kind::Log | Kind::Presigned => "the request for a log".to_owned(),
             _ => format!("{} {}", call.method, call.url.path()),
@@ -211,16 +211,10 @@ impl Api {
         }
         let mut request = Request::builder().method(&call.method).uri(call.url.as_str());
         if call.url.has_origin_of(&self.site.base) && !matches!(call.kind, Kind::Presigned) {
-            let token = &self.token.secret;
-            request = match self.site.service {
-                Service::Circleci => request.header("circle-token", token).header("accept", "application/json"),
-                Service::Github => request
-                    .header("authorization", format!("Bearer {token}"))
-                    .header("accept", "application/vnd.github+json")
-                    .header("x-github-api-version", "2022-11-28"),
-                // Unlike PRIVATE-TOKEN, this also takes the OAuth token of `glab auth login`.
-                Service::Gitlab => request.header("authorization", format!("Bearer {token}")),
-            };
+            let (name, scheme) = self.site.service.token_header;
+            request = request.header(name, format!("{scheme}{}", self.token.secret));
+            request =
+                self.site.service.headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
         }
         match call.kind {
             Kind::Write(body) => {
@@ -242,12 +236,12 @@ impl Api {
         serde_json::from_slice(body).map_err(|error| {
             let is_page = body.trim_ascii_start().starts_with(b"<");
             let problem = if is_page { "it is a web page, not JSON".into() } else { error.to_string() };
-            Fault::transient(format!("cannot read {}'s answer to {}: {problem}", self.site.service.title(), url.path()))
+            Fault::transient(format!("cannot read {}'s answer to {}: {problem}", self.site.service.title, url.path()))
         })
     }
 
     fn too_many_pages(&self, path: &str) -> Fault {
-        Fault::human(format!("{} has more than the limit of {MOST_PAGES} pages at {path}", self.site.service.title()))
+        Fault::human(format!("{} has more than the limit of {MOST_PAGES} pages at {path}", self.site.service.title))
     }
 }
 

@@ -4,16 +4,18 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::remember::{self, Judged};
+use super::remember::{
+    Judged, {self},
+};
 use super::with_files;
 use crate::engine::{rules, set_state};
-use crate::gate::{self, Checked, Overseer, Selection};
+use crate::gate::{
+    Checked, Overseer, Selection, {self},
+};
 use crate::memory::Memory;
-use crate::settings::Check;
 use crate::span::Span;
-use crate::state::{Chore, Event, Fault, Origin, Scope, Setback, State};
+use crate::state::{Check, Chore, Event, Fault, Origin, Scope, Setback, State, Tree};
 use crate::store::Record;
-use crate::tree::Tree;
 
 struct InLoop<'a> {
     record: &'a mut Record,
@@ -43,7 +45,7 @@ pub fn run(record: &mut Record, checks: &[Check], tree: &Tree, scope: Scope) -> 
 
 impl Overseer for InLoop<'_> {
     fn prepare(&self, command: &mut Command) {
-        gate::prepare(command, &self.record.project, &self.record.settings);
+        self.record.settings.confine(command, &self.record.project);
         self.record.brand(command);
     }
 

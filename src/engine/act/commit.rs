@@ -72,14 +72,8 @@ fn subject(state: &Loop, delivery: &Delivery) -> String {
         (Some(red), _) => format!("Fix CI: {}", red.jobs()),
         (None, Some(_)) if !delivery.tasks_done.is_empty() => delivery.tasks_done.join("; "),
         (None, Some(tasks)) => format!("Work on: {}", tasks.current.as_ref().map_or(&state.task, |task| &task.title)),
-        (None, None) if state.claimed => headline(&state.task),
-        (None, None) => format!("Work on: {}", headline(&state.task)),
+        (None, None) if state.claimed => state.headline(),
+        (None, None) => format!("Work on: {}", state.headline()),
     };
     text::one_line(&subject, 72)
-}
-
-/// The task's first line of words, for a subject, a title or a branch's name.
-pub fn headline(task: &str) -> String {
-    let line = task.lines().find(|line| line.contains(char::is_alphanumeric)).unwrap_or("Work by ralph");
-    text::one_line(&secrets::redact(line.trim_start_matches(['#', ' '])), 72)
 }

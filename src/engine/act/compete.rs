@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::engine::facts::Fact;
-use crate::engine::{cancel, set_state};
+use crate::engine::{cancel_all, set_state};
 use crate::state::{Chore, Outcome, State};
 use crate::store::Record;
 
@@ -12,10 +12,7 @@ pub fn compete(record: &mut Record) -> Result<Fact> {
     set_state(record, State::Working(Chore::Competing))?;
     let has_won = record.claim_win()?;
     if has_won && record.variant.as_ref().is_some_and(|variant| !variant.all) {
-        // The queued ones first, or they would start as the others stop.
-        for mut rival in record.rivals().into_iter().rev() {
-            cancel(&mut rival, Outcome::Cancelled.because(format!("loop {} won", record.id)))?;
-        }
+        cancel_all(&mut record.rivals(), &Outcome::Cancelled.because(format!("loop {} won", record.id)))?;
     }
     Ok(Fact::Placed { has_won })
 }

@@ -8,6 +8,8 @@ mod push;
 mod remember;
 mod request;
 mod rerun;
+mod service;
+mod tick;
 mod verify;
 mod watch;
 
@@ -17,23 +19,23 @@ use anyhow::{Context, Result, anyhow};
 
 use super::facts::Fact;
 use super::rules::Action;
-use super::{Halt, set_state, sleep};
-use crate::ci::CiError;
+use super::{Halt, rules, set_state, sleep};
 use crate::git::Git;
-use crate::state::{Awaited, Chore, Delivery, Event, Loop, Outcome, State};
+use crate::secrets;
+use crate::state::{Awaited, Chore, Delivery, Event, Ledger, Loop, Outcome, State};
 use crate::store::Record;
 use crate::tree::Files;
-pub use commit::headline;
+
 pub use compete::count_rivals_cost;
-pub use prepare::{ci_target, prepare_delivery, task_branch};
+pub use prepare::{prepare_delivery, task_branch};
 pub use request::report_ending;
-pub use verify::task_entries;
+pub use tick::task_entries;
 
 pub fn perform(record: &mut Record, action: Action) -> Result<Fact> {
     match action {
         Action::Look => verify::look(record),
         Action::Gate(scope) => verify::gate(record, scope),
-        Action::Mark => verify::mark(record),
+        Action::Mark => tick::mark(record),
         Action::Commit => commit::commit(record),
         Action::Rehearse => watch::rehearse(record),
         Action::Push => push::push(record),
@@ -67,6 +69,14 @@ fn with_files<T>(record: &Record, work: impl FnOnce(Files) -> Result<T>) -> Resu
     work(Files::new(&record.project, git, &record.settings))
 }
 
+/// Changes the ledger only if all of `work` succeeds.
+fn with_ledger<T>(record: &mut Record, work: impl FnOnce(Files, &mut Ledger) -> Result<T>) -> Result<T> {
+    let mut ledger = record.work.ledger.clone();
+    let result = with_files(record, |files| work(files, &mut ledger))?;
+    record.work.ledger = ledger;
+    Ok(result)
+}
+
 fn with_git<T>(record: &Record, work: impl FnOnce(Git) -> Result<T>) -> Result<T> {
     with_files(record, |files| work(files.git.context("the project is no longer a git repository")?))
 }
@@ -77,31 +87,26 @@ fn delivery(state: &Loop) -> Result<&Delivery> {
 
 /// Asks the CI service to do something, and again after a passing fault. The inner error is the service's last.
 fn ask_ci<T>(record: &mut Record, chore: Chore, mut ask: impl FnMut(&Record) -> Result<T>) -> Result<Result<T>> {
-    const TRIES: u64 = 3;
-    const LONGEST_PAUSE: Duration = Duration::from_secs(60);
     let mut tries = 0;
     loop {
         set_state(record, State::Working(chore.clone()))?;
         tries += 1;
         let answer = ask(record);
-        match answer.as_ref().err().and_then(|error| error.downcast_ref()) {
-            Some(CiError::Transient { retry_after, .. })
-                if tries < TRIES && retry_after.is_none_or(|pause| pause <= LONGEST_PAUSE) =>
-            {
-                sleep(record, retry_after.unwrap_or(Duration::from_secs(tries)))?;
-            }
-            _ => return Ok(answer),
+        match answer.as_ref().err().and_then(|error| rules::pause_before_asking_again(error.downcast_ref()?, tries)) {
+            Some(pause) => sleep(record, pause)?,
+            None => return Ok(answer),
         }
     }
 }
 
-/// Tells the user, once, of trouble that does not stop the loop.
-fn warn(record: &mut Record, message: &str) {
-    let message = crate::text::one_line(&crate::secrets::redact(message), 400);
+/// Tells the user, once, of trouble that does not stop the loop. Gives the message as it is shown.
+fn warn(record: &mut Record, message: &str) -> String {
+    let message = secrets::line(message, 400);
     if !record.warnings.contains(&message) {
         record.warnings.push(message.clone());
-        record.log(Event::Warning { message });
+        record.log(Event::Warning { message: message.clone() });
     }
+    message
 }
 
 fn blocked(reason: impl AsRef<str>) -> anyhow::Error {

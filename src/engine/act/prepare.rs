@@ -2,23 +2,14 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::commit::headline;
 use crate::ci::local::Local;
-use crate::ci::{self, CiError, Commit, Provider, ProviderName, Target};
+use crate::ci::{
+    CiError, Provider, Target, {self},
+};
+use crate::engine::rules;
 use crate::git::{Git, Remote};
-use crate::settings::{PullRequest, Settings, Strategy};
-use crate::state::{Delivery, Loop, NO_REQUEST};
+use crate::state::{Commit, Delivery, Loop, ProviderName, PullRequest, Settings, Strategy};
 use crate::text;
-
-pub fn ci_target(settings: &Settings, git: Git, remote: Option<&str>) -> Target {
-    Target {
-        provider: settings.ci.provider,
-        project: settings.ci.project.clone(),
-        root: git.top.to_owned(),
-        remote_url: remote.and_then(|remote| git.remote_url(remote)),
-        base_url: settings.ci.url.clone(),
-    }
-}
 
 /// Its last act is to make the loop's branch, so a refusal leaves the repository as it was.
 pub fn prepare_delivery(state: &mut Loop) -> Result<()> {
@@ -26,7 +17,7 @@ pub fn prepare_delivery(state: &mut Loop) -> Result<()> {
     let git = Git::around(&project).context("CI needs a git repository")?;
     let (start, from) = check_work_tree(git, &state.settings)?;
     let remote = git.remote_name(&from)?;
-    let target = ci_target(&state.settings, git, remote.as_deref());
+    let target = Target::of(&state.settings, git, remote.as_deref());
     state.settings.ci.provider = ci::detect(&target)?;
     let is_local = state.settings.ci.provider == ProviderName::Local;
     if is_local || state.settings.ci.before_push {
@@ -53,7 +44,11 @@ pub fn prepare_delivery(state: &mut Loop) -> Result<()> {
         state.warnings.push(format!("{from} is an earlier loop's branch. For unrelated work, switch branches first."));
     }
     let wants_request = state.settings.git.pr != PullRequest::None && remote.is_some();
-    let base = base.filter(|base| wants_request && *base != branch && has_forge(&target, &mut state.warnings));
+    let base = base.filter(|base| wants_request && *base != branch);
+    // CI can do without a pull request, so a forge that is out of reach only costs a warning.
+    let has_forge = if base.is_some() { has_forge(&target) } else { Ok(false) };
+    let request_trouble = has_forge.as_ref().err().map(|error| format!("No pull request will be opened: {error:#}"));
+    state.warnings.extend(request_trouble.clone());
     if is_new {
         git.create_branch(&branch)?;
     }
@@ -62,7 +57,8 @@ pub fn prepare_delivery(state: &mut Loop) -> Result<()> {
         // A branch that is red already is repaired first. Local CI has no history to ask about.
         watched: if is_local { Vec::new() } else { vec![Commit { sha: start.clone(), branch: from }] },
         branch,
-        base,
+        base: base.filter(|_| has_forge.unwrap_or(false)),
+        request_trouble,
         remote,
         start,
         ..Delivery::default()
@@ -87,29 +83,21 @@ fn check_work_tree(git: Git, settings: &Settings) -> Result<(String, String)> {
     Ok((head, branch))
 }
 
-/// CI can do without a pull request, so a forge that is out of reach only costs a warning.
-fn has_forge(target: &Target, warnings: &mut Vec<String>) -> bool {
-    let checked = ci::forge(target).and_then(|forge| match forge {
-        Some(mut forge) => Ok(persist(|| forge.check_access()).map(|()| true)?),
-        None => Ok(false),
-    });
-    checked.unwrap_or_else(|error| {
-        warnings.push(format!("{NO_REQUEST}: {error:#}"));
-        false
-    })
+fn has_forge(target: &Target) -> Result<bool> {
+    let Some(mut forge) = ci::forge(target)? else { return Ok(false) };
+    Ok(persist(|| forge.check_access()).map(|()| true)?)
 }
 
-/// Gives a service that stumbles two more chances.
 fn persist(mut request: impl FnMut() -> Result<(), CiError>) -> Result<(), CiError> {
-    for seconds in [1, 2] {
-        match request() {
-            Err(CiError::Transient { retry_after, .. }) if retry_after.is_none_or(|pause| pause.as_secs() <= 30) => {
-                std::thread::sleep(retry_after.unwrap_or(std::time::Duration::from_secs(seconds)));
-            }
-            answer => return answer,
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        let answer = request();
+        match answer.as_ref().err().and_then(|error| rules::pause_before_asking_again(error, tries)) {
+            Some(pause) => std::thread::sleep(pause),
+            None => return answer,
         }
     }
-    request()
 }
 
 /// The branch that the settings or the task list ask for, or else `ralph/` and the task's first words.
@@ -125,7 +113,7 @@ fn branch_name(state: &Loop, git: Git, remote: &Remote) -> String {
 
 /// `ralph/` and the task's first words.
 pub fn task_branch(state: &Loop, is_taken: impl Fn(&str) -> bool) -> String {
-    let headline = headline(&state.task).to_ascii_lowercase();
+    let headline = state.headline().to_ascii_lowercase();
     let words: Vec<_> =
         headline.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(6).collect();
     let slug = if words.is_empty() { state.id.clone() } else { words.join("-") };

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{blocked, delivery, request, with_git};
-use crate::engine::facts::Fact;
+use crate::engine::facts::{Fact, Progress};
 use crate::engine::{set_state, sleep};
 use crate::git::Refusal;
 use crate::span::Span;
@@ -23,7 +23,7 @@ const PASSING_FAULTS: [&str; 6] = [
 
 pub fn push(record: &mut Record) -> Result<Fact> {
     let (branch, sha) = (delivery(record)?.branch.clone(), record.work.tree.head.clone());
-    let Some(remote) = delivery(record)?.remote.clone() else { return Ok(Fact::Pushed) };
+    let Some(remote) = delivery(record)?.remote.clone() else { return Ok(Fact::Delivery(Progress::Pushed)) };
     let mut pauses = RETRY_PAUSES.into_iter();
     loop {
         set_state(record, State::Working(Chore::Pushing { branch: branch.clone() }))?;
@@ -44,12 +44,12 @@ pub fn push(record: &mut Record) -> Result<Fact> {
     }
     record.log(Event::Pushed { sha, branch });
     request::update(record, "The loop is running.")?;
-    Ok(Fact::Pushed)
+    Ok(Fact::Delivery(Progress::Pushed))
 }
 
 pub fn await_push(record: &mut Record) -> Result<Fact> {
     let (branch, sha) = (delivery(record)?.branch.clone(), record.work.tree.head.clone());
-    let Some(remote) = delivery(record)?.remote.clone() else { return Ok(Fact::Pushed) };
+    let Some(remote) = delivery(record)?.remote.clone() else { return Ok(Fact::Delivery(Progress::Pushed)) };
     set_state(record, State::Waiting(Awaited::UsersPush { remote: remote.clone(), branch: branch.clone() }))?;
     loop {
         // A remote that does not answer now may do so later.
@@ -57,7 +57,7 @@ pub fn await_push(record: &mut Record) -> Result<Fact> {
             with_git(record, |git| Ok((git.resolve(&branch), git.list_remote(&remote).unwrap_or_default())))?;
         if listed.tips.get(&branch) == Some(&sha) {
             request::update(record, "The loop is running.")?;
-            return Ok(Fact::Pushed);
+            return Ok(Fact::Delivery(Progress::Pushed));
         }
         if head.is_some_and(|head| head != sha) {
             return Ok(Fact::HeadMoved);

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 
 use super::with_git;
-use crate::memory::{self, Fate, Fix, Memory};
+use crate::memory::{
+    Fate, Fix, Memory, {self},
+};
 use crate::state::{Event, Fault, OpenFault, Origin};
 use crate::store::Record;
 use crate::{secrets, text};
@@ -76,13 +78,12 @@ fn fix(record: &Record, open: &OpenFault, judged: Judged, fate: Fate) -> Fix {
             git(&["diff-tree", "-r", "-z", "--name-only", &open.object, judged.object]),
         ),
     };
-    let line = |text: &str, most| text::one_line(&secrets::redact(text), most);
     Fix {
         at: Timestamp::now(),
         by: record.id.clone(),
         commit: open.repair.clone(),
-        subject: subject.map(|subject| line(&subject, 160)).filter(|subject| !subject.is_empty()),
-        files: line(&text::listing(&files), 400),
+        subject: subject.map(|subject| secrets::line(&subject, 160)).filter(|subject| !subject.is_empty()),
+        files: secrets::line(&text::listing(&files), 400),
         fate,
     }
 }

@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result};
 
-use super::commit::headline;
-use super::{ask_ci, ci_target, delivery, warn, with_git};
-use crate::ci::{self, Proposal, Request};
-use crate::engine::facts::Fact;
+use super::{ask_ci, delivery, warn, with_git};
+use crate::ci::{
+    Proposal, {self},
+};
+use crate::engine::facts::{Fact, Progress};
 use crate::engine::is_stopped;
-use crate::settings::PullRequest;
-use crate::state::{Chore, Ending, Event, Outcome, Place, STALE_REQUEST};
+use crate::state::{Chore, Ending, Event, Outcome, Place, PullRequest, Request};
 use crate::store::Record;
 use crate::view;
 
@@ -20,13 +20,12 @@ pub fn present(record: &mut Record) -> Result<Fact> {
     let is_ready = record.tasks.as_ref().is_none_or(|tasks| tasks.are_all_done());
     let is_ready = is_ready && record.place().is_none_or(|place| place == Place::Won);
     let status = format!("CI is green on {}.", record.work.tree.head);
-    keep_current(record, &status, is_ready).map(|()| Fact::Presented)
+    keep_current(record, &status, is_ready).map(|()| Fact::Delivery(Progress::Presented))
 }
 
 /// Says on the pull request why a loop stopped short. After a cancel or a signal, ralph does nothing more.
 pub fn report_ending(record: &mut Record, ending: &Ending) {
-    let has_request = record.delivery.as_ref().is_some_and(|delivery| delivery.request.is_some());
-    if has_request && ending.outcome != Outcome::Done && !is_stopped(record) {
+    if record.request().is_some() && ending.outcome != Outcome::Done && !is_stopped(record) {
         // The loop is ending whatever comes of this.
         let _ = write(record, &format!("The loop ended as {}: {}", ending.outcome.name(), ending.reason), false);
     }
@@ -37,20 +36,22 @@ fn keep_current(record: &mut Record, status: &str, is_ready: bool) -> Result<()>
     if delivery(record)?.base.is_none() || delivery(record)?.start == record.work.tree.head {
         return Ok(());
     }
-    match ask_ci(record, Chore::UpdatingRequest, |record| write(record, status, is_ready))? {
-        Ok(request) if delivery(record)?.request.as_ref() == Some(&request) => {}
-        Ok(request) => {
-            record.log(Event::PullRequest { url: request.url.clone(), draft: request.draft });
-            record.delivery.iter_mut().for_each(|delivery| delivery.request = Some(request.clone()));
-        }
-        Err(error) => warn(record, &format!("{STALE_REQUEST}: {error:#}")),
+    let written = ask_ci(record, Chore::UpdatingRequest, |record| write(record, status, is_ready))?;
+    let trouble = written.as_ref().err().map(|error| format!("The pull request is not up to date: {error:#}"));
+    let trouble = trouble.map(|message| warn(record, &message));
+    let news = written.ok().filter(|request| record.request() != Some(request));
+    if let Some(Request { url, draft, .. }) = news.clone() {
+        record.log(Event::PullRequest { url, draft });
+    }
+    if let Some(delivery) = &mut record.delivery {
+        (delivery.request, delivery.request_trouble) = (news.or(delivery.request.take()), trouble);
     }
     Ok(())
 }
 
 fn write(record: &Record, status: &str, is_ready: bool) -> Result<Request> {
     let delivery = delivery(record)?;
-    let target = with_git(record, |git| Ok(ci_target(&record.settings, git, delivery.remote.as_deref())))?;
+    let target = with_git(record, |git| Ok(ci::Target::of(&record.settings, git, delivery.remote.as_deref())))?;
     let mut forge = ci::forge(&target)?.context("the remote has no pull requests")?;
     let body = view::request_body(record, status);
     let mut request = match delivery.request.clone() {
@@ -58,7 +59,7 @@ fn write(record: &Record, status: &str, is_ready: bool) -> Result<Request> {
         None => forge.ensure_request(&Proposal {
             branch: &delivery.branch,
             base: delivery.base.as_deref().unwrap_or_default(),
-            title: &headline(&record.task),
+            title: &record.headline(),
             body: &body,
             draft: record.settings.git.pr == PullRequest::Draft,
         })?,

@@ -5,13 +5,14 @@ use std::collections::HashSet;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::remember::{self, Judged};
+use super::remember::{
+    Judged, {self},
+};
 use super::{ask_ci, delivery, warn};
-use crate::ci::{Attempt, CiError, Commit, Failure, Report, Run, Verdict};
+use crate::ci::{Attempt, CiError, Run};
 use crate::engine::rules;
 use crate::memory::Memory;
-use crate::settings::MOST_RERUNS;
-use crate::state::{Chore, Event, Fault, Loop, Origin, Rerun};
+use crate::state::{Chore, Commit, Event, Failure, Fault, Loop, MOST_RERUNS, Origin, Report, Rerun, Verdict};
 use crate::store::Record;
 
 /// How many reruns of other commits are kept in mind.

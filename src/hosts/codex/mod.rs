@@ -9,6 +9,9 @@ pub mod transcript;
 #[cfg_attr(not(unix), path = "no_watcher.rs")]
 mod watcher;
 
+mod setup;
+
+use std::borrow::Cow::Borrowed;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -20,13 +23,14 @@ use super::conversation::{Response, Situation};
 use super::slash::Command;
 use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
-use crate::host::Host;
 use crate::process::Owner;
-use crate::state::{Ending, Outcome};
+use crate::state::{Ending, Host, Outcome};
 use crate::store::Inbox;
 use crate::{text, view};
 
-pub const ADAPTER: Adapter = Adapter { answer, notice };
+pub static ADAPTER: Adapter = Adapter { host: &HOST, setup: &setup::Codex, answer, notice };
+static HOST: Host =
+    Host { name: Borrowed("codex"), title: Borrowed("Codex"), prefix: Borrowed("$ralph "), reports_cost: false };
 
 /// Codex cuts the middle out of a hook's text at about 10,000 bytes.
 const TEXT_LIMIT: usize = 9_000;
@@ -80,7 +84,7 @@ fn answer(json: &str) -> Result<Option<Value>> {
     if payload.agent_id.is_some() {
         return Ok(None);
     }
-    let open = || Conversation::open(Host::Codex, &payload.session_id);
+    let open = || Conversation::open(&HOST, &payload.session_id);
     match payload.hook_event_name.as_str() {
         "UserPromptSubmit" => prompt_submitted(&mut open()?, &payload),
         "Stop" => stopped(&mut open()?, payload),

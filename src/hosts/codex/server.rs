@@ -8,8 +8,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tungstenite::{Message, WebSocket};
 
-use crate::paths;
-
 const SOCKET: &str = "app-server-control/app-server-control.sock";
 const PATIENCE: Duration = Duration::from_secs(30);
 /// How many of a thread's newest turns are looked at.
@@ -49,7 +47,7 @@ impl Turn {
 
 impl Thread {
     pub fn connect(id: &str) -> Result<Self> {
-        let home = paths::from_env("CODEX_HOME").map_or_else(|| paths::home().map(|it| it.join(".codex")), Ok)?;
+        let home = super::setup::home()?;
         // The path is a link, and may itself be too long for a socket's address.
         let stream = home.join(SOCKET).canonicalize().and_then(UnixStream::connect);
         let stream = stream.context("cannot reach Codex's background server")?;

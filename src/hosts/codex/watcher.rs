@@ -14,11 +14,12 @@ use serde::{Deserialize, Serialize};
 
 use super::server::{Facts, Thread};
 use super::transcript::{Reader, TurnEnd};
-use super::{Conversation, Payload, fingerprint, interruption};
-use crate::agents::{self, Fault};
+use super::{Conversation, HOST, Payload, fingerprint, interruption};
+use crate::agents::{
+    Fault, {self},
+};
 use crate::engine::Turn;
 use crate::engine::prompt::Shape;
-use crate::host::Host;
 use crate::hosts::conversation::Response;
 use crate::process::Owner;
 use crate::state::Outcome;
@@ -75,7 +76,7 @@ pub fn watch(json: &str) -> Result<()> {
     let mut watch: Watch = serde_json::from_str(json)?;
     let Some(end) = watch.wait() else { return Ok(()) };
 
-    let mut conversation = Conversation::open(Host::Codex, &watch.session_id)?;
+    let mut conversation = Conversation::open(&HOST, &watch.session_id)?;
     if conversation.live().is_none() || !conversation.memory.watcher.is_some_and(Owner::is_this_process) {
         return Ok(());
     }
@@ -86,7 +87,7 @@ pub fn watch(json: &str) -> Result<()> {
 }
 
 fn failed_turn(message: String) -> Turn {
-    Fault { cause: agents::codex::cause(&message), message }.into_turn(&Host::Codex.to_string(), None)
+    Fault { cause: agents::codex::cause(&message), message }.into_turn(&HOST.title, None)
 }
 
 impl Watch {
@@ -125,7 +126,7 @@ impl Watch {
             Some(error) if self.is_served => match conversation.turn_ended(failed_turn(error), Shape::default())? {
                 Response::Turn { .. } => self.start_next(conversation),
                 // Only a hook can show the user why the loop has ended.
-                Response::Notice(_) => Thread::connect(&self.session_id)?.start_turn(&Host::Codex.command("status")),
+                Response::Notice(_) => Thread::connect(&self.session_id)?.start_turn(&HOST.command("status")),
                 Response::Silent => Ok(()),
             },
             Some(error) => anyhow::bail!("its turn failed: {error}"),

@@ -9,11 +9,12 @@ use serde::de::DeserializeOwned;
 use super::{Conversation, Response, Situation};
 use crate::hosts::slash::{Command, Start};
 use crate::process::{Owner, signals};
-use crate::settings::options::Limits;
-use crate::settings::{Consent, Settings, project};
+use crate::settings::{Consent, project};
 use crate::state::{Loop, Outcome};
-use crate::store::{self, Record};
-use crate::{engine, ralphci, text, view};
+use crate::store::{
+    Record, {self},
+};
+use crate::{engine, ralphci, settings, text, view};
 
 impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     /// Answers one of ralph's commands. A new or resumed loop gets `memory`. Wrong usage is a notice, not an error.
@@ -35,7 +36,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let Start { task, options, stray_option } = Start::parse(arguments).with_context(usage)?;
         let task = options.task(task, situation.folder).with_context(usage)?;
         let project = project::root(situation.folder);
-        let mut settings = Settings::resolve(&options, situation.folder, Consent::ByTrust)?;
+        let mut settings = settings::resolve(&options, situation.folder, Consent::ByTrust)?;
         situation.shape.task_is_shown &= options.prompt_file.is_none() && !task.trim().is_empty();
         situation.warnings.extend(stray_option.map(|option| {
             format!("`{}` is taken as part of the task, and has no effect. Options go before or after the task, and a value of \
@@ -58,7 +59,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         // A command gets through only once the CLI has left the loop's turn, so the loop is not running any more.
         self.end(Outcome::Interrupted.because("its turn was cut short"))?;
         record.reload()?;
-        engine::resume(&mut record, self.session.seat(), Owner::calling_cli(), &Limits::default())?;
+        engine::resume(&mut record, self.session.seat(), Owner::calling_cli(), |_| {})?;
         situation.shape.task_is_shown = false;
         self.begin(record, &situation, memory)
     }

@@ -9,13 +9,18 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::engine::prompt::{self, Shape};
-use crate::engine::{self, Decision, Turn};
-use crate::host::Host;
+use crate::engine::prompt::{
+    Shape, {self},
+};
+use crate::engine::{
+    Decision, Turn, {self},
+};
 use crate::process::signals;
 use crate::settings::project;
-use crate::state::{Ending, Loop, Outcome, State, Usage};
-use crate::store::{self, Record, Session, Superseded};
+use crate::state::{Ending, Host, Loop, Outcome, State, Transcript, Usage};
+use crate::store::{
+    Record, Session, Superseded, {self},
+};
 use crate::{secrets, view};
 
 /// What the CLI should do.
@@ -50,7 +55,7 @@ pub struct Conversation<M> {
 
 impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     /// Writes nothing when there is no loop. An empty id never has one.
-    pub fn open(host: Host, session_id: &str) -> Result<Self> {
+    pub fn open(host: &'static Host, session_id: &str) -> Result<Self> {
         let session = Session { host, id: session_id.to_owned() };
         let record = if session_id.is_empty() { None } else { session.record()? };
         if let Some(ending) = record.as_ref().filter(|record| record.was_damaged()).and_then(|record| record.ending()) {
@@ -115,24 +120,27 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// The user has sent a prompt of their own, so the loop must never come back to life.
     pub fn moved_on(&mut self) -> Result<()> {
-        self.end_unless_abandoned(Outcome::Cancelled, "you moved on to another prompt")
+        self.end_unless_abandoned(Outcome::Cancelled.because("you moved on to another prompt"))
     }
 
     /// The CLI turns out to have left the loop's turn without saying so.
     pub fn cut_short(&mut self, how: &str) -> Result<()> {
-        self.end_unless_abandoned(Outcome::Interrupted, how)
+        self.end_unless_abandoned(Outcome::Interrupted.because(how))
     }
 
     /// A loop that had died before keeps the reason for that.
-    fn end_unless_abandoned(&mut self, outcome: Outcome, reason: &str) -> Result<()> {
+    fn end_unless_abandoned(&mut self, ending: Ending) -> Result<()> {
         let Some(record) = &self.record else { return Ok(()) };
-        self.end(record.abandonment().unwrap_or_else(|| outcome.because(reason))).map(drop)
+        self.end(record.abandonment().unwrap_or(ending)).map(drop)
     }
 
     /// The CLI has exited, or has put another conversation in this one's place.
     pub fn closed(&mut self, is_replaced: bool) -> Result<()> {
-        let exit = format!("{} exited before the loop ended", self.session.host);
-        self.cut_short(if is_replaced { "you left or cleared its conversation" } else { &exit })
+        if is_replaced {
+            self.cut_short("you left or cleared its conversation")
+        } else {
+            self.end_unless_abandoned(Ending::of_exit(&self.session.host.title))
+        }
     }
 
     /// Ends the loop for a reason that only the adapter sees: Esc, an error with no way to retry, a closed session.
@@ -167,9 +175,9 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     }
 
     /// Like [`Self::save`], and notes the transcript that will tell if the CLI drops this turn.
-    pub fn watch(&mut self, transcript: Option<&Path>) -> Result<bool> {
+    pub fn watch(&mut self, transcript: Option<Transcript>) -> Result<bool> {
         if let Some(record) = &mut self.record {
-            record.transcript = transcript.map(Path::to_owned);
+            record.transcript = transcript;
         }
         self.save()
     }

@@ -8,9 +8,11 @@ use std::sync::mpsc;
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
-use super::{Context, Form, Installed, Setup, first_loop, hooks_in};
-use crate::install::assets::{self, MARK};
+use crate::install::assets::{
+    MARK, {self},
+};
 use crate::install::plan::Plan;
+use crate::install::setup::{Context, Form, Installed, Setup, first_loop, hooks_in};
 use crate::install::site::{Dialect, PATIENCE, Version};
 use crate::install::{Finding, Site, handlers, shown, toml};
 use crate::paths;
@@ -29,7 +31,7 @@ pub struct Codex;
 
 impl Setup for Codex {
     fn folder(&self) -> Result<PathBuf> {
-        paths::from_env("CODEX_HOME").map_or_else(|| Ok(paths::home()?.join(".codex")), Ok)
+        home()
     }
 
     fn folder_variables(&self) -> &'static [&'static str] {
@@ -142,6 +144,10 @@ impl Setup for Codex {
         let trust = "trust the hooks, once: when Codex says \"Hooks need review\", choose \"Trust all and continue\"";
         vec![trust.into(), start]
     }
+}
+
+pub fn home() -> Result<PathBuf> {
+    paths::from_env_or_home("CODEX_HOME", ".codex")
 }
 
 fn feature(config: &toml_edit::Table, name: &str) -> Option<bool> {

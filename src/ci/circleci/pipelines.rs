@@ -1,17 +1,20 @@
-//! CircleCI: pipelines, workflows, jobs and tests from API v2, and logs from v1.1, which alone has them.
+//! What CircleCI says about a commit: pipelines, workflows, jobs and tests from API v2, and logs from v1.1.
 
 use std::cmp::Reverse;
 use std::fmt;
-use std::io::{self, Read, Write};
+use std::io::{
+    Read, Write, {self},
+};
 
 use jiff::Timestamp;
 use serde::de::{Error as _, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::hosted::{Adapter, Entry, Evidence, Survey, human, keep_first};
-use super::http::{Api, Fault, encode, encode_path};
-use super::{Commit, Run, Verdict};
+use crate::ci::Run;
+use crate::ci::hosted::{Adapter, Entry, Evidence, Survey, human, keep_first};
+use crate::ci::http::{Api, Fault, encode, encode_path};
+use crate::state::{Commit, Verdict};
 
 /// The API has no filter for a commit, so it is sought among this many of the branch's newest pipelines.
 const MOST_PIPELINES: usize = 100;

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use jsonc_parser::ParseOptions;
 
-use super::{Form, Installed, Setup};
-use crate::install::assets::{self, MARK};
+use crate::install::assets::{
+    MARK, {self},
+};
 use crate::install::plan::Plan;
+use crate::install::setup::{Form, Installed, Setup};
 use crate::install::site::Version;
 use crate::install::{Finding, Site, binary};
 use crate::paths;
@@ -18,8 +20,7 @@ pub struct Opencode;
 
 impl Setup for Opencode {
     fn folder(&self) -> Result<PathBuf> {
-        let default = || paths::home().map(|home| home.join(".config"));
-        Ok(paths::from_env("XDG_CONFIG_HOME").map_or_else(default, Ok)?.join("opencode"))
+        Ok(paths::config_folder()?.join("opencode"))
     }
 
     fn folder_variables(&self) -> &'static [&'static str] {

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::{Form, Installed, Setup, file_that_sets, hooks_in};
 use crate::install::assets::MARK;
 use crate::install::plan::Plan;
+use crate::install::setup::{Form, Installed, Setup, file_that_sets, hooks_in};
 use crate::install::site::{Dialect, Version};
 use crate::install::{Finding, Site, handlers, shown};
 use crate::paths;

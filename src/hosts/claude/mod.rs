@@ -3,6 +3,9 @@
 //! Where the plugin's mod is loaded, `Stop` lets the turn end. The mod then resets the context and sends the next
 //! prompt, and tells of that in the `Mod…` events. Without it, `Stop` continues the turn, and the context is kept.
 
+mod setup;
+
+use std::borrow::Cow::Borrowed;
 use std::env;
 use std::path::PathBuf;
 
@@ -16,11 +19,12 @@ use super::slash::Command;
 use crate::agents::{Cause, Fault};
 use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
-use crate::host::Host;
-use crate::state::Outcome;
+use crate::state::{Host, Outcome, Sign, Transcript};
 use crate::text;
 
-pub const ADAPTER: Adapter = Adapter { answer, notice };
+pub static ADAPTER: Adapter = Adapter { host: &HOST, setup: &setup::Claude, answer, notice };
+static HOST: Host =
+    Host { name: Borrowed("claude"), title: Borrowed("Claude Code"), prefix: Borrowed("/ralph:"), reports_cost: false };
 
 /// Claude Code swaps an `additionalContext` of over 10,000 characters for a preview.
 const IN_CONTEXT: Shape = Shape { task_is_shown: false, is_escaped: false, limit: Some(9_500) };
@@ -78,7 +82,7 @@ fn answer(payload: &str) -> Result<Option<Value>> {
     if event.agent_id.is_some() {
         return Ok(None);
     }
-    let talk = &mut Talk::open(Host::Claude, &event.session_id)?;
+    let talk = &mut Talk::open(&HOST, &event.session_id)?;
     let is_running = matches!(talk.memory, Phase::Running(_) | Phase::Sent(_));
     match event.hook_event_name.as_str() {
         "UserPromptSubmit" => prompt_submitted(talk, &event),
@@ -115,7 +119,7 @@ fn prompt_submitted(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
             Response::Notice(message) => Some(block(&message)),
             Response::Turn { prompt, notice } => {
                 // The mod reports Esc itself.
-                talk.watch(event.transcript_path.as_deref().filter(|_| !has_mod()))?;
+                talk.watch(transcript(event).filter(|_| !has_mod()))?;
                 Some(add_context(event, &prompt, &notice))
             }
         });
@@ -179,7 +183,7 @@ fn stop_failure(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
     let error = event.last_assistant_message.clone().unwrap_or_else(|| event.error.clone());
     if has_mod() {
         let fault = Fault { cause: Cause::of_claude(&event.error), message: error };
-        return judge(talk, event, fault.into_turn(Host::Claude.name(), None));
+        return judge(talk, event, fault.into_turn(&HOST.title, None));
     }
     // This hook cannot start a turn.
     talk.end(Outcome::Interrupted.because(format!("the turn failed: {error}"))).map(show)
@@ -234,6 +238,16 @@ fn mod_reset(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
         talk.hand_over(&event.current_session_id)
     };
     Ok(is_saved?.then(|| json!({"prompt": prompt, "systemMessage": notice})))
+}
+
+fn transcript(event: &Event) -> Option<Transcript> {
+    let esc = Sign {
+        kind: "user".into(),
+        place: "/message/content/0/text".into(),
+        start: "[Request interrupted by user".into(),
+        reason: "you pressed Esc".into(),
+    };
+    Some(Transcript { path: event.transcript_path.clone()?, signs: vec![esc] })
 }
 
 /// The mod sets this variable once it is loaded in the terminal UI.

@@ -1,5 +1,8 @@
 //! OpenCode, whose events come from the plugin in `hooks/opencode`.
 
+mod setup;
+
+use std::borrow::Cow::Borrowed;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -12,10 +15,11 @@ use super::slash::Command;
 use crate::agents::opencode::read_error;
 use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
-use crate::host::Host;
-use crate::state::{Ending, Outcome, Usage};
+use crate::state::{Ending, Host, Outcome, Usage};
 
-pub const ADAPTER: Adapter = Adapter { answer, notice };
+pub static ADAPTER: Adapter = Adapter { host: &HOST, setup: &setup::Opencode, answer, notice };
+static HOST: Host =
+    Host { name: Borrowed("opencode"), title: Borrowed("OpenCode"), prefix: Borrowed("/ralph:"), reports_cost: true };
 
 const HEADLESS: &str = "ralph: `opencode run` exits after one turn, so it cannot loop; use `ralph run` instead.";
 
@@ -72,7 +76,7 @@ struct Memory {
 
 fn answer(payload: &str) -> Result<Option<Value>> {
     let Payload { session, event } = serde_json::from_str(payload).context("cannot read OpenCode's event")?;
-    let mut conversation = Conversation::<Memory>::open(Host::Opencode, &session)?;
+    let mut conversation = Conversation::<Memory>::open(&HOST, &session)?;
     let response = match event {
         Event::Command(typed) => command(&mut conversation, &typed)?,
         Event::Message { text, mid_turn: true } => conversation.steer(&text).map(|()| Response::Silent)?,
@@ -126,7 +130,7 @@ impl Idle {
         match (self.error, self.finish.as_deref()) {
             (Some(error), _) if error["name"] != "MessageAbortedError" => {
                 let (fault, reset) = read_error(&error);
-                Ok(fault.into_turn(&Host::Opencode.to_string(), reset))
+                Ok(fault.into_turn(&HOST.title, reset))
             }
             (Some(_), _) | (None, None) => Err(Outcome::Interrupted.because("you stopped its turn")),
             (None, Some("tool-calls")) => Err(Outcome::Interrupted.because("a tool call was refused")),

@@ -6,9 +6,11 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Context, Form, Installed, Setup, file_that_sets, first_loop, hooks_in};
-use crate::install::assets::{self, MARK};
+use crate::install::assets::{
+    MARK, {self},
+};
 use crate::install::plan::Plan;
+use crate::install::setup::{Context, Form, Installed, Setup, file_that_sets, first_loop, hooks_in};
 use crate::install::site::{Dialect, Version};
 use crate::install::{Finding, Severity, Site, handlers, shown};
 use crate::paths;
@@ -26,7 +28,7 @@ pub struct Claude;
 
 impl Setup for Claude {
     fn folder(&self) -> Result<PathBuf> {
-        paths::from_env("CLAUDE_CONFIG_DIR").map_or_else(|| Ok(paths::home()?.join(".claude")), Ok)
+        paths::from_env_or_home("CLAUDE_CONFIG_DIR", ".claude")
     }
 
     fn folder_variables(&self) -> &'static [&'static str] {
@@ -35,6 +37,10 @@ impl Setup for Claude {
 
     fn oldest_version(&self) -> Version {
         Version(2, 1, 47)
+    }
+
+    fn has_classic_form(&self) -> bool {
+        true
     }
 
     fn install(&self, site: &Site, form: Form, plan: &mut Plan) -> Result<()> {

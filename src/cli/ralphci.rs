@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 
-use super::config::{NO_SERVER, ONLY_GREEN, ONLY_PASSED};
-use crate::settings::{Options, PullRequest, Push, Settings, Strategy, options};
+use crate::ralphci::config::{NO_SERVER, ONLY_GREEN, ONLY_PASSED};
+use crate::settings::{Options, options};
 use crate::span::Span;
+use crate::state::{PullRequest, Push, Settings, Strategy};
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "RalphCI's options")]

@@ -1,9 +1,4 @@
-//! What each CLI needs. A new CLI is one file here and one line in [`setup`].
-
-mod claude;
-mod codex;
-mod gemini;
-mod opencode;
+//! What a CLI needs, as its adapter says it.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,18 +10,9 @@ use serde_json::Value;
 use super::plan::Plan;
 use super::site::{Version, read_json};
 use super::{Finding, Site, binary, handlers, shown};
-use crate::host::Host;
+use crate::state::Host;
 
-pub fn setup(host: Host) -> &'static dyn Setup {
-    match host {
-        Host::Gemini => &gemini::Gemini,
-        Host::Claude => &claude::Claude,
-        Host::Codex => &codex::Codex,
-        Host::Opencode => &opencode::Opencode,
-    }
-}
-
-pub trait Setup {
+pub trait Setup: Sync {
     /// Where the CLI keeps the user's settings.
     fn folder(&self) -> Result<PathBuf>;
 
@@ -35,6 +21,10 @@ pub trait Setup {
 
     /// The first version with the hooks that a loop needs.
     fn oldest_version(&self) -> Version;
+
+    fn has_classic_form(&self) -> bool {
+        false
+    }
 
     fn install(&self, site: &Site, form: Form, plan: &mut Plan) -> Result<()>;
 
@@ -83,13 +73,13 @@ pub struct Installed {
 }
 
 /// The commands of ralph's handlers in a hooks or settings file.
-fn hooks_in(site: &Site, file: &Path) -> Vec<Command> {
+pub fn hooks_in(site: &Site, file: &Path) -> Vec<Command> {
     let file = read_json(file).unwrap_or_default();
     handlers::ours(site, &file).iter().filter_map(|handler| binary::handler_command(handler.value)).collect()
 }
 
 /// The settings file that gives a switch this value. The user's own file yields to those of the current folder.
-fn file_that_sets(site: &Site, local: &[&str], place: &str, value: bool) -> Option<String> {
+pub fn file_that_sets(site: &Site, local: &[&str], place: &str, value: bool) -> Option<String> {
     let here = std::env::current_dir().unwrap_or_default();
     let files = local.iter().map(|name| here.join(name)).chain([site.path("settings.json")]);
     let mut settings =
@@ -97,6 +87,6 @@ fn file_that_sets(site: &Site, local: &[&str], place: &str, value: bool) -> Opti
     settings.next().filter(|(found, _)| *found == value).map(|(_, file)| shown(&file))
 }
 
-fn first_loop(host: Host, command: &str) -> String {
-    format!("start `{}` and type: {command} \"your task\" --max-iterations=10", host.name())
+pub fn first_loop(host: &Host, command: &str) -> String {
+    format!("start `{}` and type: {command} \"your task\" --max-iterations=10", host.name)
 }

@@ -4,6 +4,27 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ProviderName {
+    #[default]
+    Auto,
+    Local,
+    #[serde(untagged)]
+    Hosted(String),
+}
+
+/// The name as settings and flags spell it.
+impl fmt::Display for ProviderName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Auto => "auto",
+            Self::Local => "local",
+            Self::Hosted(name) => name,
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Commit {
     /// In full.
@@ -84,24 +105,23 @@ pub struct Failure {
     pub log: String,
 }
 
-/// One failed try at a job.
-#[derive(Clone, Debug)]
-pub struct Attempt {
-    pub job: String,
-    /// Another after a rerun. Empty where the service has none.
-    pub id: String,
-    /// Whether the service says that the fault is its own.
-    pub is_outage: bool,
-    /// `None` if it cannot be rerun.
-    pub run: Option<Run>,
+/// An open pull request or merge request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub number: u64,
+    pub url: String,
+    pub draft: bool,
+    /// Whether ralph opened it, in this loop or an earlier one. A person's draft is theirs to mark ready.
+    pub ours: bool,
 }
 
-/// A workflow or pipeline, whose failed jobs can be rerun once it is over.
-#[derive(Clone, Debug, Default)]
-pub struct Run {
-    pub id: String,
-    pub is_over: bool,
-    /// The request that reruns it.
-    pub(super) path: String,
-    pub(super) body: serde_json::Value,
+/// A job's name without what a matrix adds to it: `test (linux, 3.12)`, `test: [linux]`, `test 2/4`, `test-3.12`.
+pub fn family(job: &str) -> &str {
+    let own = job.rfind(" / ").map_or(0, |at| at + 3);
+    let starts_values = |&at: &usize| match &job.as_bytes()[at..] {
+        [b' ', b'(', ..] | [b':', b' ', b'[', ..] => true,
+        [b' ' | b'-', b'0'..=b'9', ..] => at > own,
+        _ => false,
+    };
+    &job[..(1..job.len()).find(starts_values).unwrap_or(job.len())]
 }

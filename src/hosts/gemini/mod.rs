@@ -1,5 +1,8 @@
 //! Gemini CLI: `BeforeAgent` sees each prompt, and `AfterAgent` ends a turn or starts the next in a fresh context.
 
+mod setup;
+
+use std::borrow::Cow::Borrowed;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -11,10 +14,12 @@ use super::conversation::{Conversation, Response, Situation};
 use super::slash::Command;
 use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
-use crate::host::Host;
+use crate::state::{Host, Sign, Transcript};
 use crate::text;
 
-pub const ADAPTER: Adapter = Adapter { answer, notice };
+pub static ADAPTER: Adapter = Adapter { host: &HOST, setup: &setup::Gemini, answer, notice };
+static HOST: Host =
+    Host { name: Borrowed("gemini"), title: Borrowed("Gemini CLI"), prefix: Borrowed("/ralph:"), reports_cost: false };
 
 /// What `prompt_response` holds until the model has said anything.
 const NO_TEXT: &str = "[no response text]";
@@ -54,7 +59,7 @@ struct Memory {
 
 fn answer(payload: &str) -> Result<Option<Value>> {
     let event: Event = serde_json::from_str(payload).context("cannot read Gemini CLI's event")?;
-    let mut conversation = Conversation::open(Host::Gemini, &event.session_id)?;
+    let mut conversation = Conversation::open(&HOST, &event.session_id)?;
     match event.hook_event_name.as_str() {
         "BeforeAgent" => before_agent(&mut conversation, &event),
         "AfterAgent" => after_agent(&mut conversation, &event),
@@ -66,7 +71,7 @@ fn answer(payload: &str) -> Result<Option<Value>> {
 fn before_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Result<Option<Value>> {
     let has_loop = conversation.live().is_some() || conversation.has_just_ended();
     if has_loop && text::fingerprint(&event.prompt) == conversation.memory.sent {
-        let is_wanted = conversation.watch(event.transcript_path.as_deref())?;
+        let is_wanted = conversation.watch(transcript(event))?;
         return Ok((!is_wanted).then(|| deny("ralph: the loop has ended.")));
     }
     let typed = typed_line(&event.prompt);
@@ -86,7 +91,7 @@ fn before_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Resul
         Response::Silent => None,
         Response::Notice(message) => Some(deny(&message)),
         Response::Turn { prompt, notice } => {
-            conversation.watch(event.transcript_path.as_deref())?;
+            conversation.watch(transcript(event))?;
             let context = json!({"hookEventName": "BeforeAgent", "additionalContext": prompt});
             Some(json!({"systemMessage": notice, "hookSpecificOutput": context}))
         }
@@ -125,6 +130,20 @@ fn after_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Result
             })
         }
     })
+}
+
+fn transcript(event: &Event) -> Option<Transcript> {
+    let sign = |start: &str, reason: &str| Sign {
+        kind: "info".into(),
+        place: "/content".into(),
+        start: start.into(),
+        reason: reason.into(),
+    };
+    let signs = vec![
+        sign("Request cancelled", "you pressed Esc"),
+        sign("A potential loop was detected", "Gemini's loop detection halted it"),
+    ];
+    Some(Transcript { path: event.transcript_path.clone()?, signs })
 }
 
 fn deny(message: &str) -> Value {

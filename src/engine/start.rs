@@ -1,0 +1,123 @@
+//! Starts a loop. All that can be refused is refused here, before any model turn.
+
+use std::fs::File;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{act, prompt};
+use crate::git::Git;
+use crate::{gate, secrets};
+
+use crate::state::{Gate, Loop, Seat, Settings, Tasks};
+use crate::store::{
+    Record, {self},
+};
+use crate::tasks::TaskList;
+use crate::tree::{Files, stamps};
+
+pub fn require_task(task: &str, settings: &Settings) -> Result<()> {
+    let has_task = !task.trim().is_empty() || settings.tasks.is_some();
+    ensure!(has_task, "the task is empty; say what to do, or name a file with --prompt-file or --tasks");
+    Ok(())
+}
+
+pub fn require_cost(seat: &Seat, settings: &Settings) -> Result<()> {
+    match seat.host().filter(|host| settings.max_cost.is_some() && !host.reports_cost) {
+        Some(host) => bail!("{host} reports no cost to ralph, so a cost limit could not hold; use `ralph run`"),
+        None => Ok(()),
+    }
+}
+
+/// The task and the commands are stored and shown to the model, so a token that was typed into one is taken out.
+fn seal_tokens(state: &mut Loop) {
+    let commands = state.settings.checks.iter_mut().map(|check| &mut check.run).chain(&mut state.settings.ci.commands);
+    for text in commands.chain([&mut state.task]) {
+        *text = secrets::seal(text);
+    }
+}
+
+/// Stores a new loop. [`super::advance`] then leads to its first turn.
+pub fn create(mut state: Loop) -> Result<Record> {
+    read_task(&mut state)?;
+    let _claim = claim_tree(&state)?;
+    prepare(&mut state)?;
+    store::prune(&state.project);
+    Record::create(state)
+}
+
+/// The part of a start that needs no work tree of the loop's own.
+pub fn read_task(state: &mut Loop) -> Result<()> {
+    require_task(&state.task, &state.settings)?;
+    require_cost(&state.seat, &state.settings)?;
+    seal_tokens(state);
+    if let Some(path) = &mut state.settings.tasks {
+        let entries = act::task_entries(&TaskList::read(path)?);
+        *path = dunce::canonicalize(&path)?;
+        state.tasks = Some(Tasks { entries, ..Tasks::default() });
+    }
+    prompt::check_overrides(state)?;
+    if state.task.trim().is_empty() {
+        state.task = prompt::list_task(state)?;
+    }
+    Ok(())
+}
+
+/// Takes stock of a variant's new worktree. What `setup` made there is not the agent's work.
+pub fn move_in(state: &mut Loop) -> Result<()> {
+    if state.variant.as_ref().is_some_and(|variant| !variant.is_prepared) {
+        prepare(state)?;
+    }
+    state.variant.iter_mut().for_each(|variant| variant.is_prepared = true);
+    let files = Files::new(&state.project, Git::around(&state.project), &state.settings);
+    files.disown_changes(&mut state.work.ledger, Some(&[]))
+}
+
+fn prepare(state: &mut Loop) -> Result<()> {
+    if !state.task.contains(char::is_whitespace) && state.project.join(&state.task).is_file() {
+        state.warnings.push("The task is only a file's name. Did you mean --prompt-file or --tasks?".into());
+    }
+    for check in &state.settings.checks {
+        if let Some(program) = gate::missing_program(check, &state.project) {
+            state
+                .warnings
+                .push(format!("`{program}` is not installed, so the check `{}` cannot pass yet.", check.name));
+        }
+    }
+    if state.settings.watches_files() {
+        take_stock(state)?;
+    }
+    if state.settings.ci.enabled {
+        act::prepare_delivery(state)?;
+    }
+    Ok(())
+}
+
+fn take_stock(state: &mut Loop) -> Result<()> {
+    let files = Files::new(&state.project, Git::around(&state.project), &state.settings);
+    (state.work.ledger, state.work.tree) = files.take_stock(state.settings.tasks.as_deref())?;
+    if state.settings.is_gated() {
+        state.work.gate = Gate::Untried;
+    }
+    state.work.baseline.clone_from(&state.work.tree.object);
+    let everything = gate::Selection::full(&state.settings.checks, &state.project, files.git)?;
+    for check in &state.settings.checks {
+        if everything.files_for(check)?.is_none() {
+            state.warnings.push(format!("No file matches the check `{}` yet, so it is skipped.", check.name));
+        }
+    }
+    for pattern in &state.settings.protect {
+        let matcher = stamps::matcher(std::slice::from_ref(pattern))?;
+        if !state.work.ledger.protected.keys().any(|path| matcher.is_match(path)) {
+            state.warnings.push(format!("No file matches `{pattern}` under `protect` yet."));
+        }
+    }
+    Ok(())
+}
+
+pub fn claim_tree(state: &Loop) -> Result<Option<File>> {
+    if !state.settings.ci.enabled || state.variant.is_some() {
+        return Ok(None);
+    }
+    let git = Git::around(&state.project).context("CI needs a git repository; run `git init`, or pass --no-ci")?;
+    store::claim_tree(git.top, &state.id).map(Some)
+}
