@@ -21,6 +21,8 @@ pub fn report() -> Result<()> {
 
     call(&place, "gemini", json!({"hook_event_name": "BeforeAgent", "prompt": START}))?;
     call(&place, "claude", json!({"hook_event_name": "UserPromptSubmit", "prompt": START}))?;
+    call(&place, "codex", json!({"hook_event_name": "UserPromptSubmit", "prompt": START}))?;
+    call(&place, "opencode", json!({"event": "command", "session": "bench", "line": START}))?;
     // Gemini sends all that the model has said in the loop, so its payload grows with every iteration.
     let mut said = String::new();
     for first in [1, CALLS + 1] {
@@ -29,16 +31,16 @@ pub fn report() -> Result<()> {
             said += &reply(first + call);
             json!({"hook_event_name": "AfterAgent", "prompt": START, "prompt_response": said})
         })?;
-        compare(
-            &place,
-            &format!("claude, {range}"),
-            "claude",
-            |call| json!({"hook_event_name": "Stop", "last_assistant_message": reply(call)}),
-        )?;
+        for host in ["claude", "codex"] {
+            let stop = |call| json!({"hook_event_name": "Stop", "last_assistant_message": reply(call)});
+            compare(&place, &format!("{host}, {range}"), host, stop)?;
+        }
+        let idle = |call| json!({"event": "idle", "session": "bench", "finish": "stop", "reply": reply(call)});
+        compare(&place, &format!("opencode, {range}"), "opencode", idle)?;
     }
     let status = place.command(RALPH).args(["status", "--json"]).stdout(std::process::Stdio::piped()).output()?;
     let loops: Vec<Value> = serde_json::from_slice(&status.stdout)?;
-    ensure!(loops.len() == 2 && loops.iter().all(|it| it["iteration"] == 2 * CALLS + 1), "the loops did not continue");
+    ensure!(loops.len() == 4 && loops.iter().all(|it| it["iteration"] == 2 * CALLS + 1), "the loops did not continue");
     Ok(())
 }
 
@@ -59,7 +61,7 @@ fn compare(place: &Place, label: &str, host: &str, mut payload: impl FnMut(usize
     }
     let (floor, call) = (measure::typical(floors).time, measure::typical(calls));
     let (ratio, memory) = (call.time.div_duration_f64(floor), call.memory as f64 / 1e6);
-    println!("{label:<32}{:>9.2?}  {ratio:>4.1} times true's {floor:.2?}  {memory:.1} MB", call.time);
+    println!("{label:<34}{:>9.2?}  {ratio:>4.1} times true's {floor:.2?}  {memory:.1} MB", call.time);
     Ok(())
 }
 

@@ -1,7 +1,9 @@
-//! Measures hook calls, iterations, prompts and waits: `cargo bench --bench loops [PART]`.
+//! Measures hook calls, iterations, prompts, large inputs and waits: `cargo bench --bench loops [PART]`.
 //!
 //! `docs/performance.md` has the figures. Set `RALPHY` to ralphy's program to measure that too.
 
+#[cfg(unix)]
+mod growth;
 #[cfg(unix)]
 mod hooks;
 #[cfg(unix)]
@@ -21,6 +23,7 @@ fn main() -> anyhow::Result<()> {
         ("hooks", hooks::report as fn() -> _),
         ("iterations", iterations::report),
         ("sizes", iterations::report_sizes),
+        ("growth", growth::report),
         ("waits", waits::report),
     ];
     for (name, report) in parts.into_iter().filter(|(name, _)| wanted.as_ref().is_none_or(|wanted| wanted == name)) {

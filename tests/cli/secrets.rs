@@ -33,6 +33,12 @@ fn leaks() -> Vec<(String, &'static str)> {
 }
 
 #[test]
+fn a_colour_code_inside_a_secret_does_not_get_it_shown() {
+    let (start, end) = BODY.split_at(8);
+    assert_eq!(ralph::secrets::shown(&format!("use ghp_{start}\x1b[0m{end}")), "use [redacted]");
+}
+
+#[test]
 fn well_known_shapes_are_hidden() {
     for (leak, safe) in leaks() {
         assert_eq!(redact(&leak), safe);

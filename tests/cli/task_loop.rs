@@ -101,8 +101,12 @@ fn a_bad_list_is_refused_and_a_finished_one_only_meets_the_gate() {
     let sandbox = project("no tasks here\n");
     sandbox.agent("touch works; claim");
     sandbox.run_loop(&["--tasks=tasks.md"]).exits(2).says("has no tasks");
+    sandbox.write("prd.json", "");
+    let hint = sandbox.ralph(&["tasks", "prd.json"]).exits(2).stderr;
+    sandbox.write("prd.json", hint.split('`').nth(1).unwrap());
+    sandbox.ralph(&["tasks", "prd.json"]).ok().says("0 of 1 task done");
     sandbox.write("tasks.md", "- [x] one\n");
-    sandbox.run_loop(&["--tasks=tasks.md", "--check=true"]).ok();
+    sandbox.run_loop(&["--tasks=tasks.md", "--check=true"]).ok().says("no task is open");
     assert_eq!(sandbox.calls(), 0);
     sandbox.run_loop(&["--tasks=tasks.md", "--check=test -e works"]).ok();
     assert_eq!(sandbox.calls(), 1);

@@ -133,6 +133,16 @@ fn a_refusal_to_mark_it_ready_is_reported() {
 }
 
 #[test]
+fn trouble_that_has_passed_is_left_out_of_the_summary() {
+    let project = Project::on(Service::Github);
+    let mut refusals = vec![Reply::json(403, json!({"message": "Not today"}))];
+    project.ci.intercept(move |asked| refusals.pop_if(|_| asked.method == "POST"));
+    let ran = project.run().ok().says("Not today");
+    assert_lacks(ran.stdout.split("ralph: done after").nth(1).unwrap(), "Not today");
+    assert!(!project.only_pull().draft);
+}
+
+#[test]
 fn none_is_opened_when_none_is_wanted_or_possible() {
     let project = Project::on(Service::Github);
     Ran::finish(project.start(&["--no-pr"])).ok();
