@@ -1,16 +1,12 @@
 //! What the hosted providers share: how runs and their jobs add up to a verdict, and how many logs are read.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::mem::discriminant;
 
 use super::http::{Api, Fault, tidy};
 use super::matrix::have_one_cause;
 use super::{Attempt, CiError, Provider, Run};
-use crate::digest::{
-    Digest, {self},
-};
+use crate::digest::{self, Digest};
 use crate::state::{Commit, Failure, Job, Report, Verdict, family};
 
 const MOST_FAILURES: usize = 20;

@@ -7,9 +7,7 @@ use std::{env, fs};
 use anyhow::Result;
 
 use super::{Attempt, CiError, Provider, Run};
-use crate::gate::{
-    Checked, Overseer, Selection, {self},
-};
+use crate::gate::{self, Checked, Overseer, Selection};
 use crate::git::Git;
 use crate::state::{Check, Commit, Failure, Job, Report, Settings, Verdict};
 use crate::{process, text};

@@ -10,9 +10,7 @@ use clap::Args;
 use crate::gate::{Checked, Overseer, Selection};
 use crate::git::Git;
 use crate::process::signals;
-use crate::settings::{
-    Consent, Options, options, project, {self},
-};
+use crate::settings::{self, Consent, Options, options, project};
 use crate::span::Span;
 use crate::state::{Event, Settings};
 use crate::{gate, state, view};

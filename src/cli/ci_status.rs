@@ -7,9 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::ci::local::Local;
-use crate::ci::{
-    Provider, {self},
-};
+use crate::ci::{self, Provider};
 use crate::git::Git;
 use crate::process::signals;
 use crate::settings::{Consent, Options, project};

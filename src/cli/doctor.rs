@@ -6,9 +6,7 @@ use anyhow::Result;
 
 use crate::hosts;
 use crate::hosts::Adapter;
-use crate::install::doctor::{
-    Report, {self},
-};
+use crate::install::doctor::{self, Report};
 use crate::install::{Form, Site};
 
 #[derive(clap::Args)]

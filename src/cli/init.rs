@@ -7,13 +7,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
-use crate::ci::{
-    Target, {self},
-};
+use crate::ci::{self, Target};
 use crate::git::Git;
-use crate::init::{
-    Step, {self},
-};
+use crate::init::{self, Step};
 use crate::settings::{PROJECT_FILE, Source, project, trust};
 use crate::state::ProviderName;
 use crate::text;

@@ -1,8 +1,6 @@
 //! `ralph completions` and `ralph man`: the command line's own help, in the forms that shells and `man` read.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;

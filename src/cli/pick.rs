@@ -5,9 +5,7 @@ use clap::Args;
 
 use crate::settings::project;
 use crate::state::Place;
-use crate::store::{
-    Record, {self},
-};
+use crate::store::{self, Record};
 use crate::view;
 
 const NO_LOOPS: &str = "this project has no loops yet; start one with /ralph in a CLI, or with `ralph run`";

@@ -10,14 +10,10 @@ use super::NEEDS_A_PERSON;
 use super::agent::{AgentOptions, CrewOptions};
 use super::pick::Pick;
 use crate::process::{Owner, signals};
-use crate::runner::{
-    Awake, Crew, Detail, {self},
-};
+use crate::runner::{self, Awake, Crew, Detail};
 use crate::settings::{Consent, Options, options, project};
 use crate::state::{Ending, Loop, Outcome, Seat};
-use crate::variants::{
-    Breadth, {self},
-};
+use crate::variants::{self, Breadth};
 use crate::{engine, ralphci, settings};
 
 #[derive(Args)]

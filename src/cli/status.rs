@@ -5,9 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::pick::{
-    Pick, {self},
-};
+use super::pick::{self, Pick};
 use crate::state::Loop;
 use crate::store::Record;
 use crate::{runner, view};

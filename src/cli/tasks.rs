@@ -7,9 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::settings::project;
-use crate::tasks::{
-    Task, TaskList, {self},
-};
+use crate::tasks::{self, Task, TaskList};
 use crate::text;
 
 #[derive(clap::Args)]

@@ -10,9 +10,7 @@ mod sift;
 mod signal;
 mod signature;
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::ops::Range;
 
 pub use signature::signature;

@@ -4,9 +4,7 @@
 //! where the log fails. It then lends worth to its neighbours, which is how messages of unknown tools get in.
 
 use super::Line;
-use super::likeness::{
-    Likeness, {self},
-};
+use super::likeness::{self, Likeness};
 use super::signal::Signal;
 
 const FAILURE: f32 = 100.0;

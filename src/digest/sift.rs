@@ -1,9 +1,7 @@
 //! A quick first pass over a long stretch of log, which spares most of its lines the cost of being ranked.
 
 use super::Line;
-use super::likeness::{
-    Tally, {self},
-};
+use super::likeness::{self, Tally};
 use super::signal::Signal;
 
 /// More lines of one kind than a digest would show.

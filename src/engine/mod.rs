@@ -21,9 +21,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
-use crate::process::{
-    Owner, signals, {self},
-};
+use crate::process::{self, Owner, signals};
 use crate::state::{Ending, Event, Loop, Outcome, Role, State, Usage};
 use crate::store::{Record, Superseded};
 pub use act::{report_ending, task_branch};

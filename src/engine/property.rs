@@ -6,14 +6,10 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::facts::{
-    Fact, Progress, {self},
-};
+use super::facts::{self, Fact, Progress};
 use super::promise::Extent;
 use super::reply::Reply;
-use super::rules::{
-    Action, Step, {self},
-};
+use super::rules::{self, Action, Step};
 use crate::state::{Check, Commit, Failure, Push, Settings, Tree, *};
 
 struct World {

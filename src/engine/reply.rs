@@ -1,8 +1,6 @@
 //! Takes from an agent's reply everything that the loop acts on.
 
-use super::promise::{
-    Extent, Reading, {self},
-};
+use super::promise::{self, Extent, Reading};
 use crate::state::NEEDS_HUMAN;
 use crate::{secrets, text};
 

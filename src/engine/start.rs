@@ -9,9 +9,7 @@ use crate::git::Git;
 use crate::{gate, secrets};
 
 use crate::state::{Gate, Loop, Seat, Settings, Tasks};
-use crate::store::{
-    Record, {self},
-};
+use crate::store::{self, Record};
 use crate::tasks::TaskList;
 use crate::tree::{Files, stamps};
 

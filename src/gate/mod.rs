@@ -11,9 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::digest::{
-    Digest, {self},
-};
+use crate::digest::{self, Digest};
 use crate::process::{Exit, Job};
 use crate::state::Check;
 pub use arguments::{has_quoted_files, takes_files};

@@ -11,9 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::process::{
-    Exit, Job, Stream, {self},
-};
+use crate::process::{self, Exit, Job, Stream};
 use crate::{secrets, text};
 pub use remote::Remote;
 pub use stage::Snapshot;

@@ -1,8 +1,6 @@
 //! Turns the work tree into a git tree, first to name what is checked and then to commit exactly that.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
 

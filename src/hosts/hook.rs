@@ -1,8 +1,6 @@
 //! `ralph hook HOST`: reads one event from a CLI, and answers it.
 
-use std::io::{
-    Read, Write, {self},
-};
+use std::io::{self, Read, Write};
 use std::panic;
 use std::panic::AssertUnwindSafe;
 

@@ -9,9 +9,7 @@ use similar::TextDiff;
 
 use super::assets::MARK;
 use super::receipt;
-use crate::files::{
-    TextFile, {self},
-};
+use crate::files::{self, TextFile};
 use crate::state::Host;
 use crate::{paths, text};
 

@@ -4,9 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Site;
-use super::json::{
-    Document, {self},
-};
+use super::json::{self, Document};
 
 /// An asset's hooks file, with every handler pointing at this binary.
 pub fn bind(site: &Site, asset: &str) -> Result<Value> {

@@ -6,13 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::assets::{
-    MARK, {self},
-};
+use super::assets::{self, MARK};
 use super::changes::{Change, Changes};
-use super::receipt::{
-    Receipt, {self},
-};
+use super::receipt::{self, Receipt};
 use super::{MOST_BYTES, Site, handlers, json, toml};
 use crate::files::TextFile;
 

@@ -1,8 +1,6 @@
 //! A project's memory on disk: `memory/PROJECT.json` in the state folder, replaced in one step under a lock.
 
-use std::fs::{
-    File, TryLockError, {self},
-};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -11,9 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::Memory;
-use crate::files::{
-    TextFile, {self},
-};
+use crate::files::{self, TextFile};
 use crate::git::Git;
 use crate::{paths, process, text};
 

@@ -6,9 +6,7 @@
 mod detach;
 mod sentence;
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
@@ -16,9 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::process::{
-    Exit, Job, {self},
-};
+use crate::process::{self, Exit, Job};
 use crate::state::{Entry, Event};
 use crate::store::Record;
 use crate::{secrets, text, view};

@@ -6,9 +6,7 @@ mod tree;
 
 use std::io::{ErrorKind, Read, Write};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc::{
-    Receiver, RecvTimeoutError, SyncSender, {self},
-};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 

@@ -1,20 +1,14 @@
 //! What `ralph run` prints. A thread does the writing, so that a stuck terminal cannot hold up a cancel.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{
-    Receiver, RecvTimeoutError, Sender, {self},
-};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::output::Voice;
-use super::panel::{
-    Panel, {self},
-};
+use super::panel::{self, Panel};
 use crate::process::signals;
 use crate::state::{Entry, Event};
 use crate::{text, view};

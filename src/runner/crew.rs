@@ -12,9 +12,7 @@ use super::call::Call;
 use super::console::Console;
 use super::launch::{Access, Launch};
 use super::output::Voice;
-use crate::engine::{
-    Turn, {self},
-};
+use crate::engine::{self, Turn};
 use crate::secrets;
 use crate::span::Span;
 use crate::state::{Agent, Event, Program, Role, Usage};

@@ -17,9 +17,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use crate::engine::{
-    Decision, prompt, {self},
-};
+use crate::engine::{self, Decision, prompt};
 use crate::process::signals;
 use crate::state::{Ending, Outcome};
 use crate::store::{Record, Superseded};

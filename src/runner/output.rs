@@ -1,8 +1,6 @@
 //! What an agent prints, on its way to the screen and to its iteration's file. Memory stays bounded throughout.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::path::Path;
 
 use jiff::Timestamp;

@@ -1,9 +1,7 @@
 //! The live lines at the foot of a terminal. They are drawn from the store alone, so any process can show any loop.
 
 use std::env;
-use std::io::{
-    IsTerminal, Write, {self},
-};
+use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,9 +12,7 @@ use jiff::Timestamp;
 use super::output::{Activity, Voice};
 use crate::span::Span;
 use crate::state::{Entry, Event, Role, State, Verdict};
-use crate::store::{
-    EventFeed, Record, {self},
-};
+use crate::store::{self, EventFeed, Record};
 use crate::{text, view};
 
 pub const FRAME: Duration = Duration::from_millis(125);

@@ -1,17 +1,11 @@
 //! `ralph status --watch`: follows a loop that another process drives.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use anyhow::Result;
 
-use super::panel::{
-    Panel, {self},
-};
-use crate::process::{
-    signals, {self},
-};
+use super::panel::{self, Panel};
+use crate::process::{self, signals};
 use crate::state::Event;
 use crate::store::Record;
 use crate::view;

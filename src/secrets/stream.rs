@@ -1,8 +1,6 @@
 //! Redacts output as it comes.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use memchr::memrchr;
 

@@ -1,6 +1,5 @@
 //! The keys of a settings file, and how its text is read into them.
 
-use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -8,7 +7,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml_edit::{Item, TableLike};
 
-use super::{options, set};
+use super::{mistake, options, set};
 use crate::ci;
 use crate::span::Span;
 use crate::state::{Check, MOST_RERUNS, ProviderName, PullRequest, Push, Strategy};
@@ -106,14 +105,12 @@ impl CheckLayer {
 }
 
 pub fn parse(text: &str) -> Result<Layer> {
-    let at = |span: Option<Range<usize>>, message: &str| {
-        let line = crate::text::line_at(text, span.map_or(0, |span| span.start));
-        anyhow!("line {line}: {}", with_suggestion(message.trim()))
-    };
-    let document = toml_edit::Document::parse(text).map_err(|error| at(error.span(), error.message()))?;
+    let document =
+        toml_edit::Document::parse(text).map_err(|error| mistake::explain(text, error.span(), error.message()))?;
     let mut plain = text.to_owned();
     normalise_keys(document.as_table(), &mut plain);
-    let layer: Layer = toml_edit::de::from_str(&plain).map_err(|error| at(error.span(), error.message()))?;
+    let layer: Layer =
+        toml_edit::de::from_str(&plain).map_err(|error| mistake::explain(text, error.span(), error.message()))?;
 
     let ci_commands = layer.ci.iter().flat_map(|ci| ci.commands.iter().flatten());
     for line in layer.check.iter().flatten().map(|check| &check.run).chain(ci_commands) {
@@ -151,18 +148,6 @@ fn tables_in(item: &Item) -> Vec<&dyn TableLike> {
     let listed = item.as_array_of_tables().into_iter().flatten().map(|table| table as &dyn TableLike);
     let inline = item.as_array().into_iter().flatten().filter_map(|value| Some(value.as_inline_table()? as _));
     item.as_table_like().into_iter().chain(listed).chain(inline).collect()
-}
-
-/// Serde names an unknown key and then lists the known ones, all in backticks.
-fn with_suggestion(message: &str) -> String {
-    let mut names = message.split('`').skip(1).step_by(2);
-    let Some(unknown) = names.next().filter(|_| message.starts_with("unknown field")) else { return message.into() };
-    let known: Vec<_> = names.collect();
-    let likeness = |name: &str| strsim::jaro_winkler(unknown, name);
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|name| likeness(name) > 0.8) {
-        Some(name) => format!("unknown key `{unknown}`; did you mean `{name}`?"),
-        None => format!("unknown key `{unknown}`; the keys here are {}", known.join(", ")),
-    }
 }
 
 /// A value by the same rule as its flag.

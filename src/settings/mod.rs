@@ -2,6 +2,7 @@
 
 mod file;
 mod layer;
+mod mistake;
 pub mod options;
 pub mod project;
 pub mod trust;

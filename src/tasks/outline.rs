@@ -6,9 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag};
 
-use super::checkbox::{
-    Checkbox, {self},
-};
+use super::checkbox::{self, Checkbox};
 use super::source::Source;
 use crate::text;
 

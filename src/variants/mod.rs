@@ -6,9 +6,7 @@
 mod plan;
 mod worktree;
 
-use std::ops::ControlFlow::{
-    Break, Continue, {self},
-};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Mutex;
 use std::thread;
 
@@ -16,14 +14,10 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
 use crate::process::{Owner, signals};
-use crate::runner::{
-    Console, Crew, Detail, {self},
-};
+use crate::runner::{self, Console, Crew, Detail};
 use crate::settings::options::Limits;
 use crate::state::{Agent, AgentSettings, Ending, Loop, Outcome, Place, Seat};
-use crate::store::{
-    Record, Superseded, {self},
-};
+use crate::store::{self, Record, Superseded};
 use crate::{engine, view};
 pub use plan::Breadth;
 pub use worktree::sweep;

@@ -10,9 +10,7 @@ use crate::git::Git;
 use crate::runner::Crew;
 use crate::settings::options;
 use crate::state::{Agent, Awaited, Loop, PullRequest, Seat, State, Variant};
-use crate::store::{
-    Record, {self},
-};
+use crate::store::{self, Record};
 use crate::{engine, text};
 
 /// An id has two digits for a variant's number.

@@ -1,21 +1,15 @@
 //! A variant's worktree, from its checkout to its removal. It is never removed before its work is on the branch.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::git::Git;
-use crate::process::{
-    signals, {self},
-};
+use crate::process::{self, signals};
 use crate::span::Span;
 use crate::state::{Check, Checkout, Chore, Event, Loop, State, Variant};
-use crate::store::{
-    Record, {self},
-};
+use crate::store::{self, Record};
 use crate::tree::Files;
 use crate::{engine, gate, paths, text};
 

@@ -172,6 +172,13 @@ fn a_mistake_in_the_settings_is_named_with_its_line() {
         ("[[check]]\nname = 'x'", "run"),
         ("[[check]]\nrun = ''", "empty command"),
         ("a = \n", "line 1"),
+        ("[check]\nrun = 'x'", "as a line `[[check]]`"),
+        ("check = ['x']", "as a line `[[check]]`"),
+        ("max_stall\u{A0}= 3", "no-break space"),
+        ("```toml\nmax_stall = 3\n```", "remove the Markdown code fence"),
+        ("[[check]]\nrun = “x”", "straight quotes"),
+        ("protect = 'tests'", "write a list"),
+        ("max_time = 8", "put the value in quotes"),
         ("protect = ['a[']", "not a file pattern"),
         ("[ci]\nurl = 'https://example.com'", "may not choose where your token goes"),
     ] {

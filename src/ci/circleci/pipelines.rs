@@ -2,9 +2,7 @@
 
 use std::cmp::Reverse;
 use std::fmt;
-use std::io::{
-    Read, Write, {self},
-};
+use std::io::{self, Read, Write};
 
 use jiff::Timestamp;
 use serde::de::{Error as _, SeqAccess, Visitor};

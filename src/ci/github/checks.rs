@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Github;
+use crate::ci;
 use crate::ci::hosted::{Adapter, Entry, Evidence, Survey, human, keep_first};
 use crate::ci::http::{Api, Fault, Tolerate, encode};
-use crate::ci::{self};
 use crate::files::TextFile;
 use crate::state::{Commit, Verdict};
 

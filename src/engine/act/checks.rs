@@ -4,14 +4,10 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::remember::{
-    Judged, {self},
-};
+use super::remember::{self, Judged};
 use super::with_files;
 use crate::engine::{rules, set_state};
-use crate::gate::{
-    Checked, Overseer, Selection, {self},
-};
+use crate::gate::{self, Checked, Overseer, Selection};
 use crate::memory::Memory;
 use crate::span::Span;
 use crate::state::{Check, Chore, Event, Fault, Origin, Scope, Setback, State, Tree};

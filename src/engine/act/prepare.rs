@@ -3,9 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::ci::local::Local;
-use crate::ci::{
-    CiError, Provider, Target, {self},
-};
+use crate::ci::{self, CiError, Provider, Target};
 use crate::engine::rules;
 use crate::git::{Git, Remote};
 use crate::state::{Commit, Delivery, Loop, ProviderName, PullRequest, Settings, Strategy};

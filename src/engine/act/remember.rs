@@ -3,9 +3,7 @@
 use jiff::Timestamp;
 
 use super::with_git;
-use crate::memory::{
-    Fate, Fix, Memory, {self},
-};
+use crate::memory::{self, Fate, Fix, Memory};
 use crate::state::{Event, Fault, OpenFault, Origin};
 use crate::store::Record;
 use crate::{secrets, text};

@@ -3,9 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::{ask_ci, delivery, warn, with_git};
-use crate::ci::{
-    Proposal, {self},
-};
+use crate::ci::{self, Proposal};
 use crate::engine::facts::{Fact, Progress};
 use crate::engine::is_stopped;
 use crate::state::{Chore, Ending, Event, Outcome, Place, PullRequest, Request};

@@ -5,9 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::remember::{
-    Judged, {self},
-};
+use super::remember::{self, Judged};
 use super::{ask_ci, delivery, warn};
 use crate::ci::{Attempt, CiError, Run};
 use crate::engine::rules;

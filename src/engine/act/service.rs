@@ -2,17 +2,11 @@
 
 use anyhow::Result;
 
-use super::remember::{
-    Judged, {self},
-};
-use super::rerun::{
-    Seen, {self},
-};
+use super::remember::{self, Judged};
+use super::rerun::{self, Seen};
 use super::{blocked, delivery, with_git};
 use crate::ci::local::Local;
-use crate::ci::{
-    CiError, Provider, {self},
-};
+use crate::ci::{self, CiError, Provider};
 use crate::state::{Commit, Failure, OpenFault, Origin, ProviderName, Report, Verdict};
 use crate::store::Record;
 

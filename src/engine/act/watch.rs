@@ -6,9 +6,7 @@ use anyhow::Result;
 
 use super::service::Service;
 use super::{blocked, delivery};
-use crate::ci::{
-    CiError, {self},
-};
+use crate::ci::{self, CiError};
 use crate::engine::facts::{Fact, Progress};
 use crate::engine::{set_state, sleep};
 use crate::state::{Awaited, Chore, Commit, Event, Report, State, Verdict};

@@ -6,9 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::install::assets::{
-    MARK, {self},
-};
+use crate::install::assets::{self, MARK};
 use crate::install::plan::Plan;
 use crate::install::setup::{Context, Form, Installed, Setup, file_that_sets, first_loop, hooks_in};
 use crate::install::site::{Dialect, Version};

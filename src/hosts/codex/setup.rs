@@ -8,9 +8,7 @@ use std::sync::mpsc;
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
-use crate::install::assets::{
-    MARK, {self},
-};
+use crate::install::assets::{self, MARK};
 use crate::install::plan::Plan;
 use crate::install::setup::{Context, Form, Installed, Setup, first_loop, hooks_in};
 use crate::install::site::{Dialect, PATIENCE, Version};

@@ -15,9 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::server::{Facts, Thread};
 use super::transcript::{Reader, TurnEnd};
 use super::{Conversation, HOST, Payload, fingerprint, interruption};
-use crate::agents::{
-    Fault, {self},
-};
+use crate::agents::{self, Fault};
 use crate::engine::Turn;
 use crate::engine::prompt::Shape;
 use crate::hosts::conversation::Response;

@@ -11,9 +11,7 @@ use crate::hosts::slash::{Command, Start};
 use crate::process::{Owner, signals};
 use crate::settings::{Consent, project};
 use crate::state::{Loop, Outcome};
-use crate::store::{
-    Record, {self},
-};
+use crate::store::{self, Record};
 use crate::{engine, ralphci, settings, text, view};
 
 impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {

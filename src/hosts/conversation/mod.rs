@@ -9,18 +9,12 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::engine::prompt::{
-    Shape, {self},
-};
-use crate::engine::{
-    Decision, Turn, {self},
-};
+use crate::engine::prompt::{self, Shape};
+use crate::engine::{self, Decision, Turn};
 use crate::process::signals;
 use crate::settings::project;
 use crate::state::{Ending, Host, Loop, Outcome, State, Transcript, Usage};
-use crate::store::{
-    Record, Session, Superseded, {self},
-};
+use crate::store::{self, Record, Session, Superseded};
 use crate::{secrets, view};
 
 /// What the CLI should do.

@@ -5,9 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use jsonc_parser::ParseOptions;
 
-use crate::install::assets::{
-    MARK, {self},
-};
+use crate::install::assets::{self, MARK};
 use crate::install::plan::Plan;
 use crate::install::setup::{Form, Installed, Setup};
 use crate::install::site::Version;
