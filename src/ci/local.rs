@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::Result;
 
 use super::{Attempt, CiError, Provider, Run};
-use crate::gate::{self, Checked, Overseer, Selection};
+use crate::gate::{self, Checked, Failed, Overseer, Selection};
 use crate::git::Git;
 use crate::state::{Check, Commit, Failure, Job, Report, Settings, Verdict};
 use crate::{process, text};
@@ -52,10 +52,9 @@ impl<'a> Local<'a> {
         let (checks, folder) = (self.settings.ci_commands(), self.checkout.join(&self.subfolder));
         let selection = Selection::full(&checks, &folder, Some(self.git))?;
         let mut pipeline = Pipeline { local: self, jobs: Vec::new() };
-        let failure = gate::run_all(&checks, &selection, &mut pipeline)?.map(|(check, checked)| {
-            let problem = checked.problem(check).unwrap_or_default();
+        let failure = gate::run_all(&checks, &selection, &mut pipeline)?.map(|Failed { check, problem, log }| {
             let step = format!("`{}` {problem}, in a clean checkout", text::one_line(&check.run, 200));
-            Failure { job: check.name.clone(), step: Some(step), log: checked.log, ..Failure::default() }
+            Failure { job: check.name.clone(), step: Some(step), log, ..Failure::default() }
         });
         let verdict = if failure.is_some() { Verdict::Red } else { Verdict::Green };
         Ok((Report { verdict, jobs: pipeline.jobs, url: None }, failure.into_iter().collect()))

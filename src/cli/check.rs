@@ -12,8 +12,8 @@ use crate::git::Git;
 use crate::process::signals;
 use crate::settings::{self, Consent, Options, options, project};
 use crate::span::Span;
-use crate::state::{Event, Settings};
-use crate::{gate, state, view};
+use crate::state::{Event, Fault, Origin, Settings};
+use crate::{engine, gate, memory, state, view};
 
 #[derive(Args)]
 pub struct Check {
@@ -37,8 +37,8 @@ impl Check {
             if let Some(signal) = signals::received() {
                 return Ok(ExitCode::from(signal.exit_code));
             }
-            if let Some((_, checked)) = failed? {
-                say!("{}", checked.log)?;
+            if let Some(failed) = failed? {
+                say!("{}", failed.log)?;
                 return Ok(ExitCode::FAILURE);
             }
         }
@@ -67,10 +67,11 @@ impl Overseer for ByHand<'_> {
     fn ended(&mut self, check: &state::Check, checked: &Checked, reruns: u32) -> Result<bool> {
         let (name, took, problem) = (check.name.clone(), Span::rounded(checked.took), checked.problem(check));
         say!("{}", view::event(&Event::Checked { name, took, problem }))?;
-        let most = check.reruns.unwrap_or(0);
+        let fault = Fault::new(Origin::Check, &check.name, &checked.log);
+        let most = engine::reruns(check.reruns, memory::read(self.project).is_ok_and(|it| it.is_flaky(&fault)));
         let is_rerun = !checked.exit.is_success() && reruns < most;
         if is_rerun {
-            say!("{}", view::event(&Event::Rerun { of: format!("check `{}`", check.name), number: reruns + 1, most }))?;
+            say!("{}", view::event(&Event::Rerun { of: fault.place(), number: reruns + 1, most }))?;
         }
         Ok(is_rerun)
     }

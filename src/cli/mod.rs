@@ -56,7 +56,7 @@ pub struct Cli {
 enum Command {
     /// Watch a whole loop with a scripted agent; it needs no account
     Demo(demo::Demo),
-    /// Set ralph up in Gemini CLI, Claude Code, Codex and OpenCode
+    /// Set ralph up in the agent CLIs on this machine
     Install(install::Install),
     /// Take ralph out of those CLIs
     Uninstall(install::Uninstall),

@@ -133,7 +133,7 @@ pub fn learn(state: &mut Loop, fact: Fact) -> Vec<Event> {
 }
 
 fn begin_turn(state: &mut Loop, role: Role) -> Event {
-    (state.iteration, state.role, state.state) = (state.finished + 1, role, State::Turn);
+    (state.iteration, state.role, state.state, state.worker) = (state.finished + 1, role, State::Turn, None);
     // The Build Agent's claim outlasts a Doctor's turn, and none of its own.
     state.claimed &= role == Role::Doctor;
     (state.approved, state.spent.is_unpriced) = (false, true);

@@ -31,7 +31,8 @@ pub use promise::Extent;
 use reply::Reply;
 pub use resume::{require_resumable, resume};
 use rules::Step;
-pub use start::{create, move_in, read_task, require_task};
+pub use rules::reruns;
+pub use start::{create, move_in, read_task, require_cost, require_task};
 
 /// How an agent's turn ended. Only a reply is an iteration; the others carry the agent's own words.
 #[derive(Clone, Debug)]
@@ -113,7 +114,7 @@ pub fn after_turn(record: &mut Record, turn: Turn) -> Result<Decision> {
 fn conclude(record: &mut Record, work: impl FnOnce(&mut Record) -> Result<Role>) -> Result<Decision> {
     count_time(record);
     let worked = work(record);
-    let next = match (Ending::of_signal(), worked) {
+    let next = match (interruption(), worked) {
         (Some(ending), _) => Err(ending),
         (None, Ok(role)) => Ok(role),
         (None, Err(error)) => Err(match error.downcast() {
@@ -178,6 +179,11 @@ fn learn(record: &mut Record, fact: Fact) {
     for event in facts::learn(record, fact) {
         record.log(event);
     }
+}
+
+/// `None` unless this process has been told to stop.
+pub fn interruption() -> Option<Ending> {
+    signals::received().map(|signal| Outcome::Interrupted.because(format!("stopped by {}", signal.name)))
 }
 
 fn is_stopped(record: &Record) -> bool {

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::start::{claim_tree, require_cost};
+use super::start::{claim_tree, require_cost_in};
 use crate::git::Git;
 use crate::process;
 use crate::process::Owner;
@@ -25,7 +25,7 @@ pub fn require_resumable(record: &Record) -> Result<()> {
 pub fn resume(record: &mut Record, seat: Seat, owner: Option<Owner>, limits: impl FnOnce(&mut Settings)) -> Result<()> {
     let id = record.id.clone();
     require_resumable(record)?;
-    require_cost(&seat, &record.settings)?;
+    require_cost_in(&seat, &record.settings)?;
     let _claim = claim_tree(record)?;
     record.spent.earlier = record.elapsed(record.updated);
     record.since = Timestamp::now();
@@ -57,7 +57,8 @@ fn renew_limits(record: &mut Record, limits: impl FnOnce(&mut Settings)) -> Resu
         record.settings.max_iterations = Some(cap.saturating_add(first_cap.unwrap_or(cap)));
     }
     if let Some(limit) = record.settings.max_time.filter(|limit| record.spent.earlier >= limit.0) {
-        record.settings.max_time = Some(Span::seconds((record.spent.earlier + limit.0).as_secs() + 1));
+        let allowance = *record.spent.allowance.get_or_insert(limit);
+        record.settings.max_time = Some(Span::seconds((record.spent.earlier + allowance.0).as_secs() + 1));
     }
     limits(&mut record.settings);
     let (turns, cost) = (record.finished, record.spent.of_budget());
@@ -76,7 +77,7 @@ fn renew_limits(record: &mut Record, limits: impl FnOnce(&mut Settings)) -> Resu
 /// Forgets what a person may have put right while the loop was stopped.
 fn start_afresh(state: &mut Loop) {
     (state.failures_in_a_row, state.work.rewrites, state.work.stalled) = (0, 0, 0);
-    state.spent.is_unpriced = false;
+    (state.spent.is_unpriced, state.spent.usage.untold) = (false, 0);
     if state.settings.watches_files() && state.work.sight == Sight::Current {
         state.work.sight = Sight::AfterBreak;
     }

@@ -9,6 +9,8 @@ use crate::{gate, text};
 /// The same failure this many times running ends the loop.
 const MOST_REPEATS: u32 = 3;
 const MOST_REWRITES: u32 = 3;
+/// One crash should not end a night's run, but each may have spent all that was left.
+const MOST_UNTOLD: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -176,10 +178,14 @@ pub fn limit(state: &Loop, elapsed: Duration) -> Option<String> {
     let cap = settings.max_iterations.filter(|&cap| state.finished >= cap);
     let cost = settings.max_cost.zip(Some(state.spent.of_budget())).filter(|(budget, cost)| cost >= budget);
     let is_unpriced = settings.max_cost.is_some() && state.spent.is_unpriced;
+    let untold = settings.max_cost.and(Some(state.spent.usage.untold)).filter(|&tries| tries >= MOST_UNTOLD);
     let stall = settings.max_stall.filter(|&most| state.work.stalled >= most);
     (cap.map(|cap| format!("reached the cap of {}", text::count(cap, "iteration"))))
         .or(cost.map(|(budget, cost)| format!("spent ${cost:.2} of a ${budget:.2} cost limit")))
         .or(is_unpriced.then(|| "the agent reported no cost for its turn, so --max-cost cannot hold".into()))
+        .or(untold.map(|tries| {
+            format!("{tries} tries were cut short before they told their cost, so --max-cost cannot hold")
+        }))
         .or(stall.map(|most| format!("stalled: no file changed in {}", text::count(most, "iteration"))))
         .or(out_of_time(state, elapsed))
 }

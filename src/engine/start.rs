@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::{act, prompt};
 use crate::git::Git;
@@ -19,16 +19,21 @@ pub fn require_task(task: &str, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-pub fn require_cost(seat: &Seat, settings: &Settings) -> Result<()> {
-    match seat.host().filter(|host| settings.max_cost.is_some() && !host.reports_cost) {
-        Some(host) => bail!("{host} reports no cost to ralph, so a cost limit could not hold; use `ralph run`"),
-        None => Ok(()),
-    }
+/// A limit that cannot be measured is refused. `instead` tells the user what to do.
+pub fn require_cost(max_cost: Option<f64>, agent: &str, reports_cost: bool, instead: &str) -> Result<()> {
+    ensure!(max_cost.is_none() || reports_cost, "{agent} reports no cost, so --max-cost cannot hold; {instead}");
+    Ok(())
+}
+
+pub fn require_cost_in(seat: &Seat, settings: &Settings) -> Result<()> {
+    seat.host()
+        .map_or(Ok(()), |host| require_cost(settings.max_cost, &host.title, host.reports_cost, "use `ralph run`"))
 }
 
 /// The task and the commands are stored and shown to the model, so a token that was typed into one is taken out.
 fn seal_tokens(state: &mut Loop) {
-    let commands = state.settings.checks.iter_mut().map(|check| &mut check.run).chain(&mut state.settings.ci.commands);
+    let Settings { checks, ci, setup, on_event, .. } = &mut state.settings;
+    let commands = checks.iter_mut().map(|check| &mut check.run).chain(&mut ci.commands).chain(setup).chain(on_event);
     for text in commands.chain([&mut state.task]) {
         *text = secrets::seal(text);
     }
@@ -46,7 +51,7 @@ pub fn create(mut state: Loop) -> Result<Record> {
 /// The part of a start that needs no work tree of the loop's own.
 pub fn read_task(state: &mut Loop) -> Result<()> {
     require_task(&state.task, &state.settings)?;
-    require_cost(&state.seat, &state.settings)?;
+    require_cost_in(&state.seat, &state.settings)?;
     seal_tokens(state);
     if let Some(path) = &mut state.settings.tasks {
         let entries = act::task_entries(&TaskList::read(path)?);

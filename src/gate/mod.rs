@@ -15,7 +15,7 @@ use crate::digest::{self, Digest};
 use crate::process::{Exit, Job};
 use crate::state::Check;
 pub use arguments::{has_quoted_files, takes_files};
-pub use schedule::{Overseer, run_all};
+pub use schedule::{Failed, Overseer, run_all};
 pub use selection::{Selection, is_selective};
 
 /// What came of a check.

@@ -13,6 +13,7 @@ use super::{Checked, Selection, arguments, run_each};
 use crate::process::{Exit, signals};
 use crate::state::Check;
 
+const NOTHING_RAN: &str = "No file matches the `paths` of any check, so nothing was checked.";
 const TICK: Duration = Duration::from_millis(50);
 
 /// Whoever has the checks run: a loop, `ralph check` or local CI. It is called on its own thread only.
@@ -29,10 +30,20 @@ pub trait Overseer {
     }
 }
 
-type Failed<'a> = Option<(&'a Check, Checked)>;
+/// A check that failed for good.
+pub struct Failed<'a> {
+    pub check: &'a Check,
+    pub problem: String,
+    pub log: String,
+}
 
-/// Gives the check that failed for good. Being stopped is an error, since it proves nothing.
-pub fn run_all<'a>(checks: &'a [Check], selection: &Selection, overseer: &mut impl Overseer) -> Result<Failed<'a>> {
+/// Being stopped is an error, since it proves nothing.
+pub fn run_all<'a>(
+    checks: &'a [Check],
+    selection: &Selection,
+    overseer: &mut impl Overseer,
+) -> Result<Option<Failed<'a>>> {
+    let mut has_run = false;
     for stage in checks.chunk_by(|a, b| a.parallel && b.parallel) {
         let mut chosen = Vec::new();
         for check in stage {
@@ -41,14 +52,17 @@ pub fn run_all<'a>(checks: &'a [Check], selection: &Selection, overseer: &mut im
                 None => overseer.skipped(check)?,
             }
         }
+        has_run |= !chosen.is_empty();
         if let Some(failed) = run_together(&chosen, overseer)? {
             return Ok(Some(failed));
         }
     }
-    Ok(None)
+    // Or else deleting the files that the checks are about would pass the full gate.
+    let idle = checks.iter().find(|check| !check.fix).filter(|_| selection.is_full && !has_run);
+    Ok(idle.map(|check| Failed { check, problem: "has no files to look at".into(), log: NOTHING_RAN.into() }))
 }
 
-fn run_together<'a>(chosen: &[(&'a Check, Vec<PathBuf>)], overseer: &mut impl Overseer) -> Result<Failed<'a>> {
+fn run_together<'a>(chosen: &[(&'a Check, Vec<PathBuf>)], overseer: &mut impl Overseer) -> Result<Option<Failed<'a>>> {
     let is_over = &AtomicBool::new(false);
     let (sender, results) = mpsc::channel();
     thread::scope(|threads| {
@@ -77,7 +91,8 @@ fn run_together<'a>(chosen: &[(&'a Check, Vec<PathBuf>)], overseer: &mut impl Ov
                 } else if checked.exit.is_success() {
                     running.retain(|&other| other != place);
                 } else {
-                    return Ok(Some((check, checked)));
+                    let problem = checked.problem(check).unwrap_or_default();
+                    return Ok(Some(Failed { check, problem, log: checked.log }));
                 }
             }
             Ok(None)

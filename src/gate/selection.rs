@@ -15,7 +15,7 @@ pub struct Selection {
     /// From `folder`. Deleted files are among them.
     paths: Vec<PathBuf>,
     /// Whether a check runs even if none of `paths` is its concern.
-    is_full: bool,
+    pub(super) is_full: bool,
 }
 
 impl Selection {

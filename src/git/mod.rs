@@ -15,7 +15,6 @@ use crate::process::{self, Exit, Job, Stream};
 use crate::{secrets, text};
 pub use remote::Remote;
 pub use stage::Snapshot;
-pub use worktree::Diff;
 
 /// Generous, since a commit or a push runs the project's git hooks.
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
@@ -29,6 +28,8 @@ pub struct Git<'a> {
     pub stop: &'a dyn Fn() -> bool,
     /// Files whose changes are neither listed nor staged.
     unwatched: &'a [String],
+    /// The CI token variables that git hooks may see.
+    passed: &'a [String],
 }
 
 /// Git ran, and said no.
@@ -57,7 +58,7 @@ impl<'a> Git<'a> {
     }
 
     pub fn at(top: &'a Path) -> Self {
-        Self { top, mark: None, stop: &|| false, unwatched: &[] }
+        Self { top, mark: None, stop: &|| false, unwatched: &[], passed: &[] }
     }
 
     /// Ties git's processes to a loop: they bear its mark, and end when `stop` is true.
@@ -67,6 +68,10 @@ impl<'a> Git<'a> {
 
     pub fn overlooking(self, unwatched: &'a [String]) -> Self {
         Self { unwatched, ..self }
+    }
+
+    pub fn passing(self, passed: &'a [String]) -> Self {
+        Self { passed, ..self }
     }
 
     /// Runs git in another folder, from which it then writes paths.
@@ -81,6 +86,10 @@ impl<'a> Git<'a> {
 
     pub fn resolve(&self, revision: &str) -> Option<String> {
         self.text(&["rev-parse", "--quiet", "--verify", revision]).ok()
+    }
+
+    pub fn tip(&self, branch: &str) -> Option<String> {
+        self.resolve(&format!("refs/heads/{branch}"))
     }
 
     /// `None` on a detached HEAD.
@@ -129,7 +138,7 @@ impl<'a> Git<'a> {
 
     fn fetch_submodules(&self) -> Result<()> {
         if self.top.join(".gitmodules").exists() {
-            self.text(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
+            self.run(self.command_with_tokens(&["submodule", "--quiet", "update", "--init", "--recursive"]), None)?;
         }
         Ok(())
     }
@@ -177,7 +186,15 @@ impl<'a> Git<'a> {
         if folder.is_dir() { Ok(folder) } else { Ok(self.text(&["rev-parse", "--absolute-git-dir"])?.into()) }
     }
 
+    /// Nearly any git command can run a hook, and so the agent's code. It gets no CI token.
     fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command_with_tokens(arguments);
+        secrets::withhold(&mut command, self.passed);
+        command
+    }
+
+    /// For a remote, where a credential helper may need one.
+    fn command_with_tokens(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
         command.args(arguments).current_dir(self.top);
         // Nobody is there to answer a prompt, and ralph reads some of git's messages.

@@ -1,7 +1,6 @@
 //! What ralph asks of a remote, and its one way of changing it.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 
 use anyhow::{Result, bail};
 
@@ -40,7 +39,8 @@ impl Git<'_> {
 
     pub fn list_remote(&self, remote: &str) -> Result<Remote> {
         let mut listed = Remote::default();
-        for line in self.text(&["ls-remote", "--symref", "--", remote, "HEAD", "refs/heads/*"])?.lines() {
+        let ask = self.command_with_tokens(&["ls-remote", "--symref", "--", remote, "HEAD", "refs/heads/*"]);
+        for line in String::from_utf8_lossy(&self.run(ask, None)?).lines() {
             let Some((value, name)) = line.split_once('\t') else { continue };
             if let Some(branch) = value.strip_prefix("ref: refs/heads/") {
                 listed.default_branch.get_or_insert(branch.to_owned());
@@ -53,19 +53,21 @@ impl Git<'_> {
 
     /// Pushes one commit by its id, so that nothing made since it was checked can go with it.
     ///
-    /// A pre-push hook runs the agent's code, so `withhold` takes tokens from git, unless the remote then refuses it.
-    pub fn push(&self, remote: &str, sha: &str, branch: &str, withhold: impl Fn(&mut Command)) -> Result<()> {
+    /// Git, and so a pre-push hook, gets the CI tokens only if the remote refuses it without.
+    pub fn push(&self, remote: &str, sha: &str, branch: &str) -> Result<()> {
         const SIGN_IN: [&str; 3] = ["could not read Username", "could not read Password", "Authentication failed"];
-        let push = || {
-            self.command(&["push", "--quiet", "--no-follow-tags", "--", remote, &format!("{sha}:refs/heads/{branch}")])
+        let target = format!("{sha}:refs/heads/{branch}");
+        let push = ["push", "--quiet", "--no-follow-tags", "--", remote, &target];
+        let is_sign_in = |error: &anyhow::Error| {
+            error.downcast_ref().is_some_and(|it: &Refusal| SIGN_IN.iter().any(|sign| it.output.contains(sign)))
         };
-        let mut without_tokens = push();
-        withhold(&mut without_tokens);
-        self.run(without_tokens, None).or_else(|error| {
-            let wants_token =
-                error.downcast_ref().is_some_and(|it: &Refusal| SIGN_IN.iter().any(|sign| it.output.contains(sign)));
-            if wants_token { self.run(push(), None) } else { Err(error) }
-        })?;
+        // A hook can print those words too, so git is asked again without it.
+        let wants_token =
+            || self.text(&["push", "--dry-run", "--no-verify", "--", remote, &target]).is_err_and(|it| is_sign_in(&it));
+        match self.run(self.command(&push), None) {
+            Err(error) if is_sign_in(&error) && wants_token() => self.run(self.command_with_tokens(&push), None),
+            pushed => pushed,
+        }?;
         if self.resolve(&format!("{branch}@{{upstream}}")).is_none() {
             // Only a convenience for the user's own `git pull`; a single-branch clone refuses it.
             let _ = self.text(&["branch", "--quiet", &format!("--set-upstream-to={remote}/{branch}"), "--", branch]);

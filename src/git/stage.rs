@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 
@@ -42,11 +41,10 @@ impl Git<'_> {
         self.stage(left_out, Some(&copy))
     }
 
-    /// Commits the work tree through the user's hooks, unless it is no longer `tree`. `prepare` sees git's command.
-    pub fn commit(&self, tree: &str, left_out: &[&str], message: &str, prepare: impl Fn(&mut Command)) -> Result<()> {
+    /// Commits the work tree through the user's hooks, unless it is no longer `tree`.
+    pub fn commit(&self, tree: &str, left_out: &[&str], message: &str) -> Result<()> {
         if self.stage(left_out, None)?.tree == tree {
-            let mut commit = self.command(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
-            prepare(&mut commit);
+            let commit = self.command(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
             self.run(commit, Some(message.into()))?;
         }
         Ok(())

@@ -6,19 +6,11 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use super::Git;
 
 /// Git reads the files of all worktrees when it adds or removes one, and fails on any that are half written.
 static REGISTER: Mutex<()> = Mutex::new(());
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Diff {
-    pub files: u64,
-    pub added: u64,
-    pub removed: u64,
-}
 
 impl Git<'_> {
     /// Checks a branch out in a new folder. If there is no such branch yet, it is made at `start`.
@@ -52,10 +44,6 @@ impl Git<'_> {
         // Git may never have known of it.
         let _ = self.run(forget, None);
         deleted.with_context(|| format!("cannot remove {}", folder.display()))
-    }
-
-    pub fn tip(&self, branch: &str) -> Option<String> {
-        self.resolve(&format!("refs/heads/{branch}"))
     }
 
     /// A commit on top of HEAD, on no branch, with these files as they are now. The index stays as it is.
@@ -95,15 +83,13 @@ impl Git<'_> {
         Ok(Some(saved))
     }
 
-    pub fn diff_size(&self, from: &str, to: &str) -> Result<Diff> {
-        let mut diff = Diff::default();
-        for line in self.text(&["diff-tree", "-r", "--numstat", "--find-renames", from, to])?.lines() {
+    /// How many lines each changed file has gained and lost.
+    pub fn changed_lines(&self, from: &str, to: &str) -> Result<Vec<(u64, u64)>> {
+        let count = |line: &str| {
             // A binary file has dashes for its numbers.
             let mut numbers = line.split('\t').map(|number| number.parse().unwrap_or(0));
-            diff.files += 1;
-            diff.added += numbers.next().unwrap_or(0);
-            diff.removed += numbers.next().unwrap_or(0);
-        }
-        Ok(diff)
+            (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
+        };
+        Ok(self.text(&["diff-tree", "-r", "--numstat", "--find-renames", from, to])?.lines().map(count).collect())
     }
 }

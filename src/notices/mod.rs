@@ -70,7 +70,7 @@ fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Ex
     shorten(&mut event);
     let variant = record.variant.as_ref().filter(|variant| variant.has_rivals()).map(|it| it.number.to_string());
     let sentence = &variant.as_ref().map_or(sentence.into(), |number| format!("Variant {number}. {sentence}"));
-    let mut command = process::shell(line);
+    let mut command = process::shell(&secrets::unseal(line));
     command.envs(variant.map(|number| ("RALPH_VARIANT", number)));
     let folder = if record.project.is_dir() { &record.project } else { record.folder() };
     record.settings.confine(&mut command, folder);

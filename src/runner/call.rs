@@ -103,7 +103,8 @@ impl Call<'_> {
                 cause => Fault { cause, message: noise }.into_turn(name, None),
             },
         };
-        Ok((turn, said.usage))
+        let is_untold = spec.reports_cost && said.has_used_tools && said.usage.cost.is_none() && !said.is_over;
+        Ok((turn, Usage { untold: is_untold.into(), ..said.usage }))
     }
 }
 

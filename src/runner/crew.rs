@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::call::Call;
@@ -44,15 +44,15 @@ impl Crew {
     pub fn gather(agent: &Agent, project: &Path, max_cost: Option<f64>) -> Result<Self> {
         let member = |program: &Program| -> Result<_> {
             let launch = Launch::of(program, if agent.sandbox { Access::Sandboxed } else { Access::Working }, project)?;
-            match launch.format {
-                _ if max_cost.is_none() => {}
-                Some(spec) if spec.reports_cost => {}
-                Some(spec) => bail!("{} reports no cost, so --max-cost cannot hold; use --max-time", spec.title),
-                None => bail!(
-                    "a plain --agent-cmd reports no cost, so --max-cost cannot hold; use --max-time, \
-                     or name the events that it prints with --agent-format"
+            let (agent, reports_cost, instead) = match launch.format {
+                Some(spec) => (spec.title, spec.reports_cost, "use --max-time"),
+                None => (
+                    "a plain --agent-cmd",
+                    false,
+                    "use --max-time, or name the events that it prints with --agent-format",
                 ),
-            }
+            };
+            engine::require_cost(max_cost, agent, reports_cost, instead)?;
             Ok(Member { launch, limited_until: None })
         };
         Ok(Self {

@@ -5,6 +5,7 @@ mod stream;
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::process::Command;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
 use memchr::memmem;
@@ -61,6 +62,16 @@ fn named_tokens() -> impl Iterator<Item = (String, String)> {
     TOKEN_VARIABLES.iter().filter_map(named).filter(|(_, value)| value.len() >= 12)
 }
 
+/// Keeps CI tokens, other than those `passed`, from a program that may run the agent's code.
+pub fn withhold(command: &mut Command, passed: &[String]) {
+    for name in TOKEN_VARIABLES.iter().filter(|name| !passed.iter().any(|it| it == *name)) {
+        // Naming any variable makes the spawn copy the whole environment, so absent ones are left alone.
+        if std::env::var_os(name).is_some() {
+            command.env_remove(name);
+        }
+    }
+}
+
 /// Hides this token from now on. For tokens that do not come from the environment.
 pub fn remember(token: &str) {
     let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
@@ -78,13 +89,12 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     String::from_utf8_lossy(&hide(text.as_bytes(), 0..text.len(), &secrets)).into_owned().into()
 }
 
-/// The text, fit to show: no secret and no control character. A colour code may split a secret, or mark its start.
+/// The text, fit to show: no secret and no control character.
+/// A colour code may split a secret or mark its start, so both readings are tried, and the one that hides more is kept.
 pub fn shown(text: &str) -> String {
-    let redacted = redact(text);
-    match text::printable(&redacted) {
-        Cow::Borrowed(safe) => safe.to_owned(),
-        Cow::Owned(joined) => redact(&joined).into_owned(),
-    }
+    let Cow::Owned(joined) = text::printable(text) else { return redact(text).into_owned() };
+    let (once, twice) = (redact(&joined).into_owned(), redact(&text::printable(&redact(text))).into_owned());
+    if once.len() < twice.len() { once } else { twice }
 }
 
 /// Like [`shown`], as one line of at most `most` characters. It is cut last, since half a secret is not recognised.

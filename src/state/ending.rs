@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::process::signals;
 use crate::secrets;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,10 +42,5 @@ impl Ending {
     /// For a loop whose CLI or `ralph run` is gone.
     pub fn of_exit(driver: &str) -> Self {
         Outcome::Interrupted.because(format!("{driver} exited before the loop ended"))
-    }
-
-    /// `None` unless this process has been told to stop.
-    pub fn of_signal() -> Option<Self> {
-        signals::received().map(|signal| Outcome::Interrupted.because(format!("stopped by {}", signal.name)))
     }
 }

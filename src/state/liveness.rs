@@ -10,8 +10,9 @@ impl Loop {
         let reason = match self.state {
             State::Ended(_) => return None,
             _ if is_dead(self.owner) => return Some(Ending::of_exit(self.seat.title())),
+            _ if is_dead(self.worker) => "ralph's hook was killed between two turns",
             State::Turn => self.transcript.as_ref()?.dropped_turn(self.updated)?,
-            _ => is_dead(self.worker).then_some("ralph's hook was killed between two turns")?,
+            _ => return None,
         };
         Some(Outcome::Interrupted.because(reason))
     }

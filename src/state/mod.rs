@@ -40,7 +40,7 @@ pub use settings::{AgentSettings, Check, MOST_RERUNS, NEEDS_HUMAN, PullRequest, 
 pub use spent::{Spent, Usage};
 pub use tasks::{Assignment, Standing, TaskEntry, Tasks};
 pub use transcript::{Sign, Transcript};
-pub use variant::{Checkout, Place, Variant};
+pub use variant::{Checkout, Diff, Place, Variant};
 pub use work::{Gate, Scope, Setback, Sight, Work};
 
 /// The version of the stored format.
@@ -54,7 +54,7 @@ pub struct Loop {
     pub id: String,
     pub seat: Seat,
     pub owner: Option<Owner>,
-    /// In a CLI, the hook that is at work between two turns.
+    /// In a CLI, the process of ralph's that is at work between two turns.
     pub worker: Option<Owner>,
     /// Where the agent works. For a variant, that is in its worktree.
     pub project: PathBuf,

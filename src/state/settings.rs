@@ -239,16 +239,6 @@ impl Settings {
     pub fn confine(&self, command: &mut Command, folder: &Path) {
         // OpenCode works in $PWD, wherever it is started.
         command.current_dir(folder).env("PWD", folder).env(process::STAND_DOWN, "1");
-        self.withhold_tokens(command);
-    }
-
-    /// Keeps CI tokens from a program that runs the agent's code.
-    pub fn withhold_tokens(&self, command: &mut Command) {
-        for name in secrets::TOKEN_VARIABLES.iter().filter(|name| !self.pass_env.iter().any(|it| it == *name)) {
-            // Naming any variable makes the spawn copy the whole environment, so absent ones are left alone.
-            if std::env::var_os(name).is_some() {
-                command.env_remove(name);
-            }
-        }
+        secrets::withhold(command, &self.pass_env);
     }
 }

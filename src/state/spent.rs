@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::span::Span;
+
 /// What an agent reports about its model calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -12,6 +14,8 @@ pub struct Usage {
     pub output_tokens: u64,
     /// In US dollars. `None` is unknown, which is not the same as free.
     pub cost: Option<f64>,
+    /// How many tries did work, and were cut short before they told its cost.
+    pub untold: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -21,6 +25,8 @@ pub struct Spent {
     pub usage: Usage,
     /// How long the loop had run by [`super::Loop::since`].
     pub earlier: Duration,
+    /// The time limit that it first reached, which each resume grants anew.
+    pub allowance: Option<Span>,
     /// Whether the latest turn has yet to report a cost.
     pub is_unpriced: bool,
     /// What the other variants of its run had cost when it last looked.
@@ -38,6 +44,7 @@ impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.untold = self.untold.saturating_add(more.untold);
         if let Some(cost) = more.cost.filter(|cost| cost.is_finite() && *cost >= 0.0) {
             *self.cost.get_or_insert(0.0) += cost;
         }

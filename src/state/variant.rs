@@ -5,8 +5,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::git::Diff;
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Variant {
@@ -55,6 +53,24 @@ pub enum Place {
     Won,
     /// It passed, but after another.
     RunnerUp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Diff {
+    pub files: u64,
+    pub added: u64,
+    pub removed: u64,
+}
+
+impl Diff {
+    /// From the lines added to and removed from each file.
+    pub fn of(files: &[(u64, u64)]) -> Self {
+        Self {
+            files: files.len() as u64,
+            added: files.iter().map(|it| it.0).sum(),
+            removed: files.iter().map(|it| it.1).sum(),
+        }
+    }
 }
 
 impl Variant {

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use crate::{paths, text};
+use crate::{paths, process, text};
 pub use feed::EventFeed;
 pub use group::{find_group, variant_id, with_worktrees, worktree_folder};
 pub use inbox::Inbox;
@@ -94,8 +94,11 @@ pub fn claim_tree(top: &Path, id: &str) -> Result<File> {
         open.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot lock {}", path.display()))?;
     let mut holder = Vec::new();
     file.read_to_end(&mut holder)?;
-    if let Some(other) = find(&String::from_utf8_lossy(&holder)).ok().filter(|other| other.id != id && other.is_live())
-    {
+    let other = find(&String::from_utf8_lossy(&holder)).ok().filter(|other| other.id != id && other.ending().is_none());
+    if let Some(killed) = other.as_ref().filter(|other| !other.is_live()) {
+        // Its agent may still be writing there.
+        process::end_marked(&killed.id);
+    } else if let Some(other) = other {
         let (other, task) = (&other.id, text::one_line(&other.task, 50));
         bail!("loop {other} ({task}) already commits in this work tree; wait for it, or run `ralph cancel {other}`");
     }

@@ -25,7 +25,12 @@ pub struct Files<'a> {
 impl<'a> Files<'a> {
     pub fn new(project: &'a Path, git: Option<Git<'a>>, settings: &'a Settings) -> Self {
         let unwatched = &settings.unwatched;
-        Self { project, git: git.map(|git| git.overlooking(unwatched)), protect: &settings.protect, unwatched }
+        Self {
+            project,
+            git: git.map(|git| git.overlooking(unwatched).passing(&settings.pass_env)),
+            protect: &settings.protect,
+            unwatched,
+        }
     }
 
     /// Takes stock before the first turn. `task_list` is committed with the work even if it is untracked.

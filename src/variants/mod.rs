@@ -80,7 +80,7 @@ fn see_through(entrant: &Entrant, console: &Console, is_alone: bool) -> Result<(
         Ok(Break(ending)) => record.end(ending).map(drop),
         Err(error) if error.is::<Superseded>() => Ok(()),
         Err(error) => {
-            record.end(Ending::of_signal().unwrap_or(Outcome::Blocked.because(format!("{error:#}")))).map(drop)
+            record.end(engine::interruption().unwrap_or(Outcome::Blocked.because(format!("{error:#}")))).map(drop)
         }
     };
     let closed = worktree::close(&mut record);
@@ -99,7 +99,7 @@ fn set_out(record: &mut Record, agent: &Agent) -> Result<ControlFlow<Ending, Cre
     let waited = record.elapsed(Timestamp::now()) - record.spent.earlier;
     record.variant.iter_mut().for_each(|variant| variant.queued += waited);
     let limit = engine::limit_reached(record)?.map(|reason| Outcome::Limit.because(reason));
-    if let Some(ending) = Ending::of_signal().or(limit) {
+    if let Some(ending) = engine::interruption().or(limit) {
         return Ok(Break(ending));
     }
     worktree::open(record)?;

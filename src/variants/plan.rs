@@ -55,11 +55,12 @@ impl Breadth {
         let home = model.project.clone();
         let git = Git::around(&home).context("worktrees need a git repository; run `git init`, and commit")?;
         agents.iter().try_for_each(|agent| Crew::gather(agent, &home, model.settings.max_cost).map(drop))?;
+        model.settings.setup = self.setup.clone().or(model.settings.setup);
         engine::read_task(&mut model)?;
         let start = starting_point(git, &mut model)?;
 
         let settings = &mut model.settings;
-        settings.setup = self.setup.clone().or(settings.setup.take());
+
         // What `setup` changes in a worktree is nobody's unfinished work.
         settings.git.allow_dirty = true;
         // They are never committed, and so would go with the worktree.

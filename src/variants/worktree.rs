@@ -8,10 +8,10 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::git::Git;
 use crate::process::{self, signals};
 use crate::span::Span;
-use crate::state::{Check, Checkout, Chore, Event, Loop, State, Variant};
+use crate::state::{Check, Checkout, Chore, Diff, Event, Loop, State, Variant};
 use crate::store::{self, Record};
 use crate::tree::Files;
-use crate::{engine, gate, paths, text};
+use crate::{engine, gate, paths, secrets, text};
 
 const SETUP_LIMIT: Span = Span::minutes(30);
 
@@ -58,7 +58,7 @@ fn set_up(record: &mut Record, variant: &Variant) -> Result<()> {
     record.state = State::Working(Chore::RunningSetup);
     record.save()?;
     let setup = Check { timeout: Span(SETUP_LIMIT.0.min(record.time_left())), ..Check::of(&line) };
-    let mut command = process::shell(&line);
+    let mut command = process::shell(&secrets::unseal(&line));
     record.settings.confine(&mut command, &record.project);
     record.brand(command.env("RALPH_PROJECT", &variant.home));
     let ran = gate::run(&setup, command, &|| record.is_superseded())?;
@@ -83,7 +83,8 @@ pub fn close(record: &mut Record) -> Result<()> {
     let git_at_home = repository(&variant).map(|git| git.for_loop(&id, &|| false));
     let is_spare = variant.checkout == Checkout::Spare || !variant.worktree.exists();
     let kept = if is_spare { Ok(()) } else { keep(record, &variant, git) };
-    let diff = git_at_home.as_ref().ok().and_then(|git| git.diff_size(&variant.start, &git.tip(&variant.branch)?).ok());
+    let changes = |git: &Git| git.changed_lines(&variant.start, &git.tip(&variant.branch)?).ok();
+    let diff = git_at_home.as_ref().ok().and_then(changes).map(|files| Diff::of(&files));
     let checkout = if kept.is_ok() { Checkout::Spare } else { Checkout::Stranded };
     record.amend(|record| record.variant.iter_mut().for_each(|it| (it.checkout, it.diff) = (checkout, diff)))?;
 

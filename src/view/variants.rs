@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::git::Diff;
 use crate::span::Span;
-use crate::state::{Loop, Place, Variant};
+use crate::state::{Diff, Loop, Place, Variant};
 use crate::{secrets, text};
 
 pub const HEADINGS: [&str; 8] = ["Loop", "Agent", "Result", "Iterations", "Time", "Cost", "Diff", "Branch"];

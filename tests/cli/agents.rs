@@ -388,3 +388,14 @@ fn a_plan_that_fails_writes_nothing() {
         assert!(!sandbox.has("tasks.md"));
     }
 }
+
+#[test]
+fn tries_that_crash_before_they_tell_their_cost_cannot_outrun_the_cost_limit() {
+    let sandbox = Sandbox::new();
+    let tool =
+        json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "name": "Bash", "input": {}}]}});
+    let crash = print(&[tool]) + "exit 1";
+    sandbox.cli("claude", &[crash.clone(), turn("claude", "working"), crash, turn("claude", TAG)]);
+    sandbox.run_cli(&["--max-cost=10"]).exits(1).says("2 tries were cut short").says("over $0.40");
+    sandbox.ralph(&["resume"]).ok();
+}

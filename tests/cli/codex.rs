@@ -258,3 +258,18 @@ fn a_payload_that_does_not_parse_lets_the_turn_end() {
     assert_eq!(reply.as_object().unwrap().len(), 1);
     assert_has(shown(&reply), "cannot read Codex's event");
 }
+
+#[test]
+fn a_refused_command_leaves_the_running_loop_alone_or_says_that_it_has_ended() {
+    let codex = Codex::new();
+    codex.prompt("$ralph first");
+    codex.stop(TAG);
+    let done = codex.status()["id"].as_str().unwrap().to_owned();
+    codex.prompt("$ralph second");
+    assert_has(shown(&codex.prompt(&format!("$ralph resume {done}"))), "is done");
+    assert_eq!(codex.status()["state"], "running");
+
+    let refusal = codex.prompt("$ralph third --ci-provider local");
+    assert_has(shown(&refusal), "local CI has nothing to run");
+    assert_has(shown(&refusal), "you started another loop");
+}

@@ -288,15 +288,48 @@ fn a_hook_that_is_killed_during_a_check_leaves_no_running_loop_or_check() {
     sandbox.wait_for_exit("../pid");
 }
 
-/// `tests/fixtures/format-1` was stored by version 0.1.0. Never write it again: every later version must open it.
 #[test]
-fn a_loop_of_format_1_opens_whole_and_resumes() {
-    let sandbox = Sandbox::new();
-    let folder = sandbox.state().join("projects/any/0123abcd");
-    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1")).unwrap().flatten() {
+fn a_hook_that_is_killed_while_it_looks_at_the_files_keeps_the_claim() {
+    let sandbox = looping("fix it --check true");
+    sandbox.git(&["config", "filter.slow.clean", "[ -e ../ready ] || { touch ../ready; sleep 600; }; cat"]);
+    sandbox.write(".gitattributes", "* filter=slow");
+    sandbox.write("code", "new");
+    sandbox.git(&["add", "--intent-to-add", "code"]);
+    let mut hook = send_without_waiting(&sandbox, "Stop", "<promise>DONE</promise>");
+    sandbox.wait_for_file("../ready");
+    hook.kill().unwrap();
+    hook.wait().unwrap();
+    assert_eq!(sandbox.status()["state"], "interrupted");
+    assert_has(&send(&sandbox, "A", "UserPromptSubmit", "/ralph:resume"), "done after 1 iteration");
+}
+
+/// The fixtures were stored by version 0.1.0. Never write them again: every later version must open them.
+fn restore(sandbox: &Sandbox, fixture: &str, id: &str) -> PathBuf {
+    let folder = sandbox.state().join("projects/any").join(id);
+    for file in
+        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture)).unwrap().flatten()
+    {
         let text = sandbox.read(file.path()).replace("/home/user/project", sandbox.project.to_str().unwrap());
         sandbox.write(folder.join(file.file_name()), text);
     }
+    folder
+}
+
+#[test]
+fn a_conversation_s_loop_of_format_1_opens_whole_and_resumes() {
+    let sandbox = Sandbox::new();
+    restore(&sandbox, "format-1-conversation", "4567cdef");
+    sandbox.ralph(&["status", "4567cdef"]).ok().says("is at its limit, in Gemini CLI");
+    sandbox.ralph(&["log", "4567cdef"]).ok().says("started in gemini");
+    let reply = send(&sandbox, "A", "UserPromptSubmit", "/ralph:resume 4567cdef");
+    assert_has(&reply, "resumed loop");
+    assert_has(&reply, "the lexer is done");
+}
+
+#[test]
+fn a_loop_of_format_1_opens_whole_and_resumes() {
+    let sandbox = Sandbox::new();
+    let folder = restore(&sandbox, "format-1", "0123abcd");
     let status = &sandbox.ralph(&["status", "0123abcd", "--json"]).ok().json()[0];
     assert_eq!(
         (&status["state"], &status["iteration"], &status["tasks"]["done"]),

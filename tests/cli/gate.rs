@@ -235,3 +235,13 @@ fn likely_mistakes_are_named_at_the_start_and_caches_are_no_tampering() {
     sandbox.script("here", "true");
     sandbox.ralph(&["run", "x", "--agent-cmd=./here"]).exits(2).says("./here");
 }
+
+#[test]
+fn files_that_a_check_changes_are_checked_again() {
+    let sandbox = Sandbox::new();
+    sandbox.write("answer", "wrong");
+    sandbox.commit_all("Set up");
+    sandbox.agent("echo right > answer; claim");
+    sandbox.run_loop(&["--check=grep -q right answer", "--check=echo wrong > answer", "--max-iterations=1"]).exits(1);
+    sandbox.run_loop(&["--check=echo $$ >> answer", "--max-iterations=1"]).ok();
+}

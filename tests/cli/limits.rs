@@ -13,6 +13,23 @@ fn the_time_limit_cuts_a_turn_short() {
 }
 
 #[test]
+fn each_resume_grants_the_first_time_limit_again() {
+    let sandbox = Sandbox::new();
+    sandbox.agent("[ -e ../go ] && claim || sleep 600");
+    sandbox.run_loop(&["--max-time=1s"]).exits(1);
+    sandbox.ralph(&["resume"]).exits(1);
+    let project = std::fs::read_dir(sandbox.state().join("projects")).unwrap().next().unwrap().unwrap().path();
+    let path = project.join(sandbox.status()["id"].as_str().unwrap()).join("state.json");
+    let mut state: serde_json::Value = serde_json::from_str(&sandbox.read(&path)).unwrap();
+    // Whole seconds, however long those runs really took.
+    (state["spent"]["earlier"], state["since"]) =
+        (serde_json::json!({"secs": 40, "nanos": 0}), state["updated"].clone());
+    sandbox.write(path, state.to_string());
+    sandbox.write("../go", "");
+    sandbox.ralph(&["resume"]).says("within 42s");
+}
+
+#[test]
 fn turns_that_change_nothing_are_a_stall() {
     let sandbox = Sandbox::new();
     sandbox.agent("echo same > file; echo working");

@@ -372,3 +372,56 @@ fn the_doctor_may_stop_ignoring_a_file_that_was_there_before_but_not_a_secret() 
     assert_eq!(sandbox.remote(&["ls-tree", "--name-only", BRANCH]), "code-1\ncode-3\ntable.dat\ntasks.md");
     assert_eq!(sandbox.status()["flags"], serde_json::json!([]));
 }
+
+#[test]
+fn no_git_command_and_no_hook_s_words_get_a_hook_the_token() {
+    let mut sandbox = project("");
+    sandbox.set_env("GITHUB_TOKEN", "hunter2-hunter2-0123456789");
+    let note = format!("echo \"[$GITHUB_TOKEN]\" >> {}", sandbox.root.join("seen").display());
+    for hook in ["post-index-change", "post-checkout", "reference-transaction"] {
+        sandbox.script(&format!(".git/hooks/{hook}"), &note);
+    }
+    sandbox.script(".git/hooks/pre-push", &format!("{note}; echo 'test_login: Authentication failed'; false"));
+    sandbox.agent("touch code; claim");
+    sandbox.run_loop(CI).exits(2).says("the push to origin failed");
+    assert_lacks(&sandbox.read("../seen"), "hunter2");
+}
+
+#[test]
+fn a_token_typed_into_a_command_reaches_it_and_is_not_stored() {
+    let (mut sandbox, token) = (project(""), "hunter2-hunter2-0123456789");
+    sandbox.set_env("GITHUB_TOKEN", token);
+    let [setup, on_event] =
+        ["setup", "on-event"].map(|flag| format!("--{flag}=echo {token} >> {}/{flag}", sandbox.root.display()));
+    sandbox
+        .ralph(&["run", "Fix it", "--agent-cmd=echo '<promise>DONE</promise>'", "--worktree", &setup, &on_event])
+        .ok();
+    assert_has(&sandbox.read("../setup"), token);
+    crate::sandbox::wait_until("the notice is given", || {
+        sandbox.has("../on-event") && sandbox.read("../on-event").contains(token)
+    });
+    Ran::of(sandbox.command("grep").args(["-r", token]).arg(sandbox.state()), "").exits(1);
+}
+
+#[test]
+fn the_agent_of_a_killed_loop_is_ended_before_another_loop_commits() {
+    let sandbox = project("");
+    sandbox.agent("[ $N = 1 ] && { echo $$ > ../pid; touch ../ready; exec sleep 600; }; touch code; claim");
+    let mut run = sandbox.start_loop(CI);
+    sandbox.wait_for_file("../ready");
+    run.kill().unwrap();
+    run.wait().unwrap();
+    sandbox.run_loop(CI).ok();
+    sandbox.wait_for_exit("../pid");
+}
+
+#[test]
+fn a_tag_named_like_the_branch_does_not_disturb_the_wait_for_a_push() {
+    let sandbox = project("[git]\npush = 'never'");
+    sandbox.git(&["tag", BRANCH]);
+    sandbox.agent("touch code; claim");
+    let run = sandbox.start_loop(CI);
+    sandbox.wait_for_phase("git push");
+    sandbox.ralph(&["cancel"]).ok();
+    assert_eq!(Ran::finish(run).stdout.matches("waiting for you").count(), 1);
+}

@@ -34,8 +34,10 @@ fn leaks() -> Vec<(String, &'static str)> {
 
 #[test]
 fn a_colour_code_inside_a_secret_does_not_get_it_shown() {
-    let (start, end) = BODY.split_at(8);
-    assert_eq!(ralph::secrets::shown(&format!("use ghp_{start}\x1b[0m{end}")), "use [redacted]");
+    for (start, end) in (0..BODY.len()).map(|at| BODY.split_at(at)) {
+        assert_eq!(ralph::secrets::shown(&format!("use ghp_{start}\x1b[0m{end}")), "use [redacted]");
+    }
+    assert_eq!(ralph::secrets::shown(&format!("use\x1b[1mghp_{BODY}")), "use[redacted]");
 }
 
 #[test]

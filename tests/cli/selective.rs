@@ -163,3 +163,13 @@ fn settings_that_cannot_work_are_refused() {
     }
     project("").ralph(&["check", "--check", "files=a; test \"${files}\" = a"]).ok();
 }
+
+#[test]
+fn a_full_gate_in_which_nothing_ran_is_no_pass() {
+    let sandbox = project("[[check]]\npaths = ['docs']\nrun = 'grep done {files}'");
+    sandbox.agent("rm -r docs; claim");
+    sandbox.run_loop(&["--max-iterations=1"]).exits(1).says("has no files to look at");
+    sandbox.ralph(&["check"]).exits(1).says("nothing was checked");
+    sandbox.commit_all("Drop the docs");
+    sandbox.ralph(&["ci", "status", "--ci-provider=local"]).exits(1).says("red");
+}

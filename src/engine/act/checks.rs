@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::remember::{self, Judged};
 use super::with_files;
 use crate::engine::{rules, set_state};
-use crate::gate::{self, Checked, Overseer, Selection};
+use crate::gate::{self, Checked, Failed, Overseer, Selection};
 use crate::memory::Memory;
 use crate::span::Span;
 use crate::state::{Check, Chore, Event, Fault, Origin, Scope, Setback, State, Tree};
@@ -31,11 +31,11 @@ pub fn run(record: &mut Record, checks: &[Check], tree: &Tree, scope: Scope) -> 
         changed.map_or_else(|| Selection::full(checks, files.project, files.git), Ok)
     })?;
     let failed = gate::run_all(checks, &selection, &mut InLoop { record, tree })?;
-    Ok(failed.map(|(check, checked)| Setback::Check {
+    Ok(failed.map(|Failed { check, problem, log }| Setback::Check {
         name: check.name.clone(),
         command: check.run.clone(),
-        problem: checked.problem(check).unwrap_or_default(),
-        log: checked.log,
+        problem,
+        log,
     }))
 }
 

@@ -18,10 +18,7 @@ pub fn commit(record: &mut Record) -> Result<Fact> {
     set_state(record, State::Working(Chore::Committing))?;
     require_own_branch(record)?;
     let (message, work) = (message(record)?, &record.work);
-    let committed = with_git(record, |git| {
-        // Git hooks run the agent's code, as checks do.
-        git.commit(&work.tree.object, &work.ledger.left_out_paths(), &message, |it| record.settings.withhold_tokens(it))
-    });
+    let committed = with_git(record, |git| git.commit(&work.tree.object, &work.ledger.left_out_paths(), &message));
     if let Err(error) = committed {
         let Refusal { exit, output, .. } = error.downcast()?;
         return Ok(Fact::CommitFailed { log: digest::shrink(&format!("git commit {exit}\n{output}"), digest::BUDGET) });

@@ -1,4 +1,4 @@
-//! Carries out the steps that the rules choose, and reports what came of them. Nothing here decides.
+//! Carries out the steps that the rules choose, and reports what came of them. No step chooses the next.
 
 mod checks;
 mod commit;

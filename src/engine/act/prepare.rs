@@ -104,7 +104,7 @@ fn branch_name(state: &Loop, git: Git, remote: &Remote) -> String {
     let asked = state.settings.git.branch.as_deref().or(listed.as_ref().and_then(|list| list.branch()));
     let asked = asked.filter(|name| !name.starts_with('-'));
     let asked = asked.filter(|name| git.text(&["check-ref-format", &format!("refs/heads/{name}")]).is_ok());
-    let is_taken = |name: &str| remote.tips.contains_key(name) || git.resolve(&format!("refs/heads/{name}")).is_some();
+    let is_taken = |name: &str| remote.tips.contains_key(name) || git.tip(name).is_some();
     let name = asked.map_or_else(|| task_branch(state, is_taken), str::to_owned);
     if is_taken(&name) || ["main", "master"].contains(&name.as_str()) { format!("{name}-{}", state.id) } else { name }
 }

@@ -27,9 +27,7 @@ pub fn push(record: &mut Record) -> Result<Fact> {
     let mut pauses = RETRY_PAUSES.into_iter();
     loop {
         set_state(record, State::Working(Chore::Pushing { branch: branch.clone() }))?;
-        let Err(error) =
-            with_git(record, |git| git.push(&remote, &sha, &branch, |it| record.settings.withhold_tokens(it)))
-        else {
+        let Err(error) = with_git(record, |git| git.push(&remote, &sha, &branch)) else {
             break;
         };
         let refusal: Refusal = error.downcast()?;
@@ -54,7 +52,7 @@ pub fn await_push(record: &mut Record) -> Result<Fact> {
     loop {
         // A remote that does not answer now may do so later.
         let (head, listed) =
-            with_git(record, |git| Ok((git.resolve(&branch), git.list_remote(&remote).unwrap_or_default())))?;
+            with_git(record, |git| Ok((git.tip(&branch), git.list_remote(&remote).unwrap_or_default())))?;
         if listed.tips.get(&branch) == Some(&sha) {
             request::update(record, "The loop is running.")?;
             return Ok(Fact::Delivery(Progress::Pushed));

@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::tick::task_entries;
 use super::{checks, commit, with_files, with_ledger};
 use crate::engine::facts::Fact;
-use crate::state::{Role, Scope, Setback};
+use crate::engine::set_state;
+use crate::state::{Chore, Role, Scope, Setback, State};
 use crate::store::Record;
 use crate::tasks::TaskList;
 use crate::tree::{Files, audit};
@@ -14,6 +15,7 @@ use crate::{gate, secrets, text};
 const MOST_NAMED: usize = 20;
 
 pub fn look(record: &mut Record) -> Result<Fact> {
+    set_state(record, State::Working(Chore::Judging))?;
     commit::require_own_branch(record)?;
     let (commits, is_repair) = (record.delivery.is_some(), record.role == Role::Doctor);
     let (tree, tampered, exposed) = with_ledger(record, |files, ledger| {
@@ -76,7 +78,9 @@ pub fn gate(record: &mut Record, scope: Scope) -> Result<Fact> {
         Ok((tree, tampered))
     })?;
     let setback = protection(tampered).or(setback);
-    let is_rewritten = setback.is_none() && record.delivery.is_some() && tree.object != checked.object;
+    // With no commit to match, a check may write to a tracked file on every run, as long as a second run passes too.
+    let must_match = record.delivery.is_some() || record.work.rewrites == 0;
+    let is_rewritten = setback.is_none() && must_match && tree.object != checked.object;
     Ok(if is_rewritten { Fact::Rewritten(tree) } else { Fact::Checked { tree, scope, setback } })
 }
 

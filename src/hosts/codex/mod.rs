@@ -178,7 +178,7 @@ fn stopped(conversation: &mut Conversation, payload: Payload) -> Result<Option<V
     };
     if conversation.memory.watcher.is_some_and(Owner::is_alive) && watcher::can_hand_over(&payload.session_id) {
         conversation.memory.is_handed_over = true;
-        return conversation.save().map(|_| None);
+        return conversation.leave_to(conversation.memory.watcher).map(|_| None);
     }
     Ok(Some(json!({"decision": "block", "reason": prompt, "systemMessage": notice})))
 }

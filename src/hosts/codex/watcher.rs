@@ -157,6 +157,6 @@ impl Watch {
         };
         let Response::Turn { prompt, .. } = conversation.due_turn(Shape::default())? else { return Ok(()) };
         conversation.memory.sent = Some(fingerprint(&prompt));
-        if conversation.save()? { thread.start_turn(&prompt) } else { Ok(()) }
+        if conversation.leave_to(None)? { thread.start_turn(&prompt) } else { Ok(()) }
     }
 }

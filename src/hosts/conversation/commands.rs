@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -43,10 +43,11 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings).with_context(usage)?;
         let mut state = Loop { owner: Owner::calling_cli(), ..Loop::new(self.session.seat(), project, task, settings) };
-        // A command that is refused leaves the conversation's running loop alone.
+        // What can be refused without the work tree leaves the conversation's running loop alone.
         engine::read_task(&mut state)?;
-        self.end(Outcome::Cancelled.because("you started another loop in its conversation"))?;
-        self.begin(engine::create(state)?, &situation, memory)
+        let ended = self.end(Outcome::Cancelled.because("you started another loop in its conversation"))?;
+        let record = engine::create(state).map_err(|refusal| ended.after(refusal))?;
+        self.begin(record, &situation, memory)
     }
 
     fn resume(&mut self, id: &str, mut situation: Situation, memory: M) -> Result<Response> {
@@ -54,10 +55,13 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let mut record = if id.is_empty() { self.latest_loop(&project)? } else { store::find(id)? };
         let is_here = record.was_damaged() || record.project == project;
         anyhow::ensure!(is_here, "loop {} belongs to {}; resume it there", record.id, record.project.display());
-        // A command gets through only once the CLI has left the loop's turn, so the loop is not running any more.
-        self.end(Outcome::Interrupted.because("its turn was cut short"))?;
+        if self.record.as_ref().is_none_or(|own| own.id != record.id) {
+            engine::require_resumable(&record)?;
+        }
+        let ended = self.end(Outcome::Interrupted.because("its turn was cut short"))?;
         record.reload()?;
-        engine::resume(&mut record, self.session.seat(), Owner::calling_cli(), |_| {})?;
+        let resumed = engine::resume(&mut record, self.session.seat(), Owner::calling_cli(), |_| {});
+        resumed.map_err(|refusal| ended.after(refusal))?;
         situation.shape.task_is_shown = false;
         self.begin(record, &situation, memory)
     }
@@ -121,5 +125,12 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         last.map_or(String::new(), |it| {
             format!(" The last one has stopped already ({}: {}).", it.outcome.name(), it.reason)
         })
+    }
+}
+
+impl Response {
+    /// A command that was refused only once it had ended the running loop must tell of both.
+    fn after(self, refusal: anyhow::Error) -> anyhow::Error {
+        if let Self::Notice(ending) = self { anyhow!("{refusal:#}\n{ending}") } else { refusal }
     }
 }

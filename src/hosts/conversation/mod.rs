@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::engine::prompt::{self, Shape};
 use crate::engine::{self, Decision, Turn};
-use crate::process::signals;
+use crate::process::{Owner, signals};
 use crate::settings::project;
 use crate::state::{Ending, Host, Loop, Outcome, State, Transcript, Usage};
 use crate::store::{self, Record, Session, Superseded};
@@ -172,6 +172,14 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     pub fn watch(&mut self, transcript: Option<Transcript>) -> Result<bool> {
         if let Some(record) = &mut self.record {
             record.transcript = transcript;
+        }
+        self.save()
+    }
+
+    /// Like [`Self::save`], and notes the process that is to start the due turn. The loop is dead if that one dies.
+    pub fn leave_to(&mut self, worker: Option<Owner>) -> Result<bool> {
+        if let Some(record) = &mut self.record {
+            record.worker = worker;
         }
         self.save()
     }

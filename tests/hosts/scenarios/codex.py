@@ -1,8 +1,13 @@
 """What only Codex has."""
 
+import json
+import os
+import signal
+
 from drivers.codex import CodexAlone
 from rig.scenario import PROMISE, Scenario
 from rig.terminal import Terminal
+from rig.waiting import wait_for
 
 
 class Server(Scenario):
@@ -71,6 +76,21 @@ class Server(Scenario):
         self.assertEqual(self.reaches(task, "waiting")["iteration"], 1)
         self.ui.send(self.driver.command("cancel"))
         self.reaches(task, "cancelled")
+
+    def test_a_watcher_that_dies_between_two_turns_leaves_no_running_loop(self):
+        task = "Sort the archive"
+        call = self.start(task)
+        path = next(self.box.home.glob(f".local/state/ralph/projects/*/{self.loop(task)['id']}/state.json"))
+        watcher = json.loads(path.read_text())["memory"]["watcher"]["pid"]
+        os.kill(watcher, signal.SIGSTOP)
+        call.say("It is half sorted.")
+        self.ui.expect("It is half sorted.")
+        wait_for("the hand-over", lambda: json.loads(path.read_text())["memory"]["is_handed_over"])
+        os.kill(watcher, signal.SIGKILL)
+        self.reaches(task, "interrupted")
+        self.ui.wait_until_idle()
+        self.ui.send(self.driver.command("resume"))
+        self.assertEqual(self.finish(self.iteration(task), task)["iteration"], 2)
 
     def test_the_loop_goes_on_without_a_terminal(self):
         task = "Index the archive"
