@@ -89,3 +89,8 @@ pub fn columns<const N: usize>(rows: &[[String; N]], figures: Range<usize>) -> S
     let lines = rows.iter().map(|row| row.iter().enumerate().map(pad).collect::<Vec<_>>().join("  "));
     lines.map(|line| line.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
+
+/// `what: detail`, or only `what` if there is no detail.
+pub fn with_detail(what: String, detail: &str) -> String {
+    if detail.is_empty() { what } else { format!("{what}: {detail}") }
+}

@@ -11,7 +11,7 @@ use crate::state::{Agent, AgentSettings, Program};
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Agent options")]
 pub struct AgentOptions {
-    /// The agent CLI to run [default: the one that is installed]; with several, such as claude,codex, each runs a variant
+    /// The agent CLI to run [default: the one that is installed]; `ralph run` takes several, such as claude,codex, as variants
     #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', action = ArgAction::Set)]
     agent: Vec<Kind>,
     /// The model that it should use [default: its own]

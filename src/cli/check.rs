@@ -11,7 +11,6 @@ use crate::gate::{Checked, Overseer, Selection};
 use crate::git::Git;
 use crate::process::signals;
 use crate::settings::{self, Consent, Options, options, project};
-use crate::span::Span;
 use crate::state::{Event, Fault, Origin, Settings};
 use crate::{engine, gate, memory, state, view};
 
@@ -65,8 +64,7 @@ impl Overseer for ByHand<'_> {
     }
 
     fn ended(&mut self, check: &state::Check, checked: &Checked, reruns: u32) -> Result<bool> {
-        let (name, took, problem) = (check.name.clone(), Span::rounded(checked.took), checked.problem(check));
-        say!("{}", view::event(&Event::Checked { name, took, problem }))?;
+        say!("{}", view::event(&gate::event(check, checked)))?;
         let fault = Fault::new(Origin::Check, &check.name, &checked.log);
         let most = engine::reruns(check.reruns, memory::read(self.project).is_ok_and(|it| it.is_flaky(&fault)));
         let is_rerun = !checked.exit.is_success() && reruns < most;

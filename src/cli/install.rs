@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::{NEEDS_A_PERSON, is_closed_pipe};
 use crate::hosts::Adapter;
 use crate::install::{Changes, Form, Site, shown};
-use crate::{hosts, text};
+use crate::{hosts, paths, text};
 
 #[derive(clap::Args)]
 pub struct Install {
@@ -78,7 +78,11 @@ impl Uninstall {
         if sites.is_empty() {
             say!("ralph is not installed in any CLI")?;
         }
-        each(&sites, |site| self.uninstall(site))
+        let code = each(&sites, |site| self.uninstall(site))?;
+        for folder in paths::state_folders().iter().filter(|folder| folder.is_dir() && !self.dry_run) {
+            say!("Past loops and backups stay in {}; delete that folder if you want them gone.", shown(folder))?;
+        }
+        Ok(code)
     }
 
     fn uninstall(&self, site: &Site) -> Result<()> {
@@ -88,7 +92,10 @@ impl Uninstall {
             match (changes.files.is_empty(), self.dry_run) {
                 (true, _) => say!("{site}: ralph is not installed")?,
                 (false, true) => show(&format!("{site}: would be removed from"), site, &changes)?,
-                (false, false) => apply(&format!("{site}: removed from"), site, &changes)?,
+                (false, false) => {
+                    apply(&format!("{site}: removed from"), site, &changes)?;
+                    say!("  next: restart `{}` if it is open", site.host.name)?;
+                }
             }
         }
         match removal() {

@@ -13,6 +13,7 @@ use super::agent::{AgentOptions, CrewOptions};
 use crate::process::signals;
 use crate::runner::Planner;
 use crate::settings::{Consent, Options, project};
+use crate::state::Program;
 use crate::{settings, text, view};
 
 #[derive(Args)]
@@ -50,7 +51,11 @@ impl Plan {
         let written = File::create_new(&self.output).and_then(|mut file| file.write_all(plan.markdown.as_bytes()));
         written.with_context(|| format!("cannot write the list above to {name}"))?;
         say!("ralph: wrote {} to {name} ({}).", text::count(plan.tasks, "task"), view::usage(&plan.usage))?;
-        say!("Review it, then start: ralph run --tasks {}", shlex::try_quote(&name)?)?;
+        let mut start = vec!["ralph", "run", "--tasks", &name];
+        if let Program::Cli { kind, model, .. } = &agent.builder {
+            start.extend(["--agent", kind].into_iter().chain(model.iter().flat_map(|model| ["--model", model])));
+        }
+        say!("Review it, then start: {}", shlex::try_join(start)?)?;
         Ok(ExitCode::SUCCESS)
     }
 }

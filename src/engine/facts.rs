@@ -87,6 +87,9 @@ pub fn learn(state: &mut Loop, fact: Fact) -> Vec<Event> {
         Fact::Rewritten(tree) => rewritten(state, tree),
         Fact::Marked { tree, is_only_marks, next } => {
             if let Some(tasks) = &mut state.tasks {
+                if tasks.current.as_ref().map(|it| &it.key) != next.as_ref().map(|it| &it.key) {
+                    tasks.began_on.clone_from(&tree.content);
+                }
                 (tasks.is_marked, tasks.current) = (true, next);
             }
             match state.work.gate {
@@ -286,6 +289,7 @@ fn settle_claims(state: &mut Loop, events: &mut Vec<Event>) {
             entry.standing = Standing::Done;
             events.push(Event::TaskDone { title: entry.title.clone() });
             state.work.stalled = 0;
+            tasks.done_idly.extend((tasks.began_on == state.work.tree.content).then(|| entry.title.clone()));
             if let Some(delivery) = &mut state.delivery {
                 delivery.push_is_due = true;
                 delivery.tasks_done.push(entry.title.clone());

@@ -13,7 +13,8 @@ use anyhow::Result;
 
 use crate::digest::{self, Digest};
 use crate::process::{Exit, Job};
-use crate::state::Check;
+use crate::span::Span;
+use crate::state::{Check, Event, Fault};
 pub use arguments::{has_quoted_files, takes_files};
 pub use schedule::{Failed, Overseer, run_all};
 pub use selection::{Selection, is_selective};
@@ -37,6 +38,12 @@ impl Checked {
             _ => self.exit.to_string(),
         })
     }
+}
+
+/// The line of the event log for a check that has run.
+pub fn event(check: &Check, checked: &Checked) -> Event {
+    let (name, took) = (check.name.clone(), Span::rounded(checked.took));
+    Event::Checked { name, took, problem: checked.problem(check), gist: Fault::gist(&checked.log) }
 }
 
 /// The fixers, then the checks that only judge.

@@ -85,7 +85,7 @@ fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Ex
     if !exit.is_success() {
         let output = secrets::line(&String::from_utf8_lossy(&output), 300);
         let mut log = File::options().create(true).append(true).open(record.folder().join(LOG))?;
-        writeln!(log, "the on_event command {exit}{}{output}", if output.is_empty() { "" } else { ": " })?;
+        writeln!(log, "{}", text::with_detail(format!("the on_event command {exit}"), &output))?;
     }
     Ok(exit)
 }

@@ -86,6 +86,7 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
         "cost": usage.cost.map(dollars),
         "tokens": Some(usage.input_tokens.saturating_add(usage.output_tokens)).filter(|&it| it > 0).map(amount),
         "tasks": tasks,
+        "failure": story::failure(&state),
         "variant": variant(&state),
     })
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{charts, dollars, link};
 use crate::history::{History, Iteration};
 use crate::span::Span;
-use crate::state::{Event, Outcome, Report, Role, Verdict};
+use crate::state::{Event, Gate, Loop, Outcome, Report, Role, Setback, Verdict};
 use crate::store::Record;
 use crate::{files, text, view};
 
@@ -125,7 +125,7 @@ pub fn commits(history: &History) -> Value {
 /// All that a reviewer should look at before trusting the result.
 pub fn flags(record: &Record, history: &History, more: Option<String>) -> Value {
     let logged = history.entries().filter(|entry| matches!(entry.event, Event::Warning { .. } | Event::Flaked(_)));
-    let stored = record.work.flags.iter().chain(&record.warnings).cloned();
+    let stored = record.flags().into_iter().chain(record.warnings.clone());
     let mut flags = Vec::new();
     for flag in stored.chain(logged.map(|entry| view::event(&entry.event))).chain(more) {
         if !flags.contains(&flag) {
@@ -133,4 +133,12 @@ pub fn flags(record: &Record, history: &History, more: Option<String>) -> Value 
         }
     }
     flags.into()
+}
+
+/// The log of what keeps the work from being accepted, as the agent was shown it.
+pub fn failure(state: &Loop) -> Option<String> {
+    match &state.work.gate {
+        Gate::Failed(Setback::Check { log, .. } | Setback::Commit { log }) => Some(log.clone()),
+        _ => Some(state.red()?.failures.iter().map(|it| format!("{}\n{}\n", it.job, it.log)).collect()),
+    }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::launch::Launch;
+use super::launch::{Access, Launch};
 use super::output::{Show, Shown, Tail, Voice};
 use crate::agents::{Cause, Fault, Spec, Step, Transcript};
 use crate::engine::{Extent, Turn};
@@ -63,7 +63,8 @@ impl Call<'_> {
     }
 
     fn read_events(self, spec: &Spec) -> Result<(Turn, Usage)> {
-        let (name, before) = (self.launch.name, glance(self.project));
+        let name = self.launch.name;
+        let before = (self.launch.access != Access::ReadOnly).then(|| glance(self.project)).flatten();
         let mut events = Events::new(spec, self.show);
         let over_since = Cell::new(None::<Instant>);
         let stop = || (self.stop)() || over_since.get().is_some_and(|time| time.elapsed() > AFTERMATH);
@@ -81,10 +82,10 @@ impl Call<'_> {
         let diagnose = |message: &str| exit.code().map_or(Cause::Unknown, |code| (spec.diagnose)(code, message));
         let has_ended_well = said.fault.is_none() && (said.is_over || exit.is_success());
         let turn = match (said.fault, said.denial) {
-            // A tag is a claim or a plea, which is the engine's to judge.
+            // A claim or a plea is the engine's to judge.
             (_, Some(denial))
                 if has_ended_well
-                    && !said.reply.to_lowercase().contains("<promise>")
+                    && !(self.is_answer)(&said.reply)
                     && before.is_some_and(|before| Some(before) == glance(self.project)) =>
             {
                 Turn::Failed(format!("{name} was denied `{denial}` and changed nothing. {}", last_words(&said.reply)))
@@ -170,7 +171,7 @@ impl<'a> Events<'a> {
 
 fn crash(name: &str, exit: Exit, said: &str) -> Turn {
     let what = if exit.is_success() { "gave no reply".into() } else { exit.to_string() };
-    Turn::Failed(if said.is_empty() { format!("{name} {what}") } else { format!("{name} {what}: {said}") })
+    Turn::Failed(text::with_detail(format!("{name} {what}"), said))
 }
 
 fn last_words(text: &str) -> String {

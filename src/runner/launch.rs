@@ -25,6 +25,7 @@ pub struct Launch {
     pub description: String,
     /// The CLI whose events it prints.
     pub format: Option<Kind>,
+    pub access: Access,
     line: Line,
 }
 
@@ -49,7 +50,7 @@ impl Launch {
                 }
                 let description = format!("`{}`", secrets::line(command, 60));
                 let (format, line) = (format.as_deref().map(agents::named).transpose()?, Line::Shell(command.clone()));
-                Ok(Self { name: "the agent", description, format, line })
+                Ok(Self { name: "the agent", description, format, access, line })
             }
             Program::Unknown => {
                 bail!("the agent's command line held a secret, so it was not stored; give the agent options again")
@@ -87,7 +88,7 @@ impl Launch {
         let model = model.map_or(String::new(), |model| format!(" with {}", text::one_line(model, 60)));
         let budget_flag = spec.budget_flag.filter(|flag| passed(&[flag]).is_none());
         let line = Line::Cli { program, args, budget_flag };
-        Ok(Self { name, description: format!("{name}{model}, which may {may}"), format: Some(spec), line })
+        Ok(Self { name, description: format!("{name}{model}, which may {may}"), format: Some(spec), access, line })
     }
 
     /// `budget` is what is left of the cost limit.

@@ -68,7 +68,7 @@ pub fn work(record: &mut Record, crew: &mut Crew, console: &Console) -> Result<(
 
 pub fn sum_up(record: &Record, console: &Console) {
     if console.is_for_people() && record.finished > 0 {
-        console.say(format!("\n{}\n", view::table(record.events())));
+        console.say(format!("\n{}\n", view::table(record.events_as_seen())));
     }
     console.conclude(view::ending(record));
     if let Err(error) = job_summary::append(&[record]) {

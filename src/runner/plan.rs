@@ -12,6 +12,7 @@ use crate::engine::{Turn, prompt};
 use crate::process::signals;
 use crate::state::{Agent, Settings, Usage};
 use crate::tasks::TaskList;
+use crate::tree::glance;
 use crate::{secrets, text};
 
 const MOST_TRIES: usize = 3;
@@ -38,7 +39,12 @@ impl<'a> Planner<'a> {
         signals::watch();
         let console = Console::open(Detail::Normal, None);
         console.say(format!("ralph: planning with {}.", self.launch.description));
+        let before = glance(self.project);
         let plan = self.ask_until_sound(goal, &console);
+        // A CLI's own settings can allow more than ralph asks for.
+        if glance(self.project) != before {
+            console.say("ralph: files in the project changed during the planning; see `git status`.".into());
+        }
         console.close();
         plan
     }

@@ -56,7 +56,7 @@ pub fn watch(mut record: Record, as_json: bool) -> Result<()> {
     }
     drop(panel);
     if was_live && !as_json {
-        writeln!(stdout, "\n{}\n\n{}", view::table(record.events()), view::ending(&record.as_seen()))?;
+        writeln!(stdout, "\n{}\n\n{}", view::table(record.events_as_seen()), view::ending(&record.as_seen()))?;
     }
     Ok(())
 }

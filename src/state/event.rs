@@ -46,6 +46,9 @@ pub enum Event {
         name: String,
         took: Span,
         problem: Option<String>,
+        /// The most telling line of a failure.
+        #[serde(default)]
+        gist: String,
     },
     /// None of a check's files called for it.
     Skipped {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, family};
-use crate::{digest, secrets};
+use crate::{digest, secrets, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -57,12 +57,11 @@ pub struct Rerun {
 
 impl Fault {
     pub fn new(origin: Origin, job: &str, log: &str) -> Self {
-        Self {
-            origin,
-            job: secrets::line(job, 100),
-            cause: digest::signature(log),
-            summary: secrets::line(digest::gist(log), 160),
-        }
+        Self { origin, job: secrets::line(job, 100), cause: digest::signature(log), summary: Self::gist(log) }
+    }
+
+    pub fn gist(log: &str) -> String {
+        secrets::line(digest::gist(log), 160)
     }
 
     pub fn of_job(origin: Origin, failure: &Failure) -> Self {
@@ -89,6 +88,6 @@ impl Fault {
 
 impl std::fmt::Display for Fault {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}{}", self.place(), if self.summary.is_empty() { "" } else { ": " }, self.summary)
+        f.write_str(&text::with_detail(self.place(), &self.summary))
     }
 }

@@ -13,6 +13,10 @@ pub struct Tasks {
     pub current: Option<Assignment>,
     /// Whether the file's marks and `current` agree with `entries`.
     pub is_marked: bool,
+    /// The content of the files when `current` was first given.
+    pub began_on: String,
+    /// The titles of the tasks that were done with no change to that.
+    pub done_idly: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

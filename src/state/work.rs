@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, Tree};
+use super::{Fault, Ledger, Tree};
+use crate::text;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -72,19 +73,30 @@ pub enum Setback {
     Commit { log: String },
 }
 
+impl super::Loop {
+    /// What a reviewer should look at.
+    pub fn flags(&self) -> Vec<String> {
+        let idle = self.tasks.as_ref().map(|tasks| &tasks.done_idly).filter(|titles| !titles.is_empty());
+        let idle = idle.map(|titles| format!("done with no change to any file: {}", text::listing(titles)));
+        self.work.flags.iter().cloned().chain(idle).collect()
+    }
+}
+
 impl Setback {
     pub fn summary(&self) -> String {
         let summary = match self {
-            Self::Check { name, problem, .. } => format!("check `{name}` {problem}"),
+            Self::Check { name, problem, log, .. } => {
+                text::with_detail(format!("check `{name}` {problem}"), &Fault::gist(log))
+            }
             Self::Protected { paths } => format!("protected files were changed: {}", paths.join(", ")),
             Self::InnerRepository { paths } => {
                 format!("work in {} cannot be committed, as that is a repository of its own", paths.join(", "))
             }
             Self::TaskList { error } => format!("the task list is broken: {error}"),
             Self::Commit { log } => {
-                format!("git commit failed, perhaps in a git hook: {}", crate::text::tail(log, 200))
+                format!("git commit failed, perhaps in a git hook: {}", text::tail(log, 200))
             }
         };
-        crate::text::one_line(&summary, 300)
+        text::one_line(&summary, 300)
     }
 }

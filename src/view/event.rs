@@ -20,8 +20,10 @@ pub fn event(event: &Event) -> String {
         Event::TurnEnded { .. } => "the turn ended with no promise".into(),
         Event::TurnFailed { message, .. } => format!("the turn failed: {message}"),
         Event::Spent { usage, .. } => format!("the turn used {}", super::usage(usage)),
-        Event::Checked { name, took, problem: None } => format!("check `{name}` passed in {took}"),
-        Event::Checked { name, problem: Some(problem), .. } => format!("check `{name}` failed: it {problem}"),
+        Event::Checked { name, took, problem: None, .. } => format!("check `{name}` passed in {took}"),
+        Event::Checked { name, problem: Some(problem), gist, .. } => {
+            text::with_detail(format!("check `{name}` failed: it {problem}"), gist)
+        }
         Event::Skipped { name } => format!("check `{name}` skipped: it has no files to look at"),
         Event::Rerun { of, number, most } => format!("rerun {number} of {most}: {of}"),
         Event::Flaked(fault) => format!("a flake, which failed and then passed with no change: {fault}"),

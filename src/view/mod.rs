@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::span::Span;
-use crate::state::{Entry, Gate, Host, Loop, Outcome, Role, Usage};
+use crate::state::{Entry, Fault, Gate, Host, Loop, Outcome, Role, Usage};
 use crate::{secrets, text};
 pub use event::event;
 pub use memory::{history, recurrence};
@@ -85,7 +85,13 @@ fn failure(state: &Loop) -> Option<String> {
     let red = state.red();
     match (&state.work.gate, red) {
         (Gate::Failed(setback), _) => Some(setback.summary()),
-        (_, Some(red)) => Some(format!("CI on {} is red in {}", text::short_sha(&red.commit.sha), red.jobs())),
+        (_, Some(red)) => {
+            let gist = red.failures.first().map(|failure| Fault::gist(&failure.log)).unwrap_or_default();
+            Some(text::with_detail(
+                format!("CI on {} is red in {}", text::short_sha(&red.commit.sha), red.jobs()),
+                &gist,
+            ))
+        }
         _ => None,
     }
 }
@@ -109,13 +115,13 @@ pub fn turn(state: &Loop) -> String {
 pub fn ending(state: &Loop) -> String {
     let Some(ending) = state.ending() else { return summary(state) };
     let verdict = match ending.outcome {
-        Outcome::Limit => "stopped at its limit",
+        Outcome::Limit => "stopped",
         outcome => outcome.name(),
     };
     let (iterations, reason) = (text::count(state.finished, "iteration"), ending.reason.trim_end_matches('.'));
     let mut lines = vec![format!("ralph: {verdict} after {iterations}: {reason}.")];
     lines.extend(failure(state).filter(|it| !reason.contains(it)).map(|failure| format!("Last failure: {failure}")));
-    lines.extend(state.work.flags.iter().map(|flag| format!("Review: {flag}")));
+    lines.extend(state.flags().iter().map(|flag| format!("Review: {flag}")));
     lines.extend(state.faults.flakes.iter().map(|flake| format!("Flaky: {flake}")));
     lines.extend(left_out(state));
     lines.extend(state.variant.as_ref().and_then(variants::whereabouts));

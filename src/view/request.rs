@@ -22,7 +22,7 @@ pub fn request_body(state: &Loop, status: &str) -> String {
         "Checks that each push of ralph's passed",
         state.settings.checks.iter().map(|it| code(&it.run)),
     ));
-    parts.extend(section("Flags for the reviewer", state.work.flags.iter().map(|flag| code(flag))));
+    parts.extend(section("Flags for the reviewer", state.flags().iter().map(|flag| code(flag))));
     let flakes = state.faults.flakes.iter().map(|flake| code(&flake.to_string()));
     parts.extend(section("Flaky: these failed, and then passed with no change", flakes));
     parts.push(format!(

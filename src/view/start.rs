@@ -10,7 +10,7 @@ pub fn start(state: &Loop, warnings: &[String]) -> String {
     let tag = state.settings.tag();
     let goal = match state.tasks.as_ref().map(|tasks| tasks.progress()).map(|(done, all)| all - done) {
         None => format!("the agent prints {tag}"),
-        Some(0) => "the work is proved, as no task is open".into(),
+        Some(0) => "the work is verified (no task is open)".into(),
         Some(1) => format!("the agent prints {tag} for the one open task"),
         Some(open) => format!("the agent has printed {tag} for each of {open} open tasks"),
     };
@@ -34,7 +34,9 @@ pub(super) fn limits(state: &Loop) -> String {
     let mut limits = vec![cap.unwrap_or("with no cap on iterations".into())];
     limits.extend(settings.max_time.map(|time| format!("within {time}")));
     limits.extend(settings.max_cost.map(|cost| format!("for up to ${cost:.2}")));
-    limits.extend(settings.max_stall.map(|most| format!("unless {most} in a row change nothing")));
+    limits.extend(
+        settings.max_stall.map(|most| format!("or until no file has changed for {}", text::count(most, "iteration"))),
+    );
     limits.join(", ")
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{ago, failure, phase, request_url, usage, variants};
-use crate::state::{Loop, State};
+use crate::state::{Loop, Outcome, State};
 use crate::text;
 
 /// A loop in one line.
@@ -16,10 +16,16 @@ pub fn summary(state: &Loop) -> String {
 pub fn status(state: &Loop) -> String {
     let state = state.as_seen();
     let place = state.seat.title();
+    let verdict = match state.ending().map(|ending| ending.outcome) {
+        Some(Outcome::Limit) => "is at its limit".into(),
+        Some(Outcome::Failed) => "has failed".into(),
+        _ => format!("is {}", state.state.name()),
+    };
+    let unfinished = if state.ending().is_some() && state.finished < state.iteration { ", not finished" } else { "" };
     let mut lines = vec![
-        format!("Loop {} is {}, in {place}", state.id, state.state.name().replace("limit", "at its limit")),
+        format!("Loop {} {verdict}, in {place}", state.id),
         format!("  Task       {}", text::one_line(&state.task, 100)),
-        format!("  Iteration  {}", state.progress()),
+        format!("  Iteration  {}{unfinished}", state.progress()),
         match state.ending() {
             Some(ending) => format!("  Reason     {}", ending.reason),
             None => format!("  Now        {}", phase(&state).unwrap_or_default()),
@@ -30,13 +36,13 @@ pub fn status(state: &Loop) -> String {
     lines.extend(
         state.tasks.as_ref().map(|tasks| format!("  Tasks      {}/{}", tasks.progress().0, tasks.progress().1)),
     );
-    if state.seat.host().is_none() {
+    if state.seat.host().is_none_or(|host| host.reports_cost) {
         lines.push(format!("  Spent      {}", usage(&state.spent.usage)));
     }
     lines.extend(failure(&state).or(failed_turn(&state)).map(|failure| format!("  Failure    {failure}")));
     lines.extend(state.branch().map(|branch| format!("  Branch     {branch}")));
     lines.extend(request_url(&state).map(|url| format!("  Request    {url}")));
-    lines.extend(state.work.flags.iter().map(|flag| format!("  Review     {flag}")));
+    lines.extend(state.flags().iter().map(|flag| format!("  Review     {flag}")));
     lines.extend(state.faults.flakes.iter().map(|flake| format!("  Flaky      {flake}")));
     if state.state == State::Turn && state.transcript.is_some() {
         lines.push(format!(
@@ -62,7 +68,7 @@ pub fn status_json(state: &Loop) -> Value {
         "cost": state.spent.usage.cost,
         "tasks": state.tasks.as_ref().map(|tasks| json!({"done": tasks.progress().0, "total": tasks.progress().1})),
         "failure": failure(&state).or(failed_turn(&state)),
-        "flags": state.work.flags,
+        "flags": state.flags(),
         "flakes": state.faults.flakes,
         "branch": state.branch(),
         "variant": state.variant.as_ref().map(variants::json),

@@ -19,6 +19,8 @@ struct Row {
     usage: Usage,
     /// Some of its turns used tokens at an unknown price.
     has_unpriced: bool,
+    /// Its latest turn has neither ended nor told its cost, and may have been cut short.
+    is_mid_turn: bool,
 }
 
 /// One row for each task, and one for the CI Doctor. A turn's time includes the checks and waits that follow it.
@@ -36,9 +38,9 @@ pub fn table(events: impl Iterator<Item = Entry>) -> String {
             Event::TurnStarted { role, task, .. } => {
                 let name = task.filter(|_| role == Role::Builder).unwrap_or(super::role(role).into());
                 if !rows.contains_key(&name) {
-                    rows.insert(name.clone(), Row::default());
                     names.push(name.clone());
                 }
+                (rows.entry(name.clone()).or_default().is_mid_turn, total.is_mid_turn) = (true, true);
                 current = Some((name, at));
             }
             Event::TaskDone { title } => rows.get_mut(&title).into_iter().for_each(|row| row.result = "done"),
@@ -62,7 +64,9 @@ pub fn table(events: impl Iterator<Item = Entry>) -> String {
 impl Row {
     fn add(&mut self, event: &Event, time: Duration) {
         self.time += time;
+        self.is_mid_turn &= !matches!(event, Event::TurnEnded { .. } | Event::TurnFailed { .. } | Event::Spent { .. });
         match event {
+            Event::Ended(_) => self.has_unpriced |= self.is_mid_turn,
             Event::TurnEnded { .. } => self.iterations += 1,
             Event::Spent { usage, .. } => {
                 self.usage += *usage;

@@ -399,3 +399,23 @@ fn tries_that_crash_before_they_tell_their_cost_cannot_outrun_the_cost_limit() {
     sandbox.run_cli(&["--max-cost=10"]).exits(1).says("2 tries were cut short").says("over $0.40");
     sandbox.ralph(&["resume"]).ok();
 }
+
+#[test]
+fn a_total_that_lacks_a_cancelled_turn_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.cli("claude", &["touch ../ready; sleep 600".into(), turn("claude", TAG)]);
+    let run = sandbox.spawn(&["run", "Fix the parser"]);
+    sandbox.wait_for_file("../ready");
+    sandbox.ralph(&["cancel"]).ok();
+    Ran::finish(run).exits(130);
+    sandbox.ralph(&["status"]).ok().says("1 of 100, not finished");
+    sandbox.ralph(&["resume"]).ok().says("resumed loop").says("over $0.40");
+}
+
+#[test]
+fn a_planner_that_changes_files_is_told_on() {
+    let sandbox = Sandbox::new();
+    let plan = |line: &str, file| sandbox.ralph(&["plan", "Goal", "--agent-cmd", line, "-o", file]).ok().stdout;
+    assert_lacks(&plan("echo '- [ ] One'", "a.md"), "changed during the planning");
+    assert_has(&plan("touch made; echo '- [ ] One'", "b.md"), "changed during the planning");
+}

@@ -127,3 +127,15 @@ fn a_failure_that_comes_back_after_a_success_is_not_the_same_failure_running() {
     sandbox.agent("if [ $((N % 2)) = 1 ]; then touch odd; else rm odd; fi; claim");
     sandbox.run_loop(&["--tasks=tasks.md", "--ci-provider=local", "--check=true"]).ok();
 }
+
+#[test]
+fn the_summary_names_a_task_that_took_no_work_and_why_a_check_failed() {
+    let sandbox = project("- [ ] one\n- [ ] two\n- [ ] three\n");
+    sandbox.agent("[ $N = 2 ] || touch file-$N; claim");
+    let check = "--check=test ! -e file-3 || { printf 'ok\\nFAIL: %s is wrong\\n' three; false; }";
+    let ran = sandbox.run_loop(&["--tasks=tasks.md", check, "--max-attempts=1"]).exits(2);
+    ran.says("Review: done with no change to any file: two\n");
+    for command in [&["status"][..], &["log"], &["report", "-o", "-"]] {
+        sandbox.ralph(command).ok().says("FAIL: three is wrong");
+    }
+}

@@ -29,6 +29,8 @@ const RETRY_MS = 500
 let before = []
 /** Counts the ends of turns, so that only the latest one leads to a new turn. */
 let turns = 0
+/** @type {(string | undefined)[]} Answers to commands since the last reset, which the next one wipes off the screen. */
+let answers = []
 
 /**
  * A ralph that is missing or broken has no answer.
@@ -48,6 +50,14 @@ async function ask($, name, details) {
 }
 
 /**
+ * @param {Api} $
+ * @param {string} [message]
+ */
+function show($, message) {
+  for (const line of message?.split('\n') ?? []) $.ui.log(line.replace(/^ralph: /, ''))
+}
+
+/**
  * Asks, and shows what ralph has to say.
  * @param {Api} $
  * @param {string} name
@@ -55,7 +65,7 @@ async function ask($, name, details) {
  */
 async function tell($, name, details) {
   const answer = await ask($, name, details)
-  for (const line of answer.systemMessage?.split('\n') ?? []) $.ui.log(line.replace(/^ralph: /, ''))
+  show($, answer.systemMessage)
   return answer
 }
 
@@ -91,6 +101,7 @@ async function carryOn($, ended, turn) {
     $.clock.after(RETRY_MS, () => carryOn($, ended, turn))
     return
   }
+  for (const answer of answers.splice(0)) if (step === 'reset' && !refusal) show($, answer)
   const { prompt } = await tell($, 'ModReset', { ...ended, refusal })
   if (prompt) await $.prompt.submit({ text: prompt, asUser: true })
 }
@@ -106,11 +117,13 @@ export function register(on) {
   on('command.run', { command: ['ralph', 'ralph:ralph', 'ralph:resume'] }, async ($, event, next) => {
     const messages = await $.session.messages({ id: await $.session.id() })
     before = Array.isArray(messages) ? messages : []
+    answers = []
     return next(event)
   })
 
   on('command.run', { command: ['ralph:cancel', 'ralph:help', 'ralph:status'] }, async ($, event, next) => {
     const { systemMessage } = await ask($, 'ModCommand', { prompt: `/${event.command}` })
+    answers.push(systemMessage)
     return systemMessage ? { text: systemMessage.replace(/^ralph: /, ''), isTextDisplayOnly: true } : next(event)
   })
 

@@ -9,7 +9,6 @@ use super::with_files;
 use crate::engine::{rules, set_state};
 use crate::gate::{self, Checked, Failed, Overseer, Selection};
 use crate::memory::Memory;
-use crate::span::Span;
 use crate::state::{Check, Chore, Event, Fault, Origin, Scope, Setback, State, Tree};
 use crate::store::Record;
 
@@ -60,8 +59,7 @@ impl Overseer for InLoop<'_> {
     }
 
     fn ended(&mut self, check: &Check, checked: &Checked, reruns: u32) -> Result<bool> {
-        let (name, took) = (check.name.clone(), Span::rounded(checked.took));
-        self.record.log(Event::Checked { name, took, problem: checked.problem(check) });
+        self.record.log(gate::event(check, checked));
         let fault = Fault::new(Origin::Check, &check.name, &checked.log);
         // A fixer changes the files, so its second run is no test of its first.
         let judged = Some(Judged { on: &self.tree.content, object: &self.tree.object }).filter(|_| !check.fix);

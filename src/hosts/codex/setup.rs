@@ -139,7 +139,7 @@ impl Setup for Codex {
         if site.is_older_than(FIRST_WITH_HOOKS_ON) {
             return vec![start];
         }
-        let trust = "trust the hooks, once: when Codex says \"Hooks need review\", choose \"Trust all and continue\"";
+        let trust = "trust the hooks, once: if Codex says \"Hooks need review\", choose \"Trust all and continue\"";
         vec![trust.into(), start]
     }
 }

@@ -67,6 +67,16 @@ class ClaudeMod(Scenario):
         self.assertNotIn("residue", call.text)
         self.finish(call, task)
 
+    def test_the_answer_to_a_command_during_a_turn_outlives_the_reset(self):
+        task = "Count the rivets"
+        call = self.start(task)
+        self.ui.send_now("/ralph:status")
+        self.ui.expect_queued()
+        call.say("Some are counted.")
+        call = self.iteration(task)
+        self.assertRegex(self.ui.screen(), f"Task +{task}")
+        self.finish(call, task)
+
     def test_task_and_count_survive_compaction(self):
         task = "Shrink the bundle"
         call = self.start(task)

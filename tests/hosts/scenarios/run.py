@@ -39,7 +39,10 @@ class Headless(Scenario):
         self.box.write(self.box.home / name, settings)
 
     def ralph_run(self, *args):
-        argv = ["ralph", "run", "--no-prevent-sleep", "--agent", self.driver.host, *args]
+        return self.ralph("run", "--no-prevent-sleep", *args)
+
+    def ralph(self, *args):
+        argv = ["ralph", *args, "--agent", self.driver.host]
         if self.driver.host == "codex":
             argv += ["--", "-c", "model_providers.scripted.stream_max_retries=0"]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -88,6 +91,15 @@ class Headless(Scenario):
         usages = [entry["usage"] for entry in self.events("spent")]
         self.assertEqual([(usage["input_tokens"], usage["output_tokens"]) for usage in usages], [(200, 20)] * 3)
         self.assertEqual(self.box.loops()[0]["cost"] is not None, self.driver.host in ("claude", "opencode"))
+
+    def test_a_plan_is_written_though_a_tool_is_denied(self):
+        run = self.ralph("plan", "Add CSV export", "--output", "../plan.md")
+        self.model.next_call().shell("touch made")
+        self.model.next_call().say("<tasks>\n- [ ] Write the header\n</tasks>")
+        output = self.ends(run, 0)
+        self.assertEqual((self.box.root / "plan.md").read_text(), "- [ ] Write the header\n")
+        self.assertIn(f"--tasks ../plan.md --agent {self.driver.host}", output)
+        self.assertFalse((self.box.repo / "made").exists())
 
     def test_401_stops_at_once(self):
         run = self.ralph_run("Sort the imports")
