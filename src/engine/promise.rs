@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::state::Doubt;
 
+const MOST_TAGS: usize = 1000;
 const MARKUP: &[char] = &['*', '_', '`', ' ', '\t'];
 const FULL_STOPS: &[char] = &['.', '!', '。', '！'];
 const CLOSING_WORDS: &[&str] = &[
@@ -78,7 +79,9 @@ pub fn read(reply: &str, promise: &str, extent: Extent) -> Reading {
     let wanted = squeeze(promise);
     let mut reading = Reading::Absent;
     let mut fences = Fences::default();
-    for (tag, content) in tags(reply) {
+    // Judging is the slow part, and a claim comes at the end.
+    let early = tags(reply).count().saturating_sub(MOST_TAGS);
+    for (tag, content) in tags(reply).skip(early) {
         let this = match content.map(squeeze) {
             Some(content) if content == wanted => judge(reply, &tag, fences.open_at(reply, tag.start), extent),
             Some(content) if content == crate::state::NEEDS_HUMAN => continue,
