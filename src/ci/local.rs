@@ -56,7 +56,7 @@ impl<'a> Local<'a> {
             let step = format!("`{}` {problem}, in a clean checkout", text::one_line(&check.run, 200));
             Failure { job: check.name.clone(), step: Some(step), log, ..Failure::default() }
         });
-        let verdict = if failure.is_some() { Verdict::Red } else { Verdict::Green };
+        let verdict = Verdict::of_all(pipeline.jobs.iter().map(|job| job.verdict.clone()));
         Ok((Report { verdict, jobs: pipeline.jobs, url: None }, failure.into_iter().collect()))
     }
 

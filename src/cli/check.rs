@@ -41,7 +41,11 @@ impl Check {
                 return Ok(ExitCode::FAILURE);
             }
         }
-        Ok(ExitCode::SUCCESS)
+        let Some(reason) = gate::idleness(&settings.checks, &project, Git::around(&project))? else {
+            return Ok(ExitCode::SUCCESS);
+        };
+        say!("ralph: {reason}")?;
+        Ok(ExitCode::FAILURE)
     }
 }
 

@@ -50,6 +50,10 @@ pub fn next(state: &Loop, elapsed: Duration) -> Step {
         return step;
     }
     let is_finished = state.work.gate == Gate::Passed && is_claimed(state);
+    let is_whole = is_finished && state.tasks.as_ref().is_none_or(|tasks| tasks.are_all_done());
+    if let Some(reason) = state.work.idleness.as_ref().filter(|_| is_whole) {
+        return blocked(format!("{reason}; restore its files and resume, or start a loop with another check"));
+    }
     match state.delivery.as_ref().and_then(|delivery| deliver(state, delivery, is_finished)) {
         Some(Step::Turn(role)) => return turn(role),
         Some(step) => return step,

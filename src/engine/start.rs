@@ -1,12 +1,13 @@
 //! Starts a loop. All that can be refused is refused here, before any model turn.
 
 use std::fs::File;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
 use super::{act, prompt};
 use crate::git::Git;
-use crate::{gate, secrets};
+use crate::{gate, process, secrets};
 
 use crate::state::{Gate, Loop, Seat, Settings, Tasks};
 use crate::store::{self, Record};
@@ -42,10 +43,20 @@ fn seal_tokens(state: &mut Loop) {
 /// Stores a new loop. [`super::advance`] then leads to its first turn.
 pub fn create(mut state: Loop) -> Result<Record> {
     read_task(&mut state)?;
+    end_orphans(&state.project);
     let _claim = claim_tree(&state)?;
     prepare(&mut state)?;
     store::prune(&state.project);
     Record::create(state)
+}
+
+/// The agent of a ralph that was killed may still be writing in the project.
+fn end_orphans(project: &Path) {
+    for record in store::list(project).records.iter().filter(|record| record.ending().is_none()) {
+        if record.variant.is_none() && record.owner.is_some_and(|owner| !owner.is_alive()) {
+            process::end_marked(&record.id);
+        }
+    }
 }
 
 /// The part of a start that needs no work tree of the loop's own.

@@ -17,7 +17,7 @@ use crate::span::Span;
 use crate::state::{Check, Event, Fault};
 pub use arguments::{has_quoted_files, takes_files};
 pub use schedule::{Failed, Overseer, run_all};
-pub use selection::{Selection, is_selective};
+pub use selection::{Selection, idleness, is_selective};
 
 /// What came of a check.
 pub struct Checked {

@@ -15,7 +15,7 @@ pub struct Selection {
     /// From `folder`. Deleted files are among them.
     paths: Vec<PathBuf>,
     /// Whether a check runs even if none of `paths` is its concern.
-    pub(super) is_full: bool,
+    is_full: bool,
 }
 
 impl Selection {
@@ -54,4 +54,17 @@ impl Selection {
 /// Whether a check can do less when only some files have changed.
 pub fn is_selective(check: &Check) -> bool {
     !check.paths.is_empty() || takes_files(&check.run)
+}
+
+/// Why a pass of the full gate would prove nothing, if every check that decides it would be skipped.
+pub fn idleness(checks: &[Check], folder: &Path, git: Option<Git>) -> Result<Option<String>> {
+    let (fixers, judges) = super::in_order(checks);
+    let deciding = if judges.is_empty() { fixers } else { judges };
+    let everything = Selection::full(&deciding, folder, git)?;
+    for check in &deciding {
+        if everything.files_for(check)?.is_some() {
+            return Ok(None);
+        }
+    }
+    Ok(deciding.first().map(|check| format!("nothing was checked, as no file matches the check `{}`", check.name)))
 }

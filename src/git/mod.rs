@@ -132,13 +132,17 @@ impl<'a> Git<'a> {
         clone.arg(folder);
         self.run(clone, None)?;
         let copy = self.in_folder(folder);
-        copy.text(&["checkout", "--quiet", "--detach", sha])?;
-        copy.fetch_submodules()
+        copy.check_out(&["checkout", "--quiet", "--detach", sha])
     }
 
-    fn fetch_submodules(&self) -> Result<()> {
+    /// Fills a new work tree. Git LFS and submodules may have to sign in, so git has the tokens, and runs no hook.
+    fn check_out(&self, arguments: &[&str]) -> Result<()> {
+        let run = |arguments: &[&str]| {
+            self.run(self.command_with_tokens(&[&["-c", "core.hooksPath=/dev/null"], arguments].concat()), None)
+        };
+        run(arguments)?;
         if self.top.join(".gitmodules").exists() {
-            self.run(self.command_with_tokens(&["submodule", "--quiet", "update", "--init", "--recursive"]), None)?;
+            run(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
         }
         Ok(())
     }
@@ -212,7 +216,9 @@ impl<'a> Git<'a> {
     /// Gives stdout, or fails with a [`Refusal`].
     fn run(&self, command: Command, input: Option<Vec<u8>>) -> Result<Vec<u8>> {
         const MOST_KEPT: usize = 256 << 20;
-        let verb = command.get_args().next().unwrap_or_default().to_string_lossy().into_owned();
+        let verb =
+            command.get_args().map(|word| word.to_string_lossy()).find(|word| !word.contains('=') && word != "-c");
+        let verb = verb.unwrap_or_default().into_owned();
         let job = Job::new(command, TIME_LIMIT).stop_when(self.stop);
         let job = if let Some(input) = input { job.input(input) } else { job };
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());

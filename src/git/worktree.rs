@@ -26,9 +26,7 @@ impl Git<'_> {
             self.run(add, None)?;
         }
         // The slow part needs no turn.
-        let inside = self.in_folder(folder);
-        inside.text(&["read-tree", "-mu", "--no-recurse-submodules", "HEAD"])?;
-        inside.fetch_submodules()
+        self.in_folder(folder).check_out(&["read-tree", "-mu", "--no-recurse-submodules", "HEAD"])
     }
 
     /// Deletes a worktree in whatever state it is, and has git forget it.

@@ -64,6 +64,11 @@ impl Fault {
         secrets::line(digest::gist(log), 160)
     }
 
+    /// Adds a gist to a sentence, marked as a program's words: agents read some of these sentences too.
+    pub fn quoting(sentence: String, gist: &str) -> String {
+        if gist.is_empty() { sentence } else { format!("{sentence}, and printed `{}`", gist.replace('`', "'")) }
+    }
+
     pub fn of_job(origin: Origin, failure: &Failure) -> Self {
         Self::new(origin, &failure.job, &failure.log)
     }

@@ -20,6 +20,8 @@ pub struct Work {
     pub passed: Vec<String>,
     /// How often, since the last turn, a check or a git hook has changed the files under ralph.
     pub rewrites: u32,
+    /// Set while the full gate has no file to look at. That will do for work in progress, but not for `done`.
+    pub idleness: Option<String>,
     /// Turns in a row that changed nothing.
     pub stalled: u32,
     pub ledger: Ledger,
@@ -86,7 +88,7 @@ impl Setback {
     pub fn summary(&self) -> String {
         let summary = match self {
             Self::Check { name, problem, log, .. } => {
-                text::with_detail(format!("check `{name}` {problem}"), &Fault::gist(log))
+                Fault::quoting(format!("check `{name}` {problem}"), &Fault::gist(log))
             }
             Self::Protected { paths } => format!("protected files were changed: {}", paths.join(", ")),
             Self::InnerRepository { paths } => {

@@ -59,6 +59,11 @@ impl<'a> Files<'a> {
         Ok(Tree { content, is_committed: object == head_object, object, head: head.into(), inner })
     }
 
+    /// Each file as it is now. Empty in git, which keeps track itself.
+    pub fn outside_git(&self) -> Result<Stamps> {
+        if self.git.is_some() { Ok(Stamps::new()) } else { all_stamps(self.project, self.unwatched) }
+    }
+
     /// The protected files that are not as they must stay.
     pub fn tampered(&self, ledger: &Ledger) -> Result<Vec<String>> {
         Ok(stamps::differences(&ledger.protected, &self.protected(ledger)?))
@@ -115,6 +120,9 @@ fn inner_repositories(git: Git, snapshot: &Snapshot) -> Result<Stamps> {
 }
 
 fn content_of(folder: &Path, unwatched: &[String]) -> Result<String> {
-    let paths = stamps::walk(folder)?.into_iter().filter(|path| !unwatched.contains(path));
-    Ok(text::fingerprint(serde_json::to_vec(&stamps::of(folder, paths))?))
+    Ok(text::fingerprint(serde_json::to_vec(&all_stamps(folder, unwatched)?)?))
+}
+
+fn all_stamps(folder: &Path, unwatched: &[String]) -> Result<Stamps> {
+    Ok(stamps::of(folder, stamps::walk(folder)?.into_iter().filter(|path| !unwatched.contains(path))))
 }

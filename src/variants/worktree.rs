@@ -41,7 +41,7 @@ pub fn open(record: &mut Record) -> Result<()> {
 
 fn check_out(record: &Record, variant: &Variant) -> Result<()> {
     let stop = || record.is_superseded();
-    let git = repository(variant)?.for_loop(&record.id, &stop);
+    let git = repository(variant)?.for_loop(&record.id, &stop).passing(&record.settings.pass_env);
     let branch = &variant.branch;
     if variant.is_prepared {
         ensure!(git.tip(branch).is_some(), "its branch {branch} is gone; start a new loop");

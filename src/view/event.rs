@@ -1,6 +1,6 @@
 //! Each event of the log, as one line.
 
-use crate::state::{Doubt, Event, Report, Role, Verdict};
+use crate::state::{Doubt, Event, Fault, Report, Role, Verdict};
 use crate::text;
 
 pub fn event(event: &Event) -> String {
@@ -19,10 +19,11 @@ pub fn event(event: &Event) -> String {
         Event::TurnEnded { doubt: Some(doubt), .. } => format!("the tag did not count: {}", why(*doubt)),
         Event::TurnEnded { .. } => "the turn ended with no promise".into(),
         Event::TurnFailed { message, .. } => format!("the turn failed: {message}"),
+        Event::Spent { usage, .. } if usage.untold > 0 => "the turn was cut short before it told its cost".into(),
         Event::Spent { usage, .. } => format!("the turn used {}", super::usage(usage)),
         Event::Checked { name, took, problem: None, .. } => format!("check `{name}` passed in {took}"),
         Event::Checked { name, problem: Some(problem), gist, .. } => {
-            text::with_detail(format!("check `{name}` failed: it {problem}"), gist)
+            Fault::quoting(format!("check `{name}` failed: it {problem}"), gist)
         }
         Event::Skipped { name } => format!("check `{name}` skipped: it has no files to look at"),
         Event::Rerun { of, number, most } => format!("rerun {number} of {most}: {of}"),

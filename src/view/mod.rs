@@ -87,10 +87,7 @@ fn failure(state: &Loop) -> Option<String> {
         (Gate::Failed(setback), _) => Some(setback.summary()),
         (_, Some(red)) => {
             let gist = red.failures.first().map(|failure| Fault::gist(&failure.log)).unwrap_or_default();
-            Some(text::with_detail(
-                format!("CI on {} is red in {}", text::short_sha(&red.commit.sha), red.jobs()),
-                &gist,
-            ))
+            Some(Fault::quoting(format!("CI on {} is red in {}", text::short_sha(&red.commit.sha), red.jobs()), &gist))
         }
         _ => None,
     }

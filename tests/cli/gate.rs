@@ -242,6 +242,14 @@ fn files_that_a_check_changes_are_checked_again() {
     sandbox.write("answer", "wrong");
     sandbox.commit_all("Set up");
     sandbox.agent("echo right > answer; claim");
-    sandbox.run_loop(&["--check=grep -q right answer", "--check=echo wrong > answer", "--max-iterations=1"]).exits(1);
-    sandbox.run_loop(&["--check=echo $$ >> answer", "--max-iterations=1"]).ok();
+    for _in_git in [true, false] {
+        sandbox
+            .run_loop(&["--check=grep -q right answer", "--check=echo wrong > answer", "--max-iterations=1"])
+            .exits(1);
+        sandbox
+            .run_loop(&["--check=echo $$ >> answer", "--max-iterations=1"])
+            .ok()
+            .says("Review: files changed during each run");
+        std::fs::remove_dir_all(sandbox.project.join(".git")).ok();
+    }
 }

@@ -404,18 +404,6 @@ fn a_token_typed_into_a_command_reaches_it_and_is_not_stored() {
 }
 
 #[test]
-fn the_agent_of_a_killed_loop_is_ended_before_another_loop_commits() {
-    let sandbox = project("");
-    sandbox.agent("[ $N = 1 ] && { echo $$ > ../pid; touch ../ready; exec sleep 600; }; touch code; claim");
-    let mut run = sandbox.start_loop(CI);
-    sandbox.wait_for_file("../ready");
-    run.kill().unwrap();
-    run.wait().unwrap();
-    sandbox.run_loop(CI).ok();
-    sandbox.wait_for_exit("../pid");
-}
-
-#[test]
 fn a_tag_named_like_the_branch_does_not_disturb_the_wait_for_a_push() {
     let sandbox = project("[git]\npush = 'never'");
     sandbox.git(&["tag", BRANCH]);
@@ -424,4 +412,31 @@ fn a_tag_named_like_the_branch_does_not_disturb_the_wait_for_a_push() {
     sandbox.wait_for_phase("git push");
     sandbox.ralph(&["cancel"]).ok();
     assert_eq!(Ran::finish(run).stdout.matches("waiting for you").count(), 1);
+}
+
+#[test]
+fn the_agent_of_a_killed_loop_is_ended_before_another_loop_starts() {
+    for options in [CI, &[]] {
+        let sandbox = project("");
+        sandbox.agent("[ $N = 1 ] && { echo $$ > ../pid; touch ../ready; exec sleep 600; }; touch code; claim");
+        let mut run = sandbox.start_loop(options);
+        sandbox.wait_for_file("../ready");
+        run.kill().unwrap();
+        run.wait().unwrap();
+        sandbox.run_loop(options).ok();
+        sandbox.wait_for_exit("../pid");
+    }
+}
+
+#[test]
+fn a_filter_that_must_sign_in_can_fill_a_new_checkout() {
+    let mut sandbox = project("");
+    sandbox.write(".gitattributes", "tracked filter=large");
+    sandbox.commit_all("Store it elsewhere");
+    sandbox.set_env("GH_TOKEN", "hunter2-hunter2-0123456789");
+    for (key, value) in [("smudge", "test -n \"$GH_TOKEN\" && cat"), ("clean", "cat"), ("required", "true")] {
+        sandbox.git(&["config", "--global", &format!("filter.large.{key}"), value]);
+    }
+    let agent = "--agent-cmd=touch code; echo '<promise>DONE</promise>'";
+    sandbox.ralph(&[&["run", "Fix it", agent, "--worktree"], CI].concat()).ok();
 }

@@ -165,11 +165,23 @@ fn settings_that_cannot_work_are_refused() {
 }
 
 #[test]
-fn a_full_gate_in_which_nothing_ran_is_no_pass() {
-    let sandbox = project("[[check]]\npaths = ['docs']\nrun = 'grep done {files}'");
-    sandbox.agent("rm -r docs; claim");
-    sandbox.run_loop(&["--max-iterations=1"]).exits(1).says("has no files to look at");
-    sandbox.ralph(&["check"]).exits(1).says("nothing was checked");
-    sandbox.commit_all("Drop the docs");
-    sandbox.ralph(&["ci", "status", "--ci-provider=local"]).exits(1).says("red");
+fn a_gate_in_which_nothing_ran_finishes_no_loop() {
+    for fix in [false, true] {
+        let sandbox = project(&format!("[[check]]\npaths = ['docs']\nrun = 'grep done {{files}}'\nfix = {fix}"));
+        sandbox.agent("rm -r docs; claim");
+        sandbox.run_loop(&[]).exits(2).says("nothing was checked");
+        sandbox.ralph(&["check"]).exits(1).says("nothing was checked");
+        sandbox.commit_all("Drop the docs");
+        assert_ne!(sandbox.ralph(&["ci", "status", "--ci-provider=local"]).code, Some(0));
+    }
+}
+
+#[test]
+fn an_early_task_may_leave_the_gate_nothing_to_look_at() {
+    let sandbox =
+        project("[[check]]\npaths = ['*.py']\nrun = 'cat {files}'\n[ci]\nprovider = 'local'\nbefore_push = true");
+    sandbox.write("tasks.md", "- [ ] Design it\n- [ ] Write it\n");
+    sandbox.agent("[ $N = 1 ] && touch design.md || touch code.py; claim");
+    sandbox.run_loop(&["--tasks=tasks.md"]).ok();
+    assert_eq!(sandbox.calls(), 2);
 }

@@ -48,7 +48,7 @@ pub fn prepare_delivery(state: &mut Loop) -> Result<()> {
     let request_trouble = has_forge.as_ref().err().map(|error| format!("No pull request will be opened: {error:#}"));
     state.warnings.extend(request_trouble.clone());
     if is_new {
-        git.create_branch(&branch)?;
+        git.passing(&state.settings.pass_env).create_branch(&branch)?;
     }
     state.delivery = Some(Delivery {
         pushed: listed.tips.get(&branch).cloned(),

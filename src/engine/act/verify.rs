@@ -9,10 +9,11 @@ use crate::engine::set_state;
 use crate::state::{Chore, Role, Scope, Setback, State};
 use crate::store::Record;
 use crate::tasks::TaskList;
-use crate::tree::{Files, audit};
+use crate::tree::{Files, audit, stamps};
 use crate::{gate, secrets, text};
 
 const MOST_NAMED: usize = 20;
+const RESTLESS: &str = "files changed during each run of the checks, so their last change is unchecked";
 
 pub fn look(record: &mut Record) -> Result<Fact> {
     set_state(record, State::Working(Chore::Judging))?;
@@ -30,6 +31,7 @@ pub fn look(record: &mut Record) -> Result<Fact> {
             text::listing(&exposed)
         )));
     }
+    note_idleness(record)?;
     let paths = record.work.ledger.stranded(&tree);
     let stranded = (commits && !paths.is_empty()).then_some(Setback::InnerRepository { paths });
     if record.settings.is_gated() && tree.object != record.work.tree.object {
@@ -57,12 +59,14 @@ pub fn gate(record: &mut Record, scope: Scope) -> Result<Fact> {
             files.accept_protected(ledger)?;
             files.look(ledger)
         })?;
+        note_idleness(record)?;
     }
     if setback.is_some() || judges.is_empty() {
         return Ok(Fact::Checked { tree: checked, scope, setback });
     }
 
     let untracked = with_files(record, |files| files.git.map(|git| git.untracked()).transpose())?;
+    let loose = with_files(record, |files| files.outside_git())?;
     setback = checks::run(record, &judges, &checked, scope)?;
     let (tree, tampered) = with_ledger(record, |files, ledger| {
         files.disown_changes(ledger, untracked.as_deref())?;
@@ -78,10 +82,24 @@ pub fn gate(record: &mut Record, scope: Scope) -> Result<Fact> {
         Ok((tree, tampered))
     })?;
     let setback = protection(tampered).or(setback);
-    // With no commit to match, a check may write to a tracked file on every run, as long as a second run passes too.
-    let must_match = record.delivery.is_some() || record.work.rewrites == 0;
-    let is_rewritten = setback.is_none() && must_match && tree.object != checked.object;
-    Ok(if is_rewritten { Fact::Rewritten(tree) } else { Fact::Checked { tree, scope, setback } })
+    // As in git, a new file is only something that a check has left behind.
+    let is_changed = tree.object != checked.object || stamps::of(&record.project, loose.keys().cloned()) != loose;
+    if setback.is_none() && is_changed {
+        // With no commit to match, a check may write to a file on every run, as long as a second run passes too.
+        if record.delivery.is_some() || record.work.rewrites == 0 {
+            return Ok(Fact::Rewritten(tree));
+        }
+        if !record.work.flags.iter().any(|flag| flag == RESTLESS) {
+            record.work.flags.push(RESTLESS.into());
+        }
+    }
+    Ok(Fact::Checked { tree, scope, setback })
+}
+
+fn note_idleness(record: &mut Record) -> Result<()> {
+    record.work.idleness =
+        with_files(record, |files| gate::idleness(&record.settings.checks, files.project, files.git))?;
+    Ok(())
 }
 
 fn protection(mut paths: Vec<String>) -> Option<Setback> {

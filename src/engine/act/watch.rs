@@ -52,12 +52,12 @@ pub fn rehearse(record: &mut Record) -> Result<Fact> {
             break answer;
         }
     };
-    let is_green = report.verdict == Verdict::Green;
-    if is_green {
+    let is_red = report.verdict == Verdict::Red;
+    if report.verdict == Verdict::Green {
         Service::Local.note_green(record, &commit)?;
     }
     record.log(Event::Ci { sha: commit.sha.clone(), report });
-    Ok(if is_green { Fact::Delivery(Progress::Rehearsed) } else { Fact::Delivery(Progress::Red { commit, failures }) })
+    Ok(Fact::Delivery(if is_red { Progress::Red { commit, failures } } else { Progress::Rehearsed }))
 }
 
 pub fn await_verdict(record: &mut Record) -> Result<Fact> {

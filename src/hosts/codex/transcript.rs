@@ -27,6 +27,7 @@ pub struct LatestTurn {
     pub is_under_way: bool,
 }
 
+#[cfg(unix)]
 pub enum TurnEnd {
     Aborted,
     Completed { error: Option<String> },
@@ -53,11 +54,13 @@ pub struct Reader {
 
 impl Reader {
     /// Skips what is there already. The file need not exist yet.
+    #[cfg(unix)]
     pub fn from_now_on(path: &Path) -> Self {
         Self { path: path.to_owned(), offset: path.metadata().map_or(0, |it| it.len()) }
     }
 
     /// How the turn ended, if the lines that are new since the last call tell.
+    #[cfg(unix)]
     pub fn end_of(&mut self, turn: &str) -> Option<TurnEnd> {
         let mut end = None;
         self.read(|item| match item.r#type.as_str() {
