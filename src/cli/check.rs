@@ -69,9 +69,12 @@ impl Overseer for ByHand<'_> {
 
     fn ended(&mut self, check: &state::Check, checked: &Checked, reruns: u32) -> Result<bool> {
         say!("{}", view::event(&gate::event(check, checked)))?;
+        if checked.exit.is_success() {
+            return Ok(false);
+        }
         let fault = Fault::new(Origin::Check, &check.name, &checked.log);
         let most = engine::reruns(check.reruns, memory::read(self.project).is_ok_and(|it| it.is_flaky(&fault)));
-        let is_rerun = !checked.exit.is_success() && reruns < most;
+        let is_rerun = reruns < most;
         if is_rerun {
             say!("{}", view::event(&Event::Rerun { of: fault.place(), number: reruns + 1, most }))?;
         }

@@ -11,7 +11,7 @@ pub fn cancel(record: &mut Record, ending: Ending) -> Result<bool> {
     let was_between_turns = matches!(record.state, State::Working(_) | State::Waiting(_));
     let was_live = record.end(ending)?;
     // A killed ralph leaves its agent running. So does a hook its check, when a CLI kills it on Esc.
-    if (was_between_turns && record.seat.host().is_some()) || record.owner.is_some_and(|owner| !owner.is_alive()) {
+    if (was_between_turns && record.seat.host().is_some()) || record.has_lost_owner() {
         process::end_marked(&record.id);
     }
     Ok(was_live)

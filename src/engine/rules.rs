@@ -50,7 +50,7 @@ pub fn next(state: &Loop, elapsed: Duration) -> Step {
         return step;
     }
     let is_finished = state.work.gate == Gate::Passed && is_claimed(state);
-    let is_whole = is_finished && state.tasks.as_ref().is_none_or(|tasks| tasks.are_all_done());
+    let is_whole = is_finished && state.has_no_task_left();
     if let Some(reason) = state.work.idleness.as_ref().filter(|_| is_whole) {
         return blocked(format!("{reason}; restore its files and resume, or start a loop with another check"));
     }
@@ -146,7 +146,7 @@ fn deliver(state: &Loop, delivery: &Delivery, is_finished: bool) -> Option<Step>
     } else if is_finished && !is_head_red {
         if !is_head(&delivery.green) {
             Action::AwaitCi
-        } else if state.place() == Some(Place::Open) && state.tasks.as_ref().is_none_or(|tasks| tasks.are_all_done()) {
+        } else if state.place() == Some(Place::Open) && state.has_no_task_left() {
             Action::Compete
         } else if delivery.base.is_some() && !is_head(&delivery.presented) {
             Action::Present

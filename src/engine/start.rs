@@ -53,7 +53,7 @@ pub fn create(mut state: Loop) -> Result<Record> {
 /// The agent of a ralph that was killed may still be writing in the project.
 fn end_orphans(project: &Path) {
     for record in store::list(project).records.iter().filter(|record| record.ending().is_none()) {
-        if record.variant.is_none() && record.owner.is_some_and(|owner| !owner.is_alive()) {
+        if record.variant.is_none() && record.has_lost_owner() {
             process::end_marked(&record.id);
         }
     }

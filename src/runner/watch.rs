@@ -35,7 +35,7 @@ pub fn watch(mut record: Record, as_json: bool) -> Result<()> {
         let mut lines = Vec::new();
         for entry in &mut feed {
             match entry.event {
-                _ if as_json => lines.push(view::json(&serde_json::to_value(entry)?)),
+                _ if as_json => lines.push(view::event_json(&entry, None)),
                 Event::Ended(_) => {}
                 event => lines.push(if panel.is_some() { panel::event(&event) } else { panel::plain_event(&event) }),
             }

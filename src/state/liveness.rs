@@ -1,16 +1,19 @@
 //! Whether a loop that is stored as live really is. It is worked out anew each time, from processes and transcripts.
 
 use super::{Ending, Loop, Outcome, State};
-use crate::process::Owner;
 
 impl Loop {
+    /// Whether its CLI or its `ralph run` is gone.
+    pub fn has_lost_owner(&self) -> bool {
+        self.owner.is_some_and(|owner| !owner.is_alive())
+    }
+
     /// The ending of a loop whose driver died, or dropped its turn, before it could record one.
     pub fn abandonment(&self) -> Option<Ending> {
-        let is_dead = |process: Option<Owner>| process.is_some_and(|process| !process.is_alive());
         let reason = match self.state {
             State::Ended(_) => return None,
-            _ if is_dead(self.owner) => return Some(Ending::of_exit(self.seat.title())),
-            _ if is_dead(self.worker) => "ralph's hook was killed between two turns",
+            _ if self.has_lost_owner() => return Some(Ending::of_exit(self.seat.title())),
+            _ if self.worker.is_some_and(|worker| !worker.is_alive()) => "ralph's hook was killed between two turns",
             State::Turn => self.transcript.as_ref()?.dropped_turn(self.updated)?,
             _ => return None,
         };

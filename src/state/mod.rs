@@ -211,6 +211,11 @@ impl Loop {
         self.tasks.as_ref()?.current.as_ref()
     }
 
+    /// Also true without a task list.
+    pub fn has_no_task_left(&self) -> bool {
+        self.tasks.as_ref().is_none_or(Tasks::are_all_done)
+    }
+
     /// Its running time, up to now or to its end.
     pub fn running_time(&self) -> Duration {
         self.elapsed(if self.ending().is_some() { self.updated } else { Timestamp::now() })

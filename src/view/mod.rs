@@ -82,8 +82,7 @@ pub fn usage(usage: &Usage) -> String {
 
 /// What keeps the work from being accepted just now.
 fn failure(state: &Loop) -> Option<String> {
-    let red = state.red();
-    match (&state.work.gate, red) {
+    match (&state.work.gate, state.red()) {
         (Gate::Failed(setback), _) => Some(setback.summary()),
         (_, Some(red)) => {
             let gist = red.failures.first().map(|failure| Fault::gist(&failure.log)).unwrap_or_default();

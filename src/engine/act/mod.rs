@@ -20,6 +20,7 @@ use anyhow::{Context, Result, anyhow};
 use super::facts::Fact;
 use super::rules::Action;
 use super::{Halt, rules, set_state, sleep};
+use crate::ci::Target;
 use crate::git::Git;
 use crate::secrets;
 use crate::state::{Awaited, Chore, Delivery, Event, Ledger, Loop, Outcome, State};
@@ -83,6 +84,10 @@ fn with_git<T>(record: &Record, work: impl FnOnce(Git) -> Result<T>) -> Result<T
 
 fn delivery(state: &Loop) -> Result<&Delivery> {
     state.delivery.as_ref().context("this loop does not commit")
+}
+
+fn ci_target(record: &Record) -> Result<Target> {
+    with_git(record, |git| Ok(Target::of(&record.settings, git, delivery(record)?.remote.as_deref())))
 }
 
 /// Asks the CI service to do something, and again after a passing fault. The inner error is the service's last.

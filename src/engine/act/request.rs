@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{ask_ci, delivery, warn, with_git};
+use super::{ask_ci, ci_target, delivery, warn};
 use crate::ci::{self, Proposal};
 use crate::engine::facts::{Fact, Progress};
 use crate::engine::is_stopped;
@@ -15,8 +15,7 @@ pub fn update(record: &mut Record, status: &str) -> Result<()> {
 }
 
 pub fn present(record: &mut Record) -> Result<Fact> {
-    let is_ready = record.tasks.as_ref().is_none_or(|tasks| tasks.are_all_done());
-    let is_ready = is_ready && record.place().is_none_or(|place| place == Place::Won);
+    let is_ready = record.has_no_task_left() && record.place().is_none_or(|place| place == Place::Won);
     let status = format!("CI is green on {}.", record.work.tree.head);
     keep_current(record, &status, is_ready).map(|()| Fact::Delivery(Progress::Presented))
 }
@@ -49,8 +48,7 @@ fn keep_current(record: &mut Record, status: &str, is_ready: bool) -> Result<()>
 
 fn write(record: &Record, status: &str, is_ready: bool) -> Result<Request> {
     let delivery = delivery(record)?;
-    let target = with_git(record, |git| Ok(ci::Target::of(&record.settings, git, delivery.remote.as_deref())))?;
-    let mut forge = ci::forge(&target)?.context("the remote has no pull requests")?;
+    let mut forge = ci::forge(&ci_target(record)?)?.context("the remote has no pull requests")?;
     let body = view::request_body(record, status);
     let mut request = match delivery.request.clone() {
         Some(request) => request,

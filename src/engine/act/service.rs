@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::remember::{self, Judged};
 use super::rerun::{self, Seen};
-use super::{blocked, delivery, with_git};
+use super::{blocked, ci_target, delivery, with_git};
 use crate::ci::local::Local;
 use crate::ci::{self, CiError, Provider};
 use crate::state::{Commit, Failure, OpenFault, Origin, ProviderName, Report, Verdict};
@@ -24,9 +24,7 @@ impl Service {
         if record.settings.ci.provider == ProviderName::Local {
             return Ok(Self::Local);
         }
-        let target =
-            with_git(record, |git| Ok(ci::Target::of(&record.settings, git, delivery(record)?.remote.as_deref())))?;
-        ci::connect(&target).map(Self::Hosted).map_err(|error| blocked(format!("{error:#}")))
+        ci::connect(&ci_target(record)?).map(Self::Hosted).map_err(|error| blocked(format!("{error:#}")))
     }
 
     fn origin(&self) -> Origin {

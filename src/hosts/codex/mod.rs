@@ -5,11 +5,10 @@
 
 #[cfg(unix)]
 mod server;
+mod setup;
 pub mod transcript;
 #[cfg_attr(not(unix), path = "no_watcher.rs")]
 mod watcher;
-
-mod setup;
 
 use std::borrow::Cow::Borrowed;
 use std::path::PathBuf;
