@@ -47,6 +47,21 @@ fn it_is_a_draft_until_green_and_keeps_what_people_add() {
 }
 
 #[test]
+fn a_kill_once_it_is_open_and_a_resume_double_neither_it_nor_a_commit() {
+    for project in on_each_forge() {
+        project.ci.always(vec![Run::new("build", Running)]);
+        let mut child = project.start(&[]);
+        wait_until("it is open", || !project.ci.pulls().is_empty());
+        child.kill().unwrap();
+        child.wait().unwrap();
+        let head = project.head();
+        project.ci.always(vec![Run::new("build", Passed)]);
+        project.sandbox.ralph(&["resume"]).ok();
+        assert_eq!((project.only_pull().draft, project.head()), (false, head));
+    }
+}
+
+#[test]
 fn a_person_s_request_is_used_and_stays_theirs() {
     for project in on_each_forge() {
         project.go_to_stage();
