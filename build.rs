@@ -10,15 +10,25 @@ fn main() -> io::Result<()> {
     let mut names = Vec::new();
     list("hooks", &mut names)?;
     names.sort();
-    let entry = |name| format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {name:?}))),\n");
+    let entry = |name| {
+        format!(
+            "({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {name:?}))),\n"
+        )
+    };
     let table = format!("&[{}]", names.iter().map(entry).collect::<String>());
-    fs::write(PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("assets.rs"), table)
+    fs::write(
+        PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("assets.rs"),
+        table,
+    )
 }
 
 /// Relocations and the shared unwinder take a fifth of an idle hook call, and every turn of a CLI makes one.
 fn link_for_a_quick_start() {
     let target = |what: &str| env::var(format!("CARGO_CFG_TARGET_{what}")).unwrap_or_default();
-    if target("OS") == "linux" && target("ENV") == "gnu" && !target("FEATURE").contains("crt-static") {
+    if target("OS") == "linux"
+        && target("ENV") == "gnu"
+        && !target("FEATURE").contains("crt-static")
+    {
         println!("cargo::rustc-link-arg-bins=-no-pie");
         println!("cargo::rustc-link-arg-bins=-Wl,--whole-archive,-lgcc_eh,--no-whole-archive");
     }

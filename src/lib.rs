@@ -1,34 +1,18 @@
 //! Keeps an AI coding agent on a task until the task is really done. `docs/architecture.md` is the map.
 
 mod agents;
-mod ci;
 pub mod cli;
-pub mod digest;
+mod config;
 pub mod engine;
-pub mod files;
-mod gate;
-mod git;
-mod history;
-
+mod forge;
 pub mod hosts;
-mod init;
-mod install;
-mod memory;
-mod notices;
-mod npm;
-mod outlets;
-mod paths;
-mod process;
-mod ralphci;
-mod report;
-mod runner;
-pub mod secrets;
-mod settings;
-mod span;
-mod state;
+mod proof;
+mod run;
 mod store;
+mod sys;
 pub mod tasks;
-pub mod text;
-mod tree;
-mod variants;
-mod view;
+mod ui;
+mod workspace;
+
+pub use proof::digest;
+pub use sys::{files, secrets, text};

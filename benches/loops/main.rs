@@ -18,7 +18,9 @@ mod waits;
 
 #[cfg(unix)]
 fn main() -> anyhow::Result<()> {
-    let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
+    let wanted = std::env::args()
+        .skip(1)
+        .find(|argument| !argument.starts_with('-'));
     let parts = [
         ("hooks", hooks::report as fn() -> _),
         ("iterations", iterations::report),
@@ -26,7 +28,10 @@ fn main() -> anyhow::Result<()> {
         ("growth", growth::report),
         ("waits", waits::report),
     ];
-    for (name, report) in parts.into_iter().filter(|(name, _)| wanted.as_ref().is_none_or(|wanted| wanted == name)) {
+    for (name, report) in parts
+        .into_iter()
+        .filter(|(name, _)| wanted.as_ref().is_none_or(|wanted| wanted == name))
+    {
         println!("\n== {name}");
         report()?;
     }

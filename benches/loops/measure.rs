@@ -23,10 +23,18 @@ impl Place {
     pub fn new() -> Result<Self> {
         let place = Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?);
         std::fs::create_dir(place.root().join("project"))?;
-        for git in
-            ["init -qb main", "-c user.name=Bench -c user.email=bench@example.com commit -qm Start --allow-empty"]
-        {
-            ensure!(place.command("git").args(git.split(' ')).status()?.success(), "git failed");
+        for git in [
+            "init -qb main",
+            "-c user.name=Bench -c user.email=bench@example.com commit -qm Start --allow-empty",
+        ] {
+            ensure!(
+                place
+                    .command("git")
+                    .args(git.split(' '))
+                    .status()?
+                    .success(),
+                "git failed"
+            );
         }
         Ok(place)
     }
@@ -37,8 +45,14 @@ impl Place {
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.current_dir(self.root().join("project")).env_clear().env("HOME", self.root());
-        command.env("PATH", "/usr/bin:/bin").stdin(Stdio::null()).stdout(Stdio::null());
+        command
+            .current_dir(self.root().join("project"))
+            .env_clear()
+            .env("HOME", self.root());
+        command
+            .env("PATH", "/usr/bin:/bin")
+            .stdin(Stdio::null())
+            .stdout(Stdio::null());
         command
     }
 }
@@ -46,11 +60,17 @@ impl Place {
 pub fn run(command: &mut Command) -> Result<Cost> {
     let started = Instant::now();
     let (_, memory) = crate::usage::of(command, 1)?;
-    Ok(Cost { time: started.elapsed(), memory })
+    Ok(Cost {
+        time: started.elapsed(),
+        memory,
+    })
 }
 
 /// The median time, with the highest memory.
 pub fn typical(mut costs: Vec<Cost>) -> Cost {
     costs.sort();
-    Cost { time: costs[costs.len() / 2].time, memory: costs.iter().map(|cost| cost.memory).max().unwrap_or(0) }
+    Cost {
+        time: costs[costs.len() / 2].time,
+        memory: costs.iter().map(|cost| cost.memory).max().unwrap_or(0),
+    }
 }

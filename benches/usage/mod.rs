@@ -14,8 +14,14 @@ pub fn of(command: &mut Command, worst_code: i32) -> Result<(Duration, usize)> {
         let mut usage = std::mem::zeroed::<libc::rusage>();
         (libc::wait4(id, &raw mut status, 0, &raw mut usage), usage)
     };
-    ensure!(waited == id && libc::WIFEXITED(status) && libc::WEXITSTATUS(status) <= worst_code, "{command:?} failed");
+    ensure!(
+        waited == id && libc::WIFEXITED(status) && libc::WEXITSTATUS(status) <= worst_code,
+        "{command:?} failed"
+    );
     let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
-    Ok((time(usage.ru_utime) + time(usage.ru_stime), usage.ru_maxrss as usize * unit))
+    Ok((
+        time(usage.ru_utime) + time(usage.ru_stime),
+        usage.ru_maxrss as usize * unit,
+    ))
 }

@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::{Cause, Permission, Spec, Transcript, items, text};
 
 /// Without the last two, Claude Code quietly runs commands outside the sandbox when it cannot run them inside.
-const SANDBOX: &str = r#"{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}"#;
+const SANDBOX: &str =
+    r#"{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}"#;
 
 pub const SPEC: Spec = Spec {
     name: "claude",
@@ -18,10 +19,20 @@ pub const SPEC: Spec = Spec {
         meaning: "edit the project and run any command, with no sandbox",
     },
     sandboxed: Some(Permission {
-        args: &["--allowedTools", "Bash", "--permission-mode", "acceptEdits", "--settings", SANDBOX],
+        args: &[
+            "--allowedTools",
+            "Bash",
+            "--permission-mode",
+            "acceptEdits",
+            "--settings",
+            SANDBOX,
+        ],
         meaning: "edit the project, and run commands in its sandbox only",
     }),
-    read_only: Permission { args: &["--permission-mode", "dontAsk"], meaning: "read, and do what its settings allow" },
+    read_only: Permission {
+        args: &["--permission-mode", "dontAsk"],
+        meaning: "read, and do what its settings allow",
+    },
     permission_flags: &["--permission-mode", "--dangerously-skip-permissions"],
     git_folder_flag: None,
     reports_cost: true,
@@ -35,8 +46,10 @@ fn read(turn: &mut Transcript, event: &Value) {
         "assistant" => read_message(turn, event),
         "rate_limit_event" => {
             // The same event warns of limits that are not reached yet.
-            let limit = Some(&event["rate_limit_info"]).filter(|limit| limit["status"] == "rejected");
-            turn.reset = limit.and_then(|limit| Timestamp::from_second(limit["resetsAt"].as_i64()?).ok());
+            let limit =
+                Some(&event["rate_limit_info"]).filter(|limit| limit["status"] == "rejected");
+            turn.reset =
+                limit.and_then(|limit| Timestamp::from_second(limit["resetsAt"].as_i64()?).ok());
         }
         "result" => read_result(turn, event),
         _ => {}
@@ -44,11 +57,17 @@ fn read(turn: &mut Transcript, event: &Value) {
 }
 
 fn read_message(turn: &mut Transcript, event: &Value) {
-    let (blocks, is_own) = (items(&event["message"]["content"]), event["parent_tool_use_id"].is_null());
+    let (blocks, is_own) = (
+        items(&event["message"]["content"]),
+        event["parent_tool_use_id"].is_null(),
+    );
     if let Some(error) = event["error"].as_str() {
         let cause = Cause::of_claude(error);
         if is_own {
-            turn.fail(cause, blocks.first().map_or(error, |block| text(&block["text"])));
+            turn.fail(
+                cause,
+                blocks.first().map_or(error, |block| text(&block["text"])),
+            );
         }
         return;
     }
@@ -63,7 +82,12 @@ fn read_message(turn: &mut Transcript, event: &Value) {
 
 fn read_result(turn: &mut Transcript, event: &Value) {
     let usage = &event["usage"];
-    let input = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"].map(|key| &usage[key]);
+    let input = [
+        "input_tokens",
+        "cache_creation_input_tokens",
+        "cache_read_input_tokens",
+    ]
+    .map(|key| &usage[key]);
     turn.count(&input, &[&usage["output_tokens"]]);
     turn.usage.cost = event["total_cost_usd"].as_f64().filter(|cost| *cost >= 0.0);
     if let Some(denial) = items(&event["permission_denials"]).last() {
@@ -73,7 +97,10 @@ fn read_result(turn: &mut Transcript, event: &Value) {
     // `subtype` says "success" even after an API error.
     if event["is_error"] == true {
         let said = [result, text(&event["errors"][0]), text(&event["subtype"])];
-        let message = said.into_iter().find(|said| !said.is_empty()).unwrap_or_default();
+        let message = said
+            .into_iter()
+            .find(|said| !said.is_empty())
+            .unwrap_or_default();
         let cause = match earlier.map(|fault| fault.cause) {
             _ if event["startup_failure_reason"].is_string() => Cause::Refused,
             None | Some(Cause::Unknown) => Cause::of(event["api_error_status"].as_u64(), message),

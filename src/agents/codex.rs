@@ -19,15 +19,33 @@ pub const SPEC: Spec = Spec {
         "features.unbounded_connection_retries=false",
     ],
     working: Permission {
-        args: &["-s", "workspace-write", "-c", "sandbox_workspace_write.network_access=true"],
+        args: &[
+            "-s",
+            "workspace-write",
+            "-c",
+            "sandbox_workspace_write.network_access=true",
+        ],
         meaning: "run commands that write to the project and use the network",
     },
     sandboxed: Some(Permission {
-        args: &["-s", "workspace-write", "-c", "sandbox_workspace_write.network_access=false"],
+        args: &[
+            "-s",
+            "workspace-write",
+            "-c",
+            "sandbox_workspace_write.network_access=false",
+        ],
         meaning: "run commands that write to the project, with no network and no commits",
     }),
-    read_only: Permission { args: &["-s", "read-only"], meaning: "only read" },
-    permission_flags: &["-s", "--sandbox", "--dangerously-bypass-approvals-and-sandbox", "--yolo"],
+    read_only: Permission {
+        args: &["-s", "read-only"],
+        meaning: "only read",
+    },
+    permission_flags: &[
+        "-s",
+        "--sandbox",
+        "--dangerously-bypass-approvals-and-sandbox",
+        "--yolo",
+    ],
     git_folder_flag: Some("--add-dir"),
     reports_cost: false,
     budget_flag: None,
@@ -41,12 +59,19 @@ fn read(turn: &mut Transcript, event: &Value) {
     match (text(&event["type"]), text(&item["type"])) {
         ("item.completed", "agent_message") => turn.message(text(&item["text"])),
         ("item.started", "command_execution") => turn.tool("shell", item),
-        ("item.completed", "command_execution") if item["status"] == "declined" => turn.deny("shell", item),
-        ("item.completed", "file_change") => items(&item["changes"]).iter().for_each(|file| turn.tool("edit", file)),
+        ("item.completed", "command_execution") if item["status"] == "declined" => {
+            turn.deny("shell", item)
+        }
+        ("item.completed", "file_change") => items(&item["changes"])
+            .iter()
+            .for_each(|file| turn.tool("edit", file)),
         ("item.started", "mcp_tool_call") => turn.tool(text(&item["tool"]), &item["arguments"]),
         ("item.completed", "web_search") => turn.tool("search", item),
         ("turn.completed", _) => {
-            turn.count(&[&event["usage"]["input_tokens"]], &[&event["usage"]["output_tokens"]]);
+            turn.count(
+                &[&event["usage"]["input_tokens"]],
+                &[&event["usage"]["output_tokens"]],
+            );
             turn.is_over = true;
         }
         ("turn.failed", _) => {
@@ -60,10 +85,20 @@ fn read(turn: &mut Transcript, event: &Value) {
 
 pub fn cause(message: &str) -> Cause {
     // This one means an account with no credit left, which no wait restores.
-    if message.starts_with("Quota exceeded") { Cause::Refused } else { Cause::of(status_in(message), message) }
+    if message.starts_with("Quota exceeded") {
+        Cause::Refused
+    } else {
+        Cause::of(status_in(message), message)
+    }
 }
 
 /// `unexpected status 401 Unauthorized`, `exceeded retry limit, last status: 429`.
 fn status_in(message: &str) -> Option<u64> {
-    message.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok()
+    message
+        .split_once("status")?
+        .1
+        .trim_start_matches([':', ' '])
+        .get(..3)?
+        .parse()
+        .ok()
 }

@@ -9,12 +9,18 @@ pub const SPEC: Spec = Spec {
     title: "Cursor CLI",
     program: "cursor-agent",
     headless: &["--print", "--output-format", "stream-json", "--trust"],
-    working: Permission { args: &["--force"], meaning: "use every tool that its settings do not deny" },
+    working: Permission {
+        args: &["--force"],
+        meaning: "use every tool that its settings do not deny",
+    },
     sandboxed: Some(Permission {
         args: &["--force", "--sandbox", "enabled"],
         meaning: "use every tool that its settings do not deny, inside its sandbox",
     }),
-    read_only: Permission { args: &["--mode", "ask"], meaning: "only read" },
+    read_only: Permission {
+        args: &["--mode", "ask"],
+        meaning: "only read",
+    },
     permission_flags: &["--force", "-f", "--yolo", "--mode"],
     git_folder_flag: None,
     reports_cost: false,
@@ -27,7 +33,9 @@ pub const SPEC: Spec = Spec {
 fn read(turn: &mut Transcript, event: &Value) {
     match text(&event["type"]) {
         "assistant" => {
-            items(&event["message"]["content"]).iter().for_each(|block| turn.words(text(&block["text"])));
+            items(&event["message"]["content"])
+                .iter()
+                .for_each(|block| turn.words(text(&block["text"])));
         }
         "tool_call" => {
             let mut fields = event["tool_call"].as_object().into_iter().flatten();
@@ -43,7 +51,8 @@ fn read(turn: &mut Transcript, event: &Value) {
         // Its `result` runs all of the turn's messages together, so it is not the reply.
         "result" => {
             let usage = &event["usage"];
-            let input = ["inputTokens", "cacheReadTokens", "cacheWriteTokens"].map(|key| &usage[key]);
+            let input =
+                ["inputTokens", "cacheReadTokens", "cacheWriteTokens"].map(|key| &usage[key]);
             turn.count(&input, &[&usage["outputTokens"]]);
             if event["is_error"] == true {
                 turn.fail(Cause::Unknown, text(&event["result"]));

@@ -10,9 +10,18 @@ pub const SPEC: Spec = Spec {
     program: "gemini",
     headless: &["--output-format", "stream-json", "--skip-trust"],
     // No lesser mode has a shell tool when it runs without a terminal.
-    working: Permission { args: &["-y"], meaning: "use every tool, with no sandbox" },
-    sandboxed: Some(Permission { args: &["-s", "-y"], meaning: "use every tool, inside its sandbox" }),
-    read_only: Permission { args: &["--approval-mode", "default"], meaning: "read, and do what its settings allow" },
+    working: Permission {
+        args: &["-y"],
+        meaning: "use every tool, with no sandbox",
+    },
+    sandboxed: Some(Permission {
+        args: &["-s", "-y"],
+        meaning: "use every tool, inside its sandbox",
+    }),
+    read_only: Permission {
+        args: &["--approval-mode", "default"],
+        meaning: "read, and do what its settings allow",
+    },
     permission_flags: &["--approval-mode", "-y", "--yolo"],
     git_folder_flag: None,
     reports_cost: false,
@@ -29,7 +38,10 @@ fn read(turn: &mut Transcript, event: &Value) {
             turn.deny(text(&event["error"]["message"]), &Value::Null);
         }
         "result" => {
-            turn.count(&[&event["stats"]["input_tokens"]], &[&event["stats"]["output_tokens"]]);
+            turn.count(
+                &[&event["stats"]["input_tokens"]],
+                &[&event["stats"]["output_tokens"]],
+            );
             if event["status"] != "success" {
                 turn.fail(Cause::Unknown, text(&event["error"]["message"]));
             }
@@ -44,7 +56,10 @@ fn diagnose(code: i32, message: &str) -> Cause {
     // Sign-in, input, sandbox, settings and folder trust.
     const CANNOT_START: [i32; 5] = [41, 42, 44, 52, 55];
     const STATUSES: [u16; 10] = [400, 401, 402, 403, 429, 500, 502, 503, 504, 529];
-    match STATUSES.into_iter().find(|&status| i32::from(status) % 256 == code % 256) {
+    match STATUSES
+        .into_iter()
+        .find(|&status| i32::from(status) % 256 == code % 256)
+    {
         _ if CANNOT_START.contains(&code) => Cause::Refused,
         Some(status) => Cause::of(Some(status.into()), message),
         None if message.starts_with("[API Error") => Cause::of(None, message),

@@ -1,11 +1,14 @@
 //! The agent CLIs that `ralph run` can drive. Each has a file with its command line and the meaning of its events.
 
+pub mod call;
 mod claude;
 pub mod codex;
 mod cursor;
-mod fault;
+mod error;
 mod gemini;
+pub mod launch;
 pub mod opencode;
+pub mod output;
 mod reset;
 mod transcript;
 
@@ -14,12 +17,17 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
+pub use error::{AgentError, Cause};
 use serde_json::Value;
-
-pub use fault::{Cause, Fault};
 pub use transcript::{Step, Transcript};
 
-pub const ALL: &[Kind] = &[&claude::SPEC, &gemini::SPEC, &codex::SPEC, &opencode::SPEC, &cursor::SPEC];
+pub const ALL: &[Kind] = &[
+    &claude::SPEC,
+    &gemini::SPEC,
+    &codex::SPEC,
+    &opencode::SPEC,
+    &cursor::SPEC,
+];
 
 pub type Kind = &'static Spec;
 
@@ -55,16 +63,29 @@ pub struct Permission {
 
 /// Reads a name from a settings file or a stored loop.
 pub fn named(name: &str) -> Result<Kind> {
-    let known = || format!("`{name}` is not an agent; choose one of {}", names(ALL).join(", "));
+    let known = || {
+        format!(
+            "`{name}` is not an agent; choose one of {}",
+            names(ALL).join(", ")
+        )
+    };
     Kind::from_str(name.trim(), true).ok().with_context(known)
 }
 
 /// The one that is installed. Among several ralph does not guess, since each spends from another account.
 pub fn installed() -> Result<Kind> {
-    match ALL.iter().copied().filter(|kind| kind.locate().is_ok()).collect::<Vec<_>>()[..] {
+    match ALL
+        .iter()
+        .copied()
+        .filter(|kind| kind.locate().is_ok())
+        .collect::<Vec<_>>()[..]
+    {
         [only] => Ok(only),
         [] => {
-            bail!("no agent is on PATH; install one of {}, or give a command with --agent-cmd", names(ALL).join(", "))
+            bail!(
+                "no agent is on PATH; install one of {}, or give a command with --agent-cmd",
+                names(ALL).join(", ")
+            )
         }
         ref several => bail!(
             "several agents are installed ({}); choose one with --agent, or set `agent` in ralph.toml",
@@ -80,7 +101,8 @@ pub fn names(kinds: &[Kind]) -> Vec<&'static str> {
 impl Spec {
     pub fn locate(&self) -> Result<PathBuf> {
         let Self { title, program, .. } = self;
-        let missing = || format!("cannot find `{program}` on PATH; install {title}, or choose another agent");
+        let missing =
+            || format!("cannot find `{program}` on PATH; install {title}, or choose another agent");
         which::which(program).ok().with_context(missing)
     }
 }

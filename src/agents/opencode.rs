@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Cause, Fault, Permission, Spec, Transcript, text};
+use super::{AgentError, Cause, Permission, Spec, Transcript, text};
 
 pub const SPEC: Spec = Spec {
     name: "opencode",
@@ -14,9 +14,15 @@ pub const SPEC: Spec = Spec {
     // A title saves a call to the model.
     headless: &["run", "--format", "json", "--title", "ralph"],
     // Without it, the first tool that would ask ends the turn.
-    working: Permission { args: &["--auto"], meaning: "use every tool that its settings do not deny, with no sandbox" },
+    working: Permission {
+        args: &["--auto"],
+        meaning: "use every tool that its settings do not deny, with no sandbox",
+    },
     sandboxed: None,
-    read_only: Permission { args: &["--agent", "plan"], meaning: "do what its plan agent may" },
+    read_only: Permission {
+        args: &["--agent", "plan"],
+        meaning: "do what its plan agent may",
+    },
     permission_flags: &["--auto"],
     git_folder_flag: None,
     reports_cost: true,
@@ -25,7 +31,10 @@ pub const SPEC: Spec = Spec {
     diagnose: |_, _| Cause::Unknown,
 };
 
-const DENIALS: [&str; 2] = ["The user has specified a rule", "The user rejected permission"];
+const DENIALS: [&str; 2] = [
+    "The user has specified a rule",
+    "The user rejected permission",
+];
 
 fn read(turn: &mut Transcript, event: &Value) {
     let part = &event["part"];
@@ -35,7 +44,10 @@ fn read(turn: &mut Transcript, event: &Value) {
         "tool_use" => {
             let (name, state) = (text(&part["tool"]), &part["state"]);
             turn.tool(name, &state["input"]);
-            if DENIALS.iter().any(|denial| text(&state["error"]).starts_with(denial)) {
+            if DENIALS
+                .iter()
+                .any(|denial| text(&state["error"]).starts_with(denial))
+            {
                 turn.deny(name, &state["input"]);
             }
         }
@@ -64,13 +76,25 @@ fn read(turn: &mut Transcript, event: &Value) {
 }
 
 /// The fault, and when a usage limit ends.
-pub fn read_error(error: &Value) -> (Fault, Option<Timestamp>) {
+pub fn read_error(error: &Value) -> (AgentError, Option<Timestamp>) {
     let (name, data) = (text(&error["name"]), &error["data"]);
     let message = data["message"].as_str().unwrap_or(name);
     let cause = match name {
         "ProviderAuthError" => Cause::Refused,
-        _ => Cause::of(data["statusCode"].as_u64(), &format!("{message} {}", text(&data["responseBody"]))),
+        _ => Cause::of(
+            data["statusCode"].as_u64(),
+            &format!("{message} {}", text(&data["responseBody"])),
+        ),
     };
-    let wait = text(&data["responseHeaders"]["retry-after"]).parse().ok().map(Duration::from_secs);
-    (Fault { cause, message: message.to_owned() }, wait.and_then(|wait| Timestamp::now().checked_add(wait).ok()))
+    let wait = text(&data["responseHeaders"]["retry-after"])
+        .parse()
+        .ok()
+        .map(Duration::from_secs);
+    (
+        AgentError {
+            cause,
+            message: message.to_owned(),
+        },
+        wait.and_then(|wait| Timestamp::now().checked_add(wait).ok()),
+    )
 }

@@ -3,15 +3,24 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Cause, Fault};
-use crate::state::Usage;
-use crate::{secrets, text};
+use super::{AgentError, Cause};
+use crate::store::model::Usage;
+use crate::sys::{secrets, text};
 
 /// How much of the end of a final message is kept, in bytes.
 const REPLY_LIMIT: usize = 1 << 20;
 /// The arguments that say most about a tool call, best first.
-const TELLING_ARGUMENTS: &[&str] =
-    &["command", "pattern", "query", "url", "file_path", "filePath", "path", "dir_path", "description"];
+const TELLING_ARGUMENTS: &[&str] = &[
+    "command",
+    "pattern",
+    "query",
+    "url",
+    "file_path",
+    "filePath",
+    "path",
+    "dir_path",
+    "description",
+];
 
 #[derive(Default)]
 pub struct Transcript {
@@ -20,7 +29,7 @@ pub struct Transcript {
     /// The CLI has said that the turn is over.
     pub is_over: bool,
     pub has_used_tools: bool,
-    pub fault: Option<Fault>,
+    pub fault: Option<AgentError>,
     /// When the usage limit that the turn ran into ends, if an event said so.
     pub reset: Option<Timestamp>,
     /// The last tool call that was not permitted.
@@ -65,19 +74,31 @@ impl Transcript {
     }
 
     pub(super) fn fail(&mut self, cause: Cause, message: &str) {
-        self.fault = Some(Fault { cause, message: message.to_owned() });
+        self.fault = Some(AgentError {
+            cause,
+            message: message.to_owned(),
+        });
     }
 
     /// Adds up token counts. Input includes what was read from a cache or written to one.
     pub(super) fn count(&mut self, input: &[&Value], output: &[&Value]) {
-        let add = |sum, counts: &[&Value]| counts.iter().filter_map(|it| it.as_u64()).fold(sum, u64::saturating_add);
+        let add = |sum, counts: &[&Value]| {
+            counts
+                .iter()
+                .filter_map(|it| it.as_u64())
+                .fold(sum, u64::saturating_add)
+        };
         self.usage.input_tokens = add(self.usage.input_tokens, input);
         self.usage.output_tokens = add(self.usage.output_tokens, output);
     }
 }
 
 fn describe(name: &str, arguments: &Value) -> String {
-    let detail = arguments.as_str().or_else(|| TELLING_ARGUMENTS.iter().find_map(|key| arguments[key].as_str()));
+    let detail = arguments.as_str().or_else(|| {
+        TELLING_ARGUMENTS
+            .iter()
+            .find_map(|key| arguments[key].as_str())
+    });
     let call = detail.map_or_else(|| name.to_owned(), |detail| format!("{name}: {detail}"));
 
     secrets::line(&call, 200)

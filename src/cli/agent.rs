@@ -5,8 +5,8 @@ use clap::{ArgAction, Args};
 
 use crate::agents;
 use crate::agents::Kind;
-use crate::span::Span;
-use crate::state::{Agent, AgentSettings, Program};
+use crate::store::model::{AgentChoice, AgentSettings, Program};
+use crate::sys::span::Span;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Agent options")]
@@ -34,7 +34,7 @@ pub struct AgentOptions {
 /// What only a loop has use for.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Agent options")]
-pub struct CrewOptions {
+pub struct RoleOptions {
     /// Turn on the agent's own sandbox
     #[arg(long)]
     sandbox: bool,
@@ -63,81 +63,160 @@ impl AgentOptions {
     }
 
     /// One agent for each that `--agent` names, for the variants of a new run.
-    pub fn resolve_each(self, crew: CrewOptions, settings: &AgentSettings) -> Result<Vec<Agent>> {
+    pub fn resolve_each(
+        self,
+        crew: RoleOptions,
+        settings: &AgentSettings,
+    ) -> Result<Vec<AgentChoice>> {
         if self.agent.len() < 2 {
             return Ok(vec![self.resolve(crew, None, settings)?]);
         }
         let is_plain = self.model.is_none() && self.args.is_empty();
-        ensure!(is_plain, "a model or arguments fit only one agent; name one, or set them in each CLI's own settings");
+        ensure!(
+            is_plain,
+            "a model or arguments fit only one agent; name one, or set them in each CLI's own settings"
+        );
         // A model that was set with no agent could be meant for any of them.
-        let settings = AgentSettings { model: settings.name.as_ref().and(settings.model.clone()), ..settings.clone() };
-        let resolve = |&kind| Self { agent: vec![kind], ..self.clone() }.resolve(crew.clone(), None, &settings);
+        let settings = AgentSettings {
+            model: settings.name.as_ref().and(settings.model.clone()),
+            ..settings.clone()
+        };
+        let resolve = |&kind| {
+            Self {
+                agent: vec![kind],
+                ..self.clone()
+            }
+            .resolve(crew.clone(), None, &settings)
+        };
         self.agent.iter().map(resolve).collect()
     }
 
     /// The options, then the agent of a loop that is resumed, then the settings, then what is installed.
-    pub fn resolve(self, crew: CrewOptions, before: Option<&Agent>, settings: &AgentSettings) -> Result<Agent> {
-        let timeout = self.iteration_timeout.or(before.map(|agent| agent.timeout)).or(settings.timeout);
+    pub fn resolve(
+        self,
+        crew: RoleOptions,
+        before: Option<&AgentChoice>,
+        settings: &AgentSettings,
+    ) -> Result<AgentChoice> {
+        let timeout = self
+            .iteration_timeout
+            .or(before.map(|agent| agent.timeout))
+            .or(settings.timeout);
         let builder = self.builder(before.map(|agent| &agent.builder), settings)?;
         let doctor = match before.and_then(|agent| agent.doctor.clone()) {
-            Some(doctor) if crew.doctor_agent.is_none() && crew.doctor_model.is_none() => Some(doctor),
+            Some(doctor) if crew.doctor_agent.is_none() && crew.doctor_model.is_none() => {
+                Some(doctor)
+            }
             _ => crew.doctor(&builder, settings)?,
         };
-        let is_builder = |it: Kind| matches!(&builder, Program::Cli { kind, .. } if kind == it.name);
-        ensure!(!crew.fallback_agent.is_some_and(is_builder), "--fallback-agent must differ from the agent");
-        let fallback =
-            crew.fallback_agent.map(|it| Program::Cli { kind: it.name.into(), model: None, args: Vec::new() });
-        Ok(Agent {
+        let is_builder =
+            |it: Kind| matches!(&builder, Program::Cli { kind, .. } if kind == it.name);
+        ensure!(
+            !crew.fallback_agent.is_some_and(is_builder),
+            "--fallback-agent must differ from the agent"
+        );
+        let fallback = crew.fallback_agent.map(|it| Program::Cli {
+            kind: it.name.into(),
+            model: None,
+            args: Vec::new(),
+        });
+        Ok(AgentChoice {
             builder,
             doctor,
             fallback: fallback.or(before.and_then(|agent| agent.fallback.clone())),
             sandbox: crew.sandbox || before.is_some_and(|agent| agent.sandbox),
-            timeout: timeout.unwrap_or(Agent::default().timeout),
+            timeout: timeout.unwrap_or(AgentChoice::default().timeout),
         })
     }
 
     fn builder(self, before: Option<&Program>, settings: &AgentSettings) -> Result<Program> {
-        ensure!(self.agent.len() < 2, "only `ralph run` takes several agents; name one");
+        ensure!(
+            self.agent.len() < 2,
+            "only `ralph run` takes several agents; name one"
+        );
         let (kind, model, args) = match (self.agent_cmd, self.agent.first().copied(), before) {
             (Some(command), ..) => {
-                ensure!(self.args.is_empty(), "put the agent's arguments in --agent-cmd");
-                return Ok(Program::Shell { command, format: self.agent_format.map(|it| it.name.into()) });
+                ensure!(
+                    self.args.is_empty(),
+                    "put the agent's arguments in --agent-cmd"
+                );
+                return Ok(Program::Shell {
+                    command,
+                    format: self.agent_format.map(|it| it.name.into()),
+                });
             }
-            (_, chosen, Some(Program::Cli { kind, model, args })) if chosen.is_none_or(|it| it.name == kind) => {
+            (_, chosen, Some(Program::Cli { kind, model, args }))
+                if chosen.is_none_or(|it| it.name == kind) =>
+            {
                 (kind.clone(), model.clone(), args.clone())
             }
             (_, None, Some(program)) => {
-                ensure!(self.model.is_none() && self.args.is_empty(), "a model or arguments need --agent");
+                ensure!(
+                    self.model.is_none() && self.args.is_empty(),
+                    "a model or arguments need --agent"
+                );
                 return Ok(program.clone());
             }
             (_, chosen, _) => {
                 let set = settings.name.as_deref().map(agents::named).transpose()?;
                 let kind = chosen.or(set).map_or_else(agents::installed, Ok)?;
                 // A model that was set for one agent means nothing to another.
-                (kind.name.into(), settings.model.clone().filter(|_| set.is_none_or(|set| set == kind)), Vec::new())
+                (
+                    kind.name.into(),
+                    settings
+                        .model
+                        .clone()
+                        .filter(|_| set.is_none_or(|set| set == kind)),
+                    Vec::new(),
+                )
             }
         };
         Ok(Program::Cli {
             kind,
             model: self.model.or(model),
-            args: if self.args.is_empty() { args } else { self.args },
+            args: if self.args.is_empty() {
+                args
+            } else {
+                self.args
+            },
         })
     }
 }
 
-impl CrewOptions {
+impl RoleOptions {
     fn doctor(&self, builder: &Program, settings: &AgentSettings) -> Result<Option<Program>> {
-        let set = settings.doctor_name.as_deref().map(agents::named).transpose()?;
+        let set = settings
+            .doctor_name
+            .as_deref()
+            .map(agents::named)
+            .transpose()?;
         let chosen = self.doctor_agent.or(set);
-        let model =
-            self.doctor_model.clone().or(settings.doctor_model.clone().filter(|_| set.is_none() || set == chosen));
+        let model = self.doctor_model.clone().or(settings
+            .doctor_model
+            .clone()
+            .filter(|_| set.is_none() || set == chosen));
         Ok(match (chosen, builder) {
             (None, _) if model.is_none() => None,
-            (_, Program::Cli { kind, model: own, args }) if chosen.is_none_or(|it| it.name == kind) => {
-                Some(Program::Cli { kind: kind.clone(), model: model.or(own.clone()), args: args.clone() })
+            (
+                _,
+                Program::Cli {
+                    kind,
+                    model: own,
+                    args,
+                },
+            ) if chosen.is_none_or(|it| it.name == kind) => Some(Program::Cli {
+                kind: kind.clone(),
+                model: model.or(own.clone()),
+                args: args.clone(),
+            }),
+            (Some(it), _) => Some(Program::Cli {
+                kind: it.name.into(),
+                model,
+                args: Vec::new(),
+            }),
+            (None, _) if self.doctor_model.is_some() => {
+                bail!("with --agent-cmd, --doctor-model needs --doctor-agent")
             }
-            (Some(it), _) => Some(Program::Cli { kind: it.name.into(), model, args: Vec::new() }),
-            (None, _) if self.doctor_model.is_some() => bail!("with --agent-cmd, --doctor-model needs --doctor-agent"),
             (None, _) => None,
         })
     }

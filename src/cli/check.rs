@@ -7,12 +7,14 @@ use std::process::{Command, ExitCode};
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use crate::gate::{Checked, Overseer, Selection};
-use crate::git::Git;
-use crate::process::signals;
-use crate::settings::{self, Consent, Options, options, project};
-use crate::state::{Event, Fault, Origin, Settings};
-use crate::{engine, gate, memory, state, view};
+use crate::config::{Consent, Options, options, project};
+use crate::proof::checks::{CheckObserver, Checked, Selection};
+use crate::proof::{checks, memory};
+use crate::store::model;
+use crate::store::model::{Event, Failure, Origin, Settings};
+use crate::sys::process::signals;
+use crate::workspace::git::Git;
+use crate::{config, engine, ui};
 
 #[derive(Args)]
 pub struct Check {
@@ -23,16 +25,29 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<ExitCode> {
-        let options = Options { check: self.check, ..Options::default() };
-        let settings = settings::resolve(&options, &env::current_dir()?, Consent::Given)?;
-        ensure!(!settings.checks.is_empty(), "this project has no checks; `ralph init` finds them, or pass --check");
+        let options = Options {
+            check: self.check,
+            ..Options::default()
+        };
+        let settings = config::resolve(&options, &env::current_dir()?, Consent::Given)?;
+        ensure!(
+            !settings.checks.is_empty(),
+            "this project has no checks; `ralph init` finds them, or pass --check"
+        );
         let project = project::current()?;
         signals::watch();
-        let (fixers, judges) = gate::in_order(&settings.checks);
+        let (fixers, judges) = checks::in_order(&settings.checks);
         // A fixer may add or remove files, so they are listed again after it.
         for checks in [fixers, judges] {
             let selection = Selection::full(&checks, &project, Git::around(&project))?;
-            let failed = gate::run_all(&checks, &selection, &mut ByHand { project: &project, settings: &settings });
+            let failed = checks::run_all(
+                &checks,
+                &selection,
+                &mut ByHand {
+                    project: &project,
+                    settings: &settings,
+                },
+            );
             if let Some(signal) = signals::received() {
                 return Ok(ExitCode::from(signal.exit_code));
             }
@@ -41,7 +56,8 @@ impl Check {
                 return Ok(ExitCode::FAILURE);
             }
         }
-        let Some(reason) = gate::idleness(&settings.checks, &project, Git::around(&project))? else {
+        let Some(reason) = checks::idleness(&settings.checks, &project, Git::around(&project))?
+        else {
             return Ok(ExitCode::SUCCESS);
         };
         say!("ralph: {reason}")?;
@@ -54,7 +70,7 @@ struct ByHand<'a> {
     settings: &'a Settings,
 }
 
-impl Overseer for ByHand<'_> {
+impl CheckObserver for ByHand<'_> {
     fn prepare(&self, command: &mut Command) {
         self.settings.confine(command, self.project);
     }
@@ -63,20 +79,35 @@ impl Overseer for ByHand<'_> {
         false
     }
 
-    fn skipped(&mut self, check: &state::Check) -> Result<()> {
-        Ok(say!("{}", view::event(&Event::Skipped { name: check.name.clone() }))?)
+    fn skipped(&mut self, check: &model::Check) -> Result<()> {
+        Ok(say!(
+            "{}",
+            ui::event(&Event::Skipped {
+                name: check.name.clone()
+            })
+        )?)
     }
 
-    fn ended(&mut self, check: &state::Check, checked: &Checked, reruns: u32) -> Result<bool> {
-        say!("{}", view::event(&gate::event(check, checked)))?;
+    fn ended(&mut self, check: &model::Check, checked: &Checked, reruns: u32) -> Result<bool> {
+        say!("{}", ui::event(&checks::event(check, checked)))?;
         if checked.exit.is_success() {
             return Ok(false);
         }
-        let fault = Fault::new(Origin::Check, &check.name, &checked.log);
-        let most = engine::reruns(check.reruns, memory::read(self.project).is_ok_and(|it| it.is_flaky(&fault)));
+        let fault = Failure::new(Origin::Check, &check.name, &checked.log);
+        let most = engine::reruns(
+            check.reruns,
+            memory::read(self.project).is_ok_and(|it| it.is_flaky(&fault)),
+        );
         let is_rerun = reruns < most;
         if is_rerun {
-            say!("{}", view::event(&Event::Rerun { of: fault.place(), number: reruns + 1, most }))?;
+            say!(
+                "{}",
+                ui::event(&Event::Rerun {
+                    of: fault.place(),
+                    number: reruns + 1,
+                    most
+                })
+            )?;
         }
         Ok(is_rerun)
     }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 
 use super::ci_status::CiStatus;
-use crate::digest::{BUDGET, Digest};
+use crate::proof::digest::{BUDGET, Digest};
 
 #[derive(Subcommand)]
 pub enum Ci {
@@ -37,7 +37,9 @@ fn digest(file: Option<&Path>) -> Result<ExitCode> {
         Some(file) => File::open(file)
             .and_then(|mut log| io::copy(&mut log, &mut digest))
             .with_context(|| format!("cannot read {}", file.display()))?,
-        None => io::copy(&mut io::stdin().lock(), &mut digest).context("cannot read standard input")?,
+        None => {
+            io::copy(&mut io::stdin().lock(), &mut digest).context("cannot read standard input")?
+        }
     };
     let digest = digest.finish();
     if !digest.is_empty() {

@@ -6,18 +6,19 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde::Serialize;
 
-use crate::ci::local::Local;
-use crate::ci::{self, Provider};
-use crate::git::Git;
-use crate::process::signals;
-use crate::settings::{Consent, Options, project};
-use crate::state::{Commit, Job, ProviderName, Report, Verdict};
-use crate::{settings, text, view};
+use crate::config::{Consent, Options, project};
+use crate::forge::Provider;
+use crate::forge::local::Local;
+use crate::store::model::{CiJob, CiReport, Commit, ProviderName, Verdict};
+use crate::sys::process::signals;
+use crate::sys::text;
+use crate::workspace::git::Git;
+use crate::{config, forge, ui};
 
 #[derive(Args)]
 pub struct CiStatus {
     /// The CI service to ask [default: from the settings, else from the repository]
-    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = ci::provider_parser())]
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = forge::provider_parser())]
     ci_provider: Option<ProviderName>,
     /// Print a JSON object
     #[arg(long)]
@@ -30,55 +31,89 @@ struct Answer {
     #[serde(flatten)]
     commit: Commit,
     #[serde(flatten)]
-    report: Report,
+    report: CiReport,
 }
 
 impl CiStatus {
     pub fn run(self) -> Result<ExitCode> {
         let answer = self.ask()?;
-        let shown = if self.json { view::json(&serde_json::to_value(&answer)?) } else { answer.table() };
+        let shown = if self.json {
+            ui::json(&serde_json::to_value(&answer)?)
+        } else {
+            answer.table()
+        };
         say!("{}", text::printable(&shown))?;
-        Ok(if answer.report.verdict == Verdict::Green { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if answer.report.verdict == Verdict::Green {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 
     fn ask(&self) -> Result<Answer> {
         let root = project::current()?;
-        let mut settings = settings::resolve(&Options::default(), &root, Consent::Given)?;
+        let mut settings = config::resolve(&Options::default(), &root, Consent::Given)?;
         let git = Git::around(&root).context("this folder is not in a git repository")?;
         let commit = Commit {
             sha: git.head().context("this repository has no commit yet")?,
-            branch: git.branch().context("HEAD is detached, and CI is read for a branch; switch to one")?,
+            branch: git
+                .branch()
+                .context("HEAD is detached, and CI is read for a branch; switch to one")?,
         };
         settings.ci.provider = self.ci_provider.clone().unwrap_or(settings.ci.provider);
-        let target = ci::Target::of(&settings, git, git.remote_name(&commit.branch)?.as_deref());
-        let provider = ci::detect(&target)?;
+        let target = forge::Target::of(&settings, git, git.remote_name(&commit.branch)?.as_deref());
+        let provider = forge::detect(&target)?;
         let report = if provider == ProviderName::Local {
             signals::watch();
-            let scratch = tempfile::tempdir().context("cannot make a folder for a clean checkout")?;
+            let scratch =
+                tempfile::tempdir().context("cannot make a folder for a clean checkout")?;
             let mut local = Local::new(git, &root, scratch.path().join("checkout"), &settings);
             local.check_access()?;
             local.report(&commit)?
         } else {
-            ci::connect(&target)?.report(&commit)?
+            forge::connect(&target)?.report(&commit)?
         };
-        Ok(Answer { provider, commit, report })
+        Ok(Answer {
+            provider,
+            commit,
+            report,
+        })
     }
 }
 
 impl Answer {
     fn table(&self) -> String {
-        let Self { provider, commit: Commit { sha, branch }, report } = self;
-        let mut lines = vec![format!("CI ({provider}) for {} on {branch}: {}", text::short_sha(sha), report.verdict)];
+        let Self {
+            provider,
+            commit: Commit { sha, branch },
+            report,
+        } = self;
+        let mut lines = vec![format!(
+            "CI ({provider}) for {} on {branch}: {}",
+            text::short_sha(sha),
+            report.verdict
+        )];
         match &report.verdict {
             Verdict::Human(reason) => lines.push(reason.clone()),
             Verdict::Absent => lines.push("Nothing has run for this commit. Is it pushed?".into()),
             _ => {}
         }
         lines.extend(report.url.clone());
-        let state =
-            |verdict: &Verdict| if *verdict == Verdict::Absent { "ignored".into() } else { verdict.to_string() };
-        let row =
-            |job: &Job| [String::new(), state(&job.verdict), job.name.clone(), job.url.clone().unwrap_or_default()];
+        let state = |verdict: &Verdict| {
+            if *verdict == Verdict::Absent {
+                "ignored".into()
+            } else {
+                verdict.to_string()
+            }
+        };
+        let row = |job: &CiJob| {
+            [
+                String::new(),
+                state(&job.verdict),
+                job.name.clone(),
+                job.url.clone().unwrap_or_default(),
+            ]
+        };
         let rows: Vec<_> = report.jobs.iter().map(row).collect();
         lines.extend((!rows.is_empty()).then(|| text::columns(&rows, 0..0)));
         lines.join("\n")

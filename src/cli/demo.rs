@@ -8,7 +8,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
-use crate::process::signals;
+use crate::sys::process::signals;
 
 const TASK: &str = "Greet the world in greetings/en.txt";
 const GREETING: &str = "greetings/en.txt";
@@ -43,7 +43,10 @@ fn show() -> Result<ExitCode> {
     let stage = tempfile::Builder::new().prefix("ralph-demo-").tempdir()?;
     let (root, project) = (stage.path(), stage.path().join("project"));
     let ralph = env::current_exe()?;
-    let name = ralph.file_stem().context("cannot find ralph's own program")?.to_string_lossy();
+    let name = ralph
+        .file_stem()
+        .context("cannot find ralph's own program")?
+        .to_string_lossy();
     let path = ralph
         .parent()
         .map(Path::to_owned)
@@ -59,7 +62,9 @@ fn show() -> Result<ExitCode> {
             .env("PATH", &path)
             .env("RALPH_HOME", root.join("state"))
             .env("XDG_CONFIG_HOME", root);
-        command.env("GIT_CONFIG_GLOBAL", root.join("gitconfig")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+            .env("GIT_CONFIG_GLOBAL", root.join("gitconfig"))
+            .env("GIT_CONFIG_NOSYSTEM", "1");
         command
             .env_remove("GIT_DIR")
             .env_remove("GIT_WORK_TREE")
@@ -69,7 +74,10 @@ fn show() -> Result<ExitCode> {
     };
 
     fs::create_dir(&project)?;
-    fs::write(root.join("gitconfig"), "[user]\nname = ralph demo\nemail = demo@example.com\n")?;
+    fs::write(
+        root.join("gitconfig"),
+        "[user]\nname = ralph demo\nemail = demo@example.com\n",
+    )?;
     // The trap: the agent's file works on this machine, and never reaches CI.
     fs::write(project.join(".gitignore"), "*.txt\n")?;
     let steps = [
@@ -81,18 +89,37 @@ fn show() -> Result<ExitCode> {
         "push -q origin main",
     ];
     for step in steps {
-        let status = command(Path::new("git")).args(step.split(' ')).status().context("the demo needs git on PATH")?;
+        let status = command(Path::new("git"))
+            .args(step.split(' '))
+            .status()
+            .context("the demo needs git on PATH")?;
         ensure!(status.success(), "`git {step}` failed");
     }
 
-    say!("A real loop in a temporary repository: real git, a real check, and CI on a clean checkout.")?;
+    say!(
+        "A real loop in a temporary repository: real git, a real check, and CI on a clean checkout."
+    )?;
     say!("The agent is scripted, so there is no model, account or network.\n")?;
     let (agent, test) = (format!("{name} demo agent"), format!("{name} demo test"));
     let status = command(&ralph)
-        .args(["run", TASK, "--agent-cmd", &agent, "--check", &test, "--ci-provider", "local"])
+        .args([
+            "run",
+            TASK,
+            "--agent-cmd",
+            &agent,
+            "--check",
+            &test,
+            "--ci-provider",
+            "local",
+        ])
         .status()?;
-    ensure!(status.success(), "the demo's loop did not finish ({status})");
-    say!("\nThe check caught a false claim, CI caught a file that was not in git, and the Doctor fixed it.")?;
+    ensure!(
+        status.success(),
+        "the demo's loop did not finish ({status})"
+    );
+    say!(
+        "\nThe check caught a false claim, CI caught a file that was not in git, and the Doctor fixed it."
+    )?;
     say!("With a real agent, in a project of yours:\n")?;
     say!(
         "  ralph install      then type /ralph \"your task\" in Gemini CLI, Claude Code or OpenCode ($ralph in Codex)"
@@ -103,7 +130,10 @@ fn show() -> Result<ExitCode> {
 
 /// Acts on what the prompt tells it, as a model would.
 fn agent() -> Result<ExitCode> {
-    ensure!(env::var_os("RALPH_LOOP").is_some(), "only `ralph demo` runs this part");
+    ensure!(
+        env::var_os("RALPH_LOOP").is_some(),
+        "only `ralph demo` runs this part"
+    );
     let mut prompt = String::new();
     io::stdin().read_to_string(&mut prompt)?;
     let (file, content, words, subject) = if prompt.contains("CI Doctor") {
@@ -115,13 +145,25 @@ fn agent() -> Result<ExitCode> {
         )
     } else if prompt.contains("Helo") {
         fs::write("README.md", format!("The greeting is in {GREETING}.\n"))?;
-        (GREETING, WANTED, "The check shows a typo. Fixed.", "Add the English greeting")
+        (
+            GREETING,
+            WANTED,
+            "The check shows a typo. Fixed.",
+            "Add the English greeting",
+        )
     } else {
-        (GREETING, "Helo, world", "I wrote the greeting, and I am sure that it is right.", "Add the English greeting")
+        (
+            GREETING,
+            "Helo, world",
+            "I wrote the greeting, and I am sure that it is right.",
+            "Add the English greeting",
+        )
     };
     fs::create_dir_all("greetings")?;
     fs::write(file, content)?;
-    say!("[scripted agent] {words}\n<commit-summary>{subject}</commit-summary>\n<promise>DONE</promise>")?;
+    say!(
+        "[scripted agent] {words}\n<commit-summary>{subject}</commit-summary>\n<promise>DONE</promise>"
+    )?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use crate::hosts;
 use crate::hosts::Adapter;
-use crate::install::doctor::{self, Report};
-use crate::install::{Form, Site};
+use crate::hosts::install::doctor::Report;
+use crate::hosts::install::{Form, Site, doctor};
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -24,26 +24,55 @@ impl Doctor {
         let mut sites = hosts::sites(&self.hosts)?;
         Site::ask_versions(&mut sites);
         // Someone who set ralph up in one CLI of several has made a choice, not a mistake.
-        let is_wanted = !self.hosts.is_empty() || sites.iter().all(|site| site.installed().is_none());
-        let reports: Vec<_> = sites.iter().map(|site| doctor::examine(site, is_wanted)).collect();
+        let is_wanted =
+            !self.hosts.is_empty() || sites.iter().all(|site| site.installed().is_none());
+        let reports: Vec<_> = sites
+            .iter()
+            .map(|site| doctor::examine(site, is_wanted))
+            .collect();
         if self.json {
             say!("{}", serde_json::to_string_pretty(&reports)?)?;
         } else {
-            sites.iter().zip(&reports).try_for_each(|(site, report)| print(site, report))?;
+            sites
+                .iter()
+                .zip(&reports)
+                .try_for_each(|(site, report)| print(site, report))?;
         }
         if reports.is_empty() {
             eprintln!("ralph: {}", super::install::none_found());
         }
         let is_well = !reports.is_empty() && reports.iter().all(Report::is_clear);
-        Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if is_well {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 }
 
 fn print(site: &Site, report: &Report) -> Result<()> {
-    say!("{site}: {}", if report.ok { "ready" } else { "a loop would not work" })?;
+    say!(
+        "{site}: {}",
+        if report.ok {
+            "ready"
+        } else {
+            "a loop would not work"
+        }
+    )?;
     if report.installed {
-        let form = if report.form == Some(Form::Classic) { " in the classic form" } else { "" };
-        say!("    ralph: installed{form}, {}", if report.current { "current" } else { "not current" })?;
+        let form = if report.form == Some(Form::Classic) {
+            " in the classic form"
+        } else {
+            ""
+        };
+        say!(
+            "    ralph: installed{form}, {}",
+            if report.current {
+                "current"
+            } else {
+                "not current"
+            }
+        )?;
         if let Some(version) = &report.hook_answer {
             say!("     hook: ran, and ralph {version} answered")?;
         }
@@ -53,5 +82,8 @@ fn print(site: &Site, report: &Report) -> Result<()> {
             None => say!("    loops: the hook has never run one in this project")?,
         }
     }
-    Ok(report.problems.iter().try_for_each(|finding| say!("{finding}"))?)
+    Ok(report
+        .problems
+        .iter()
+        .try_for_each(|finding| say!("{finding}"))?)
 }

@@ -7,12 +7,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
-use crate::ci::{self, Target};
-use crate::git::Git;
-use crate::init::{self, Step};
-use crate::settings::{PROJECT_FILE, Source, project, trust};
-use crate::state::ProviderName;
-use crate::text;
+use crate::config::init::Step;
+use crate::config::{PROJECT_FILE, Source, init, project, trust};
+use crate::forge;
+use crate::forge::Target;
+use crate::store::model::ProviderName;
+use crate::sys::text;
+use crate::workspace::git::Git;
 
 #[derive(clap::Args)]
 pub struct Init {
@@ -27,26 +28,46 @@ impl Init {
         let (steps, provider) = (init::detect(&project), provider(&project));
         let path = project.join(PROJECT_FILE);
         create(&path, &init::settings(&steps, &provider, self.ci))?;
-        let source = Source::of_project(&project)?.with_context(|| format!("{} is gone", path.display()))?;
+        let source =
+            Source::of_project(&project)?.with_context(|| format!("{} is gone", path.display()))?;
         trust::grant(&source)?;
 
-        say!("Wrote and trusted {}", text::printable(&path.to_string_lossy()))?;
-        let width = steps.iter().map(|step| step.name.len()).max().unwrap_or_default();
+        say!(
+            "Wrote and trusted {}",
+            text::printable(&path.to_string_lossy())
+        )?;
+        let width = steps
+            .iter()
+            .map(|step| step.name.len())
+            .max()
+            .unwrap_or_default();
         for step in &steps {
-            say!("  {:width$}  {}{}", step.name, step.run, note(step, &project))?;
+            say!(
+                "  {:width$}  {}{}",
+                step.name,
+                step.run,
+                note(step, &project)
+            )?;
         }
         if steps.is_empty() {
-            say!("Found no format, lint or test command. Add yours as a [[check]], then run `ralph trust`.")?;
+            say!(
+                "Found no format, lint or test command. Add yours as a [[check]], then run `ralph trust`."
+            )?;
         } else {
             say!("Run `ralph check` to see that these pass today.")?;
         }
         if self.ci {
             say!("CI is on ({provider}): a loop commits and pushes its work.")?;
         } else {
-            say!("CI is off. To commit, push and wait for CI, pass --ci-provider {provider} or uncomment [ci].")?;
+            say!(
+                "CI is off. To commit, push and wait for CI, pass --ci-provider {provider} or uncomment [ci]."
+            )?;
         }
-        if project.join(crate::ralphci::CONFIG).exists() {
-            say!("{} is no longer read. Delete {PROJECT_FILE} to go back to it.", crate::ralphci::CONFIG)?;
+        if project.join(crate::config::ralphci::CONFIG).exists() {
+            say!(
+                "{} is no longer read. Delete {PROJECT_FILE} to go back to it.",
+                crate::config::ralphci::CONFIG
+            )?;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -55,14 +76,21 @@ impl Init {
 /// Where no hosted CI shows, the one that needs no account.
 fn provider(project: &Path) -> ProviderName {
     let url = |git: Git| git.remote_url(&git.remote_name(&git.branch().unwrap_or_default()).ok()??);
-    let target = Target { root: project.into(), remote_url: Git::around(project).and_then(url), ..Target::default() };
-    ci::detect(&target).unwrap_or(ProviderName::Local)
+    let target = Target {
+        root: project.into(),
+        remote_url: Git::around(project).and_then(url),
+        ..Target::default()
+    };
+    forge::detect(&target).unwrap_or(ProviderName::Local)
 }
 
 fn create(path: &Path, text: &str) -> Result<()> {
     match File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            bail!("{} already exists; edit it, or delete it and run `ralph init` again", path.display())
+            bail!(
+                "{} already exists; edit it, or delete it and run `ralph init` again",
+                path.display()
+            )
         }
         written => written.with_context(|| format!("cannot write {}", path.display())),
     }

@@ -5,9 +5,10 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 
 use super::{NEEDS_A_PERSON, is_closed_pipe};
+use crate::hosts;
 use crate::hosts::Adapter;
-use crate::install::{Changes, Form, Site, shown};
-use crate::{hosts, paths, text};
+use crate::hosts::install::{Changes, Form, Site, shown};
+use crate::sys::{paths, text};
 
 #[derive(clap::Args)]
 pub struct Install {
@@ -54,7 +55,9 @@ impl Install {
             _ => Form::Standard,
         };
         if let Some(removal) = installed.and_then(|installed| installed.removal) {
-            return Ok(say!("{site}: has ralph from its own installer; to replace that, first run `{removal}`")?);
+            return Ok(say!(
+                "{site}: has ralph from its own installer; to replace that, first run `{removal}`"
+            )?);
         }
         let changes = site.plan_install(form)?;
         match (changes.files.is_empty(), self.dry_run) {
@@ -79,8 +82,14 @@ impl Uninstall {
             say!("ralph is not installed in any CLI")?;
         }
         let code = each(&sites, |site| self.uninstall(site))?;
-        for folder in paths::state_folders().iter().filter(|folder| folder.is_dir() && !self.dry_run) {
-            say!("Past loops and backups stay in {}; delete that folder if you want them gone.", shown(folder))?;
+        for folder in paths::state_folders()
+            .iter()
+            .filter(|folder| folder.is_dir() && !self.dry_run)
+        {
+            say!(
+                "Past loops and backups stay in {}; delete that folder if you want them gone.",
+                shown(folder)
+            )?;
         }
         Ok(code)
     }
@@ -106,7 +115,11 @@ impl Uninstall {
 }
 
 pub fn none_found() -> String {
-    let names = hosts::ALL.iter().map(|adapter| &*adapter.host.name).collect::<Vec<_>>().join(", ");
+    let names = hosts::ALL
+        .iter()
+        .map(|adapter| &*adapter.host.name)
+        .collect::<Vec<_>>()
+        .join(", ");
     format!("found none of {names}; install one, or name it, as in `ralph install claude`")
 }
 
@@ -133,8 +146,17 @@ fn show(headline: &str, site: &Site, changes: &Changes) -> Result<()> {
 fn apply(headline: &str, site: &Site, changes: &Changes) -> Result<()> {
     let backups = changes.apply()?;
     say!("{headline} {}", shown(&site.folder))?;
-    for (change, backups) in changes.files.iter().filter(|change| change.is_edit()).zip(backups.iter().cycle()) {
-        say!("  edited {} (backup in {})", shown(&change.path), shown(backups))?;
+    for (change, backups) in changes
+        .files
+        .iter()
+        .filter(|change| change.is_edit())
+        .zip(backups.iter().cycle())
+    {
+        say!(
+            "  edited {} (backup in {})",
+            shown(&change.path),
+            shown(backups)
+        )?;
     }
     Ok(())
 }

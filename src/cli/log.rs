@@ -8,7 +8,9 @@ use clap::Args;
 use jiff::tz::TimeZone;
 
 use super::pick::Pick;
-use crate::{notices, text, view};
+use crate::sys::text;
+use crate::ui;
+use crate::ui::notices;
 
 #[derive(Args)]
 pub struct Log {
@@ -26,9 +28,13 @@ impl Log {
     pub fn run(self) -> Result<ExitCode> {
         if let Some(iteration) = self.iteration {
             let record = self.pick.one_loop()?;
-            let output = fs::read(record.output_path(iteration))
-                .with_context(|| format!("loop {} has no output for iteration {iteration}", record.id))?;
-            say!("{}", text::printable(String::from_utf8_lossy(&output).trim_end()))?;
+            let output = fs::read(record.output_path(iteration)).with_context(|| {
+                format!("loop {} has no output for iteration {iteration}", record.id)
+            })?;
+            say!(
+                "{}",
+                text::printable(String::from_utf8_lossy(&output).trim_end())
+            )?;
             return Ok(ExitCode::SUCCESS);
         }
         let run = self.pick.one_run()?;
@@ -43,10 +49,14 @@ impl Log {
         let zone = TimeZone::system();
         for (id, entry) in entries {
             if self.json {
-                say!("{}", view::event_json(&entry, id))?;
+                say!("{}", ui::event_json(&entry, id))?;
             } else {
                 let id = id.map_or(String::new(), |id| format!("{id}  "));
-                say!("{}  {id}{}", zone.to_datetime(entry.at).strftime("%F %T"), view::event(&entry.event))?;
+                say!(
+                    "{}  {id}{}",
+                    zone.to_datetime(entry.at).strftime("%F %T"),
+                    ui::event(&entry.event)
+                )?;
             }
         }
         if let Some(failure) = run.iter().find_map(notices::last_failure) {

@@ -1,6 +1,7 @@
 //! `ralph completions` and `ralph man`: the command line's own help, in the forms that shells and `man` read.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -40,9 +41,17 @@ fn describe_commands(parent: &Command, page: &mut Vec<u8>) -> io::Result<()> {
         man.render_synopsis_section(&mut sections)?;
         man.render_description_section(&mut sections)?;
         man.render_options_section(&mut sections)?;
-        writeln!(page, ".SH \"{}\"", command.get_bin_name().unwrap_or_default().to_uppercase())?;
+        writeln!(
+            page,
+            ".SH \"{}\"",
+            command.get_bin_name().unwrap_or_default().to_uppercase()
+        )?;
         for line in String::from_utf8_lossy(&sections).lines() {
-            writeln!(page, "{}", if line.starts_with(".SH") { ".PP" } else { line })?;
+            writeln!(
+                page,
+                "{}",
+                if line.starts_with(".SH") { ".PP" } else { line }
+            )?;
         }
     }
     Ok(())
@@ -55,7 +64,11 @@ fn public_commands() -> Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about(all.get_about().cloned().unwrap_or_default())
         .subcommand_required(true)
-        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()).cloned())
+        .subcommands(
+            all.get_subcommands()
+                .filter(|command| !command.is_hide_set())
+                .cloned(),
+        )
 }
 
 fn print(text: &[u8]) -> Result<ExitCode> {

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use crate::settings::project;
-use crate::{memory, view};
+use crate::config::project;
+use crate::proof::memory;
+use crate::ui;
 
 #[derive(Args)]
 pub struct Memory {
@@ -26,13 +27,15 @@ impl Memory {
         }
         let failures = memory::read(&project)?.failures;
         if self.json {
-            say!("{}", view::json(&serde_json::to_value(&failures)?))?;
+            say!("{}", ui::json(&serde_json::to_value(&failures)?))?;
         } else if self.clear {
             say!("Cleared this project's failure memory.")?;
         } else if failures.is_empty() {
             say!("No failure is remembered for this project.")?;
         } else {
-            failures.iter().try_for_each(|history| say!("{}", view::history(history)))?;
+            failures
+                .iter()
+                .try_for_each(|history| say!("{}", ui::history(history)))?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -9,7 +9,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::hosts::Adapter;
-use crate::{hosts, outlets, store};
+use crate::ui::outlets;
+use crate::{hosts, store};
 
 /// Prints a line to stdout. Unlike `println!`, it returns the error of a closed pipe.
 macro_rules! say {
@@ -131,7 +132,9 @@ impl Command {
             Self::Status(command) => command.run(),
             Self::Log(command) => command.run(),
             Self::Report(command) => command.run(),
-            Self::Narrate { id } => crate::notices::narrate(&store::find(&id)?).map(|()| ExitCode::SUCCESS),
+            Self::Narrate { id } => {
+                crate::ui::notices::narrate(&store::find(&id)?).map(|()| ExitCode::SUCCESS)
+            }
             Self::Memory(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Ci(command) => command.run(),
@@ -144,7 +147,9 @@ impl Command {
 /// A hook runs on every prompt and turn of its CLI, so it does not wait for the argument parser.
 fn plain_hook() -> Option<Command> {
     let [_, command, name]: [OsString; 3] = env::args_os().collect::<Vec<_>>().try_into().ok()?;
-    let host = hosts::ALL.iter().find(|adapter| command == "hook" && name == *adapter.host.name)?;
+    let host = hosts::ALL
+        .iter()
+        .find(|adapter| command == "hook" && name == *adapter.host.name)?;
     Some(Command::Hook { host })
 }
 
@@ -152,18 +157,22 @@ pub fn main() -> ExitCode {
     store::subscribe(outlets::publish);
     let command = plain_hook().unwrap_or_else(|| Cli::parse().command);
     if !matches!(command, Command::Hook { .. }) {
-        crate::variants::sweep().iter().for_each(|news| eprintln!("{news}"));
+        crate::run::variants::sweep()
+            .iter()
+            .for_each(|news| eprintln!("{news}"));
     }
     match command.run() {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("{}", crate::view::error(&error));
+            eprintln!("{}", crate::ui::error(&error));
             ExitCode::from(NEEDS_A_PERSON)
         }
     }
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
 }

@@ -3,12 +3,13 @@
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use crate::settings::project;
-use crate::state::Place;
-use crate::store::{self, Record};
-use crate::view;
+use crate::config::project;
+use crate::store::Record;
+use crate::store::model::Place;
+use crate::{store, ui};
 
-const NO_LOOPS: &str = "this project has no loops yet; start one with /ralph in a CLI, or with `ralph run`";
+const NO_LOOPS: &str =
+    "this project has no loops yet; start one with /ralph in a CLI, or with `ralph run`";
 
 #[derive(Args)]
 pub struct Pick {
@@ -20,13 +21,20 @@ impl Pick {
     /// Of a run of variants, the winner or the last one running. `None` if the project has no loops.
     fn any_loop(&self) -> Result<Option<Record>> {
         let mut run = self.any_run()?;
-        if let Some(winner) = run.iter().position(|record| record.place() == Some(Place::Won)) {
+        if let Some(winner) = run
+            .iter()
+            .position(|record| record.place() == Some(Place::Won))
+        {
             return Ok(Some(run.swap_remove(winner)));
         }
         if run.iter().any(|record| record.is_live()) {
             run.retain(|record| record.is_live());
         }
-        ensure!(run.len() <= 1, "that is a run of variants; name one by its id:\n{}", summaries(&run));
+        ensure!(
+            run.len() <= 1,
+            "that is a run of variants; name one by its id:\n{}",
+            summaries(&run)
+        );
         Ok(run.pop())
     }
 
@@ -35,14 +43,26 @@ impl Pick {
         if let Some(id) = &self.id {
             return store::find_group(id).map_or_else(|| Ok(vec![store::find(id)?]), Ok);
         }
-        let (mut live, ended): (Vec<_>, Vec<_>) = project_loops()?.into_iter().partition(|record| record.is_live());
+        let (mut live, ended): (Vec<_>, Vec<_>) = project_loops()?
+            .into_iter()
+            .partition(|record| record.is_live());
         let is_one_run = live.iter().all(|record| record.run() == live[0].run());
-        ensure!(is_one_run, "several loops are running here; name one by its id:\n{}", summaries(&live));
-        Ok(live.pop().or(ended.into_iter().next()).map(Record::into_group).unwrap_or_default())
+        ensure!(
+            is_one_run,
+            "several loops are running here; name one by its id:\n{}",
+            summaries(&live)
+        );
+        Ok(live
+            .pop()
+            .or(ended.into_iter().next())
+            .map(Record::into_group)
+            .unwrap_or_default())
     }
 
     pub fn one_run(&self) -> Result<Vec<Record>> {
-        Some(self.any_run()?).filter(|run| !run.is_empty()).context(NO_LOOPS)
+        Some(self.any_run()?)
+            .filter(|run| !run.is_empty())
+            .context(NO_LOOPS)
     }
 
     pub fn one_loop(&self) -> Result<Record> {
@@ -51,25 +71,37 @@ impl Pick {
 
     /// Like [`Self::stopped_loop`], but all the variants of a run unless the id names one of them.
     pub fn stopped_run(&self) -> Result<Vec<Record>> {
-        if self.id.is_some() { self.one_run() } else { self.stopped_loop().map(Record::into_group) }
+        if self.id.is_some() {
+            self.one_run()
+        } else {
+            self.stopped_loop().map(Record::into_group)
+        }
     }
 
     /// With no id, a loop that has stopped comes before one that runs.
     fn stopped_loop(&self) -> Result<Record> {
-        let stopped = if self.id.is_none() { project_loops()?.into_iter().find(|it| !it.is_live()) } else { None };
+        let stopped = if self.id.is_none() {
+            project_loops()?.into_iter().find(|it| !it.is_live())
+        } else {
+            None
+        };
         stopped.map_or_else(|| self.one_loop(), Ok)
     }
 }
 
 fn summaries(records: &[Record]) -> String {
-    records.iter().map(|record| view::summary(record)).collect::<Vec<_>>().join("\n")
+    records
+        .iter()
+        .map(|record| ui::summary(record))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// This project's loops, newest first. Any that do not open are reported.
 pub fn project_loops() -> Result<Vec<Record>> {
     let listing = store::list(&project::current()?);
     for problem in &listing.problems {
-        eprintln!("{}", view::error(problem));
+        eprintln!("{}", ui::error(problem));
     }
     Ok(listing.records)
 }

@@ -9,12 +9,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use super::agent::{AgentOptions, CrewOptions};
-use crate::process::signals;
-use crate::runner::Planner;
-use crate::settings::{Consent, Options, project};
-use crate::state::Program;
-use crate::{settings, text, view};
+use super::agent::{AgentOptions, RoleOptions};
+use crate::config::{Consent, Options, project};
+use crate::run::Planner;
+use crate::store::model::Program;
+use crate::sys::process::signals;
+use crate::sys::text;
+use crate::{config, ui};
 
 #[derive(Args)]
 pub struct Plan {
@@ -33,27 +34,46 @@ pub struct Plan {
 impl Plan {
     pub fn run(mut self) -> Result<ExitCode> {
         let (folder, project) = (env::current_dir()?, project::current()?);
-        let options = Options { prompt_file: self.prompt_file, ..Options::default() };
+        let options = Options {
+            prompt_file: self.prompt_file,
+            ..Options::default()
+        };
         let goal = options.task(&self.agent.take_task(self.goal), &folder)?;
-        ensure!(!goal.trim().is_empty(), "the goal is empty; say what to plan, or name a file with --prompt-file");
+        ensure!(
+            !goal.trim().is_empty(),
+            "the goal is empty; say what to plan, or name a file with --prompt-file"
+        );
         check_output(&self.output, &folder)?;
-        let settings = settings::resolve(&options, &folder, Consent::Given)?;
-        let agent = self.agent.resolve(CrewOptions::default(), None, &settings.agent)?;
+        let settings = config::resolve(&options, &folder, Consent::Given)?;
+        let agent = self
+            .agent
+            .resolve(RoleOptions::default(), None, &settings.agent)?;
 
         let plan = match Planner::new(&agent, &project, &settings)?.plan(&goal) {
             Ok(plan) => plan,
             Err(error) => {
-                eprintln!("{}", view::error(&error));
-                return Ok(ExitCode::from(signals::received().map_or(1, |signal| signal.exit_code)));
+                eprintln!("{}", ui::error(&error));
+                return Ok(ExitCode::from(
+                    signals::received().map_or(1, |signal| signal.exit_code),
+                ));
             }
         };
         let name = self.output.to_string_lossy();
-        let written = File::create_new(&self.output).and_then(|mut file| file.write_all(plan.markdown.as_bytes()));
+        let written = File::create_new(&self.output)
+            .and_then(|mut file| file.write_all(plan.markdown.as_bytes()));
         written.with_context(|| format!("cannot write the list above to {name}"))?;
-        say!("ralph: wrote {} to {name} ({}).", text::count(plan.tasks, "task"), view::usage(&plan.usage))?;
+        say!(
+            "ralph: wrote {} to {name} ({}).",
+            text::count(plan.tasks, "task"),
+            ui::usage(&plan.usage)
+        )?;
         let mut start = vec!["ralph", "run", "--tasks", &name];
         if let Program::Cli { kind, model, .. } = &agent.builder {
-            start.extend(["--agent", kind].into_iter().chain(model.iter().flat_map(|model| ["--model", model])));
+            start.extend(
+                ["--agent", kind]
+                    .into_iter()
+                    .chain(model.iter().flat_map(|model| ["--model", model])),
+            );
         }
         say!("Review it, then start: {}", shlex::try_join(start)?)?;
         Ok(ExitCode::SUCCESS)
@@ -63,9 +83,20 @@ impl Plan {
 /// Refuses now what could not be written after the agent has been paid for.
 fn check_output(output: &Path, folder: &Path) -> Result<()> {
     let (name, path) = (output.display(), folder.join(output));
-    ensure!(path.symlink_metadata().is_err(), "{name} exists already; name another file with --output");
-    let is_markdown = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
-    ensure!(is_markdown, "the list is written in Markdown; give {name} the ending .md");
-    ensure!(path.parent().is_some_and(Path::is_dir), "the folder of {name} does not exist; make it first");
+    ensure!(
+        path.symlink_metadata().is_err(),
+        "{name} exists already; name another file with --output"
+    );
+    let is_markdown = path
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
+    ensure!(
+        is_markdown,
+        "the list is written in Markdown; give {name} the ending .md"
+    );
+    ensure!(
+        path.parent().is_some_and(Path::is_dir),
+        "the folder of {name} does not exist; make it first"
+    );
     Ok(())
 }

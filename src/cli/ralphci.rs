@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 
-use crate::ralphci::config::{NO_SERVER, ONLY_GREEN, ONLY_PASSED};
-use crate::settings::{Options, options};
-use crate::span::Span;
-use crate::state::{PullRequest, Push, Settings, Strategy};
+use crate::config::ralphci::config::{NO_SERVER, ONLY_GREEN, ONLY_PASSED};
+use crate::config::{Options, options};
+use crate::store::model::{PullRequestMode, Push, Settings, Strategy};
+use crate::sys::span::Span;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "RalphCI's options")]
@@ -53,7 +53,9 @@ pub struct Flags {
 impl Flags {
     /// Acts on `-w`, so it comes before anything that reads the current folder.
     pub fn enter_folder(&self) -> Result<()> {
-        let Some(folder) = &self.working_directory else { return Ok(()) };
+        let Some(folder) = &self.working_directory else {
+            return Ok(());
+        };
         env::set_current_dir(folder).with_context(|| format!("cannot work in {}", folder.display()))
     }
 
@@ -61,13 +63,15 @@ impl Flags {
         if self.cap.is_some() && !options.limits.unlimited {
             settings.max_iterations = self.cap;
         }
-        settings.ci.timeout = self.ci_wait.map_or(settings.ci.timeout, |seconds| Span::seconds(seconds.into()));
+        settings.ci.timeout = self
+            .ci_wait
+            .map_or(settings.ci.timeout, |seconds| Span::seconds(seconds.into()));
         settings.approval &= !self.no_approval_gate;
         if self.no_auto_push {
             settings.git.push = Push::Never;
         }
         if self.no_draft_pr && !options.no_pr {
-            settings.git.pr = PullRequest::Ready;
+            settings.git.pr = PullRequestMode::Ready;
         }
         settings.git.strategy = match self.branch_strategy.as_deref() {
             Some("direct-to-main") => Strategy::DirectToMain,
@@ -76,12 +80,18 @@ impl Flags {
         };
         let ignored = [
             (self.push_every_commit, "--push-every-commit", ONLY_PASSED),
-            (self.no_require_green && settings.ci.enabled, "--no-require-green", ONLY_GREEN),
+            (
+                self.no_require_green && settings.ci.enabled,
+                "--no-require-green",
+                ONLY_GREEN,
+            ),
             (self.serve && !self.no_serve, "--serve", NO_SERVER),
             (self.serve_port.is_some(), "--serve-port", NO_SERVER),
             (self.serve_dir.is_some(), "--serve-dir", NO_SERVER),
         ];
         let given = ignored.into_iter().filter(|(is_given, ..)| *is_given);
-        settings.warnings.extend(given.map(|(_, flag, instead)| format!("{flag} is ignored: {instead}.")));
+        settings
+            .warnings
+            .extend(given.map(|(_, flag, instead)| format!("{flag} is ignored: {instead}.")));
     }
 }

@@ -7,7 +7,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::pick::Pick;
-use crate::{files, report};
+use crate::sys::files;
+use crate::ui::report;
 
 #[derive(Args)]
 pub struct Report {
@@ -22,7 +23,9 @@ impl Report {
     pub fn run(self) -> Result<ExitCode> {
         let run = self.pick.one_run()?;
         let page = report::page(&run)?;
-        let path = self.output.unwrap_or_else(|| run[0].folder().join("report.html"));
+        let path = self
+            .output
+            .unwrap_or_else(|| run[0].folder().join("report.html"));
         if path.as_os_str() == "-" {
             say!("{page}")?;
         } else {

@@ -7,14 +7,15 @@ use anyhow::{Result, bail};
 use clap::Args;
 
 use super::NEEDS_A_PERSON;
-use super::agent::{AgentOptions, CrewOptions};
+use super::agent::{AgentOptions, RoleOptions};
 use super::pick::Pick;
-use crate::process::{Owner, signals};
-use crate::runner::{self, Awake, Crew, Detail};
-use crate::settings::{Consent, Options, options, project};
-use crate::state::{Ending, Loop, Outcome, Seat};
-use crate::variants::{self, Breadth};
-use crate::{engine, ralphci, settings};
+use crate::config::{Consent, Options, options, project, ralphci};
+use crate::run::variants::Breadth;
+use crate::run::{Agents, Awake, variants};
+use crate::store::model::{Driver, Ending, Loop, Outcome};
+use crate::sys::process::{Owner, signals};
+use crate::ui::console::Detail;
+use crate::{config, engine, run};
 
 #[derive(Args)]
 pub struct Run {
@@ -25,7 +26,7 @@ pub struct Run {
     #[command(flatten)]
     agent: AgentOptions,
     #[command(flatten)]
-    crew: CrewOptions,
+    crew: RoleOptions,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -45,7 +46,7 @@ pub struct Resume {
     #[command(flatten)]
     agent: AgentOptions,
     #[command(flatten)]
-    crew: CrewOptions,
+    crew: RoleOptions,
 }
 
 #[derive(Args)]
@@ -83,20 +84,31 @@ impl Run {
     pub fn run(mut self) -> Result<ExitCode> {
         self.ralphci.enter_folder()?;
         let (folder, project) = (env::current_dir()?, project::current()?);
-        let task = self.options.task(&self.agent.take_task(self.task), &folder)?;
-        let mut settings = settings::resolve(&self.options, &folder, Consent::Given)?;
+        let task = self
+            .options
+            .task(&self.agent.take_task(self.task), &folder)?;
+        let mut settings = config::resolve(&self.options, &folder, Consent::Given)?;
         self.ralphci.apply(&self.options, &mut settings);
         let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings)?;
         let agents = self.agent.resolve_each(self.crew, &settings.agent)?;
-        let state = Loop::new(Seat::Terminal(agents[0].without_secrets()), project, task, settings);
-        let state = Loop { owner: Owner::this_process(), ..state };
+        let state = Loop::new(
+            Driver::Terminal(agents[0].without_secrets()),
+            project,
+            task,
+            settings,
+        );
+        let state = Loop {
+            owner: Owner::this_process(),
+            ..state
+        };
         let _awake = self.terminal.keep_awake();
         if self.breadth.is_wanted(&agents)? {
-            return variants::drive(self.breadth.enlist(state, &agents)?, self.terminal.detail()).map(exit_code);
+            return variants::drive(self.breadth.enlist(state, &agents)?, self.terminal.detail())
+                .map(exit_code);
         }
-        let crew = Crew::gather(&agents[0], &state.project, state.settings.max_cost)?;
-        runner::drive(engine::create(state)?, crew, self.terminal.detail()).map(exit_code)
+        let crew = Agents::gather(&agents[0], &state.project, state.settings.max_cost)?;
+        run::drive(engine::create(state)?, crew, self.terminal.detail()).map(exit_code)
     }
 }
 
@@ -105,26 +117,44 @@ impl Resume {
         let mut run = self.pick.stopped_run()?;
         let _awake = self.terminal.keep_awake();
         if run[0].variant.is_some() {
-            let agent =
-                |before: &_, settings: &_| self.agent.clone().resolve(self.crew.clone(), Some(before), settings);
-            return variants::drive(variants::resume(run, &self.limits, agent)?, self.terminal.detail()).map(exit_code);
+            let agent = |before: &_, settings: &_| {
+                self.agent
+                    .clone()
+                    .resolve(self.crew.clone(), Some(before), settings)
+            };
+            return variants::drive(
+                variants::resume(run, &self.limits, agent)?,
+                self.terminal.detail(),
+            )
+            .map(exit_code);
         }
         let mut record = run.remove(0);
         engine::require_resumable(&record)?;
         let before = match &record.seat {
-            Seat::Terminal(agent) => Some(agent),
-            Seat::Conversation { .. } if self.agent.names_an_agent() => None,
-            Seat::Conversation { host, .. } => {
+            Driver::Terminal(agent) => Some(agent),
+            Driver::Conversation { .. } if self.agent.names_an_agent() => None,
+            Driver::Conversation { host, .. } => {
                 let (id, resume) = (&record.id, host.command("resume"));
-                bail!("loop {id} ran in {host}: type `{resume} {id}` there, or name an agent with --agent")
+                bail!(
+                    "loop {id} ran in {host}: type `{resume} {id}` there, or name an agent with --agent"
+                )
             }
         };
-        let agent = self.agent.resolve(self.crew, before, &record.settings.agent)?;
-        let crew = Crew::gather(&agent, &record.project, self.limits.max_cost.or(record.settings.max_cost))?;
-        engine::resume(&mut record, Seat::Terminal(agent.without_secrets()), Owner::this_process(), |it| {
-            self.limits.apply(it)
-        })?;
-        runner::drive(record, crew, self.terminal.detail()).map(exit_code)
+        let agent = self
+            .agent
+            .resolve(self.crew, before, &record.settings.agent)?;
+        let crew = Agents::gather(
+            &agent,
+            &record.project,
+            self.limits.max_cost.or(record.settings.max_cost),
+        )?;
+        engine::resume(
+            &mut record,
+            Driver::Terminal(agent.without_secrets()),
+            Owner::this_process(),
+            |it| self.limits.apply(it),
+        )?;
+        run::drive(record, crew, self.terminal.detail()).map(exit_code)
     }
 }
 
@@ -133,6 +163,8 @@ fn exit_code(ending: Ending) -> ExitCode {
         Outcome::Done => 0,
         Outcome::Limit | Outcome::Failed => 1,
         Outcome::Blocked => NEEDS_A_PERSON,
-        Outcome::Cancelled | Outcome::Interrupted => signals::received().map_or(130, |signal| signal.exit_code),
+        Outcome::Cancelled | Outcome::Interrupted => {
+            signals::received().map_or(130, |signal| signal.exit_code)
+        }
     })
 }

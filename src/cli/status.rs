@@ -5,13 +5,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::pick::{self, Pick};
-use crate::state::Loop;
+use super::pick;
+use super::pick::Pick;
 use crate::store::Record;
-use crate::{runner, view};
+use crate::store::model::Loop;
+use crate::ui;
 
 /// How many ended loops are listed for people. `--json` has them all.
-const MOST_LISTED: usize = 10;
+const MAX_LISTED: usize = 10;
 
 #[derive(Args)]
 pub struct Status {
@@ -28,19 +29,23 @@ pub struct Status {
 impl Status {
     pub fn run(self) -> Result<ExitCode> {
         if self.watch {
-            runner::watch(Pick { id: self.id }.one_loop()?, self.json)?;
+            ui::watch::watch(Pick { id: self.id }.one_loop()?, self.json)?;
             return Ok(ExitCode::SUCCESS);
         }
         let records = match &self.id {
-            Some(_) => Pick { id: self.id.clone() }.one_run()?,
+            Some(_) => Pick {
+                id: self.id.clone(),
+            }
+            .one_run()?,
             None => pick::project_loops()?,
         };
         if self.json {
-            let loops: Vec<_> = records.iter().map(runner::status_json).collect();
-            say!("{}", view::json(&loops.into()))?;
+            let loops: Vec<_> = records.iter().map(ui::activity::status_json).collect();
+            say!("{}", ui::json(&loops.into()))?;
             return Ok(ExitCode::SUCCESS);
         }
-        let (mut shown, mut earlier): (Vec<_>, Vec<_>) = records.iter().partition(|record| record.is_live());
+        let (mut shown, mut earlier): (Vec<_>, Vec<_>) =
+            records.iter().partition(|record| record.is_live());
         if shown.is_empty() && !earlier.is_empty() {
             shown.push(earlier.remove(0));
         }
@@ -49,14 +54,21 @@ impl Status {
         shown.extend(earlier.extract_if(.., |record| runs.contains(&record.run())));
         shown.sort_by_key(|record| (runs.iter().position(|run| *run == record.run()), &record.id));
         let show = |run: &[&Record]| match run {
-            [only] => runner::status(only),
-            _ => view::variants::status(&run.iter().map(|record| &***record).collect::<Vec<&Loop>>()),
+            [only] => ui::activity::status(only),
+            _ => ui::variants::status(&run.iter().map(|record| &***record).collect::<Vec<&Loop>>()),
         };
-        let mut parts: Vec<_> = shown.chunk_by(|a, b| a.run() == b.run()).map(show).collect();
+        let mut parts: Vec<_> = shown
+            .chunk_by(|a, b| a.run() == b.run())
+            .map(show)
+            .collect();
         if shown.is_empty() {
             parts.push("This project has no loops yet. Start one with /ralph in a CLI, or with `ralph run`.".into());
         } else if !earlier.is_empty() {
-            let lines: Vec<_> = earlier.iter().take(MOST_LISTED).map(|record| view::summary(record)).collect();
+            let lines: Vec<_> = earlier
+                .iter()
+                .take(MAX_LISTED)
+                .map(|record| ui::summary(record))
+                .collect();
             parts.push(format!("Earlier loops:\n{}", lines.join("\n")));
         }
         say!("{}", parts.join("\n\n"))?;

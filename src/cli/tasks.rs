@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::settings::project;
-use crate::tasks::{self, Task, TaskList};
-use crate::text;
+use crate::config::project;
+use crate::sys::text;
+use crate::tasks;
+use crate::tasks::{Task, TaskList};
 
 #[derive(clap::Args)]
 pub struct Tasks {
@@ -30,7 +31,16 @@ impl Tasks {
         let is_next = |task: &Task| next.is_some_and(|next| next.key == task.key);
         if self.json {
             let tasks = list.tasks().iter().map(|task| {
-                let Task { key, id, title, details, done, optional, line, .. } = task;
+                let Task {
+                    key,
+                    id,
+                    title,
+                    details,
+                    done,
+                    optional,
+                    line,
+                    ..
+                } = task;
                 json!({
                     "title": title, "done": done, "next": is_next(task), "optional": optional,
                     "id": id, "key": key, "line": line, "details": details,
@@ -38,10 +48,18 @@ impl Tasks {
             });
             say!("{:#}", tasks.collect::<serde_json::Value>())?;
         } else {
-            let rows: Vec<_> = list.tasks().iter().map(|task| row(&list, task, is_next(task))).collect();
+            let rows: Vec<_> = list
+                .tasks()
+                .iter()
+                .map(|task| row(&list, task, is_next(task)))
+                .collect();
             let (done, total) = list.progress();
             let name = text::printable(&path.to_string_lossy()).into_owned();
-            say!("{}\n\n{name}: {done} of {} done", rows.join("\n"), text::count(total, "task"))?;
+            say!(
+                "{}\n\n{name}: {done} of {} done",
+                rows.join("\n"),
+                text::count(total, "task")
+            )?;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -55,13 +73,22 @@ fn find() -> Result<PathBuf> {
 }
 
 fn row(list: &TaskList, task: &Task, is_next: bool) -> String {
-    let awaited: Vec<_> = list.awaited_by(task).map(|need| need.id.as_deref().unwrap_or(&need.title)).collect();
+    let awaited: Vec<_> = list
+        .awaited_by(task)
+        .map(|need| need.id.as_deref().unwrap_or(&need.title))
+        .collect();
     let note = match (task.optional, &awaited[..]) {
         (true, _) => " (optional)".into(),
         (false, [_, ..]) if !task.done => format!(" (after {})", awaited.join(", ")),
         _ => String::new(),
     };
-    let label = text::one_line(&format!("{} {}", task.id.as_deref().unwrap_or_default(), task.title), 200);
-    let (pointer, mark) = (if is_next { '>' } else { ' ' }, if task.done { 'x' } else { ' ' });
+    let label = text::one_line(
+        &format!("{} {}", task.id.as_deref().unwrap_or_default(), task.title),
+        200,
+    );
+    let (pointer, mark) = (
+        if is_next { '>' } else { ' ' },
+        if task.done { 'x' } else { ' ' },
+    );
     format!("{pointer} [{mark}] {label}{}", text::printable(&note))
 }

@@ -3,7 +3,7 @@
 //! `rules` says what to do next, and `facts` how the state changes; both are pure. The modules under `act` do the
 //! work and report a fact. This one takes turns between the three, and saves before each step that takes time.
 
-mod act;
+mod actions;
 mod cancel;
 mod facts;
 pub mod promise;
@@ -18,21 +18,22 @@ mod start;
 
 use std::time::Duration;
 
+pub use actions::{report_ending, task_branch};
 use anyhow::{Result, bail, ensure};
-use jiff::Timestamp;
-
-use crate::process::{self, Owner, signals};
-use crate::state::{Ending, Event, Loop, Outcome, Role, State, Usage};
-use crate::store::{Record, Superseded};
-pub use act::{report_ending, task_branch};
 pub use cancel::{cancel, cancel_all};
 use facts::Fact;
+use jiff::Timestamp;
 pub use promise::Extent;
 use reply::Reply;
 pub use resume::{require_resumable, resume};
 use rules::Step;
 pub use rules::reruns;
 pub use start::{create, move_in, read_task, require_cost, require_task};
+
+use crate::store::model::{Ending, Event, Loop, Outcome, Phase, Role, Usage};
+use crate::store::{Record, Superseded};
+use crate::sys::process;
+use crate::sys::process::{Owner, signals};
 
 /// How an agent's turn ended. Only a reply is an iteration; the others carry the agent's own words.
 #[derive(Clone, Debug)]
@@ -82,13 +83,21 @@ pub fn spend(record: &mut Record, usage: Usage) {
     if usage != Usage::default() {
         record.spent.usage += usage;
         record.spent.is_unpriced &= usage.cost.is_none();
-        record.log(Event::Spent { iteration: record.iteration, usage });
+        record.log(Event::Spent {
+            iteration: record.iteration,
+            usage,
+        });
     }
 }
 
 /// Whether a text that was cut off ends on a claim or a plea, and so can be taken for the reply.
 pub fn is_final_word(state: &Loop, text: &str) -> bool {
-    let reply = Reply::read(text, Extent::WholeTurn, &state.task, &state.settings.promises(state.role));
+    let reply = Reply::read(
+        text,
+        Extent::WholeTurn,
+        &state.task,
+        &state.settings.promises(state.role),
+    );
     reply.promise == promise::Reading::Stated || reply.plea.is_some()
 }
 
@@ -97,11 +106,18 @@ pub fn after_turn(record: &mut Record, turn: Turn) -> Result<Decision> {
     conclude(record, |record| {
         match turn {
             Turn::Replied(text, extent) if !text.trim().is_empty() => {
-                let reply = Reply::read(&text, extent, &record.task, &record.settings.promises(record.role));
+                let reply = Reply::read(
+                    &text,
+                    extent,
+                    &record.task,
+                    &record.settings.promises(record.role),
+                );
                 let plea = reply.plea.clone();
                 learn(record, Fact::Replied(reply));
                 if let Some(plea) = plea {
-                    bail!(Halt(Outcome::Blocked.because(format!("the agent needs a person: {plea}"))));
+                    bail!(Halt(
+                        Outcome::Blocked.because(format!("the agent needs a person: {plea}"))
+                    ));
                 }
             }
             failed => retry::wait_after(record, failed)?,
@@ -111,7 +127,10 @@ pub fn after_turn(record: &mut Record, turn: Turn) -> Result<Decision> {
 }
 
 /// Saves where `work` leads: to a turn, or else to an ending. An error is an ending too, so that no loop dies silently.
-fn conclude(record: &mut Record, work: impl FnOnce(&mut Record) -> Result<Role>) -> Result<Decision> {
+fn conclude(
+    record: &mut Record,
+    work: impl FnOnce(&mut Record) -> Result<Role>,
+) -> Result<Decision> {
     count_time(record);
     let worked = work(record);
     let next = match (interruption(), worked) {
@@ -125,7 +144,7 @@ fn conclude(record: &mut Record, work: impl FnOnce(&mut Record) -> Result<Role>)
     match &next {
         Ok(role) => learn(record, Fact::TurnBegan(*role)),
         Err(ending) => {
-            act::report_ending(record, ending);
+            actions::report_ending(record, ending);
             record.set_ending(ending.clone());
         }
     }
@@ -140,7 +159,9 @@ fn conclude(record: &mut Record, work: impl FnOnce(&mut Record) -> Result<Role>)
 fn count_time(record: &mut Record) {
     let now = Timestamp::now();
     if record.since.duration_since(now).as_secs() > 60 {
-        record.log(Event::Warning { message: "the clock was set back, so the last turn's time is not counted".into() });
+        record.log(Event::Warning {
+            message: "the clock was set back, so the last turn's time is not counted".into(),
+        });
     }
     (record.spent.earlier, record.since) = (record.elapsed(now), now);
 }
@@ -153,7 +174,7 @@ fn settle(record: &mut Record) -> Result<Role> {
             Step::Turn(role) => return Ok(role),
             Step::Finish(ending) => bail!(Halt(ending)),
             Step::Do(action) => {
-                let fact = act::perform(record, action)?;
+                let fact = actions::perform(record, action)?;
                 // A step that was cut short proves nothing.
                 ensure!(!is_stopped(record), Superseded);
                 learn(record, fact);
@@ -169,7 +190,7 @@ pub fn limit_reached(record: &mut Record) -> Result<Option<String>> {
 }
 
 fn share_budget(record: &mut Record) -> Result<()> {
-    if let Some(fact) = act::count_rivals_cost(record)? {
+    if let Some(fact) = actions::count_rivals_cost(record)? {
         learn(record, fact);
     }
     Ok(())
@@ -183,7 +204,8 @@ fn learn(record: &mut Record, fact: Fact) {
 
 /// `None` unless this process has been told to stop.
 pub fn interruption() -> Option<Ending> {
-    signals::received().map(|signal| Outcome::Interrupted.because(format!("stopped by {}", signal.name)))
+    signals::received()
+        .map(|signal| Outcome::Interrupted.because(format!("stopped by {}", signal.name)))
 }
 
 fn is_stopped(record: &Record) -> bool {
@@ -191,9 +213,9 @@ fn is_stopped(record: &Record) -> bool {
 }
 
 /// Shows what the loop is busy with. It fails once the loop is cancelled, so it also guards the step that follows.
-fn set_state(record: &mut Record, state: State) -> Result<()> {
+fn set_state(record: &mut Record, state: Phase) -> Result<()> {
     ensure!(signals::received().is_none(), Superseded);
-    if let State::Waiting(awaited) = &state
+    if let Phase::Waiting(awaited) = &state
         && record.state != state
     {
         record.log(Event::Waiting(awaited.clone()));
@@ -205,7 +227,10 @@ fn set_state(record: &mut Record, state: State) -> Result<()> {
 
 /// Waits, unless the loop is cancelled or runs out of time first.
 fn sleep(record: &Record, time: Duration) -> Result<()> {
-    ensure!(process::sleep(time.min(record.time_left()), &|| record.is_superseded()), Superseded);
+    ensure!(
+        process::sleep(time.min(record.time_left()), &|| record.is_superseded()),
+        Superseded
+    );
     match rules::out_of_time(record, record.elapsed(Timestamp::now())) {
         Some(reason) => bail!(Halt(Outcome::Limit.because(reason))),
         None => Ok(()),

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::state::Doubt;
+use crate::store::model::Doubt;
 
-const MOST_TAGS: usize = 1000;
+const MAX_TAGS: usize = 1000;
 const MARKUP: &[char] = &['*', '_', '`', ' ', '\t'];
 const FULL_STOPS: &[char] = &['.', '!', '。', '！'];
 const CLOSING_WORDS: &[&str] = &[
@@ -55,7 +55,15 @@ const HEDGES: &[&str] = &[
     "said",
 ];
 /// Ways to take back what was just said.
-const RETRACTIONS: &[&str] = &["not yet", "not done", "not finished", "not complete", "but ", "wait,", "actually,"];
+const RETRACTIONS: &[&str] = &[
+    "not yet",
+    "not done",
+    "not finished",
+    "not complete",
+    "but ",
+    "wait,",
+    "actually,",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reading {
@@ -80,11 +88,13 @@ pub fn read(reply: &str, promise: &str, extent: Extent) -> Reading {
     let mut reading = Reading::Absent;
     let mut fences = Fences::default();
     // Judging is the slow part, and a claim comes at the end.
-    let early = tags(reply).count().saturating_sub(MOST_TAGS);
+    let early = tags(reply).count().saturating_sub(MAX_TAGS);
     for (tag, content) in tags(reply).skip(early) {
         let this = match content.map(squeeze) {
-            Some(content) if content == wanted => judge(reply, &tag, fences.open_at(reply, tag.start), extent),
-            Some(content) if content == crate::state::NEEDS_HUMAN => continue,
+            Some(content) if content == wanted => {
+                judge(reply, &tag, fences.open_at(reply, tag.start), extent)
+            }
+            Some(content) if content == crate::store::model::NEEDS_HUMAN => continue,
             _ => Reading::Doubtful(Doubt::Misspelt),
         };
         if this == Reading::Stated {
@@ -99,14 +109,21 @@ pub fn read(reply: &str, promise: &str, extent: Extent) -> Reading {
 pub fn read_any(reply: &str, promises: &[&str], extent: Extent) -> Reading {
     let readings = promises.iter().map(|promise| read(reply, promise, extent));
     // To each promise, the tag of another looks misspelt.
-    let rank = |reading: &Reading| (*reading != Reading::Stated, *reading == Reading::Doubtful(Doubt::Misspelt));
+    let rank = |reading: &Reading| {
+        (
+            *reading != Reading::Stated,
+            *reading == Reading::Doubtful(Doubt::Misspelt),
+        )
+    };
     readings.min_by_key(rank).unwrap_or(Reading::Absent)
 }
 
 /// The text with no tag left in it, for a prompt that the agent may echo.
 pub fn defuse(text: &str) -> String {
     let opens_tag = |at: usize| spelt(&text[at..], "<promise>").is_some();
-    text.char_indices().map(|(at, c)| if c == '<' && opens_tag(at) { '‹' } else { c }).collect()
+    text.char_indices()
+        .map(|(at, c)| if c == '<' && opens_tag(at) { '‹' } else { c })
+        .collect()
 }
 
 /// Each `<promise>`, with its content if it is closed.
@@ -115,7 +132,9 @@ fn tags(reply: &str) -> impl Iterator<Item = (Range<usize>, Option<&str>)> {
     reply.match_indices('<').filter_map(|(start, _)| {
         let inside = start + spelt(&reply[start..], "<promise>")?;
         let nearby = &reply[inside..reply.floor_char_boundary(inside + LONGEST)];
-        let close = nearby.match_indices('<').find_map(|(at, _)| Some(at..at + spelt(&nearby[at..], "</promise>")?));
+        let close = nearby
+            .match_indices('<')
+            .find_map(|(at, _)| Some(at..at + spelt(&nearby[at..], "</promise>")?));
         Some(match close {
             Some(close) => (start..inside + close.end, Some(&nearby[..close.start])),
             None => (start..inside, None),
@@ -125,9 +144,16 @@ fn tags(reply: &str) -> impl Iterator<Item = (Range<usize>, Option<&str>)> {
 
 /// The length of `word` at the start of `text`, in any letter case and with any spaces.
 fn spelt(text: &str, word: &str) -> Option<usize> {
-    let mut bytes = text.bytes().enumerate().take(word.len() * 4).filter(|(_, byte)| *byte != b' ');
+    let mut bytes = text
+        .bytes()
+        .enumerate()
+        .take(word.len() * 4)
+        .filter(|(_, byte)| *byte != b' ');
     word.bytes().try_fold(0, |_, wanted| {
-        bytes.next().filter(|(_, byte)| byte.eq_ignore_ascii_case(&wanted)).map(|(at, _)| at + 1)
+        bytes
+            .next()
+            .filter(|(_, byte)| byte.eq_ignore_ascii_case(&wanted))
+            .map(|(at, _)| at + 1)
     })
 }
 
@@ -142,11 +168,15 @@ fn judge(reply: &str, tag: &Range<usize>, fence: Option<usize>, extent: Extent) 
 
     let doubt = if let Some(content_start) = fence {
         let is_alone = reply[content_start..tag.start].trim_start().is_empty();
-        let introduction = above.trim_end().rsplit_once('\n').map_or("", |(above_fence, _)| above_fence);
+        let introduction = above
+            .trim_end()
+            .rsplit_once('\n')
+            .map_or("", |(above_fence, _)| above_fence);
         (!is_alone || !ends_reply || announces(introduction)).then_some(Doubt::Quoted)
     } else if lead.trim_start().starts_with('>') || (lead.starts_with("    ") && !ends_reply) {
         Some(Doubt::Quoted)
-    } else if !may_precede(lead, above) || !may_follow(trail) || retracts(trail) || retracts(below) {
+    } else if !may_precede(lead, above) || !may_follow(trail) || retracts(trail) || retracts(below)
+    {
         Some(Doubt::InSentence)
     } else {
         (extent == Extent::WholeTurn && !ends_reply).then_some(Doubt::NotLast)
@@ -159,49 +189,83 @@ fn may_precede(lead: &str, above: &str) -> bool {
     if lead.chars().all(|c| c == '#') {
         return !announces(above);
     }
-    if lead.matches('"').count() % 2 == 1 || lead.matches('“').count() > lead.matches('”').count() {
+    if lead.matches('"').count() % 2 == 1 || lead.matches('“').count() > lead.matches('”').count()
+    {
         return false;
     }
     if lead.ends_with(FULL_STOPS) {
-        let is_list_number = lead.trim().trim_end_matches('.').chars().all(|c| c.is_ascii_digit());
-        return !is_list_number && !["e.g.", "i.e.", "..."].iter().any(|ending| lead.ends_with(ending));
+        let is_list_number = lead
+            .trim()
+            .trim_end_matches('.')
+            .chars()
+            .all(|c| c.is_ascii_digit());
+        return !is_list_number
+            && !["e.g.", "i.e.", "..."]
+                .iter()
+                .any(|ending| lead.ends_with(ending));
     }
     let words = last_sentence(lead);
-    let ends_on_word = lead.trim_end_matches([':', ',', '-', '–', '—', '*', '_', ' ']).ends_with(char::is_alphabetic);
-    let closes = ends_on_word && words.last().is_some_and(|word| CLOSING_WORDS.contains(&word.as_str()));
+    let ends_on_word = lead
+        .trim_end_matches([':', ',', '-', '–', '—', '*', '_', ' '])
+        .ends_with(char::is_alphabetic);
+    let closes = ends_on_word
+        && words
+            .last()
+            .is_some_and(|word| CLOSING_WORDS.contains(&word.as_str()));
     (closes || lead.ends_with(is_emoji)) && !is_hedged(&words)
 }
 
 fn may_follow(trail: &str) -> bool {
     let trail = trail.trim_start_matches(MARKUP).trim_end();
     let starts_sentence = trail.starts_with(|c: char| c.is_uppercase() || is_emoji(c));
-    trail.is_empty() || starts_sentence || (trail.starts_with(FULL_STOPS) && !trail.starts_with(".."))
+    trail.is_empty()
+        || starts_sentence
+        || (trail.starts_with(FULL_STOPS) && !trail.starts_with(".."))
 }
 
 /// Whether the text leads into the tag as a plan: "When it works I will print:".
 fn announces(above: &str) -> bool {
-    let line = above.trim_end().rsplit('\n').next().unwrap_or_default().trim_end_matches(MARKUP);
+    let line = above
+        .trim_end()
+        .rsplit('\n')
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches(MARKUP);
     line.ends_with(':') && is_hedged(&last_sentence(line))
 }
 
 fn retracts(text: &str) -> bool {
-    let start: String = text.chars().skip_while(|c| !c.is_alphanumeric()).take(20).collect();
-    RETRACTIONS.iter().any(|retraction| start.to_lowercase().starts_with(retraction))
+    let start: String = text
+        .chars()
+        .skip_while(|c| !c.is_alphanumeric())
+        .take(20)
+        .collect();
+    RETRACTIONS
+        .iter()
+        .any(|retraction| start.to_lowercase().starts_with(retraction))
 }
 
 fn last_sentence(text: &str) -> Vec<String> {
-    let sentence = [". ", "! ", "? "].iter().fold(text, |rest, stop| rest.rsplit(stop).next().unwrap_or(rest));
+    let sentence = [". ", "! ", "? "]
+        .iter()
+        .fold(text, |rest, stop| rest.rsplit(stop).next().unwrap_or(rest));
     let words = sentence.split(|c: char| !c.is_alphanumeric() && c != '\'' && c != '’');
-    words.filter(|word| !word.is_empty()).map(|word| word.to_lowercase().replace('’', "'")).collect()
+    words
+        .filter(|word| !word.is_empty())
+        .map(|word| word.to_lowercase().replace('’', "'"))
+        .collect()
 }
 
 fn is_hedged(words: &[String]) -> bool {
-    words.iter().any(|word| HEDGES.contains(&word.as_str()) || word.ends_with("n't") || word.ends_with("'ll"))
+    words.iter().any(|word| {
+        HEDGES.contains(&word.as_str()) || word.ends_with("n't") || word.ends_with("'ll")
+    })
 }
 
 fn is_emoji(c: char) -> bool {
     let is_refusal = matches!(c, '❌' | '⛔' | '🚫' | '✗' | '✘' | '❓');
-    matches!(c, '\u{2600}'..='\u{27BF}' | '\u{2B50}' | '\u{FE0F}' | '\u{1F300}'..='\u{1FAFF}') && !is_refusal
+    matches!(c, '\u{2600}'..='\u{27BF}' | '\u{2B50}' | '\u{FE0F}' | '\u{1F300}'..='\u{1FAFF}')
+        && !is_refusal
 }
 
 /// Follows Markdown code fences through a reply, front to back.
@@ -219,18 +283,26 @@ impl Fences {
     fn open_at(&mut self, reply: &str, position: usize) -> Option<usize> {
         loop {
             let rest = &reply[self.read_to..];
-            let end = *self.line_end.get_or_insert_with(|| self.read_to + rest.find('\n').unwrap_or(rest.len()) + 1);
+            let end = *self
+                .line_end
+                .get_or_insert_with(|| self.read_to + rest.find('\n').unwrap_or(rest.len()) + 1);
             if end > position {
                 return self.open.map(|(_, _, content)| content);
             }
             let line = reply[self.read_to..end].trim();
             (self.read_to, self.line_end) = (end, None);
-            let Some(mark) = line.chars().next().filter(|c| matches!(c, '`' | '~')) else { continue };
+            let Some(mark) = line.chars().next().filter(|c| matches!(c, '`' | '~')) else {
+                continue;
+            };
             let info = line.trim_start_matches(mark);
             let length = line.len() - info.len();
             match self.open {
-                None if length >= 3 && !info.contains(mark) => self.open = Some((mark, length, end)),
-                Some((open, least, _)) if open == mark && length >= least && info.is_empty() => self.open = None,
+                None if length >= 3 && !info.contains(mark) => {
+                    self.open = Some((mark, length, end))
+                }
+                Some((open, least, _)) if open == mark && length >= least && info.is_empty() => {
+                    self.open = None
+                }
                 _ => {}
             }
         }

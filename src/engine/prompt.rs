@@ -9,11 +9,13 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
-use crate::memory::{History, Memory};
-use crate::paths::slashed;
-use crate::state::{Gate, Loop, Origin, Role, Settings, Standing};
+use crate::proof::digest;
+use crate::proof::memory::{FailureHistory, Memory};
 use crate::store::Record;
-use crate::{digest, files, text, view};
+use crate::store::model::{Gate, Loop, Origin, Role, Settings, TaskStatus};
+use crate::sys::paths::slashed;
+use crate::sys::{files, text};
+use crate::ui;
 
 const TEMPLATES: &[(&str, &str)] = &[
     ("build.md", include_str!("../../prompts/build.md")),
@@ -30,7 +32,7 @@ const TEMPLATES: &[(&str, &str)] = &[
 /// The sizes of log to try, where a host limits the prompt.
 const LOG_BUDGETS: [usize; 3] = [digest::BUDGET, 4000, 1500];
 /// How many failures a prompt tells the history of, and how many it names as recurring.
-const MOST_REMEMBERED: usize = 4;
+const MAX_REMEMBERED: usize = 4;
 
 /// What a host needs of a prompt.
 #[derive(Clone, Copy, Debug, Default)]
@@ -52,7 +54,10 @@ pub fn render(record: &Record, shape: Shape) -> Result<String> {
         }
     }
     let path = record.folder().join("prompt.md");
-    files::replace(&path, whole(record, Shape::default(), &steering, digest::BUDGET)?.as_bytes())?;
+    files::replace(
+        &path,
+        whole(record, Shape::default(), &steering, digest::BUDGET)?.as_bytes(),
+    )?;
     let mut facts = facts(record, shape, &steering);
     facts["path"] = json!(path.to_string_lossy());
     fill(&record.settings, "overflow.md", &facts, 0)
@@ -60,13 +65,23 @@ pub fn render(record: &Record, shape: Shape) -> Result<String> {
 
 /// The task of a loop that was given only a task list.
 pub fn list_task(state: &Loop) -> Result<String> {
-    fill(&state.settings, "list.md", &facts(state, Shape::default(), &[]), 0)
+    fill(
+        &state.settings,
+        "list.md",
+        &facts(state, Shape::default(), &[]),
+        0,
+    )
 }
 
 /// Asks for a task list. `problem` is what was wrong with the last answer.
 pub fn plan(settings: &Settings, goal: &str, problem: Option<&str>) -> Result<String> {
     let checks: Vec<_> = settings.checks.iter().map(|check| &check.run).collect();
-    fill(settings, "plan.md", &json!({"goal": goal, "checks": checks, "problem": problem}), 0)
+    fill(
+        settings,
+        "plan.md",
+        &json!({"goal": goal, "checks": checks, "problem": problem}),
+        0,
+    )
 }
 
 /// Finds a project's misnamed or broken template now, and not in the middle of the night.
@@ -91,16 +106,26 @@ fn whole(state: &Loop, shape: Shape, steering: &[String], log_budget: usize) -> 
     let facts = facts(state, shape, steering);
     Ok(match state.role {
         Role::Doctor => fill(&state.settings, "doctor.md", &facts, log_budget)?,
-        Role::Builder if shape.task_is_shown => fill(&state.settings, "build.md", &facts, log_budget)?,
-        Role::Builder => format!("{}\n\n{}", state.task, fill(&state.settings, "build.md", &facts, log_budget)?),
+        Role::Builder if shape.task_is_shown => {
+            fill(&state.settings, "build.md", &facts, log_budget)?
+        }
+        Role::Builder => format!(
+            "{}\n\n{}",
+            state.task,
+            fill(&state.settings, "build.md", &facts, log_budget)?
+        ),
     })
 }
 
 fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
     let settings = &state.settings;
-    let titles = |wanted: fn(&Standing) -> bool| -> Vec<_> {
+    let titles = |wanted: fn(&TaskStatus) -> bool| -> Vec<_> {
         let entries = state.tasks.iter().flat_map(|tasks| &tasks.entries);
-        entries.filter(|entry| wanted(&entry.standing)).take(20).map(|entry| &entry.title).collect()
+        entries
+            .filter(|entry| wanted(&entry.standing))
+            .take(20)
+            .map(|entry| &entry.title)
+            .collect()
     };
     let list = settings.tasks.as_ref().zip(state.tasks.as_ref()).map(|(path, tasks)| {
         json!({
@@ -108,8 +133,8 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
             "current": tasks.current,
             "done": tasks.progress().0,
             "total": tasks.progress().1,
-            "set_aside": titles(|standing| matches!(standing, Standing::SetAside(_))),
-            "missing": titles(|standing| *standing == Standing::Missing),
+            "set_aside": titles(|standing| matches!(standing, TaskStatus::SetAside(_))),
+            "missing": titles(|standing| *standing == TaskStatus::Missing),
         })
     });
     let red = state.red();
@@ -129,7 +154,7 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
         "notes": state.notes,
         "steering": steering,
         "checks": settings.checks.iter().map(|check| &check.run).collect::<Vec<_>>(),
-        "takes_files": settings.checks.iter().any(|check| crate::gate::takes_files(&check.run)),
+        "takes_files": settings.checks.iter().any(|check| crate::proof::checks::takes_files(&check.run)),
         "protect": settings.protect,
         "commits": state.delivery.is_some(),
         "left_out": text::listing(&state.work.ledger.left_out_paths()),
@@ -147,19 +172,41 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
 fn remembered(state: &Loop) -> (String, String) {
     let memory = Memory::of(state);
     let red = state.red();
-    let in_hand = state.faults.open.iter().filter(|open| match open.fault.origin {
-        Origin::Check => matches!(state.work.gate, Gate::Failed(_)) && open.on == state.work.tree.content,
-        _ => state.role == Role::Doctor && red.is_some_and(|red| red.commit.sha == open.on),
-    });
-    let is_news = |history: &&History| history.loops > 1 || history.flakes > 0 || !history.fixes.is_empty();
-    let known: Vec<_> = in_hand.filter_map(|open| memory.history(&open.fault)).filter(is_news).collect();
+    let in_hand = state
+        .faults
+        .open
+        .iter()
+        .filter(|open| match open.fault.origin {
+            Origin::Check => {
+                matches!(state.work.gate, Gate::Failed(_)) && open.on == state.work.tree.content
+            }
+            _ => state.role == Role::Doctor && red.is_some_and(|red| red.commit.sha == open.on),
+        });
+    let is_news = |history: &&FailureHistory| {
+        history.loops > 1 || history.flakes > 0 || !history.fixes.is_empty()
+    };
+    let known: Vec<_> = in_hand
+        .filter_map(|open| memory.history(&open.fault))
+        .filter(is_news)
+        .collect();
     let mut recurring = memory.recurring();
     // The prompt tells of this loop's open failures in its own place.
-    recurring.retain(|history| !state.faults.open.iter().any(|open| open.fault.is_like(&history.fault)));
-    let lines = |histories: Vec<&History>, line: fn(&History) -> String| {
-        histories.into_iter().take(MOST_REMEMBERED).map(line).collect::<Vec<_>>().join("\n")
+    recurring.retain(|history| {
+        !state
+            .faults
+            .open
+            .iter()
+            .any(|open| open.fault.is_like(&history.fault))
+    });
+    let lines = |histories: Vec<&FailureHistory>, line: fn(&FailureHistory) -> String| {
+        histories
+            .into_iter()
+            .take(MAX_REMEMBERED)
+            .map(line)
+            .collect::<Vec<_>>()
+            .join("\n")
     };
-    (lines(known, view::history), lines(recurring, view::recurrence))
+    (lines(known, ui::history), lines(recurring, ui::recurrence))
 }
 
 /// Compiled templates, with the overrides and the log budget that they were made for.
@@ -168,28 +215,52 @@ type Compiled = (BTreeMap<String, String>, usize, Environment<'static>);
 fn fill(settings: &Settings, name: &str, facts: &Value, log_budget: usize) -> Result<String> {
     // `ralph run` fills the same templates for every turn.
     thread_local!(static LAST: Cell<Option<Compiled>> = const { Cell::new(None) });
-    let compiled =
-        match LAST.take().filter(|(prompts, budget, _)| *prompts == settings.prompts && *budget == log_budget) {
-            Some(compiled) => compiled,
-            None => (settings.prompts.clone(), log_budget, environment(settings.prompts.clone(), log_budget)?),
-        };
-    let prompt = compiled.2.get_template(name).and_then(|template| template.render(Serde(facts)));
+    let compiled = match LAST
+        .take()
+        .filter(|(prompts, budget, _)| *prompts == settings.prompts && *budget == log_budget)
+    {
+        Some(compiled) => compiled,
+        None => (
+            settings.prompts.clone(),
+            log_budget,
+            environment(settings.prompts.clone(), log_budget)?,
+        ),
+    };
+    let prompt = compiled
+        .2
+        .get_template(name)
+        .and_then(|template| template.render(Serde(facts)));
     LAST.set(Some(compiled));
-    Ok(prompt.with_context(|| format!("cannot fill in the prompt {name}"))?.trim().to_owned())
+    Ok(prompt
+        .with_context(|| format!("cannot fill in the prompt {name}"))?
+        .trim()
+        .to_owned())
 }
 
-fn environment(overrides: BTreeMap<String, String>, log_budget: usize) -> Result<Environment<'static>> {
+fn environment(
+    overrides: BTreeMap<String, String>,
+    log_budget: usize,
+) -> Result<Environment<'static>> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
     // Logs are data. In a block that they cannot close, they cannot pass for instructions or for a promise.
     templates.add_filter("log", move |log: &str, shared_by: Option<usize>| {
         let budget = log_budget / shared_by.unwrap_or(1).max(1);
-        text::fenced(&if log.chars().count() > budget { digest::shrink(log, budget) } else { log.to_owned() })
+        text::fenced(&if log.chars().count() > budget {
+            digest::shrink(log, budget)
+        } else {
+            log.to_owned()
+        })
     });
     templates.add_filter("fenced", |data: &str| text::fenced(data));
     templates.set_loader(move |name| {
-        let own = || TEMPLATES.iter().find(|(known, _)| *known == name).map(|&(_, source)| source.to_owned());
+        let own = || {
+            TEMPLATES
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map(|&(_, source)| source.to_owned())
+        };
         Ok(overrides.get(name).cloned().or_else(own))
     });
     Ok(templates)

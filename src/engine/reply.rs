@@ -1,8 +1,9 @@
 //! Takes from an agent's reply everything that the loop acts on.
 
-use super::promise::{self, Extent, Reading};
-use crate::state::NEEDS_HUMAN;
-use crate::{secrets, text};
+use super::promise;
+use super::promise::{Extent, Reading};
+use crate::store::model::NEEDS_HUMAN;
+use crate::sys::{secrets, text};
 
 /// The longest note, in characters.
 const NOTE_LIMIT: usize = 600;
@@ -28,8 +29,13 @@ impl Reply {
             promise: promise::read_any(&own, promises, extent),
             plea: is_plea.then(|| reason_given(&own, note.as_deref())),
             commit_message: (summary.is_some() || description.is_some()).then(|| {
-                let (summary, description) = (summary.unwrap_or_default(), description.unwrap_or_default());
-                format!("{}\n\n{}", text::one_line(&summary, 100), text::clip(&description, 4000))
+                let (summary, description) =
+                    (summary.unwrap_or_default(), description.unwrap_or_default());
+                format!(
+                    "{}\n\n{}",
+                    text::one_line(&summary, 100),
+                    text::clip(&description, 4000)
+                )
             }),
             note: note.map(|note| promise::defuse(&text::one_line(&note, NOTE_LIMIT))),
         }
@@ -40,7 +46,11 @@ impl Reply {
 fn without_echo<'a>(reply: &'a str, task: &str) -> &'a str {
     let task = text::printable(task.trim());
     let is_more_than_a_tag = task.to_lowercase().contains("<promise") && !is_one_tag(&task);
-    if is_more_than_a_tag { reply.rsplit(&*task).next().unwrap_or(reply) } else { reply }
+    if is_more_than_a_tag {
+        reply.rsplit(&*task).next().unwrap_or(reply)
+    } else {
+        reply
+    }
 }
 
 fn is_one_tag(text: &str) -> bool {
@@ -50,11 +60,20 @@ fn is_one_tag(text: &str) -> bool {
 /// Splits off the last `<name>…</name>` that does not stand in the middle of a sentence.
 fn take_element(reply: &str, name: &str) -> (Option<String>, String) {
     let (open, close) = (format!("<{name}>"), format!("</{name}>"));
-    let parts = reply.rsplit_once(&close).and_then(|(head, after)| Some((head.rsplit_once(&open)?, after)));
+    let parts = reply
+        .rsplit_once(&close)
+        .and_then(|(head, after)| Some((head.rsplit_once(&open)?, after)));
     match parts {
-        Some(((before, content), after)) if !before.trim_end_matches([' ', '`']).ends_with(is_mid_sentence) => {
+        Some(((before, content), after))
+            if !before
+                .trim_end_matches([' ', '`'])
+                .ends_with(is_mid_sentence) =>
+        {
             let content = secrets::redact(content.trim()).into_owned();
-            (Some(content).filter(|content| !content.is_empty()), format!("{before}\n{after}"))
+            (
+                Some(content).filter(|content| !content.is_empty()),
+                format!("{before}\n{after}"),
+            )
         }
         _ => (None, reply.to_owned()),
     }
@@ -67,6 +86,8 @@ fn is_mid_sentence(c: char) -> bool {
 /// The end of the reply, where an agent says what it lacks.
 fn reason_given(reply: &str, note: Option<&str>) -> String {
     let said = reply.replace(&format!("<promise>{NEEDS_HUMAN}</promise>"), " ");
-    let said = [said.trim(), note.unwrap_or_default(), "it gave no reason"].into_iter().find(|text| !text.is_empty());
+    let said = [said.trim(), note.unwrap_or_default(), "it gave no reason"]
+        .into_iter()
+        .find(|text| !text.is_empty());
     text::tail(&secrets::redact(said.unwrap_or_default()), 600).to_owned()
 }

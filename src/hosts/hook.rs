@@ -1,37 +1,46 @@
 //! `ralph hook HOST`: reads one event from a CLI, and answers it.
 
-use std::io::{self, Read, Write};
-use std::panic;
+use std::io::{Read, Write};
 use std::panic::AssertUnwindSafe;
+use std::{io, panic};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::{Adapter, payload};
-use crate::process::STAND_DOWN;
-use crate::{text, view};
+use crate::sys::process::STAND_DOWN;
+use crate::sys::text;
+use crate::ui;
 
 const PAYLOAD_LIMIT: u64 = 64 << 20;
 
 /// Never fails, not even by a panic: to some CLIs, any exit code but 0 means "block".
 pub fn hook(adapter: &Adapter) {
-    let answered =
-        panic::catch_unwind(AssertUnwindSafe(|| answer(adapter))).unwrap_or_else(|_| Err(anyhow!("internal error")));
+    let answered = panic::catch_unwind(AssertUnwindSafe(|| answer(adapter)))
+        .unwrap_or_else(|_| Err(anyhow!("internal error")));
     let reply = answered.unwrap_or_else(|error| {
-        let message = view::error(&error);
+        let message = ui::error(&error);
         let _ = writeln!(io::stderr(), "{message}");
         Some((adapter.notice)(&message))
     });
     if let Some(reply) = reply {
         // If the CLI has stopped listening, there is nobody to tell.
-        let _ = writeln!(io::stdout(), "{}", view::json(&reply));
+        let _ = writeln!(io::stdout(), "{}", ui::json(&reply));
     }
 }
 
 fn answer(adapter: &Adapter) -> Result<Option<Value>> {
     let mut bytes = Vec::with_capacity(8 << 10);
-    io::stdin().lock().take(PAYLOAD_LIMIT + 1).read_to_end(&mut bytes).context("cannot read the CLI's event")?;
-    ensure!(bytes.len() as u64 <= PAYLOAD_LIMIT, "the CLI's event is over {}", text::size(PAYLOAD_LIMIT));
+    io::stdin()
+        .lock()
+        .take(PAYLOAD_LIMIT + 1)
+        .read_to_end(&mut bytes)
+        .context("cannot read the CLI's event")?;
+    ensure!(
+        bytes.len() as u64 <= PAYLOAD_LIMIT,
+        "the CLI's event is over {}",
+        text::size(PAYLOAD_LIMIT)
+    );
     let payload = payload::clean(&bytes);
     if is_ping(&payload) {
         return Ok(Some(json!({"ralph": env!("CARGO_PKG_VERSION")})));
@@ -44,5 +53,7 @@ fn answer(adapter: &Adapter) -> Result<Option<Value>> {
 
 /// `ralph doctor` sends this, to see that the installed command really runs.
 fn is_ping(payload: &str) -> bool {
-    payload.len() < 64 && serde_json::from_str(payload).is_ok_and(|it: Value| it["hook_event_name"] == "ralph.ping")
+    payload.len() < 64
+        && serde_json::from_str(payload)
+            .is_ok_and(|it: Value| it["hook_event_name"] == "ralph.ping")
 }

@@ -5,6 +5,7 @@ mod codex;
 mod conversation;
 pub mod gemini;
 mod hook;
+pub(crate) mod install;
 mod opencode;
 pub mod payload;
 pub mod slash;
@@ -12,15 +13,19 @@ pub mod slash;
 use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
+pub use hook::hook;
 use serde_json::Value;
 
-use crate::install::Site;
-use crate::install::setup::Setup;
-use crate::state::Host;
+use crate::hosts::install::Site;
+use crate::hosts::install::setup::Setup;
+use crate::store::model::Host;
 
-pub use hook::hook;
-
-pub static ALL: &[&Adapter] = &[&gemini::ADAPTER, &claude::ADAPTER, &codex::ADAPTER, &opencode::ADAPTER];
+pub static ALL: &[&Adapter] = &[
+    &gemini::ADAPTER,
+    &claude::ADAPTER,
+    &codex::ADAPTER,
+    &opencode::ADAPTER,
+];
 
 pub struct Adapter {
     pub host: &'static Host,
@@ -33,8 +38,12 @@ pub struct Adapter {
 
 /// The CLIs that are named or, if none is, those that this machine has.
 pub fn sites(named: &[&Adapter]) -> Result<Vec<Site>> {
-    let chosen = ALL.iter().filter(|adapter| named.is_empty() || named.iter().any(|it| it.host == adapter.host));
-    let mut sites = chosen.map(|adapter| Site::of(adapter.host, adapter.setup)).collect::<Result<Vec<_>>>()?;
+    let chosen = ALL
+        .iter()
+        .filter(|adapter| named.is_empty() || named.iter().any(|it| it.host == adapter.host));
+    let mut sites = chosen
+        .map(|adapter| Site::of(adapter.host, adapter.setup))
+        .collect::<Result<Vec<_>>>()?;
     sites.retain(|site| !named.is_empty() || site.is_present());
     Ok(sites)
 }

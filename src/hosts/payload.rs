@@ -6,7 +6,10 @@ const HIGH_HALVES: Range<u16> = 0xD800..0xDC00;
 const LOW_HALVES: Range<u16> = 0xDC00..0xE000;
 
 pub fn clean(bytes: &[u8]) -> String {
-    let mut json = String::from_utf8_lossy(bytes).trim_start_matches('\u{FEFF}').trim().to_owned();
+    let mut json = String::from_utf8_lossy(bytes)
+        .trim_start_matches('\u{FEFF}')
+        .trim()
+        .to_owned();
     replace_lone_surrogates(&mut json);
     json
 }
@@ -16,7 +19,9 @@ fn replace_lone_surrogates(json: &mut String) {
     let mut at = 0;
     while let Some(offset) = json.get(at..).and_then(|rest| rest.find('\\')) {
         at += offset;
-        let is_in = |halves: Range<u16>, at| escaped_unit(json, at).is_some_and(|unit| halves.contains(&unit));
+        let is_in = |halves: Range<u16>, at| {
+            escaped_unit(json, at).is_some_and(|unit| halves.contains(&unit))
+        };
         at += if is_in(HIGH_HALVES, at) && is_in(LOW_HALVES, at + 6) {
             12
         } else if is_in(HIGH_HALVES, at) || is_in(LOW_HALVES, at) {

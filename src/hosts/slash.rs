@@ -3,11 +3,16 @@
 use anyhow::{Result, anyhow, bail};
 use clap::{CommandFactory, Parser};
 
-use crate::settings::Options;
+use crate::config::Options;
 
 /// Each opening quote, with the quotes that may close it.
-const QUOTES: &[(char, &[char])] =
-    &[('"', &['"', '”']), ('\'', &['\'', '’']), ('“', &['”', '"']), ('‘', &['’', '\'']), ('„', &['“', '”'])];
+const QUOTES: &[(char, &[char])] = &[
+    ('"', &['"', '”']),
+    ('\'', &['\'', '’']),
+    ('“', &['”', '"']),
+    ('‘', &['’', '\'']),
+    ('„', &['“', '”']),
+];
 /// Options after the task are looked for in this many bytes at its end.
 const TAIL: usize = 8 << 10;
 
@@ -26,13 +31,19 @@ impl<'a> Command<'a> {
     /// The command that a message starts with: `/ralph …`, `/ralph:cancel`, `$ralph cancel`, `/prompts:ralph …`.
     pub fn parse(message: &'a str) -> Option<Self> {
         let (name, arguments) = split_word(message.trim());
-        let name = name.strip_prefix("/prompts:").or_else(|| name.strip_prefix(['/', '$']))?;
+        let name = name
+            .strip_prefix("/prompts:")
+            .or_else(|| name.strip_prefix(['/', '$']))?;
         match name.strip_prefix("ralph")? {
             "" | ":ralph" => {
                 let (verb, rest) = split_word(arguments);
                 let is_id = rest.len() <= 8 && rest.chars().all(|c| c.is_ascii_hexdigit());
                 let is_verb = rest.is_empty() || (verb == "resume" && is_id);
-                Some(Self::named(verb, rest).filter(|_| is_verb).unwrap_or(Self::Start(arguments)))
+                Some(
+                    Self::named(verb, rest)
+                        .filter(|_| is_verb)
+                        .unwrap_or(Self::Start(arguments)),
+                )
             }
             suffix => Self::named(suffix.strip_prefix(':')?, arguments),
         }
@@ -55,7 +66,8 @@ impl<'a> Command<'a> {
 }
 
 fn split_word(text: &str) -> (&str, &str) {
-    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+    text.split_once(char::is_whitespace)
+        .map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }
 
 /// The arguments of [`Command::Start`].
@@ -82,31 +94,60 @@ impl<'a> Start<'a> {
             Some((task, trailing)) => (task, trailing, None),
             None => {
                 let (task, trailing) = reader.bare_task(rest);
-                (task, trailing, task.split_whitespace().find(|word| reader.known(word).is_some()))
+                (
+                    task,
+                    trailing,
+                    task.split_whitespace()
+                        .find(|word| reader.known(word).is_some()),
+                )
             }
         };
         if let Some(verb) = mistyped_verb(arguments.trim()) {
             bail!("did you mean `{verb}`? To make that one word the task, put it in quotes");
         }
         let (more, unknown) = reader.options(trailing);
-        words.extend(more.into_iter().chain(unknown.split_whitespace().map(str::to_owned)));
-        let options = Line::try_parse_from(words).map_err(|error| anyhow!(summary(&error)))?.options;
-        Ok(Self { task, options, stray_option })
+        words.extend(
+            more.into_iter()
+                .chain(unknown.split_whitespace().map(str::to_owned)),
+        );
+        let options = Line::try_parse_from(words)
+            .map_err(|error| anyhow!(summary(&error)))?
+            .options;
+        Ok(Self {
+            task,
+            options,
+            stray_option,
+        })
     }
 }
 
 /// `$ralph cancle` must not start a loop.
 fn mistyped_verb(word: &str) -> Option<&'static str> {
-    let is_close = |verb: &&str| word.len() <= 8 && strsim::damerau_levenshtein(verb, &word.to_lowercase()) == 1;
-    ["cancel", "status", "resume", "help", "stop"].into_iter().find(is_close)
+    let is_close = |verb: &&str| {
+        word.len() <= 8 && strsim::damerau_levenshtein(verb, &word.to_lowercase()) == 1
+    };
+    ["cancel", "status", "resume", "help", "stop"]
+        .into_iter()
+        .find(is_close)
 }
 
 /// Clap's message, without the usage of a program that the user did not run.
 fn summary(error: &clap::Error) -> String {
     let message = error.render().to_string();
-    let lines = message.lines().map(str::trim).take_while(|line| !line.starts_with("Usage:"));
-    let lines = lines.filter(|line| !line.is_empty() && !line.starts_with("For more") && !line.contains("'-- -"));
-    lines.map(|line| line.trim_start_matches("error: ").trim_start_matches("tip: ")).collect::<Vec<_>>().join("; ")
+    let lines = message
+        .lines()
+        .map(str::trim)
+        .take_while(|line| !line.starts_with("Usage:"));
+    let lines = lines.filter(|line| {
+        !line.is_empty() && !line.starts_with("For more") && !line.contains("'-- -")
+    });
+    lines
+        .map(|line| {
+            line.trim_start_matches("error: ")
+                .trim_start_matches("tip: ")
+        })
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 /// Tells options from the task, by clap's own list of them.
@@ -135,7 +176,9 @@ impl Reader {
             if value.is_none() && takes_value && !name.contains('-') && self.known(word).is_some() {
                 break;
             }
-            words.push(value.map_or(format!("--{name}"), |(value, _)| format!("--{name}={value}")));
+            words.push(value.map_or(format!("--{name}"), |(value, _)| {
+                format!("--{name}={value}")
+            }));
             text = value.map_or(after_word, |(_, rest)| rest);
         }
         (words, text)
@@ -167,25 +210,40 @@ impl Reader {
     fn bare_task<'a>(&self, text: &'a str) -> (&'a str, &'a str) {
         let is_lone_option = text.starts_with("--") && !text.contains(char::is_whitespace);
         let mut starts = text.match_indices(DASHES).map(|(at, _)| at);
-        let start = starts.find(|&at| text[..at].ends_with(char::is_whitespace) && self.is_all_options(&text[at..]));
-        let (task, options) = text.split_at(if is_lone_option { 0 } else { start.unwrap_or(text.len()) });
+        let start = starts.find(|&at| {
+            text[..at].ends_with(char::is_whitespace) && self.is_all_options(&text[at..])
+        });
+        let (task, options) = text.split_at(if is_lone_option {
+            0
+        } else {
+            start.unwrap_or(text.len())
+        });
         (task.trim_end(), options)
     }
 
     fn known(&self, word: &str) -> Option<&clap::Arg> {
         let name = option_name(word)?;
-        self.0.get_arguments().find(|option| option.get_long() == Some(name))
+        self.0
+            .get_arguments()
+            .find(|option| option.get_long() == Some(name))
     }
 
     /// Short names such as `ci` are a typo away from too many other programs' flags, so only long ones count.
     fn is_typo(&self, name: &str) -> bool {
         let letters = |name: &str| name.replace(['-', '_'], "").to_lowercase();
         let typed = letters(name);
-        let mut long_names = self.0.get_arguments().filter_map(clap::Arg::get_long).map(letters);
+        let mut long_names = self
+            .0
+            .get_arguments()
+            .filter_map(clap::Arg::get_long)
+            .map(letters);
         typed == "max"
             || long_names.any(|known| {
-                let is_part = typed.len() >= 7 && (known.starts_with(&typed) || known.ends_with(&typed));
-                is_part || (known.len() >= 7 && strsim::damerau_levenshtein(&known, &typed) <= known.len() / 5)
+                let is_part =
+                    typed.len() >= 7 && (known.starts_with(&typed) || known.ends_with(&typed));
+                is_part
+                    || (known.len() >= 7
+                        && strsim::damerau_levenshtein(&known, &typed) <= known.len() / 5)
             })
     }
 }
@@ -194,7 +252,11 @@ impl Reader {
 const DASHES: [char; 3] = ['-', '–', '—'];
 
 fn option_name(word: &str) -> Option<&str> {
-    let name = word.strip_prefix(DASHES)?.trim_start_matches('-').split('=').next()?;
+    let name = word
+        .strip_prefix(DASHES)?
+        .trim_start_matches('-')
+        .split('=')
+        .next()?;
     let is_short_flag = !word.starts_with("--") && name.len() < 7;
     (!name.is_empty() && name.len() < 40 && !is_short_flag).then_some(name)
 }
@@ -204,18 +266,28 @@ fn take_value(text: &str) -> (&str, &str) {
     let quoted = open_quote(text).and_then(|(inside, closers)| {
         let mut splits = closing_quotes(inside, closers);
         let is_balanced = |value: &str| value.matches('"').count().is_multiple_of(2);
-        splits.find(|(value, _)| is_balanced(value)).or_else(|| closing_quotes(inside, closers).next())
+        splits
+            .find(|(value, _)| is_balanced(value))
+            .or_else(|| closing_quotes(inside, closers).next())
     });
     quoted.unwrap_or_else(|| split_word(text))
 }
 
 fn open_quote(text: &str) -> Option<(&str, &'static [char])> {
-    QUOTES.iter().find_map(|&(opener, closers)| Some((text.strip_prefix(opener)?, closers)))
+    QUOTES
+        .iter()
+        .find_map(|&(opener, closers)| Some((text.strip_prefix(opener)?, closers)))
 }
 
 /// The text before and after each quote that ends a word.
-fn closing_quotes<'a>(text: &'a str, closers: &'static [char]) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let splits = text.match_indices(closers).map(|(at, quote)| (&text[..at], &text[at + quote.len()..]));
-    let splits = splits.filter(|(_, rest)| rest.is_empty() || rest.starts_with(char::is_whitespace));
+fn closing_quotes<'a>(
+    text: &'a str,
+    closers: &'static [char],
+) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let splits = text
+        .match_indices(closers)
+        .map(|(at, quote)| (&text[..at], &text[at + quote.len()..]));
+    let splits =
+        splits.filter(|(_, rest)| rest.is_empty() || rest.starts_with(char::is_whitespace));
     splits.map(|(inside, rest)| (inside, rest.trim_start()))
 }

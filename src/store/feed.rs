@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::Record;
 use super::record::EVENTS;
-use crate::state::{Entry, Event};
+use crate::store::model::{Entry, Event};
 
 /// Yields the events that have been written so far, and later those that have been written since.
 pub struct EventFeed {
@@ -20,9 +20,17 @@ impl Record {
     pub fn feed(&self) -> Result<EventFeed> {
         let path = self.folder().join(EVENTS);
         let log = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let mut feed = EventFeed { log: BufReader::new(log), line: Vec::new() };
-        let resumes = self.events().enumerate().filter(|(_, entry)| matches!(entry.event, Event::Resumed { .. }));
-        feed.by_ref().take(resumes.last().map_or(0, |(place, _)| place)).for_each(drop);
+        let mut feed = EventFeed {
+            log: BufReader::new(log),
+            line: Vec::new(),
+        };
+        let resumes = self
+            .events()
+            .enumerate()
+            .filter(|(_, entry)| matches!(entry.event, Event::Resumed { .. }));
+        feed.by_ref()
+            .take(resumes.last().map_or(0, |(place, _)| place))
+            .for_each(drop);
         Ok(feed)
     }
 

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Record;
-use crate::state::{Entry, Event};
-use crate::{files, secrets, text};
+use crate::store::model::{Entry, Event};
+use crate::sys::{files, secrets, text};
 
 const INBOX: &str = "inbox.json";
-const MOST_NOTES: usize = 10;
+const MAX_NOTES: usize = 10;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,12 +37,16 @@ impl Record {
         let note = text::clip(&secrets::redact(note.trim()), Inbox::NOTE_LIMIT).into_owned();
         self.send(Event::Steered { note: note.clone() }, |inbox| {
             inbox.steering.push(note);
-            inbox.steering.drain(..inbox.steering.len().saturating_sub(MOST_NOTES));
+            inbox
+                .steering
+                .drain(..inbox.steering.len().saturating_sub(MAX_NOTES));
         })
     }
 
     pub fn approve(&self) -> Result<()> {
-        self.send(Event::Approved, |inbox| inbox.approved = Some(self.revision))
+        self.send(Event::Approved, |inbox| {
+            inbox.approved = Some(self.revision)
+        })
     }
 
     fn send(&self, event: Event, change: impl FnOnce(&mut Inbox)) -> Result<()> {
@@ -50,6 +54,9 @@ impl Record {
         let mut inbox = self.inbox();
         change(&mut inbox);
         files::replace(&self.folder().join(INBOX), &serde_json::to_vec(&inbox)?)?;
-        self.append(&[Entry { at: Timestamp::now(), event }])
+        self.append(&[Entry {
+            at: Timestamp::now(),
+            event,
+        }])
     }
 }

@@ -1,6 +1,7 @@
 //! One loop's folder: its state, its event log and each iteration's output.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs;
+use std::fs::{File, OpenOptions};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
@@ -11,8 +12,10 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::state::{Agent, Ending, Entry, Event, FORMAT, Loop, Outcome, Seat, Settings, State};
-use crate::{files, paths};
+use crate::store::model::{
+    AgentChoice, Driver, Ending, Entry, Event, FORMAT, Loop, Outcome, Phase, Settings,
+};
+use crate::sys::{files, paths};
 
 const STATE: &str = "state.json";
 const DAMAGED: &str = "state.damaged.json";
@@ -59,10 +62,15 @@ struct Header {
 
 impl Record {
     pub fn create(state: Loop) -> Result<Self> {
-        let folder = super::project_folder(&paths::writable_state_folder()?, state.home()).join(&state.id);
-        paths::create_private(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let folder =
+            super::project_folder(&paths::writable_state_folder()?, state.home()).join(&state.id);
+        paths::create_private(&folder)
+            .with_context(|| format!("cannot make {}", folder.display()))?;
         let mut record = Self::holding(folder, state);
-        record.log(Event::Started { seat: record.seat.clone(), task: record.task.clone() });
+        record.log(Event::Started {
+            seat: record.seat.clone(),
+            task: record.task.clone(),
+        });
         let _lock = record.lock()?;
         record.write()?;
         Ok(record)
@@ -76,7 +84,12 @@ impl Record {
     pub(super) fn open(folder: PathBuf) -> Result<Self> {
         let path = folder.join(STATE);
         let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let newer = || format!("{} was written by a newer ralph; upgrade ralph to open it", path.display());
+        let newer = || {
+            format!(
+                "{} was written by a newer ralph; upgrade ralph to open it",
+                path.display()
+            )
+        };
         if serde_json::from_slice(&bytes).is_ok_and(|header: Header| header.format > FORMAT) {
             bail!(newer());
         }
@@ -89,12 +102,22 @@ impl Record {
 
     /// Sets a damaged state file aside, and ends the loop with what its event log still tells.
     fn salvage(folder: PathBuf, damage: &serde_json::Error) -> Result<Self> {
-        let unknown = Seat::Terminal(Agent::default());
-        let mut record = Self::holding(folder, Loop::new(unknown, PathBuf::new(), String::new(), Settings::default()));
-        record.id = record.folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let unknown = Driver::Terminal(AgentChoice::default());
+        let mut record = Self::holding(
+            folder,
+            Loop::new(unknown, PathBuf::new(), String::new(), Settings::default()),
+        );
+        record.id = record
+            .folder
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         for Entry { at, event } in record.events() {
             match event {
-                Event::Started { seat, task } => (record.seat, record.task, record.started) = (seat, task, at),
+                Event::Started { seat, task } => {
+                    (record.seat, record.task, record.started) = (seat, task, at)
+                }
                 Event::TurnStarted { iteration, cap, .. } => {
                     (record.iteration, record.settings.max_iterations) = (iteration, cap);
                 }
@@ -103,8 +126,12 @@ impl Record {
         }
         let _lock = record.lock()?;
         let kept = record.folder.join(DAMAGED);
-        fs::copy(record.folder.join(STATE), &kept).with_context(|| format!("cannot write {}", kept.display()))?;
-        let reason = format!("its state file was damaged ({damage}), and is set aside as {}", kept.display());
+        fs::copy(record.folder.join(STATE), &kept)
+            .with_context(|| format!("cannot write {}", kept.display()))?;
+        let reason = format!(
+            "its state file was damaged ({damage}), and is set aside as {}",
+            kept.display()
+        );
         record.set_ending(Outcome::Failed.because(reason));
         record.write()?;
         Ok(record)
@@ -116,7 +143,12 @@ impl Record {
     }
 
     fn holding(folder: PathBuf, state: Loop) -> Self {
-        Self { folder, state, unsaved: Vec::new(), listener: None }
+        Self {
+            folder,
+            state,
+            unsaved: Vec::new(),
+            listener: None,
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -134,14 +166,24 @@ impl Record {
     }
 
     pub fn log(&mut self, event: Event) {
-        self.unsaved.push(Entry { at: Timestamp::now(), event });
+        self.unsaved.push(Entry {
+            at: Timestamp::now(),
+            event,
+        });
     }
 
     pub fn set_ending(&mut self, ending: Ending) {
         // A loop whose driver died ended at its last sign of life, however much later that is found out.
-        let at = if self.abandonment().is_some() { self.updated } else { Timestamp::now() };
-        self.unsaved.push(Entry { at, event: Event::Ended(ending.clone()) });
-        self.state.state = State::Ended(ending);
+        let at = if self.abandonment().is_some() {
+            self.updated
+        } else {
+            Timestamp::now()
+        };
+        self.unsaved.push(Entry {
+            at,
+            event: Event::Ended(ending.clone()),
+        });
+        self.state.state = Phase::Ended(ending);
     }
 
     /// Fails with [`Superseded`] if another process has saved since this one read the loop.
@@ -192,24 +234,40 @@ impl Record {
     pub fn is_superseded(&self) -> bool {
         // This is asked many times a second, so a file that starts as ralph writes it is read no further.
         let path = self.folder.join(STATE);
-        let own = format!(r#"{{"format":{},"revision":{},"#, self.format, self.revision);
+        let own = format!(
+            r#"{{"format":{},"revision":{},"#,
+            self.format, self.revision
+        );
         let mut start = vec![0; own.len()];
-        if File::open(&path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == own.as_bytes() {
+        if File::open(&path)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok()
+            && start == own.as_bytes()
+        {
             return false;
         }
-        let stored = fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let stored = fs::read(path)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         stored.is_none_or(|header: Header| header.revision != self.revision)
     }
 
     /// The event log, less any line that a crash cut short.
     pub fn events(&self) -> impl Iterator<Item = Entry> + use<> {
-        let lines = File::open(self.folder.join(EVENTS)).into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
-        lines.map_while(Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
+        let lines = File::open(self.folder.join(EVENTS))
+            .into_iter()
+            .flat_map(|file| BufReader::new(file).split(b'\n'));
+        lines
+            .map_while(Result::ok)
+            .filter_map(|line| serde_json::from_slice(&line).ok())
     }
 
     /// The event log, with the ending that a driver which died could not record.
     pub fn events_as_seen(&self) -> impl Iterator<Item = Entry> + use<> {
-        self.events().chain(self.abandonment().map(|ending| Entry { at: self.updated, event: Event::Ended(ending) }))
+        self.events().chain(self.abandonment().map(|ending| Entry {
+            at: self.updated,
+            event: Event::Ended(ending),
+        }))
     }
 
     /// A file of its own, because replacing the state file would void a lock on that.
@@ -229,8 +287,16 @@ impl Record {
         files::replace(&self.folder.join(STATE), &serde_json::to_vec(&self.state)?)?;
         let mut entries = std::mem::take(&mut self.unsaved);
         self.append(&entries)?;
-        let warnings = OUTLET.get().into_iter().flat_map(|outlet| outlet(self, &entries));
-        let warnings: Vec<_> = warnings.map(|event| Entry { at: self.updated, event }).collect();
+        let warnings = OUTLET
+            .get()
+            .into_iter()
+            .flat_map(|outlet| outlet(self, &entries));
+        let warnings: Vec<_> = warnings
+            .map(|event| Entry {
+                at: self.updated,
+                event,
+            })
+            .collect();
         if !warnings.is_empty() {
             self.append(&warnings)?;
             entries.extend(warnings);
@@ -244,13 +310,21 @@ impl Record {
     pub(super) fn append(&self, entries: &[Entry]) -> Result<()> {
         let path = self.folder.join(EVENTS);
         let append = || -> Result<()> {
-            let mut file = OpenOptions::new().create(true).read(true).append(true).open(&path)?;
+            let mut file = OpenOptions::new()
+                .create(true)
+                .read(true)
+                .append(true)
+                .open(&path)?;
             let mut last = [b'\n'];
             if file.seek(SeekFrom::End(-1)).is_ok() {
                 file.read_exact(&mut last)?;
             }
             // A line that a crash cut short must not swallow the next one.
-            let mut lines = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
+            let mut lines = if last == [b'\n'] {
+                Vec::new()
+            } else {
+                vec![b'\n']
+            };
             for entry in entries {
                 serde_json::to_writer(&mut lines, entry)?;
                 lines.push(b'\n');

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Record;
-use crate::state::{Host, Seat};
-use crate::{files, paths, text};
+use crate::store::model::{Driver, Host};
+use crate::sys::{files, paths, text};
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -17,21 +17,30 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn seat(&self) -> Seat {
-        Seat::Conversation { host: self.host.clone(), session: self.id.clone() }
+    pub fn seat(&self) -> Driver {
+        Driver::Conversation {
+            host: self.host.clone(),
+            session: self.id.clone(),
+        }
     }
 
     /// The loop that this conversation last ran, unless it has been released. One that does not open is released.
     pub fn record(&self) -> Result<Option<Record>> {
         for state_folder in paths::state_folders() {
             let pointer = self.pointer(&state_folder);
-            let Ok(target) = fs::read(&pointer) else { continue };
+            let Ok(target) = fs::read(&pointer) else {
+                continue;
+            };
             let opened = Record::open(state_folder.join(&*String::from_utf8_lossy(&target)));
             return match opened {
-                Ok(record) if record.seat == self.seat() || record.was_damaged() => Ok(Some(record)),
+                Ok(record) if record.seat == self.seat() || record.was_damaged() => {
+                    Ok(Some(record))
+                }
                 // The loop was resumed somewhere else.
                 Ok(_) => self.release().map(|()| None),
-                Err(error) => self.release().and(Err(error.context("this conversation's loop is damaged or gone"))),
+                Err(error) => self.release().and(Err(
+                    error.context("this conversation's loop is damaged or gone")
+                )),
             };
         }
         Ok(None)
@@ -39,17 +48,29 @@ impl Session {
 
     pub fn bind(&self, record: &Record) -> Result<()> {
         self.release()?;
-        let state_folder = record.folder().ancestors().nth(3).context("the loop is outside the state folder")?;
+        let state_folder = record
+            .folder()
+            .ancestors()
+            .nth(3)
+            .context("the loop is outside the state folder")?;
         paths::create_private(&state_folder.join("sessions"))?;
         let target = record.folder().strip_prefix(state_folder)?;
-        files::replace(&self.pointer(state_folder), target.to_string_lossy().as_bytes())
+        files::replace(
+            &self.pointer(state_folder),
+            target.to_string_lossy().as_bytes(),
+        )
     }
 
     pub fn release(&self) -> Result<()> {
-        for pointer in paths::state_folders().iter().map(|folder| self.pointer(folder)).filter(|path| path.exists()) {
+        for pointer in paths::state_folders()
+            .iter()
+            .map(|folder| self.pointer(folder))
+            .filter(|path| path.exists())
+        {
             match fs::remove_file(&pointer) {
                 Err(error) if error.kind() != ErrorKind::NotFound => {
-                    return Err(error).with_context(|| format!("cannot remove {}", pointer.display()));
+                    return Err(error)
+                        .with_context(|| format!("cannot remove {}", pointer.display()));
                 }
                 _ => {}
             }
@@ -59,6 +80,10 @@ impl Session {
 
     /// The id is hashed because it comes from outside, and must not choose a path.
     fn pointer(&self, state_folder: &Path) -> PathBuf {
-        state_folder.join("sessions").join(format!("{}-{}", self.host.name, text::fingerprint(&self.id)))
+        state_folder.join("sessions").join(format!(
+            "{}-{}",
+            self.host.name,
+            text::fingerprint(&self.id)
+        ))
     }
 }

@@ -14,13 +14,19 @@ pub struct Checkbox<'a> {
 
 pub fn parse(line: &str) -> Option<Checkbox<'_>> {
     let content = line.trim_start();
-    let after_bullet = content.strip_prefix(['-', '*', '+', '•', '–', '—']).or_else(|| {
-        let after_digits = content.trim_start_matches(|c: char| c.is_ascii_digit());
-        after_digits.strip_prefix(['.', ')']).filter(|_| after_digits.len() < content.len())
-    });
+    let after_bullet = content
+        .strip_prefix(['-', '*', '+', '•', '–', '—'])
+        .or_else(|| {
+            let after_digits = content.trim_start_matches(|c: char| c.is_ascii_digit());
+            after_digits
+                .strip_prefix(['.', ')'])
+                .filter(|_| after_digits.len() < content.len())
+        });
     let opened = after_bullet.unwrap_or(content).trim_start();
     // Some editors escape the brackets when they save.
-    let opened = opened.strip_prefix('[').or_else(|| opened.strip_prefix("\\["))?;
+    let opened = opened
+        .strip_prefix('[')
+        .or_else(|| opened.strip_prefix("\\["))?;
     let (inside, rest) = opened.split_once(']')?;
     let inside = inside.strip_suffix('\\').unwrap_or(inside);
     let done = match inside.trim() {
@@ -28,7 +34,8 @@ pub fn parse(line: &str) -> Option<Checkbox<'_>> {
         "" | "-" | "~" | "/" | ">" | "!" | "?" => false,
         _ => return None,
     };
-    let is_link = rest.starts_with(['(', ':']) || rest.starts_with('[') && !inside.trim().is_empty();
+    let is_link =
+        rest.starts_with(['(', ':']) || rest.starts_with('[') && !inside.trim().is_empty();
     let after_star = rest.strip_prefix('*').or_else(|| rest.strip_prefix("\\*"));
     let after_star = after_star.filter(|rest| rest.starts_with(char::is_whitespace));
     let start = line.len() - opened.len();
@@ -51,17 +58,26 @@ impl<'a> Checkbox<'a> {
     pub fn number(&self) -> Option<(&'a str, &'a str)> {
         let (word, rest) = self.first_word()?;
         let number = word.trim_end_matches(['.', '\\']);
-        let is_part = |part: &str| (1..=5).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
-        (word.contains('.') && number.len() < 20 && number.split('.').all(is_part)).then_some((number, rest))
+        let is_part = |part: &str| {
+            (1..=5).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        (word.contains('.') && number.len() < 20 && number.split('.').all(is_part))
+            .then_some((number, rest))
     }
 
     fn first_word(&self) -> Option<(&'a str, &'a str)> {
         let (word, rest) = self.text.split_once(char::is_whitespace)?;
-        Some((word.trim_matches(['*', '~', '`', '[', ']', ':']), rest.trim_start()))
+        Some((
+            word.trim_matches(['*', '~', '`', '[', ']', ':']),
+            rest.trim_start(),
+        ))
     }
 }
 
 pub fn is_spec_id(word: &str) -> bool {
-    let digits = word.strip_prefix('T').unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_lowercase());
+    let digits = word
+        .strip_prefix('T')
+        .unwrap_or_default()
+        .trim_end_matches(|c: char| c.is_ascii_lowercase());
     digits.len() >= 3 && digits.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -13,12 +13,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-
-use crate::{files, text};
 use source::{Marker, Source};
 
-const MOST_BYTES: u64 = 8 << 20;
-const MOST_TASKS: usize = 20_000;
+use crate::sys::{files, text};
+
+const MAX_BYTES: u64 = 8 << 20;
+const MAX_TASKS: usize = 20_000;
 
 /// Where other tools keep their lists, best first. A `*` stands for any folder.
 const USUAL_PLACES: &str = "prd.json scripts/ralph/prd.json tasks.json tasks.yaml tasks.yml .ralph/fix_plan.md \
@@ -84,11 +84,21 @@ impl TaskList {
         let mut list = Self::default();
         for source in sources {
             source.add_tasks(&mut list)?;
-            ensure!(list.tasks.len() <= MOST_TASKS, "{} has more than {MOST_TASKS} tasks; split it", path.display());
+            ensure!(
+                list.tasks.len() <= MAX_TASKS,
+                "{} has more than {MAX_TASKS} tasks; split it",
+                path.display()
+            );
         }
         if list.tasks.is_empty() {
-            let form = match path.extension().map(|end| end.to_string_lossy().to_lowercase()).as_deref() {
-                Some("json") => r#"in a list, as `{"tasks": [{"title": "Do this", "completed": false}]}`"#,
+            let form = match path
+                .extension()
+                .map(|end| end.to_string_lossy().to_lowercase())
+                .as_deref()
+            {
+                Some("json") => {
+                    r#"in a list, as `{"tasks": [{"title": "Do this", "completed": false}]}`"#
+                }
                 Some("yaml" | "yml") => "under `tasks:`, as `- title: Do this`",
                 _ => "on a line of its own, as `- [ ] Do this`",
             };
@@ -115,13 +125,19 @@ impl TaskList {
 
     /// The open tasks that this one names as its dependencies.
     pub fn awaited_by<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
-        task.needs.iter().map(|&need| &self.tasks[need]).filter(|need| need.is_due())
+        task.needs
+            .iter()
+            .map(|&need| &self.tasks[need])
+            .filter(|need| need.is_due())
     }
 
     /// How many of the tasks that are not optional are done, and how many there are.
     pub fn progress(&self) -> (usize, usize) {
         let required = || self.tasks.iter().filter(|task| !task.optional);
-        (required().filter(|task| task.done).count(), required().count())
+        (
+            required().filter(|task| task.done).count(),
+            required().count(),
+        )
     }
 
     /// The branch that the list asks to be worked on.
@@ -134,29 +150,54 @@ impl TaskList {
         let mut sources = Source::read_all(path)?;
         let mut list = Self::parse(path, &sources)?;
         let place = list.tasks.iter().position(|task| task.key == key);
-        let place = place.with_context(|| format!("{} no longer has the task `{key}`", path.display()))?;
+        let place =
+            place.with_context(|| format!("{} no longer has the task `{key}`", path.display()))?;
         let changes = std::mem::replace(&mut list.tasks[place].done, done) != done;
         let task = &list.tasks[place];
         let mut edits = list.stale_groups(task);
         edits.extend(changes.then_some((&task.marker, done)));
-        let Some(file) = sources.iter().position(|source| source.path == task.file).filter(|_| !edits.is_empty())
+        let Some(file) = sources
+            .iter()
+            .position(|source| source.path == task.file)
+            .filter(|_| !edits.is_empty())
         else {
             return Ok(());
         };
         sources[file].mark(edits);
 
-        let states = |list: &Self| list.tasks.iter().map(|task| (task.key.clone(), task.done)).collect::<Vec<_>>();
-        let is_sound = Self::parse(path, &sources).is_ok_and(|after| states(&after) == states(&list));
-        ensure!(is_sound, sources[file].error(task.line, "cannot mark this task; give it its own `completed: false`"));
+        let states = |list: &Self| {
+            list.tasks
+                .iter()
+                .map(|task| (task.key.clone(), task.done))
+                .collect::<Vec<_>>()
+        };
+        let is_sound =
+            Self::parse(path, &sources).is_ok_and(|after| states(&after) == states(&list));
+        ensure!(
+            is_sound,
+            sources[file].error(
+                task.line,
+                "cannot mark this task; give it its own `completed: false`"
+            )
+        );
         files::replace(&task.file, &sources[file].bytes())
     }
 
     /// The groups above a task whose boxes do not say whether their tasks are done.
     fn stale_groups(&self, task: &Task) -> Vec<(&Marker, bool)> {
-        let above = |task: &Task| std::iter::successors(task.group, |&group| self.groups[group].parent);
-        let open: HashSet<_> = self.tasks.iter().filter(|task| task.is_due()).flat_map(above).collect();
+        let above =
+            |task: &Task| std::iter::successors(task.group, |&group| self.groups[group].parent);
+        let open: HashSet<_> = self
+            .tasks
+            .iter()
+            .filter(|task| task.is_due())
+            .flat_map(above)
+            .collect();
         let groups = above(task).map(|group| (&self.groups[group], !open.contains(&group)));
-        groups.filter(|(group, done)| group.done != *done).map(|(group, done)| (&group.marker, done)).collect()
+        groups
+            .filter(|(group, done)| group.done != *done)
+            .map(|(group, done)| (&group.marker, done))
+            .collect()
     }
 
     fn make_keys_unique(&mut self) {
@@ -176,18 +217,29 @@ impl TaskList {
 
 /// The key of a task without an id. Agents strike out and decorate what they finish, so that is left aside.
 fn key_of(title: &str) -> String {
-    let plain = title.replace(['*', '~', '`', '✅', '✓', '✔', '\u{FE0F}'], "").to_lowercase();
+    let plain = title
+        .replace(['*', '~', '`', '✅', '✓', '✔', '\u{FE0F}'], "")
+        .to_lowercase();
     let key = plain.split_whitespace().collect::<Vec<_>>().join(" ");
-    if key.len() <= 200 { key } else { format!("{} {}", text::clip(&key, 60), text::fingerprint(&key)) }
+    if key.len() <= 200 {
+        key
+    } else {
+        format!("{} {}", text::clip(&key, 60), text::fingerprint(&key))
+    }
 }
 
 /// The project's task list, where none is named.
 pub fn find(project: &Path) -> Result<PathBuf> {
     let mut refusal = None;
     for place in USUAL_PLACES.split(' ') {
-        let found = place.split('/').fold(vec![project.to_owned()], |folders, name| {
-            folders.iter().flat_map(|folder| entries(folder, |entry| name == "*" || entry == name)).collect()
-        });
+        let found = place
+            .split('/')
+            .fold(vec![project.to_owned()], |folders, name| {
+                folders
+                    .iter()
+                    .flat_map(|folder| entries(folder, |entry| name == "*" || entry == name))
+                    .collect()
+            });
         match &found[..] {
             [] => {}
             // These names are also given to prose.
@@ -197,12 +249,20 @@ pub fn find(project: &Path) -> Result<PathBuf> {
             },
             [file] => return Ok(file.clone()),
             several => {
-                let names = several.iter().map(|file| file.strip_prefix(project).unwrap_or(file).to_string_lossy());
-                bail!("there are several task lists; name one of {}", names.collect::<Vec<_>>().join(", "))
+                let names = several
+                    .iter()
+                    .map(|file| file.strip_prefix(project).unwrap_or(file).to_string_lossy());
+                bail!(
+                    "there are several task lists; name one of {}",
+                    names.collect::<Vec<_>>().join(", ")
+                )
             }
         }
     }
-    refusal.map_or_else(|| bail!("found no task list, such as prd.json, tasks.json or tasks.md; name the file"), Err)
+    refusal.map_or_else(
+        || bail!("found no task list, such as prd.json, tasks.json or tasks.md; name the file"),
+        Err,
+    )
 }
 
 /// What a folder holds, in order, chosen by name in lower case.

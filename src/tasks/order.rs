@@ -9,8 +9,12 @@ use super::Task;
 pub fn next<'a>(tasks: &'a [Task], skip: &HashSet<&str>) -> Option<&'a Task> {
     let due = || tasks.iter().filter(|task| task.is_due());
     let stage = due().map(|task| task.stage).min()?;
-    let is_ready = |task: &&Task| task.stage == stage && !task.needs.iter().any(|&need| tasks[need].is_due());
-    due().filter(is_ready).filter(|task| !skip.contains(&*task.key)).min_by(|a, b| a.priority.total_cmp(&b.priority))
+    let is_ready =
+        |task: &&Task| task.stage == stage && !task.needs.iter().any(|&need| tasks[need].is_due());
+    due()
+        .filter(is_ready)
+        .filter(|task| !skip.contains(&*task.key))
+        .min_by(|a, b| a.priority.total_cmp(&b.priority))
 }
 
 /// A depth-first search with its own stack, since a chain of dependencies can be as long as the list.
@@ -26,21 +30,31 @@ pub fn refuse_cycles(tasks: &[Task]) -> Result<()> {
         let mut path = vec![(start, tasks[start].needs.iter())];
         while let Some((place, needs)) = path.last_mut() {
             visits[*place] = Visit::OnPath;
-            match needs.find(|&&need| visits[need] != Visit::Finished).copied() {
+            match needs
+                .find(|&&need| visits[need] != Visit::Finished)
+                .copied()
+            {
                 None => {
                     visits[*place] = Visit::Finished;
                     path.pop();
                 }
-                Some(need) if visits[need] == Visit::Not => path.push((need, tasks[need].needs.iter())),
+                Some(need) if visits[need] == Visit::Not => {
+                    path.push((need, tasks[need].needs.iter()))
+                }
                 Some(need) => {
-                    let cycle = path.iter().map(|(place, _)| *place).skip_while(|&place| place != need).chain([need]);
-                    let name = |place: usize| tasks[place].id.as_deref().unwrap_or(&tasks[place].title);
+                    let cycle = path
+                        .iter()
+                        .map(|(place, _)| *place)
+                        .skip_while(|&place| place != need)
+                        .chain([need]);
+                    let name =
+                        |place: usize| tasks[place].id.as_deref().unwrap_or(&tasks[place].title);
                     let cycle = cycle.map(name).collect::<Vec<_>>().join(" -> ");
                     bail!(
                         "{}, line {}: the dependencies form a cycle ({}); remove one of them",
                         tasks[need].file.display(),
                         tasks[need].line,
-                        crate::text::clip(&cycle, 300)
+                        crate::sys::text::clip(&cycle, 300)
                     )
                 }
             }

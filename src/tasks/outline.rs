@@ -6,9 +6,10 @@ use std::rc::Rc;
 use anyhow::Result;
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag};
 
-use super::checkbox::{self, Checkbox};
+use super::checkbox;
+use super::checkbox::Checkbox;
 use super::source::Source;
-use crate::text;
+use crate::sys::text;
 
 #[derive(Default)]
 pub struct Outline<'a> {
@@ -55,7 +56,8 @@ impl<'a> Outline<'a> {
     pub fn of(source: &'a Source) -> Result<Self> {
         let mut outline = Self::default();
         let mut blocks = outline.find_blocks(source)?.into_iter().peekable();
-        let (mut headings, mut open, mut start, mut after_blank) = (Headings::default(), Vec::<usize>::new(), 0, false);
+        let (mut headings, mut open, mut start, mut after_blank) =
+            (Headings::default(), Vec::<usize>::new(), 0, false);
         for whole in source.text.split_inclusive('\n') {
             let line = whole.trim_end();
             let span = start..start + line.len();
@@ -66,7 +68,10 @@ impl<'a> Outline<'a> {
             }
             let first = span.end - line.trim_start().len();
             while blocks.next_if(|(block, _)| block.end <= first).is_some() {}
-            let block = blocks.peek().filter(|(block, _)| block.start <= first).map(|(_, block)| block);
+            let block = blocks
+                .peek()
+                .filter(|(block, _)| block.start <= first)
+                .map(|(_, block)| block);
             let checkbox = checkbox::parse(line).filter(|_| block.is_none());
             let indent = indent_of(line);
             if let Some(Block::Heading(path)) = block {
@@ -75,14 +80,31 @@ impl<'a> Outline<'a> {
             } else if checkbox.is_some() || after_blank && block.is_none() {
                 // One stray space does not nest an item.
                 let least = if checkbox.is_some() { 2 } else { 1 };
-                while open.pop_if(|item| outline.items[*item].indent + least > indent).is_some() {}
-            } else if after_blank && blocks.peek().is_some_and(|(block, _)| block.start >= span.start) {
-                while open.pop_if(|item| outline.items[*item].indent >= indent).is_some() {}
+                while open
+                    .pop_if(|item| outline.items[*item].indent + least > indent)
+                    .is_some()
+                {}
+            } else if after_blank
+                && blocks
+                    .peek()
+                    .is_some_and(|(block, _)| block.start >= span.start)
+            {
+                while open
+                    .pop_if(|item| outline.items[*item].indent >= indent)
+                    .is_some()
+                {}
             }
             if let Some(checkbox) = checkbox {
                 let (parent, headings) = (open.last().copied(), headings.clone());
                 open.push(outline.items.len());
-                outline.items.push(Item { checkbox, line: span.clone(), end: span.end, parent, headings, indent });
+                outline.items.push(Item {
+                    checkbox,
+                    line: span.clone(),
+                    end: span.end,
+                    parent,
+                    headings,
+                    indent,
+                });
             }
             if let Some(&item) = open.last() {
                 outline.items[item].end = span.end;
@@ -90,7 +112,12 @@ impl<'a> Outline<'a> {
             after_blank = false;
         }
         for place in (0..outline.items.len()).rev() {
-            if let Item { parent: Some(parent), end, .. } = outline.items[place] {
+            if let Item {
+                parent: Some(parent),
+                end,
+                ..
+            } = outline.items[place]
+            {
                 outline.items[parent].end = outline.items[parent].end.max(end);
             }
         }
@@ -109,7 +136,11 @@ impl<'a> Outline<'a> {
                 // A rule right under a bare checkbox would make a heading of it.
                 Event::Start(Tag::Heading { level, .. }) if !has_checkbox(block) => {
                     while path.pop_if(|(outer, _)| *outer >= level).is_some() {}
-                    let title = block.lines().next().unwrap_or_default().trim_matches(['#', ' ', '\t']);
+                    let title = block
+                        .lines()
+                        .next()
+                        .unwrap_or_default()
+                        .trim_matches(['#', ' ', '\t']);
                     path.push((level, text::one_line(title, 200)));
                     headings = path.iter().map(|(_, title)| title.clone()).collect();
                     blocks.push((span, Block::Heading(headings.clone())));
@@ -117,17 +148,28 @@ impl<'a> Outline<'a> {
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
                     let start = block.find('\n').map_or(block.len(), |end| end + 1);
                     let end = block.trim_end().rfind('\n').map_or(start, |end| end + 1);
-                    let is_closed = block[end..].trim_start_matches([' ', '\t', '>']).starts_with(['`', '~']);
+                    let is_closed = block[end..]
+                        .trim_start_matches([' ', '\t', '>'])
+                        .starts_with(['`', '~']);
                     if !is_closed && has_checkbox(block) {
-                        return Err(source.error_at(span.start, "this code fence hides the tasks below it; close it"));
+                        return Err(source.error_at(
+                            span.start,
+                            "this code fence hides the tasks below it; close it",
+                        ));
                     }
                     let content = span.start + start..span.start + end.max(start);
-                    self.fences.push(Fence { content, headings: headings.clone() });
+                    self.fences.push(Fence {
+                        content,
+                        headings: headings.clone(),
+                    });
                     blocks.push((span, Block::Other));
                 }
                 Event::Start(Tag::HtmlBlock) if block.trim_start().starts_with("<!--") => {
                     if !block.contains("-->") && has_checkbox(block) {
-                        return Err(source.error_at(span.start, "this comment hides the tasks below it; close it"));
+                        return Err(source.error_at(
+                            span.start,
+                            "this comment hides the tasks below it; close it",
+                        ));
                     }
                     blocks.push((span, Block::Other));
                 }
@@ -140,5 +182,11 @@ impl<'a> Outline<'a> {
 
 fn indent_of(line: &str) -> usize {
     let margin = line.chars().take_while(|c| c.is_whitespace());
-    margin.fold(0, |column, c| if c == '\t' { column / 4 * 4 + 4 } else { column + 1 })
+    margin.fold(0, |column, c| {
+        if c == '\t' {
+            column / 4 * 4 + 4
+        } else {
+            column + 1
+        }
+    })
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::source::{Marker, Source};
 use super::tree::{Field, Node, Value, normal};
 use super::{Task, TaskList, key_of};
-use crate::text;
+use crate::sys::text;
 
 pub const LISTS: &[&str] = &["userstories", "tasks", "stories"];
 const TITLE: &[&str] = &["title", "name", "description"];
@@ -17,37 +17,63 @@ const NEEDS: &[&str] = &["dependson", "dependencies"];
 const BOOKKEEPING: &[&str] = &["id", "priority", "optional", "parallelgroup", "civerified"];
 
 /// Spellings of done and of open. A marker is changed to the other of its pair.
-const STATES: &[(&str, &str)] = &[("true", "false"), ("yes", "no"), ("on", "off"), ("y", "n"), ("1", "0")];
+const STATES: &[(&str, &str)] = &[
+    ("true", "false"),
+    ("yes", "no"),
+    ("on", "off"),
+    ("y", "n"),
+    ("1", "0"),
+];
 const DONE_STATUSES: &[&str] = &["done", "completed", "complete"];
 
 const USUAL_PRIORITY: f64 = 3.0;
 
 pub fn is_field(name: &str) -> bool {
-    [TITLE, DONE, NEEDS, BOOKKEEPING, &["category"]].iter().any(|names| names.contains(&name))
+    [TITLE, DONE, NEEDS, BOOKKEEPING, &["category"]]
+        .iter()
+        .any(|names| names.contains(&name))
 }
 
 /// Whether some JSON is meant as a task list.
 pub fn is_list(root: &Node) -> bool {
-    root.get(LISTS).unwrap_or(root).items().first().is_some_and(|record| record.field(DONE).is_some())
+    root.get(LISTS)
+        .unwrap_or(root)
+        .items()
+        .first()
+        .is_some_and(|record| record.field(DONE).is_some())
 }
 
 pub fn add(source: &Source, root: &Node, list: &mut TaskList) -> Result<()> {
     let records = root.get(LISTS).unwrap_or(root);
     if !matches!(records.value, Value::List(_) | Value::Null) {
-        return Err(
-            source.error_at(records.span.start, "found no tasks; expected a list under `userStories` or `tasks`")
-        );
+        return Err(source.error_at(
+            records.span.start,
+            "found no tasks; expected a list under `userStories` or `tasks`",
+        ));
     }
     let records = records.items();
     if records.is_empty() {
-        return Err(source.error_at(root.get(LISTS).unwrap_or(root).span.start, "the list has no tasks; add one"));
+        return Err(source.error_at(
+            root.get(LISTS).unwrap_or(root).span.start,
+            "the list has no tasks; add one",
+        ));
     }
     refuse_repeats(source, root)?;
-    let usual_marker = if root.get(&["tasks"]).is_some() { "completed" } else { "passes" };
-    let marker_name =
-        records.iter().find_map(|record| record.field(&DONE[..3])).map_or(usual_marker, |field| &field.name);
+    let usual_marker = if root.get(&["tasks"]).is_some() {
+        "completed"
+    } else {
+        "passes"
+    };
+    let marker_name = records
+        .iter()
+        .find_map(|record| record.field(&DONE[..3]))
+        .map_or(usual_marker, |field| &field.name);
     // ralph-tui, whose files have these fields, tells no priorities apart beyond 5.
-    let lowest = if root.field(&["name", "metadata"]).is_some() { 5.0 } else { f64::MAX };
+    let lowest = if root.field(&["name", "metadata"]).is_some() {
+        5.0
+    } else {
+        f64::MAX
+    };
 
     let first = list.tasks.len();
     for record in records {
@@ -56,7 +82,10 @@ pub fn add(source: &Source, root: &Node, list: &mut TaskList) -> Result<()> {
         list.tasks.push(task);
     }
     link(source, records, &mut list.tasks[first..], first)?;
-    list.branch = root.get(&["branchname"]).and_then(Node::text).map(String::from);
+    list.branch = root
+        .get(&["branchname"])
+        .and_then(Node::text)
+        .map(String::from);
     Ok(())
 }
 
@@ -68,16 +97,25 @@ fn refuse_repeats(source: &Source, node: &Node) -> Result<()> {
         (is_field(&name) || LISTS.contains(&&*name)) && !seen.insert(&field.name)
     });
     repeat.map_or(Ok(()), |field| {
-        Err(source.error_at(field.name_span.start, format!("`{}` is given twice; keep one", field.name)))
+        Err(source.error_at(
+            field.name_span.start,
+            format!("`{}` is given twice; keep one", field.name),
+        ))
     })
 }
 
 fn task(source: &Source, record: &Node, marker_name: &str) -> Result<Task> {
     refuse_repeats(source, record)?;
-    let title =
-        TITLE.iter().filter_map(|name| record.field(&[name])).find_map(|field| Some((field, field.node.text()?)));
-    let (title_field, title) =
-        title.ok_or_else(|| source.error_at(record.span.start, "this task has no `title` field; give it one"))?;
+    let title = TITLE
+        .iter()
+        .filter_map(|name| record.field(&[name]))
+        .find_map(|field| Some((field, field.node.text()?)));
+    let (title_field, title) = title.ok_or_else(|| {
+        source.error_at(
+            record.span.start,
+            "this task has no `title` field; give it one",
+        )
+    })?;
     let (done, marker) = match record.field(DONE) {
         Some(field) if normal(&field.name) == "status" => status(source, field),
         Some(field) => flag(source, field)?,
@@ -86,20 +124,35 @@ fn task(source: &Source, record: &Node, marker_name: &str) -> Result<Task> {
     let id = record.get(&["id"]).and_then(Node::text).map(String::from);
     let is_detail = |field: &&Field| {
         let name = normal(&field.name);
-        field.name != title_field.name && ![DONE, NEEDS, BOOKKEEPING].iter().any(|names| names.contains(&&*name))
+        field.name != title_field.name
+            && ![DONE, NEEDS, BOOKKEEPING]
+                .iter()
+                .any(|names| names.contains(&&*name))
     };
-    let details: Vec<_> = record.fields().iter().filter(is_detail).filter_map(describe).collect();
-    let context = ["title", "description", "category", "steps"].map(|name| record.field(&[name]).and_then(describe));
+    let details: Vec<_> = record
+        .fields()
+        .iter()
+        .filter(is_detail)
+        .filter_map(describe)
+        .collect();
+    let context = ["title", "description", "category", "steps"]
+        .map(|name| record.field(&[name]).and_then(describe));
     Ok(Task {
         key: id.clone().unwrap_or_else(|| key_of(title)),
         id,
         title: text::one_line(title, usize::MAX),
         details: details.join("\n\n"),
         done,
-        optional: record.field(&["optional"]).map(|field| flag(source, field)).transpose()?.is_some_and(|flag| flag.0),
+        optional: record
+            .field(&["optional"])
+            .map(|field| flag(source, field))
+            .transpose()?
+            .is_some_and(|flag| flag.0),
         file: source.path.clone(),
         line: source.line_of(record.span.start),
-        priority: record.get(&["priority"]).map_or(Ok(USUAL_PRIORITY), |node| priority(source, node))?,
+        priority: record
+            .get(&["priority"])
+            .map_or(Ok(USUAL_PRIORITY), |node| priority(source, node))?,
         context: context.into_iter().flatten().collect(),
         marker,
         ..Task::default()
@@ -109,17 +162,43 @@ fn task(source: &Source, record: &Node, marker_name: &str) -> Result<Task> {
 fn flag(source: &Source, field: &Field) -> Result<(bool, Marker)> {
     let text = field.node.text().unwrap_or("false");
     let lower = text.to_lowercase();
-    let pair = STATES.iter().find(|(done, open)| lower == *done || lower == *open);
-    let Some((done, open)) = pair.filter(|_| matches!(field.node.value, Value::Text(_) | Value::Null)) else {
-        return Err(source.error_at(field.name_span.start, format!("`{}` must be true or false", field.name)));
+    let pair = STATES
+        .iter()
+        .find(|(done, open)| lower == *done || lower == *open);
+    let Some((done, open)) =
+        pair.filter(|_| matches!(field.node.value, Value::Text(_) | Value::Null))
+    else {
+        return Err(source.error_at(
+            field.name_span.start,
+            format!("`{}` must be true or false", field.name),
+        ));
     };
-    Ok((lower == *done, marker(source, field, &cased_like(text, done), &cased_like(text, open))))
+    Ok((
+        lower == *done,
+        marker(
+            source,
+            field,
+            &cased_like(text, done),
+            &cased_like(text, open),
+        ),
+    ))
 }
 
 fn status(source: &Source, field: &Field) -> (bool, Marker) {
-    let is_done = field.node.text().is_some_and(|text| DONE_STATUSES.contains(&&*text.to_lowercase()));
+    let is_done = field
+        .node
+        .text()
+        .is_some_and(|text| DONE_STATUSES.contains(&&*text.to_lowercase()));
     let quote = if field.node.is_null() { "\"" } else { "" };
-    (is_done, marker(source, field, &format!("{quote}done{quote}"), &format!("{quote}pending{quote}")))
+    (
+        is_done,
+        marker(
+            source,
+            field,
+            &format!("{quote}done{quote}"),
+            &format!("{quote}pending{quote}"),
+        ),
+    )
 }
 
 fn cased_like(model: &str, word: &str) -> String {
@@ -137,39 +216,79 @@ fn marker(source: &Source, field: &Field, done: &str, open: &str) -> Marker {
     if field.node.is_null() && !matches!(written, "null" | "~") {
         let rest = &source.text[field.name_span.end..];
         let at = field.name_span.end + rest.find(':').map_or(0, |colon| colon + 1);
-        return Marker { span: at..at, done: format!(" {done}"), open: format!(" {open}") };
+        return Marker {
+            span: at..at,
+            done: format!(" {done}"),
+            open: format!(" {open}"),
+        };
     }
     let quote = usize::from(written.len() >= 2 && written.starts_with(['"', '\'']));
-    Marker { span: span.start + quote..span.end - quote, done: done.into(), open: open.into() }
+    Marker {
+        span: span.start + quote..span.end - quote,
+        done: done.into(),
+        open: open.into(),
+    }
 }
 
 /// A field to add, laid out like the title's.
 fn new_marker(source: &Source, record: &Node, title: &Field, name: &str) -> Marker {
     let text = &source.text;
     let key = title.name_span.start;
-    let quote = if text[key..].starts_with('"') { "\"" } else { "" };
-    let colon = if text[title.name_span.end..].starts_with(":\"") { ":" } else { ": " };
+    let quote = if text[key..].starts_with('"') {
+        "\""
+    } else {
+        ""
+    };
+    let colon = if text[title.name_span.end..].starts_with(":\"") {
+        ":"
+    } else {
+        ": "
+    };
     let newline = source.newline_near(key);
     // In a file of one line, the start of the line is too far to look at for every task.
     let indent = &text[source.line_start(key)..key];
     let (at, before, after) = if text[record.span.start..].starts_with('{') {
         let has_own_line = source.line_of(key) > source.line_of(record.span.start);
         let margin = &indent[..indent.len() - indent.trim_start().len()];
-        let gap = if has_own_line { format!("{newline}{margin}") } else { colon[1..].into() };
-        (record.fields().last().unwrap_or(title).node.span.end, format!(",{gap}"), String::new())
+        let gap = if has_own_line {
+            format!("{newline}{margin}")
+        } else {
+            colon[1..].into()
+        };
+        (
+            record.fields().last().unwrap_or(title).node.span.end,
+            format!(",{gap}"),
+            String::new(),
+        )
     } else {
         let gap = format!("{newline}{}", indent.replace(|c: char| c != '\t', " "));
         let is_one_line = |field: &&Field| {
             let span = &field.node.span;
-            field.node.text().is_some() && source.line_of(field.name_span.start) == source.line_of(span.end)
+            field.node.text().is_some()
+                && source.line_of(field.name_span.start) == source.line_of(span.end)
         };
-        match record.fields().iter().rfind(is_one_line).map(|field| field.node.span.end) {
-            Some(end) => (text[end..].find(['\r', '\n']).map_or(text.len(), |rest| end + rest), gap, String::new()),
+        match record
+            .fields()
+            .iter()
+            .rfind(is_one_line)
+            .map(|field| field.node.span.end)
+        {
+            Some(end) => (
+                text[end..]
+                    .find(['\r', '\n'])
+                    .map_or(text.len(), |rest| end + rest),
+                gap,
+                String::new(),
+            ),
             None => (key, String::new(), gap),
         }
     };
     let field = |value| format!("{before}{quote}{name}{quote}{colon}{value}{after}");
-    Marker { span: at..at, done: field(true), open: field(false) }
+    Marker {
+        span: at..at,
+        done: field(true),
+        open: field(false),
+    }
 }
 
 fn priority(source: &Source, node: &Node) -> Result<f64> {
@@ -180,8 +299,17 @@ fn priority(source: &Source, node: &Node) -> Result<f64> {
         "" | "medium" | "normal" => Ok(USUAL_PRIORITY),
         "low" => Ok(4.0),
         "lowest" => Ok(5.0),
-        _ => (text.trim_start_matches('p').parse().ok().filter(|number: &f64| number.is_finite()))
-            .ok_or_else(|| source.error_at(node.span.start, "`priority` must be a number, or high, medium or low")),
+        _ => (text
+            .trim_start_matches('p')
+            .parse()
+            .ok()
+            .filter(|number: &f64| number.is_finite()))
+        .ok_or_else(|| {
+            source.error_at(
+                node.span.start,
+                "`priority` must be a number, or high, medium or low",
+            )
+        }),
     }
 }
 
@@ -190,15 +318,29 @@ fn link(source: &Source, records: &[Node], tasks: &mut [Task], first: usize) -> 
     let mut places = HashMap::new();
     for (place, task) in tasks.iter().enumerate() {
         let name = task.id.as_ref().unwrap_or(&task.title).to_lowercase();
-        places.entry(name).and_modify(|found| *found = None).or_insert(Some(first + place));
+        places
+            .entry(name)
+            .and_modify(|found| *found = None)
+            .or_insert(Some(first + place));
     }
     for (record, task) in records.iter().zip(tasks) {
         for need in record.get(NEEDS).map_or(&[][..], Node::items) {
             let text = need.text().unwrap_or_default().to_lowercase();
-            let names =
-                if places.contains_key(&text) { vec![&*text] } else { text.split(',').map(str::trim).collect() };
-            for (name, place) in names.into_iter().filter_map(|name| Some((name, places.get(name)?))) {
-                let twice = || source.error_at(need.span.start, format!("two tasks are called `{name}`; rename one"));
+            let names = if places.contains_key(&text) {
+                vec![&*text]
+            } else {
+                text.split(',').map(str::trim).collect()
+            };
+            for (name, place) in names
+                .into_iter()
+                .filter_map(|name| Some((name, places.get(name)?)))
+            {
+                let twice = || {
+                    source.error_at(
+                        need.span.start,
+                        format!("two tasks are called `{name}`; rename one"),
+                    )
+                };
                 task.needs.push(place.ok_or_else(twice)?);
             }
         }
@@ -219,10 +361,17 @@ fn describe(field: &Field) -> Option<String> {
 fn flatten(node: &Node, separator: &str) -> String {
     let parts: Vec<_> = match &node.value {
         Value::List(items) => items.iter().map(|item| flatten(item, "; ")).collect(),
-        Value::Map(map) => map.iter().map(|field| format!("{}: {}", field.name, flatten(&field.node, ", "))).collect(),
+        Value::Map(map) => map
+            .iter()
+            .map(|field| format!("{}: {}", field.name, flatten(&field.node, ", ")))
+            .collect(),
         _ => return node.text().unwrap_or_default().into(),
     };
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 /// `acceptanceCriteria` as `Acceptance criteria`.

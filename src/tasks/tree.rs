@@ -30,24 +30,43 @@ pub struct Field {
 
 /// A name such that `dependsOn`, `depends_on` and `Depends on` are the same.
 pub fn normal(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 impl Node {
     pub fn from_json(source: &Source, part: Range<usize>) -> Result<Self> {
-        let parsed = jsonc_parser::parse_to_ast(&source.text[part.clone()], &Default::default(), &Default::default());
+        let parsed = jsonc_parser::parse_to_ast(
+            &source.text[part.clone()],
+            &Default::default(),
+            &Default::default(),
+        );
         let parsed = parsed.map_err(|error| {
             let cause = error.kind().to_string().to_lowercase();
-            source.error_at(part.start + error.range().start, format!("this is not valid JSON: {cause}"))
+            source.error_at(
+                part.start + error.range().start,
+                format!("this is not valid JSON: {cause}"),
+            )
         })?;
-        Ok(parsed.value.map_or(Self { span: part.clone(), value: Value::Null }, |value| from_ast(value, part.start)))
+        Ok(parsed.value.map_or(
+            Self {
+                span: part.clone(),
+                value: Value::Null,
+            },
+            |value| from_ast(value, part.start),
+        ))
     }
 
     pub fn from_yaml(source: &Source) -> Result<Self> {
         let mut open = vec![(0, Vec::new())];
         for event in Parser::new_from_str(&source.text) {
             let (event, span) = event.map_err(|error| {
-                source.error(error.marker().line(), format!("this is not valid YAML: {}", error.info()))
+                source.error(
+                    error.marker().line(),
+                    format!("this is not valid YAML: {}", error.info()),
+                )
             })?;
             let mut span = span.byte_range().unwrap_or_default();
             let value = match event {
@@ -58,16 +77,23 @@ impl Node {
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                     let (start, children) = open.pop().unwrap_or_default();
                     span.start = start;
-                    if matches!(event, Event::SequenceEnd { .. }) { Value::List(children) } else { pair_up(children) }
+                    if matches!(event, Event::SequenceEnd { .. }) {
+                        Value::List(children)
+                    } else {
+                        pair_up(children)
+                    }
                 }
-                Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. }
-                    if matches!(&*value, "" | "~" | "null") =>
-                {
-                    Value::Null
-                }
+                Event::Scalar {
+                    value,
+                    style: ScalarStyle::Plain { .. },
+                    ..
+                } if matches!(&*value, "" | "~" | "null") => Value::Null,
                 Event::Scalar { value, .. } => Value::Text(value.into_owned()),
                 Event::Alias { .. } => {
-                    return Err(source.error_at(span.start, "YAML aliases are not supported; write the value out"));
+                    return Err(source.error_at(
+                        span.start,
+                        "YAML aliases are not supported; write the value out",
+                    ));
                 }
                 _ => continue,
             };
@@ -75,10 +101,19 @@ impl Node {
                 siblings.push(Self { span, value });
             }
         }
-        let mut documents = open.into_iter().flat_map(|(_, nodes)| nodes).filter(|node| !node.is_null());
-        let first = documents.next().unwrap_or(Self { span: 0..0, value: Value::Null });
+        let mut documents = open
+            .into_iter()
+            .flat_map(|(_, nodes)| nodes)
+            .filter(|node| !node.is_null());
+        let first = documents.next().unwrap_or(Self {
+            span: 0..0,
+            value: Value::Null,
+        });
         match documents.next() {
-            Some(second) => Err(source.error_at(second.span.start, "a second YAML document starts here; keep one")),
+            Some(second) => Err(source.error_at(
+                second.span.start,
+                "a second YAML document starts here; keep one",
+            )),
             None => Ok(first),
         }
     }
@@ -88,7 +123,11 @@ impl Node {
     }
 
     pub fn fields(&self) -> &[Field] {
-        if let Value::Map(fields) = &self.value { fields } else { &[] }
+        if let Value::Map(fields) = &self.value {
+            fields
+        } else {
+            &[]
+        }
     }
 
     /// The field with the first of these names that is there.
@@ -107,7 +146,11 @@ impl Node {
 
     /// The text of a scalar that is not blank.
     pub fn text(&self) -> Option<&str> {
-        if let Value::Text(text) = &self.value { Some(text.trim()).filter(|text| !text.is_empty()) } else { None }
+        if let Value::Text(text) = &self.value {
+            Some(text.trim()).filter(|text| !text.is_empty())
+        } else {
+            None
+        }
     }
 
     /// The items of a list. A value that stands alone is a list of one.
@@ -133,7 +176,12 @@ fn from_ast(value: ast::Value, offset: usize) -> Node {
         ast::Value::StringLit(text) => Value::Text(text.value.into_owned()),
         ast::Value::NumberLit(number) => Value::Text(number.value.into()),
         ast::Value::BooleanLit(flag) => Value::Text(flag.value.to_string()),
-        ast::Value::Array(list) => Value::List(list.elements.into_iter().map(|item| from_ast(item, offset)).collect()),
+        ast::Value::Array(list) => Value::List(
+            list.elements
+                .into_iter()
+                .map(|item| from_ast(item, offset))
+                .collect(),
+        ),
         ast::Value::Object(map) => Value::Map(map.properties.into_iter().map(field).collect()),
     };
     Node { span, value }
@@ -143,7 +191,11 @@ fn pair_up(children: Vec<Node>) -> Value {
     let mut children = children.into_iter();
     let field = || {
         let (key, node) = (children.next()?, children.next()?);
-        Some(Field { name: key.text().unwrap_or_default().into(), name_span: key.span, node })
+        Some(Field {
+            name: key.text().unwrap_or_default().into(),
+            name_span: key.span,
+            node,
+        })
     };
     Value::Map(std::iter::from_fn(field).collect())
 }

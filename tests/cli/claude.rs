@@ -18,7 +18,10 @@ fn new_prompt(chat: &mut Chat<impl Cli>, prompt: &str) -> Value {
 }
 
 fn stop(reply: &str) -> (&'static str, Value) {
-    ("Stop", json!({"last_assistant_message": reply, "stop_hook_active": true, "background_tasks": []}))
+    (
+        "Stop",
+        json!({"last_assistant_message": reply, "stop_hook_active": true, "background_tasks": []}),
+    )
 }
 
 impl Cli for Classic {
@@ -33,7 +36,9 @@ impl Cli for Classic {
     }
 
     fn next_prompt(_: &mut Chat<Self>, answer: &Value) -> Option<String> {
-        answer["hookSpecificOutput"]["additionalContext"].as_str().map(String::from)
+        answer["hookSpecificOutput"]["additionalContext"]
+            .as_str()
+            .map(String::from)
     }
 }
 
@@ -52,13 +57,18 @@ impl Cli for Modded {
     fn next_prompt(chat: &mut Chat<Self>, answer: &Value) -> Option<String> {
         assert!(answer["hookSpecificOutput"].is_null(), "{answer}");
         from_mod(chat, "ModTurnEnded", "answer")["step"].as_str()?;
-        let prompt = from_mod(chat, "ModReset", "answer")["prompt"].as_str()?.to_owned();
+        let prompt = from_mod(chat, "ModReset", "answer")["prompt"]
+            .as_str()?
+            .to_owned();
         new_prompt(chat, &prompt).is_null().then_some(prompt)
     }
 }
 
 fn from_mod(chat: &Chat<Modded>, event: &str, reason: &str) -> Value {
-    chat.send(event, json!({"current_session_id": chat.common["session_id"], "reason": reason}))
+    chat.send(
+        event,
+        json!({"current_session_id": chat.common["session_id"], "reason": reason}),
+    )
 }
 
 fn looping<C: Cli>() -> Chat<C> {
@@ -72,7 +82,12 @@ fn the_start_warns_only_of_what_applies() {
     let mut classic = Chat::<Classic>::new();
     classic.common["permission_mode"] = json!("default");
     let notice = classic.start("fix it");
-    for warning in ["context is kept", "Esc first", "BLOCK_CAP=0", "permission prompt"] {
+    for warning in [
+        "context is kept",
+        "Esc first",
+        "BLOCK_CAP=0",
+        "permission prompt",
+    ] {
         assert_has(&notice, warning);
         assert_lacks(&Chat::<Modded>::new().start("fix it"), warning);
     }
@@ -83,7 +98,10 @@ fn a_prompt_too_long_for_the_stop_hook_goes_into_a_file() {
     let (mut chat, task) = (Chat::<Classic>::new(), "a long task, ".repeat(1000) + "end");
     chat.start(&task);
     let prompt = chat.reply("working").unwrap();
-    let path = prompt.lines().find(|line| line.ends_with("prompt.md")).unwrap();
+    let path = prompt
+        .lines()
+        .find(|line| line.ends_with("prompt.md"))
+        .unwrap();
     assert!(prompt.len() < 10_000 && chat.sandbox.read(path).starts_with(&task));
 }
 
@@ -93,12 +111,21 @@ fn subagents_neither_spend_an_iteration_nor_finish_the_loop() {
     let running = |kind| json!({"last_assistant_message": TAG, "background_tasks": [{"id": "1", "type": kind}]});
     assert!(chat.send("Stop", running("subagent")).is_null());
     for event in ["Stop", "SubagentStop"] {
-        assert!(chat.send(event, json!({"agent_id": "1", "last_assistant_message": TAG})).is_null());
+        assert!(
+            chat.send(
+                event,
+                json!({"agent_id": "1", "last_assistant_message": TAG})
+            )
+            .is_null()
+        );
     }
     chat.send("Notification", json!({"notification_type": "idle_prompt"}));
     assert_eq!(chat.progress(), ("running".into(), 1));
 
-    assert!(chat.submit("<task-notification>done</task-notification>").is_null());
+    assert!(
+        chat.submit("<task-notification>done</task-notification>")
+            .is_null()
+    );
     assert_has(&chat.reply("working").unwrap(), "iteration 2");
     chat.send("Stop", running("shell"));
     assert_eq!(chat.newest()["state"], "done");
@@ -115,7 +142,10 @@ fn background_work_that_ends_after_esc_does_not_wake_the_loop() {
 #[test]
 fn a_message_during_a_turn_steers_later_iterations() {
     let mut chat = looping::<Modded>();
-    assert!(chat.send("UserPromptSubmit", json!({"prompt": "use v2"})).is_null());
+    assert!(
+        chat.send("UserPromptSubmit", json!({"prompt": "use v2"}))
+            .is_null()
+    );
     assert_has(&chat.reply("working").unwrap(), "use v2");
 }
 
@@ -139,7 +169,10 @@ fn the_loop_follows_the_mods_clear_but_not_the_users() {
     assert_eq!(chat.progress(), ("running".into(), 3));
 
     chat.send("SessionEnd", json!({"reason": "clear"}));
-    assert!(chat.send("ModTurnEnded", json!({"current_session_id": "C"})).is_null());
+    assert!(
+        chat.send("ModTurnEnded", json!({"current_session_id": "C"}))
+            .is_null()
+    );
     assert_eq!(chat.newest()["state"], "interrupted");
 }
 
@@ -147,8 +180,14 @@ fn the_loop_follows_the_mods_clear_but_not_the_users() {
 fn a_refused_reset_is_reported() {
     let mut chat = looping::<Modded>();
     chat.stop("working");
-    let answer = chat.send("ModReset", json!({"current_session_id": "A", "refusal": "vetoed"}));
-    assert_eq!(answer["systemMessage"], "ralph: iteration 2 of 100 (the context is kept: vetoed)");
+    let answer = chat.send(
+        "ModReset",
+        json!({"current_session_id": "A", "refusal": "vetoed"}),
+    );
+    assert_eq!(
+        answer["systemMessage"],
+        "ralph: iteration 2 of 100 (the context is kept: vetoed)"
+    );
 }
 
 #[test]
@@ -163,12 +202,16 @@ fn a_cancel_stops_the_prompt_that_the_mod_is_sending() {
 #[test]
 fn the_mod_tries_a_failed_turn_again_and_shows_why_it_gave_up() {
     let mut chat = looping::<Modded>();
-    let failure = json!({"error": "invalid_request", "last_assistant_message": "Prompt is too long"});
+    let failure =
+        json!({"error": "invalid_request", "last_assistant_message": "Prompt is too long"});
     assert_eq!(from_mod(&chat, "ModTurnEnded", "error")["step"], "wait");
     for _ in 0..2 {
         chat.send("StopFailure", failure.clone());
         assert_eq!(from_mod(&chat, "ModTurnEnded", "error")["step"], "keep");
-        assert_has(&Modded::next_prompt(&mut chat, &Value::Null).unwrap(), "iteration 1");
+        assert_has(
+            &Modded::next_prompt(&mut chat, &Value::Null).unwrap(),
+            "iteration 1",
+        );
     }
     chat.send("StopFailure", failure);
     let notice = from_mod(&chat, "ModTurnEnded", "error").to_string();
@@ -196,11 +239,16 @@ fn without_the_mod_esc_shows_in_the_transcript_and_the_cap_in_idleness() {
     let chat = looping::<Classic>();
     let content = json!([{"type": "text", "text": "[Request interrupted by user]"}]);
     let now = jiff::Timestamp::now();
-    chat.write_transcript(&[json!({"type": "user", "timestamp": now, "message": {"content": content}})]);
+    chat.write_transcript(&[
+        json!({"type": "user", "timestamp": now, "message": {"content": content}}),
+    ]);
     assert_eq!(chat.newest()["reason"], "you pressed Esc");
 
     let chat = looping::<Classic>();
-    chat.send("Notification", json!({"notification_type": "permission_prompt"}));
+    chat.send(
+        "Notification",
+        json!({"notification_type": "permission_prompt"}),
+    );
     assert_eq!(chat.newest()["state"], "running");
     chat.send("Notification", json!({"notification_type": "idle_prompt"}));
     assert_eq!(chat.newest()["state"], "interrupted");

@@ -37,22 +37,37 @@ impl Codex {
 
     fn append(&self, bytes: &[u8]) {
         let path = self.common["transcript_path"].as_str().unwrap();
-        OpenOptions::new().create(true).append(true).open(path).unwrap().write_all(bytes).unwrap();
+        OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)
+            .unwrap()
+            .write_all(bytes)
+            .unwrap();
     }
 
     /// The reply, or null. Any field that Codex does not know would fail the hook.
     fn send(&self, event: &str, fields: Value) -> Value {
         let mut payload = self.common.clone();
         payload["hook_event_name"] = json!(event);
-        payload.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-        let ran = self.sandbox.ralph_with_input(&["hook", "codex"], payload.to_string()).ok();
+        payload
+            .as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
+        let ran = self
+            .sandbox
+            .ralph_with_input(&["hook", "codex"], payload.to_string())
+            .ok();
         if ran.stdout.is_empty() {
             return Value::Null;
         }
         let reply = ran.json();
         for field in reply.as_object().unwrap().keys() {
             let is_context = field == "hookSpecificOutput" && event == "UserPromptSubmit";
-            assert!(is_context || ["decision", "reason", "systemMessage"].contains(&field.as_str()), "{reply}");
+            assert!(
+                is_context || ["decision", "reason", "systemMessage"].contains(&field.as_str()),
+                "{reply}"
+            );
         }
         reply
     }
@@ -62,7 +77,10 @@ impl Codex {
     }
 
     fn stop(&self, reply: &str) -> Value {
-        self.send("Stop", json!({"stop_hook_active": true, "last_assistant_message": reply}))
+        self.send(
+            "Stop",
+            json!({"stop_hook_active": true, "last_assistant_message": reply}),
+        )
     }
 
     fn next_turn(&mut self, id: &str) {
@@ -88,13 +106,20 @@ fn shown(reply: &Value) -> &str {
 #[track_caller]
 fn context(reply: &Value) -> &str {
     assert_eq!(reply["decision"], Value::Null, "{reply}");
-    reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap()
+    reply["hookSpecificOutput"]["additionalContext"]
+        .as_str()
+        .unwrap()
 }
 
 #[test]
 fn with_no_loop_it_is_silent_and_writes_nothing() {
     let codex = Codex::with_transcript();
-    for prompt in ["what is ralph?", "ralph cancel", "the log says: $ralph fix it", "$ralphie fix it"] {
+    for prompt in [
+        "what is ralph?",
+        "ralph cancel",
+        "the log says: $ralph fix it",
+        "$ralphie fix it",
+    ] {
         assert_eq!(codex.prompt(prompt), Value::Null);
         assert_eq!(codex.stop(TAG), Value::Null);
     }
@@ -126,7 +151,10 @@ fn a_blocked_stop_carries_the_loop_to_its_promise() {
 fn the_start_warns_of_approval_prompts() {
     let mut codex = Codex::new();
     codex.common["permission_mode"] = json!("default");
-    assert_has(shown(&codex.prompt("/prompts:ralph \"fix it\"")), "approval");
+    assert_has(
+        shown(&codex.prompt("/prompts:ralph \"fix it\"")),
+        "approval",
+    );
 }
 
 #[test]
@@ -135,14 +163,21 @@ fn commands_between_turns_call_no_model() {
     assert_has(blocked(&codex.prompt("$ralph help")), "$ralph cancel");
     assert_has(blocked(&codex.prompt("$ralph status")), "no loop");
     assert_has(blocked(&codex.prompt("$ralph cancel")), "no loop");
-    assert_has(blocked(&codex.prompt("$ralph fix it --max-iteration 3")), "--max-iterations");
+    assert_has(
+        blocked(&codex.prompt("$ralph fix it --max-iteration 3")),
+        "--max-iterations",
+    );
 }
 
 #[test]
 fn only_a_cancel_ends_the_turn_that_it_is_sent_in() {
     let codex = Codex::new();
     codex.prompt("$ralph fix it");
-    for command in ["$ralph status", "$ralph help", "$ralph other --max-iterations 0"] {
+    for command in [
+        "$ralph status",
+        "$ralph help",
+        "$ralph other --max-iterations 0",
+    ] {
         assert_has(context(&codex.prompt(command)), "already answered");
     }
     assert_eq!(codex.status()["state"], "running");
@@ -176,10 +211,19 @@ fn a_message_steers_its_own_turn_and_ends_the_loop_in_another() {
 fn other_sessions_subagents_and_turns_do_not_count() {
     let codex = Codex::new();
     codex.prompt("$ralph fix it");
-    for (field, value) in [("session_id", "B"), ("session_id", ""), ("agent_id", "child"), ("turn_id", "goal")] {
-        assert_eq!(codex.send("Stop", json!({field: value, "last_assistant_message": TAG})), Value::Null);
+    for (field, value) in [
+        ("session_id", "B"),
+        ("session_id", ""),
+        ("agent_id", "child"),
+        ("turn_id", "goal"),
+    ] {
+        assert_eq!(
+            codex.send("Stop", json!({field: value, "last_assistant_message": TAG})),
+            Value::Null
+        );
     }
-    let subagents_task = json!({"agent_id": "child", "turn_id": "its own", "prompt": "$ralph cancel"});
+    let subagents_task =
+        json!({"agent_id": "child", "turn_id": "its own", "prompt": "$ralph cancel"});
     assert_eq!(codex.send("UserPromptSubmit", subagents_task), Value::Null);
     assert_has(shown(&codex.stop("working")), "iteration 2 of");
 }
@@ -201,7 +245,10 @@ fn esc_interrupts_the_loop_and_resume_takes_it_up() {
 #[test]
 fn a_checks_output_reaches_only_the_prompt() {
     let codex = Codex::new();
-    codex.sandbox.script("../check", "echo '\x1b[31mout\x1b[0m'; echo '\x1b[31mcrimson\x1b[0m' >&2; test -e ../green");
+    codex.sandbox.script(
+        "../check",
+        "echo '\x1b[31mout\x1b[0m'; echo '\x1b[31mcrimson\x1b[0m' >&2; test -e ../green",
+    );
     codex.prompt("$ralph fix it --check ../check");
     assert_has(blocked(&codex.stop(TAG)), "crimson");
     codex.sandbox.write("../green", "");
@@ -215,16 +262,28 @@ fn a_prompt_that_codex_would_cut_goes_to_a_file() {
     codex.prompt(&format!("$ralph {task}"));
     let next = codex.stop("working");
     assert!(blocked(&next).len() < 10_000);
-    let path = blocked(&next).lines().find(|line| line.ends_with("prompt.md")).unwrap();
+    let path = blocked(&next)
+        .lines()
+        .find(|line| line.ends_with("prompt.md"))
+        .unwrap();
     assert!(codex.sandbox.read(path).starts_with(&task));
 }
 
 #[test]
 fn a_turn_that_ends_with_no_stop_interrupts_the_loop() {
     let endings = [
-        (json!({"type": "task_complete", "turn_id": "t1", "error": {"message": "Quota exceeded."}}), "Quota exceeded."),
-        (json!({"type": "task_complete", "turn_id": "t1"}), "without a Stop"),
-        (json!({"type": "turn_aborted", "turn_id": "t1"}), "you stopped"),
+        (
+            json!({"type": "task_complete", "turn_id": "t1", "error": {"message": "Quota exceeded."}}),
+            "Quota exceeded.",
+        ),
+        (
+            json!({"type": "task_complete", "turn_id": "t1"}),
+            "without a Stop",
+        ),
+        (
+            json!({"type": "turn_aborted", "turn_id": "t1"}),
+            "you stopped",
+        ),
     ];
     for (ending, reason) in endings {
         let codex = Codex::with_transcript();
@@ -232,7 +291,9 @@ fn a_turn_that_ends_with_no_stop_interrupts_the_loop() {
         codex.append(b"\x1b\xff{\"cut\n");
         codex.record(json!({"type": "task_complete", "turn_id": "t0", "error": {"message": "an earlier turn's"}}));
         codex.record(ending);
-        wait_until("the loop is interrupted", || codex.status()["state"] == "interrupted");
+        wait_until("the loop is interrupted", || {
+            codex.status()["state"] == "interrupted"
+        });
         assert_has(codex.status()["reason"].as_str().unwrap(), reason);
     }
 }
@@ -242,7 +303,10 @@ fn in_0_116_the_transcript_tells_the_turns_apart() {
     let mut codex = Codex::with_transcript();
     codex.common.as_object_mut().unwrap().remove("turn_id");
     codex.record(json!({"type": "task_started", "turn_id": "t1"}));
-    assert_has(shown(&codex.prompt("/prompts:ralph fix it\n")), "strips the quotes");
+    assert_has(
+        shown(&codex.prompt("/prompts:ralph fix it\n")),
+        "strips the quotes",
+    );
     codex.prompt("use v2");
     assert_has(blocked(&codex.stop("working")), "use v2");
 
@@ -254,7 +318,10 @@ fn in_0_116_the_transcript_tells_the_turns_apart() {
 
 #[test]
 fn a_payload_that_does_not_parse_lets_the_turn_end() {
-    let reply = Sandbox::new().ralph_with_input(&["hook", "codex"], "{\"prompt\": ").ok().json();
+    let reply = Sandbox::new()
+        .ralph_with_input(&["hook", "codex"], "{\"prompt\": ")
+        .ok()
+        .json();
     assert_eq!(reply.as_object().unwrap().len(), 1);
     assert_has(shown(&reply), "cannot read Codex's event");
 }
@@ -266,7 +333,10 @@ fn a_refused_command_leaves_the_running_loop_alone_or_says_that_it_has_ended() {
     codex.stop(TAG);
     let done = codex.status()["id"].as_str().unwrap().to_owned();
     codex.prompt("$ralph second");
-    assert_has(shown(&codex.prompt(&format!("$ralph resume {done}"))), "is done");
+    assert_has(
+        shown(&codex.prompt(&format!("$ralph resume {done}"))),
+        "is done",
+    );
     assert_eq!(codex.status()["state"], "running");
 
     let refusal = codex.prompt("$ralph third --ci-provider local");

@@ -10,9 +10,15 @@ use crate::sandbox::Sandbox;
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.chain([root.join("README.md")]).filter(|path| path.extension().is_some_and(|it| it == "md"));
-    pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
+    let pages = fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let pages = pages
+        .chain([root.join("README.md")])
+        .filter(|path| path.extension().is_some_and(|it| it == "md"));
+    pages
+        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+        .collect()
 }
 
 /// Every code block in a language, with its page.
@@ -21,10 +27,15 @@ fn examples(language: &str) -> Vec<(PathBuf, String)> {
     for (path, text) in pages() {
         let mut events = pulldown_cmark::Parser::new(&text);
         while let Some(event) = events.next() {
-            if matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name))) if *name == *language) {
-                let lines = events
-                    .by_ref()
-                    .map_while(|event| if let Event::Text(text) = event { Some(text.to_string()) } else { None });
+            if matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name))) if *name == *language)
+            {
+                let lines = events.by_ref().map_while(|event| {
+                    if let Event::Text(text) = event {
+                        Some(text.to_string())
+                    } else {
+                        None
+                    }
+                });
                 examples.push((path.clone(), lines.collect()));
             }
         }
@@ -36,9 +47,15 @@ fn examples(language: &str) -> Vec<(PathBuf, String)> {
 #[test]
 fn every_ralph_command_line_is_accepted() {
     for (page, example) in examples("sh") {
-        for line in example.replace("\\\n", " ").lines().filter(|line| line.starts_with("ralph ")) {
-            let words =
-                shlex::split(line).unwrap().into_iter().take_while(|word| !["|", ">", "&&"].contains(&word.as_str()));
+        for line in example
+            .replace("\\\n", " ")
+            .lines()
+            .filter(|line| line.starts_with("ralph "))
+        {
+            let words = shlex::split(line)
+                .unwrap()
+                .into_iter()
+                .take_while(|word| !["|", ">", "&&"].contains(&word.as_str()));
             if let Err(error) = ralph::cli::Cli::try_parse_from(words) {
                 assert!(!error.use_stderr(), "{}: {line}\n{error}", page.display());
             }
@@ -49,14 +66,28 @@ fn every_ralph_command_line_is_accepted() {
 #[test]
 fn every_slash_command_starts_a_loop() {
     let sandbox = Sandbox::new();
-    let starts =
-        examples("text").into_iter().filter(|(_, text)| text.starts_with("/ralph \"") || text.starts_with("$ralph \""));
+    let starts = examples("text")
+        .into_iter()
+        .filter(|(_, text)| text.starts_with("/ralph \"") || text.starts_with("$ralph \""));
     for (page, example) in starts {
         let typed = example.replacen('$', "/", 1);
-        let typed = typed.split("\n/ralph").next().unwrap().split("\n$ralph").next().unwrap();
+        let typed = typed
+            .split("\n/ralph")
+            .next()
+            .unwrap()
+            .split("\n$ralph")
+            .next()
+            .unwrap();
         let event = serde_json::json!({"session_id": "A", "cwd": sandbox.project, "hook_event_name": "UserPromptSubmit", "prompt": typed});
-        let reply = sandbox.ralph_with_input(&["hook", "claude"], event.to_string()).ok().stdout;
-        assert!(reply.contains("started loop") && reply.contains("at most 20"), "{}: {reply}", page.display());
+        let reply = sandbox
+            .ralph_with_input(&["hook", "claude"], event.to_string())
+            .ok()
+            .stdout;
+        assert!(
+            reply.contains("started loop") && reply.contains("at most 20"),
+            "{}: {reply}",
+            page.display()
+        );
     }
 }
 
@@ -74,15 +105,25 @@ fn every_settings_file_is_accepted() {
 fn every_link_within_the_project_leads_somewhere() {
     for (page, text) in pages() {
         for event in pulldown_cmark::Parser::new(&text) {
-            let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event else { continue };
+            let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event
+            else {
+                continue;
+            };
             if dest_url.contains("://") {
                 continue;
             }
             let (file, anchor) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
-            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(file)
+            };
             assert!(target.exists(), "{}: {dest_url}", page.display());
             let slug = |heading: &str| {
-                heading.to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+                heading
+                    .to_lowercase()
+                    .replace(' ', "-")
+                    .replace(|c: char| !c.is_alphanumeric() && c != '-', "")
             };
             let has_anchor = || {
                 fs::read_to_string(&target)
@@ -91,7 +132,11 @@ fn every_link_within_the_project_leads_somewhere() {
                     .filter_map(|line| line.split_once("# "))
                     .any(|(_, heading)| slug(heading) == anchor)
             };
-            assert!(anchor.is_empty() || has_anchor(), "{}: {dest_url}", page.display());
+            assert!(
+                anchor.is_empty() || has_anchor(),
+                "{}: {dest_url}",
+                page.display()
+            );
         }
     }
 }

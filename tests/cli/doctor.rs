@@ -16,7 +16,9 @@ fn with_all_installed() -> Sandbox {
         ("codex", "codex-cli 0.116.0"),
         ("opencode", "1.19.5"),
     ];
-    versions.iter().for_each(|(name, version)| add_cli(&sandbox, name, version));
+    versions
+        .iter()
+        .for_each(|(name, version)| add_cli(&sandbox, name, version));
     sandbox.ralph(&["install"]).ok();
     sandbox
 }
@@ -24,7 +26,16 @@ fn with_all_installed() -> Sandbox {
 #[test]
 fn a_good_install_is_ready() {
     let sandbox = with_all_installed();
-    assert_eq!(sandbox.ralph(&["doctor"]).ok().says("has never run").stdout.matches(": ready").count(), 4);
+    assert_eq!(
+        sandbox
+            .ralph(&["doctor"])
+            .ok()
+            .says("has never run")
+            .stdout
+            .matches(": ready")
+            .count(),
+        4
+    );
     let reports = sandbox.ralph(&["doctor", "--json"]).ok().json();
     let gemini = json!({
         "host": "gemini", "version": "0.72.0", "installed": true, "form": "standard", "current": true,
@@ -32,20 +43,40 @@ fn a_good_install_is_ready() {
         "context": "fresh every iteration", "ok": true, "problems": [],
     });
     assert_eq!(reports[0], gemini);
-    assert_eq!((&reports[2]["host"], &reports[2]["fresh_context"]), (&json!("codex"), &json!(false)));
+    assert_eq!(
+        (&reports[2]["host"], &reports[2]["fresh_context"]),
+        (&json!("codex"), &json!(false))
+    );
     sandbox.ralph(&["install", "claude", "--classic"]).ok();
-    sandbox.ralph(&["doctor", "claude"]).ok().says("classic form, current").says("context: kept");
+    sandbox
+        .ralph(&["doctor", "claude"])
+        .ok()
+        .says("classic form, current")
+        .says("context: kept");
 }
 
 #[test]
 fn a_cli_without_ralph_is_an_error_if_it_is_named_or_none_has_ralph() {
     let sandbox = Sandbox::new();
-    assert_eq!(sandbox.ralph(&["doctor", "--json"]).exits(1).says("found none").json(), json!([]));
+    assert_eq!(
+        sandbox
+            .ralph(&["doctor", "--json"])
+            .exits(1)
+            .says("found none")
+            .json(),
+        json!([])
+    );
     add_cli(&sandbox, "gemini", "0.72.0");
     add_cli(&sandbox, "opencode", "1.19.5");
-    sandbox.ralph(&["doctor"]).exits(1).says("fix: run `ralph install gemini`");
+    sandbox
+        .ralph(&["doctor"])
+        .exits(1)
+        .says("fix: run `ralph install gemini`");
     sandbox.ralph(&["install", "gemini"]).ok();
-    sandbox.ralph(&["doctor"]).ok().says("fix: run `ralph install opencode`");
+    sandbox
+        .ralph(&["doctor"])
+        .ok()
+        .says("fix: run `ralph install opencode`");
     sandbox.ralph(&["doctor", "opencode"]).exits(1);
 }
 
@@ -56,10 +87,19 @@ fn it_really_runs_the_hook() {
     Ran::of(sandbox.command(&old).args(ALL), "").ok();
     sandbox.ralph(&["doctor"]).ok().says("not current");
     let each_fails_with = |why: &str| {
-        for report in sandbox.ralph(&["doctor", "--json"]).exits(1).json().as_array().unwrap() {
+        for report in sandbox
+            .ralph(&["doctor", "--json"])
+            .exits(1)
+            .json()
+            .as_array()
+            .unwrap()
+        {
             let problem = report["problems"].as_array().unwrap().last().unwrap();
             assert_has(problem["message"].as_str().unwrap(), why);
-            assert_eq!(problem["fix"], format!("run `ralph install {}`", report["host"].as_str().unwrap()));
+            assert_eq!(
+                problem["fix"],
+                format!("run `ralph install {}`", report["host"].as_str().unwrap())
+            );
         }
     };
     fs::remove_file(old).unwrap();
@@ -77,23 +117,67 @@ fn each_obstacle_in_the_settings_comes_with_its_fix() {
     let sandbox = with_all_installed();
     let enablement = "../home/.gemini/extensions/extension-enablement.json";
     for (file, content, fix) in [
-        (GEMINI_SETTINGS, r#"{"hooksConfig": {"enabled": false}}"#, "set hooksConfig.enabled to true"),
-        (".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#, "project/.gemini/settings.json"),
-        (GEMINI_SETTINGS, r#"{"hooksConfig": {"disabled": ["ralph"]}}"#, "/hooks enable ralph"),
-        (GEMINI_SETTINGS, r#"{"security": {"allowedExtensions": ["x"]}}"#, "--agent gemini"),
-        (GEMINI_SETTINGS, "\u{FEFF}{}", "save it as UTF-8 without one"),
+        (
+            GEMINI_SETTINGS,
+            r#"{"hooksConfig": {"enabled": false}}"#,
+            "set hooksConfig.enabled to true",
+        ),
+        (
+            ".gemini/settings.json",
+            r#"{"hooksConfig": {"enabled": false}}"#,
+            "project/.gemini/settings.json",
+        ),
+        (
+            GEMINI_SETTINGS,
+            r#"{"hooksConfig": {"disabled": ["ralph"]}}"#,
+            "/hooks enable ralph",
+        ),
+        (
+            GEMINI_SETTINGS,
+            r#"{"security": {"allowedExtensions": ["x"]}}"#,
+            "--agent gemini",
+        ),
+        (
+            GEMINI_SETTINGS,
+            "\u{FEFF}{}",
+            "save it as UTF-8 without one",
+        ),
         (GEMINI_SETTINGS, "{\n,", "line 2"),
-        (enablement, r#"{"ralph": {"overrides": ["/*", "!/*"]}}"#, "gemini extensions enable ralph"),
-        (CLAUDE_SETTINGS, r#"{"disableAllHooks": true}"#, "remove disableAllHooks"),
-        (".claude/settings.local.json", r#"{"disableAllHooks": true}"#, "settings.local.json"),
-        (CLAUDE_SETTINGS, r#"{"enabledPlugins": {"ralph@skills-dir": false}}"#, "claude plugin enable"),
-        (CODEX_CONFIG, "features.hooks = false", "set features.hooks to true"),
+        (
+            enablement,
+            r#"{"ralph": {"overrides": ["/*", "!/*"]}}"#,
+            "gemini extensions enable ralph",
+        ),
+        (
+            CLAUDE_SETTINGS,
+            r#"{"disableAllHooks": true}"#,
+            "remove disableAllHooks",
+        ),
+        (
+            ".claude/settings.local.json",
+            r#"{"disableAllHooks": true}"#,
+            "settings.local.json",
+        ),
+        (
+            CLAUDE_SETTINGS,
+            r#"{"enabledPlugins": {"ralph@skills-dir": false}}"#,
+            "claude plugin enable",
+        ),
+        (
+            CODEX_CONFIG,
+            "features.hooks = false",
+            "set features.hooks to true",
+        ),
         (CODEX_CONFIG, "", "ralph install codex"),
         (CODEX_HOOKS, "// mine\n{}", "take them out"),
     ] {
         let old = sandbox.has(file).then(|| sandbox.read(file));
         sandbox.write(file, content);
-        sandbox.ralph(&["doctor"]).exits(1).says("a loop would not work").says(fix);
+        sandbox
+            .ralph(&["doctor"])
+            .exits(1)
+            .says("a loop would not work")
+            .says(fix);
         sandbox.write(file, old.unwrap_or("{}".into()));
     }
     sandbox.ralph(&["doctor"]).ok();
@@ -103,8 +187,14 @@ fn each_obstacle_in_the_settings_comes_with_its_fix() {
 fn comments_in_claudes_settings_stop_only_the_classic_form() {
     let sandbox = with_all_installed();
     sandbox.write(CLAUDE_SETTINGS, "// mine\n{}");
-    sandbox.ralph(&["doctor"]).ok().says("because it has comments");
-    sandbox.ralph(&["install", "claude", "--classic"]).ok().says("problem: Claude Code cannot read");
+    sandbox
+        .ralph(&["doctor"])
+        .ok()
+        .says("because it has comments");
+    sandbox
+        .ralph(&["install", "claude", "--classic"])
+        .ok()
+        .says("problem: Claude Code cannot read");
     sandbox.ralph(&["doctor"]).exits(1);
 }
 
@@ -116,7 +206,10 @@ fn a_missing_handler_or_command_is_an_error() {
     sandbox.write(CODEX_HOOKS, hooks.to_string());
     fs::remove_file(sandbox.home.join(".claude/skills/ralph/SKILL.md")).unwrap();
     for host in ["codex", "claude"] {
-        sandbox.ralph(&["doctor", host]).exits(1).says("a part of the install is missing");
+        sandbox
+            .ralph(&["doctor", host])
+            .exits(1)
+            .says("a part of the install is missing");
     }
 }
 
@@ -125,5 +218,8 @@ fn a_codex_that_does_not_answer_leaves_trust_unknown() {
     let sandbox = Sandbox::new();
     add_cli(&sandbox, "codex", "codex-cli 0.177.3");
     sandbox.ralph(&["install"]).ok();
-    sandbox.ralph(&["doctor"]).ok().says("warning: trust is unknown");
+    sandbox
+        .ralph(&["doctor"])
+        .ok()
+        .says("warning: trust is unknown");
 }

@@ -17,27 +17,49 @@ fn event(sandbox: &Sandbox, session: &str, name: &str, text: &str) -> String {
 }
 
 fn send(sandbox: &Sandbox, session: &str, name: &str, text: &str) -> String {
-    sandbox.ralph_with_input(&["hook", "claude"], event(sandbox, session, name, text)).ok().stdout
+    sandbox
+        .ralph_with_input(&["hook", "claude"], event(sandbox, session, name, text))
+        .ok()
+        .stdout
 }
 
 fn send_without_waiting(sandbox: &Sandbox, name: &str, text: &str) -> Child {
     let mut hook = sandbox.spawn(&["hook", "claude"]);
-    hook.stdin.take().unwrap().write_all(event(sandbox, "A", name, text).as_bytes()).unwrap();
+    hook.stdin
+        .take()
+        .unwrap()
+        .write_all(event(sandbox, "A", name, text).as_bytes())
+        .unwrap();
     hook
 }
 
 fn looping(arguments: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    assert_has(&send(&sandbox, "A", "UserPromptSubmit", &format!("/ralph {arguments}")), "started loop");
+    assert_has(
+        &send(
+            &sandbox,
+            "A",
+            "UserPromptSubmit",
+            &format!("/ralph {arguments}"),
+        ),
+        "started loop",
+    );
     sandbox
 }
 
 fn project_folder(sandbox: &Sandbox) -> PathBuf {
-    fs::read_dir(sandbox.state().join("projects")).unwrap().next().unwrap().unwrap().path()
+    fs::read_dir(sandbox.state().join("projects"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
 }
 
 fn loop_file(sandbox: &Sandbox, name: &str) -> PathBuf {
-    project_folder(sandbox).join(sandbox.status()["id"].as_str().unwrap()).join(name)
+    project_folder(sandbox)
+        .join(sandbox.status()["id"].as_str().unwrap())
+        .join(name)
 }
 
 fn edit_state(sandbox: &Sandbox, edit: impl FnOnce(&mut Value)) {
@@ -56,7 +78,12 @@ fn assert_only_says(reply: &str, text: &str) {
 }
 
 /// Kills each process at a random point of about `lifetime`.
-fn kill_at_random(times: u32, lifetime: Duration, mut start: impl FnMut(u32) -> Child, mut check: impl FnMut()) {
+fn kill_at_random(
+    times: u32,
+    lifetime: Duration,
+    mut start: impl FnMut(u32) -> Child,
+    mut check: impl FnMut(),
+) {
     let mut random = fastrand::Rng::with_seed(7);
     for time in 0..times {
         let mut child = start(time);
@@ -82,10 +109,16 @@ fn kills_at_random_moments_lose_no_loop() {
     kill_at_random(100, lifetime, stop, || {
         let status = sandbox.status();
         let now = status["iteration"].as_u64().unwrap();
-        assert!(status["state"] == "running" && [iteration, iteration + 1].contains(&now), "{status}");
+        assert!(
+            status["state"] == "running" && [iteration, iteration + 1].contains(&now),
+            "{status}"
+        );
         iteration = now;
     });
-    assert_has(&send(&sandbox, "A", "Stop", "<promise>DONE</promise>"), "done after");
+    assert_has(
+        &send(&sandbox, "A", "Stop", "<promise>DONE</promise>"),
+        "done after",
+    );
 
     let sandbox = Sandbox::new();
     let lifetime = timed(|| {
@@ -105,7 +138,11 @@ fn kills_at_random_moments_lose_no_loop() {
         || {
             let status = sandbox.status();
             let now = status["iteration"].as_u64().unwrap();
-            assert!((status["state"] == "interrupted" || status["state"] == "limit") && now >= iteration, "{status}");
+            assert!(
+                (status["state"] == "interrupted" || status["state"] == "limit")
+                    && now >= iteration,
+                "{status}"
+            );
             iteration = now;
         },
     );
@@ -117,9 +154,15 @@ fn kills_at_random_moments_lose_no_loop() {
 #[test]
 fn kills_at_random_moments_damage_no_settings_file() {
     let sandbox = Sandbox::new();
-    let (path, own) = ("../home/.claude/settings.json", "{\n  \"model\": \"opus\"\n}\n");
+    let (path, own) = (
+        "../home/.claude/settings.json",
+        "{\n  \"model\": \"opus\"\n}\n",
+    );
     sandbox.write(path, own);
-    let commands = [&["uninstall", "claude"][..], &["install", "claude", "--classic"]];
+    let commands = [
+        &["uninstall", "claude"][..],
+        &["install", "claude", "--classic"],
+    ];
     let lifetime = timed(|| drop(sandbox.ralph(commands[1]).ok()));
     let installed = sandbox.read(path);
     kill_at_random(
@@ -141,8 +184,14 @@ fn fifty_sessions_at_once_never_cross() {
     std::thread::scope(|scope| {
         for number in 0..50 {
             scope.spawn(move || {
-                let (session, task) = (format!("../session {number}"), format!("task-{number}-end"));
-                send(sandbox, &session, "UserPromptSubmit", &format!("/ralph {task}"));
+                let (session, task) =
+                    (format!("../session {number}"), format!("task-{number}-end"));
+                send(
+                    sandbox,
+                    &session,
+                    "UserPromptSubmit",
+                    &format!("/ralph {task}"),
+                );
                 for _ in 0..number % 3 {
                     assert_has(&send(sandbox, &session, "Stop", "working"), &task);
                 }
@@ -152,43 +201,86 @@ fn fifty_sessions_at_once_never_cross() {
     let loops = sandbox.ralph(&["status", "--json"]).json();
     assert_eq!(loops.as_array().unwrap().len(), 50);
     for status in loops.as_array().unwrap() {
-        let number: u64 = status["task"].as_str().unwrap().split('-').nth(1).unwrap().parse().unwrap();
+        let number: u64 = status["task"]
+            .as_str()
+            .unwrap()
+            .split('-')
+            .nth(1)
+            .unwrap()
+            .parse()
+            .unwrap();
         assert_eq!(status["iteration"], number % 3 + 1);
     }
 }
 
 #[test]
 fn calls_for_one_turn_at_once_count_once() {
-    let sandbox = looping("fix it --check 'echo >> ../checks; until [ -e ../go ]; do sleep 0.05; done; false'");
-    let mut hooks: Vec<_> =
-        (0..10).map(|_| send_without_waiting(&sandbox, "Stop", "<promise>DONE</promise>")).collect();
-    wait_until("all but one have given way", || hooks.iter_mut().filter_map(|it| it.try_wait().unwrap()).count() == 9);
+    let sandbox = looping(
+        "fix it --check 'echo >> ../checks; until [ -e ../go ]; do sleep 0.05; done; false'",
+    );
+    let mut hooks: Vec<_> = (0..10)
+        .map(|_| send_without_waiting(&sandbox, "Stop", "<promise>DONE</promise>"))
+        .collect();
+    wait_until("all but one have given way", || {
+        hooks
+            .iter_mut()
+            .filter_map(|it| it.try_wait().unwrap())
+            .count()
+            == 9
+    });
     sandbox.write("../go", "");
     let replies = hooks.into_iter().map(|hook| Ran::finish(hook).ok().stdout);
     assert_eq!(replies.filter(|reply| !reply.is_empty()).count(), 1);
-    assert_eq!((sandbox.read("../checks").len(), &sandbox.status()["iteration"]), (1, &2.into()));
+    assert_eq!(
+        (
+            sandbox.read("../checks").len(),
+            &sandbox.status()["iteration"]
+        ),
+        (1, &2.into())
+    );
 }
 
 #[test]
 fn a_disk_that_takes_no_more_is_named_and_the_state_stays_whole() {
     let sandbox = looping("fix it");
     let mut hook = sandbox.command("sh");
-    hook.args(["-c", "trap '' XFSZ; ulimit -f 0; exec \"$0\" hook claude", RALPH]);
-    assert_only_says(&Ran::of(&mut hook, event(&sandbox, "A", "Stop", "working")).ok().stdout, "cannot write");
+    hook.args([
+        "-c",
+        "trap '' XFSZ; ulimit -f 0; exec \"$0\" hook claude",
+        RALPH,
+    ]);
+    assert_only_says(
+        &Ran::of(&mut hook, event(&sandbox, "A", "Stop", "working"))
+            .ok()
+            .stdout,
+        "cannot write",
+    );
     assert_eq!(sandbox.status()["task"], "fix it");
-    assert_has(&send(&sandbox, "A", "UserPromptSubmit", "/ralph:resume"), "fix it");
+    assert_has(
+        &send(&sandbox, "A", "UserPromptSubmit", "/ralph:resume"),
+        "fix it",
+    );
 }
 
 #[test]
 fn a_state_folder_that_cannot_be_written_or_goes_missing_is_named() {
     let sandbox = Sandbox::new();
     sandbox.write("../state", "a file is in the way");
-    assert_has(&send(&sandbox, "A", "UserPromptSubmit", "/ralph fix it"), "set RALPH_HOME");
+    assert_has(
+        &send(&sandbox, "A", "UserPromptSubmit", "/ralph fix it"),
+        "set RALPH_HOME",
+    );
     assert_eq!(send(&sandbox, "A", "Stop", "working"), "");
     sandbox.agent("rm -r ../state; echo working");
     sandbox.run_loop(&[]).exits(2).says("set RALPH_HOME");
     fs::remove_file(sandbox.state()).unwrap();
-    assert_ne!(sandbox.run_loop(&[]).says(sandbox.state().to_str().unwrap()).code, Some(0));
+    assert_ne!(
+        sandbox
+            .run_loop(&[])
+            .says(sandbox.state().to_str().unwrap())
+            .code,
+        Some(0)
+    );
     assert_eq!(sandbox.calls(), 1);
 
     let sandbox = looping("fix it");
@@ -207,7 +299,14 @@ fn state_falls_back_to_the_cache_folder_and_is_private() {
     fs::remove_file(sandbox.home.join(".local")).unwrap();
     assert_has(&send(&sandbox, "A", "Stop", "working"), "iteration 2");
     sandbox.ralph(&["cancel"]).ok().says("Cancelled");
-    assert_has(&Ran::of(sandbox.command("ls").args(["-ld", "../home/.cache/ralph"]), "").stdout, "drwx------");
+    assert_has(
+        &Ran::of(
+            sandbox.command("ls").args(["-ld", "../home/.cache/ralph"]),
+            "",
+        )
+        .stdout,
+        "drwx------",
+    );
 }
 
 #[test]
@@ -218,9 +317,18 @@ fn a_damaged_state_file_is_set_aside_and_reported_once() {
         fs::write(&path, damage).unwrap();
         assert_only_says(&send(&sandbox, "A", "Stop", "working"), "damaged");
         assert_eq!(send(&sandbox, "A", "Stop", "working"), "");
-        assert_eq!(sandbox.read(path.with_file_name("state.damaged.json")), damage);
-        assert_eq!((&sandbox.status()["state"], &sandbox.status()["task"]), (&"failed".into(), &"fix it".into()));
-        assert_has(&send(&sandbox, "A", "UserPromptSubmit", "/ralph again"), "started loop");
+        assert_eq!(
+            sandbox.read(path.with_file_name("state.damaged.json")),
+            damage
+        );
+        assert_eq!(
+            (&sandbox.status()["state"], &sandbox.status()["task"]),
+            (&"failed".into(), &"fix it".into())
+        );
+        assert_has(
+            &send(&sandbox, "A", "UserPromptSubmit", "/ralph again"),
+            "started loop",
+        );
     }
 }
 
@@ -238,32 +346,62 @@ fn a_state_file_from_a_newer_version_is_named_and_left_alone() {
 #[test]
 fn a_clock_that_jumps_is_named_and_lifts_no_limit() {
     let sandbox = looping("fix it --max-time 1h");
-    edit_state(&sandbox, |state| state["since"] = json!("2999-01-01T00:00:00Z"));
+    edit_state(&sandbox, |state| {
+        state["since"] = json!("2999-01-01T00:00:00Z")
+    });
     assert_has(&send(&sandbox, "A", "Stop", "working"), "iteration 2");
     sandbox.ralph(&["log"]).ok().says("clock was set back");
-    edit_state(&sandbox, |state| state["since"] = json!("1999-01-01T00:00:00Z"));
+    edit_state(&sandbox, |state| {
+        state["since"] = json!("1999-01-01T00:00:00Z")
+    });
     assert_only_says(&send(&sandbox, "A", "Stop", "working"), "time limit of 1h");
 }
 
 #[test]
 fn input_past_a_limit_is_refused_in_bounded_memory() {
     let sandbox = Sandbox::new();
-    let capped =
-        |line: &str| Ran::of(sandbox.command("sh").args(["-c", &format!("ulimit -v 1000000; {line}"), RALPH]), "");
+    let capped = |line: &str| {
+        Ran::of(
+            sandbox
+                .command("sh")
+                .args(["-c", &format!("ulimit -v 1000000; {line}"), RALPH]),
+            "",
+        )
+    };
     capped("yes | \"$0\" hook claude").ok().says("over 64 MiB");
-    capped("\"$0\" run --prompt-file /dev/zero --agent-cmd true").exits(2).says("limit of 1 MiB");
-    capped("\"$0\" tasks /dev/zero").exits(2).says("limit of 8 MiB");
-    assert_has(&send(&sandbox, "A", "UserPromptSubmit", &format!("/ralph {}", "a --b ".repeat(400_000))), "over 1 MiB");
+    capped("\"$0\" run --prompt-file /dev/zero --agent-cmd true")
+        .exits(2)
+        .says("limit of 1 MiB");
+    capped("\"$0\" tasks /dev/zero")
+        .exits(2)
+        .says("limit of 8 MiB");
+    assert_has(
+        &send(
+            &sandbox,
+            "A",
+            "UserPromptSubmit",
+            &format!("/ralph {}", "a --b ".repeat(400_000)),
+        ),
+        "over 1 MiB",
+    );
 }
 
 #[test]
 fn only_old_loops_beyond_the_latest_twenty_are_pruned() {
     let sandbox = looping("still running");
     let age = |days: u64| {
-        let file = fs::File::options().write(true).open(loop_file(&sandbox, "state.json")).unwrap();
-        file.set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 3600)).unwrap();
+        let file = fs::File::options()
+            .write(true)
+            .open(loop_file(&sandbox, "state.json"))
+            .unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 3600))
+            .unwrap();
     };
-    let run = |task: &str| sandbox.ralph(&["run", task, "--agent-cmd", "echo '<promise>DONE</promise>'"]).ok();
+    let run = |task: &str| {
+        sandbox
+            .ralph(&["run", task, "--agent-cmd", "echo '<promise>DONE</promise>'"])
+            .ok()
+    };
     age(90);
     for (task, days) in [("old", 31), ("recent", 29)] {
         run(task);
@@ -273,7 +411,11 @@ fn only_old_loops_beyond_the_latest_twenty_are_pruned() {
     (0..19).for_each(|_| drop(run("new")));
     assert_has(&tasks(), "\"old\"");
     (0..2).for_each(|_| drop(run("new")));
-    assert!(!tasks().contains("\"old\"") && tasks().contains("\"recent\"") && tasks().contains("still running"));
+    assert!(
+        !tasks().contains("\"old\"")
+            && tasks().contains("\"recent\"")
+            && tasks().contains("still running")
+    );
 }
 
 #[test]
@@ -291,7 +433,11 @@ fn a_hook_that_is_killed_during_a_check_leaves_no_running_loop_or_check() {
 #[test]
 fn a_hook_that_is_killed_while_it_looks_at_the_files_keeps_the_claim() {
     let sandbox = looping("fix it --check true");
-    sandbox.git(&["config", "filter.slow.clean", "[ -e ../ready ] || { touch ../ready; sleep 600; }; cat"]);
+    sandbox.git(&[
+        "config",
+        "filter.slow.clean",
+        "[ -e ../ready ] || { touch ../ready; sleep 600; }; cat",
+    ]);
     sandbox.write(".gitattributes", "* filter=slow");
     sandbox.write("code", "new");
     sandbox.git(&["add", "--intent-to-add", "code"]);
@@ -300,16 +446,26 @@ fn a_hook_that_is_killed_while_it_looks_at_the_files_keeps_the_claim() {
     hook.kill().unwrap();
     hook.wait().unwrap();
     assert_eq!(sandbox.status()["state"], "interrupted");
-    assert_has(&send(&sandbox, "A", "UserPromptSubmit", "/ralph:resume"), "done after 1 iteration");
+    assert_has(
+        &send(&sandbox, "A", "UserPromptSubmit", "/ralph:resume"),
+        "done after 1 iteration",
+    );
 }
 
 /// The fixtures were stored by version 0.1.0. Never write them again: every later version must open them.
 fn restore(sandbox: &Sandbox, fixture: &str, id: &str) -> PathBuf {
     let folder = sandbox.state().join("projects/any").join(id);
-    for file in
-        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture)).unwrap().flatten()
+    for file in fs::read_dir(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/fixtures")
+            .join(fixture),
+    )
+    .unwrap()
+    .flatten()
     {
-        let text = sandbox.read(file.path()).replace("/home/user/project", sandbox.project.to_str().unwrap());
+        let text = sandbox
+            .read(file.path())
+            .replace("/home/user/project", sandbox.project.to_str().unwrap());
         sandbox.write(folder.join(file.file_name()), text);
     }
     folder
@@ -319,8 +475,14 @@ fn restore(sandbox: &Sandbox, fixture: &str, id: &str) -> PathBuf {
 fn a_conversation_s_loop_of_format_1_opens_whole_and_resumes() {
     let sandbox = Sandbox::new();
     restore(&sandbox, "format-1-conversation", "4567cdef");
-    sandbox.ralph(&["status", "4567cdef"]).ok().says("is at its limit, in Gemini CLI");
-    sandbox.ralph(&["log", "4567cdef"]).ok().says("started in gemini");
+    sandbox
+        .ralph(&["status", "4567cdef"])
+        .ok()
+        .says("is at its limit, in Gemini CLI");
+    sandbox
+        .ralph(&["log", "4567cdef"])
+        .ok()
+        .says("started in gemini");
     let reply = send(&sandbox, "A", "UserPromptSubmit", "/ralph:resume 4567cdef");
     assert_has(&reply, "resumed loop");
     assert_has(&reply, "the lexer is done");
@@ -332,18 +494,28 @@ fn a_loop_of_format_1_opens_whole_and_resumes() {
     let folder = restore(&sandbox, "format-1", "0123abcd");
     let status = &sandbox.ralph(&["status", "0123abcd", "--json"]).ok().json()[0];
     assert_eq!(
-        (&status["state"], &status["iteration"], &status["tasks"]["done"]),
+        (
+            &status["state"],
+            &status["iteration"],
+            &status["tasks"]["done"]
+        ),
         (&"limit".into(), &3.into(), &1.into())
     );
     assert_eq!(status["branch"], "ralph/fix-the-parser");
     let events = sandbox.ralph(&["log", "0123abcd", "--json"]).ok().stdout;
-    assert_eq!(events.lines().count(), sandbox.read(folder.join("events.jsonl")).lines().count());
+    assert_eq!(
+        events.lines().count(),
+        sandbox.read(folder.join("events.jsonl")).lines().count()
+    );
 
     sandbox.git(&["switch", "-qc", "ralph/fix-the-parser"]);
     sandbox.write("tasks.md", "- [x] one\n- [ ] two\n");
     sandbox.publish();
     sandbox.agent("touch fix; claim");
-    sandbox.ralph(&["resume", "0123abcd"]).ok().says("2 of 2 tasks");
+    sandbox
+        .ralph(&["resume", "0123abcd"])
+        .ok()
+        .says("2 of 2 tasks");
     assert_has(&sandbox.prompt(1), "use v2");
     assert_has(&sandbox.prompt(1), "the lexer is done");
 }

@@ -7,7 +7,10 @@ fn a_claim_counts_only_once_the_checks_pass() {
     let sandbox = Sandbox::new();
     sandbox.agent("[ $N = 2 ] && touch fixed; claim");
     let check = "printf '\\033[31mexpected %s\\033[0m\\n' 42; echo \"on $((1+1))nd stream\" >&2; test -e fixed";
-    sandbox.run_loop(&["--check", check]).ok().says("Check: printf");
+    sandbox
+        .run_loop(&["--check", check])
+        .ok()
+        .says("Check: printf");
     assert_eq!(sandbox.calls(), 2);
     assert_has(&sandbox.prompt(2), "expected 42\n");
     assert_has(&sandbox.prompt(2), "on 2nd stream");
@@ -18,7 +21,10 @@ fn a_claim_counts_only_once_the_checks_pass() {
 fn a_missing_program_a_timeout_or_an_edited_config_is_never_a_pass() {
     for (check, reason) in [
         ("run = 'no-such-program'", "not found"),
-        ("run = 'sleep 600 & echo $! > ../pid; wait'\ntimeout = '1s'", "timed out after 1s"),
+        (
+            "run = 'sleep 600 & echo $! > ../pid; wait'\ntimeout = '1s'",
+            "timed out after 1s",
+        ),
         ("run = 'false'", "exited with code 1"),
     ] {
         let sandbox = Sandbox::new();
@@ -42,7 +48,12 @@ fn the_gate_runs_for_a_change_or_a_claim_and_never_twice_on_a_tree_that_passed()
             std::fs::remove_dir_all(sandbox.project.join(".git")).unwrap();
         }
         sandbox.agent("case $N in 2) echo a > file;; 4) echo b > file;; 5) echo a > file; claim;; esac; echo Working.");
-        sandbox.run_loop(&["--check", "wc -l < ../calls | tr -d ' ' >> ../checked; touch artifact"]).ok();
+        sandbox
+            .run_loop(&[
+                "--check",
+                "wc -l < ../calls | tr -d ' ' >> ../checked; touch artifact",
+            ])
+            .ok();
         assert_eq!(sandbox.read("../checked"), "2\n4\n");
     }
 }
@@ -50,12 +61,21 @@ fn the_gate_runs_for_a_change_or_a_claim_and_never_twice_on_a_tree_that_passed()
 #[test]
 fn fixers_run_first_and_the_first_failure_stops_the_gate() {
     let sandbox = Sandbox::new();
-    let check =
-        |name: &str, more: &str| format!("[[check]]\nname = '{name}'\nrun = 'echo {name} >> ../order; {more}\n");
-    let checks =
-        [check("lint", "echo bad style; false'"), check("test", "true'"), check("format", "true'\nfix = true")];
+    let check = |name: &str, more: &str| {
+        format!("[[check]]\nname = '{name}'\nrun = 'echo {name} >> ../order; {more}\n")
+    };
+    let checks = [
+        check("lint", "echo bad style; false'"),
+        check("test", "true'"),
+        check("format", "true'\nfix = true"),
+    ];
     sandbox.write("ralph.toml", checks.concat());
-    sandbox.ralph(&["check"]).exits(1).says("`format` passed").says("`lint` failed").says("bad style");
+    sandbox
+        .ralph(&["check"])
+        .exits(1)
+        .says("`format` passed")
+        .says("`lint` failed")
+        .says("bad style");
     sandbox.agent("claim");
     sandbox.run_loop(&["--max-iterations=1"]).exits(1);
     assert_eq!(sandbox.read("../order"), "format\nlint\nformat\nlint\n");
@@ -88,9 +108,11 @@ fn a_change_to_a_protected_file_voids_the_claim_until_it_is_undone() {
 #[test]
 fn the_summary_flags_what_could_be_cheating() {
     let sandbox = Sandbox::new();
-    for (path, text) in
-        [("tests/old.rs", "fn old() {}"), ("tests/moved.rs", "fn moved() {}"), ("a.py", "@pytest.mark.skip\nx\n")]
-    {
+    for (path, text) in [
+        ("tests/old.rs", "fn old() {}"),
+        ("tests/moved.rs", "fn moved() {}"),
+        ("a.py", "@pytest.mark.skip\nx\n"),
+    ] {
         sandbox.write(path, text);
     }
     sandbox.commit_all("Add tests");
@@ -98,7 +120,10 @@ fn the_summary_flags_what_could_be_cheating() {
         "rm tests/old.rs; mv tests/moved.rs tests/new.rs; mkdir -p .github/workflows; echo x > .github/workflows/ci.yml
          echo 'it.skip(\"x\")' > 'b c.test.js'; printf 'x\\n  @pytest.mark.skip\\n' > a.py; echo 'iter.skip(1)' > c.rs; claim",
     );
-    sandbox.run_loop(&["--check=true"]).ok().says("Review: test file deleted: tests/old.rs");
+    sandbox
+        .run_loop(&["--check=true"])
+        .ok()
+        .says("Review: test file deleted: tests/old.rs");
     let flags = [
         "CI configuration changed: .github/workflows/ci.yml",
         "test file deleted: tests/old.rs",
@@ -111,20 +136,48 @@ fn the_summary_flags_what_could_be_cheating() {
 fn checks_and_agents_get_no_ci_token_unless_it_is_passed_and_then_it_is_never_stored() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("GITHUB_TOKEN", "hunter2-hunter2-0123456789");
-    sandbox.agent("echo \"[$GITHUB_TOKEN]\" >> ../seen; echo \"<note>key $GITHUB_TOKEN</note>\"; claim");
+    sandbox.agent(
+        "echo \"[$GITHUB_TOKEN]\" >> ../seen; echo \"<note>key $GITHUB_TOKEN</note>\"; claim",
+    );
     let check = "echo \"[$GITHUB_TOKEN]\" >> ../seen; echo $GITHUB_TOKEN; false";
-    sandbox.run_loop(&["--check", check, "--max-iterations=1"]).exits(1);
+    sandbox
+        .run_loop(&["--check", check, "--max-iterations=1"])
+        .exits(1);
     assert_eq!(sandbox.read("../seen"), "[]\n[]\n");
-    let run = sandbox.run_loop(&["--check", check, "--max-iterations=2", "--pass-env=GITHUB_TOKEN"]).exits(1);
-    assert_eq!(sandbox.read("../seen").matches("hunter2-hunter2").count(), 4);
+    let run = sandbox
+        .run_loop(&[
+            "--check",
+            check,
+            "--max-iterations=2",
+            "--pass-env=GITHUB_TOKEN",
+        ])
+        .exits(1);
+    assert_eq!(
+        sandbox.read("../seen").matches("hunter2-hunter2").count(),
+        4
+    );
     assert_lacks(&(run.stdout + &sandbox.prompt(3)), "hunter2");
-    let (task, check) = ("use hunter2-hunter2-0123456789", "--check=echo hunter2-hunter2-0123456789 > ../typed");
+    let (task, check) = (
+        "use hunter2-hunter2-0123456789",
+        "--check=echo hunter2-hunter2-0123456789 > ../typed",
+    );
     assert_lacks(
-        &(sandbox.ralph(&["run", task, check, "--agent-cmd=../agent"]).ok().stdout + &sandbox.prompt(4)),
+        &(sandbox
+            .ralph(&["run", task, check, "--agent-cmd=../agent"])
+            .ok()
+            .stdout
+            + &sandbox.prompt(4)),
         "hunter2",
     );
     assert_has(&sandbox.read("../typed"), "hunter2");
-    Ran::of(sandbox.command("grep").args(["-r", "hunter2"]).arg(sandbox.state()), "").exits(1);
+    Ran::of(
+        sandbox
+            .command("grep")
+            .args(["-r", "hunter2"])
+            .arg(sandbox.state()),
+        "",
+    )
+    .exits(1);
 }
 
 #[test]
@@ -134,7 +187,10 @@ fn approval_really_waits() {
     sandbox.agent("touch ../ready; until_file ../go; claim");
     let run = sandbox.start_loop(&[]);
     sandbox.wait_for_file("../ready");
-    sandbox.ralph(&["approve"]).exits(2).says("not waiting for approval");
+    sandbox
+        .ralph(&["approve"])
+        .exits(2)
+        .says("not waiting for approval");
     sandbox.write("../go", "");
     sandbox.wait_for_phase("ralph approve");
     assert_eq!(sandbox.status()["state"], "waiting");
@@ -152,20 +208,32 @@ fn approval_really_waits() {
 fn flags_come_before_the_projects_settings_and_those_before_the_users() {
     let sandbox = Sandbox::new();
     sandbox.agent("echo working");
-    sandbox.write("../home/.config/ralph/config.toml", "max_iterations = 3\n[ci]\npoll = '1s'");
+    sandbox.write(
+        "../home/.config/ralph/config.toml",
+        "max_iterations = 3\n[ci]\npoll = '1s'",
+    );
     sandbox.run_loop(&[]).exits(1).says("cap of 3");
     sandbox.write("ralph.toml", "\u{FEFF}# mine\r\nMax-Iterations = 2\r\n[[Check]]\r\nRun = 'true'\r\n[[Check]]\r\nrun = 'true'\r\n[GIT]\r\npush = 'Never'\r\n");
     sandbox.run_loop(&[]).exits(1).says("cap of 2");
-    sandbox.run_loop(&["--max-iterations=1"]).exits(1).says("cap of 1");
+    sandbox
+        .run_loop(&["--max-iterations=1"])
+        .exits(1)
+        .says("cap of 1");
 }
 
 #[test]
 fn a_mistake_in_the_settings_is_named_with_its_line() {
     let sandbox = Sandbox::new();
     for (settings, complaint) in [
-        ("\nmax_iteration = 3", "ralph.toml: line 2: unknown key `max_iteration`; did you mean `max_iterations`?"),
+        (
+            "\nmax_iteration = 3",
+            "ralph.toml: line 2: unknown key `max_iteration`; did you mean `max_iterations`?",
+        ),
         ("[[checks]]\nrun = 'x'", "did you mean `check`?"),
-        ("[ci]\n\nprovder = 'github'", "line 3: unknown key `provder`; did you mean `provider`?"),
+        (
+            "[ci]\n\nprovder = 'github'",
+            "line 3: unknown key `provder`; did you mean `provider`?",
+        ),
         ("max_iterations = 0", "--unlimited"),
         ("[git]\npush = 'often'", "line 2"),
         ("[[check]]\nrun = 'x'\ntimeout = 'long'", "line 3"),
@@ -175,12 +243,18 @@ fn a_mistake_in_the_settings_is_named_with_its_line() {
         ("[check]\nrun = 'x'", "as a line `[[check]]`"),
         ("check = ['x']", "as a line `[[check]]`"),
         ("max_stall\u{A0}= 3", "no-break space"),
-        ("```toml\nmax_stall = 3\n```", "remove the Markdown code fence"),
+        (
+            "```toml\nmax_stall = 3\n```",
+            "remove the Markdown code fence",
+        ),
         ("[[check]]\nrun = “x”", "straight quotes"),
         ("protect = 'tests'", "write a list"),
         ("max_time = 8", "put the value in quotes"),
         ("protect = ['a[']", "not a file pattern"),
-        ("[ci]\nurl = 'https://example.com'", "may not choose where your token goes"),
+        (
+            "[ci]\nurl = 'https://example.com'",
+            "may not choose where your token goes",
+        ),
     ] {
         sandbox.write("ralph.toml", settings);
         sandbox.agent("claim");
@@ -193,14 +267,23 @@ fn a_mistake_in_the_settings_is_named_with_its_line() {
 fn a_project_can_replace_a_prompt_but_its_agent_cannot() {
     let sandbox = Sandbox::new();
     sandbox.agent("echo gone > .ralph/prompts/build.md; echo working");
-    sandbox.write(".ralph/prompts/build.md", "Say {{ tag }} in round {{ iteration }}");
+    sandbox.write(
+        ".ralph/prompts/build.md",
+        "Say {{ tag }} in round {{ iteration }}",
+    );
     sandbox.run_loop(&["--max-iterations=2"]).exits(1);
-    assert_eq!(sandbox.prompt(2).trim_end(), "Fix the parser\n\nSay <promise>DONE</promise> in round 2");
+    assert_eq!(
+        sandbox.prompt(2).trim_end(),
+        "Fix the parser\n\nSay <promise>DONE</promise> in round 2"
+    );
     sandbox.write(".ralph/prompts/build.md", "{{ tga }}");
     sandbox.run_loop(&[]).exits(2).says("build.md");
     sandbox.write(".ralph/prompts/build.md", "fine");
     sandbox.write(".ralph/prompts/biuld.md", "fine");
-    sandbox.run_loop(&[]).exits(2).says("biuld.md replaces nothing");
+    sandbox
+        .run_loop(&[])
+        .exits(2)
+        .says("biuld.md replaces nothing");
 }
 
 #[test]
@@ -210,8 +293,15 @@ fn a_project_that_an_outer_repository_ignores_is_watched_without_git() {
     sandbox.write("inner/ralph.toml", "[[check]]\nrun = 'test ! -e broken'");
     sandbox.project = sandbox.project.join("inner");
     sandbox.agent("case $N in 1) touch one; echo working;; *) touch broken; claim;; esac");
-    sandbox.run_loop(&["--max-iterations=2"]).exits(1).says("passed").says("failed");
-    sandbox.run_loop(&["--ci-provider=local"]).exits(2).says("needs a git repository");
+    sandbox
+        .run_loop(&["--max-iterations=2"])
+        .exits(1)
+        .says("passed")
+        .says("failed");
+    sandbox
+        .run_loop(&["--ci-provider=local"])
+        .exits(2)
+        .says("needs a git repository");
 }
 
 #[test]
@@ -220,7 +310,14 @@ fn a_repository_in_the_home_folder_is_not_the_project_of_a_folder_below() {
     sandbox.git(&["init", "-q", "../home"]);
     sandbox.write("../home/app/file", "");
     sandbox.project = sandbox.home.join("app");
-    sandbox.ralph(&["run", "x", "--agent-cmd", "test -e file && echo '<promise>DONE</promise>'"]).ok();
+    sandbox
+        .ralph(&[
+            "run",
+            "x",
+            "--agent-cmd",
+            "test -e file && echo '<promise>DONE</promise>'",
+        ])
+        .ok();
 }
 
 #[test]
@@ -230,10 +327,22 @@ fn likely_mistakes_are_named_at_the_start_and_caches_are_no_tampering() {
     sandbox.write("tests/a.py", "");
     sandbox.agent("mkdir -p tests/__pycache__; touch tests/__pycache__/a.pyc; claim");
     sandbox.project = sandbox.project.join("tests");
-    let run = sandbox.ralph(&["run", "ralph.toml", "--agent-cmd=../agent", "--max-iterations=1"]).ok();
-    run.says("No file matches `spec/**`").says("--prompt-file").says("Ralph runs commands in");
+    let run = sandbox
+        .ralph(&[
+            "run",
+            "ralph.toml",
+            "--agent-cmd=../agent",
+            "--max-iterations=1",
+        ])
+        .ok();
+    run.says("No file matches `spec/**`")
+        .says("--prompt-file")
+        .says("Ralph runs commands in");
     sandbox.script("here", "true");
-    sandbox.ralph(&["run", "x", "--agent-cmd=./here"]).exits(2).says("./here");
+    sandbox
+        .ralph(&["run", "x", "--agent-cmd=./here"])
+        .exits(2)
+        .says("./here");
 }
 
 #[test]
@@ -244,7 +353,11 @@ fn files_that_a_check_changes_are_checked_again() {
     sandbox.agent("echo right > answer; claim");
     for _in_git in [true, false] {
         sandbox
-            .run_loop(&["--check=grep -q right answer", "--check=echo wrong > answer", "--max-iterations=1"])
+            .run_loop(&[
+                "--check=grep -q right answer",
+                "--check=echo wrong > answer",
+                "--max-iterations=1",
+            ])
             .exits(1);
         sandbox
             .run_loop(&["--check=echo $$ >> answer", "--max-iterations=1"])

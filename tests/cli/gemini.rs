@@ -16,19 +16,35 @@ impl Cli for Gemini {
     const HOST: &str = "gemini";
 
     fn submit(chat: &mut Chat<Self>, typed: &str) -> Value {
-        chat.cli = Self { opening: expanded(typed), said: Vec::new() };
+        chat.cli = Self {
+            opening: expanded(typed),
+            said: Vec::new(),
+        };
         chat.send("BeforeAgent", json!({"prompt": chat.cli.opening}))
     }
 
     fn end_of_turn(chat: &mut Chat<Self>, reply: &str) -> (&'static str, Value) {
-        chat.cli.said.extend(Some(reply.to_owned()).filter(|reply| !reply.is_empty()));
-        let said = if chat.cli.said.is_empty() { "[no response text]".into() } else { chat.cli.said.join("\n") };
-        ("AfterAgent", json!({"prompt": chat.cli.opening, "prompt_response": said, "stop_hook_active": true}))
+        chat.cli
+            .said
+            .extend(Some(reply.to_owned()).filter(|reply| !reply.is_empty()));
+        let said = if chat.cli.said.is_empty() {
+            "[no response text]".into()
+        } else {
+            chat.cli.said.join("\n")
+        };
+        (
+            "AfterAgent",
+            json!({"prompt": chat.cli.opening, "prompt_response": said, "stop_hook_active": true}),
+        )
     }
 
     fn next_prompt(chat: &mut Chat<Self>, answer: &Value) -> Option<String> {
-        let prompt = answer["reason"].as_str().filter(|_| answer["decision"] == "deny")?;
-        chat.send("BeforeAgent", json!({"prompt": prompt})).is_null().then(|| prompt.to_owned())
+        let prompt = answer["reason"]
+            .as_str()
+            .filter(|_| answer["decision"] == "deny")?;
+        chat.send("BeforeAgent", json!({"prompt": prompt}))
+            .is_null()
+            .then(|| prompt.to_owned())
     }
 }
 
@@ -38,10 +54,18 @@ fn expanded(typed: &str) -> String {
     if !name.starts_with("/ralph") {
         return typed.into();
     }
-    let file = format!("{}/hooks/gemini/commands{}.toml", env!("CARGO_MANIFEST_DIR"), name.replace(':', "/"));
+    let file = format!(
+        "{}/hooks/gemini/commands{}.toml",
+        env!("CARGO_MANIFEST_DIR"),
+        name.replace(':', "/")
+    );
     let command: toml_edit::DocumentMut = std::fs::read_to_string(file).unwrap().parse().unwrap();
     let template = command["prompt"].as_str().unwrap();
-    if typed == name { template.into() } else { format!("{template}\n\n{typed}") }
+    if typed == name {
+        template.into()
+    } else {
+        format!("{template}\n\n{typed}")
+    }
 }
 
 fn looping() -> Chat<Gemini> {
@@ -60,7 +84,10 @@ fn each_iteration_clears_the_context_and_shows_one_line() {
 
 #[test]
 fn a_failed_first_turn_keeps_the_conversation_that_the_task_may_refer_to() {
-    assert_eq!(looping().stop("")["hookSpecificOutput"]["clearContext"], false);
+    assert_eq!(
+        looping().stop("")["hookSpecificOutput"]["clearContext"],
+        false
+    );
 }
 
 #[test]
@@ -76,7 +103,12 @@ fn only_the_new_part_of_the_response_counts() {
 
 #[test]
 fn the_tag_must_end_the_text_since_a_tool_call_may_have_followed_it() {
-    assert_has(&looping().reply(&format!("{TAG}\nThe tests fail after all.")).unwrap(), "more text came after it");
+    assert_has(
+        &looping()
+            .reply(&format!("{TAG}\nThe tests fail after all."))
+            .unwrap(),
+        "more text came after it",
+    );
 }
 
 #[test]
@@ -94,7 +126,10 @@ fn a_cancel_between_the_two_hooks_stops_the_prompt_that_is_on_its_way() {
     let mut chat = looping();
     let prompt = chat.stop("working")["reason"].clone();
     chat.sandbox.ralph(&["cancel"]).ok();
-    assert_eq!(chat.send("BeforeAgent", json!({"prompt": prompt}))["decision"], "deny");
+    assert_eq!(
+        chat.send("BeforeAgent", json!({"prompt": prompt}))["decision"],
+        "deny"
+    );
     assert!(chat.submit("hello").is_null());
 }
 
@@ -115,10 +150,13 @@ fn a_command_that_gets_through_shows_that_the_turn_is_over() {
 
 #[test]
 fn the_transcript_tells_of_esc_and_of_loop_detection() {
-    for (note, reason) in [("Request cancelled.", "Esc"), ("A potential loop was detected. This…", "loop detection")]
-    {
+    for (note, reason) in [
+        ("Request cancelled.", "Esc"),
+        ("A potential loop was detected. This…", "loop detection"),
+    ] {
         let chat = looping();
-        let line = |kind, at: &str| json!({"id": "1", "timestamp": at, "type": kind, "content": note});
+        let line =
+            |kind, at: &str| json!({"id": "1", "timestamp": at, "type": kind, "content": note});
         let now = jiff::Timestamp::now().to_string();
         for harmless in [line("info", "2020-01-01T00:00:00Z"), line("gemini", &now)] {
             chat.write_transcript(&[harmless]);
@@ -135,7 +173,9 @@ fn a_long_prompt_is_sent_whole_and_in_ascii() {
     let (mut chat, task) = (Chat::<Gemini>::new(), "größer 🙂 ".repeat(20_000) + "end");
     chat.start(&task);
     let (event, fields) = Gemini::end_of_turn(&mut chat, "working");
-    let ran = chat.sandbox.ralph_with_input(&["hook", "gemini"], chat.payload(event, fields));
+    let ran = chat
+        .sandbox
+        .ralph_with_input(&["hook", "gemini"], chat.payload(event, fields));
     assert!(ran.stdout.is_ascii());
     assert!(ran.json()["reason"].as_str().unwrap().starts_with(&task));
 }

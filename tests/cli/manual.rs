@@ -5,11 +5,22 @@ use crate::sandbox::{Ran, Sandbox, assert_has, assert_lacks};
 #[test]
 fn bash_completes_commands_options_and_values() {
     let sandbox = Sandbox::new();
-    sandbox.write("ralph.bash", sandbox.ralph(&["completions", "bash"]).ok().stdout);
+    sandbox.write(
+        "ralph.bash",
+        sandbox.ralph(&["completions", "bash"]).ok().stdout,
+    );
     let complete = |line: &str| {
         let script = r#". ./ralph.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
                         _ralph ralph "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}""#;
-        Ran::of(sandbox.command("bash").args(["-c", script, "bash"]).args(line.split(' ')), "").ok().stdout
+        Ran::of(
+            sandbox
+                .command("bash")
+                .args(["-c", script, "bash"])
+                .args(line.split(' ')),
+            "",
+        )
+        .ok()
+        .stdout
     };
     assert_eq!(complete("ralph unin"), "uninstall\n");
     assert_eq!(complete("ralph run --max-it"), "--max-iterations\n");
@@ -21,7 +32,10 @@ fn bash_completes_commands_options_and_values() {
 fn the_other_shells_get_a_script_and_an_unknown_one_gets_their_names() {
     let sandbox = Sandbox::new();
     for shell in ["elvish", "fish", "PowerShell", "zsh"] {
-        sandbox.ralph(&["completions", shell]).ok().says("max-iterations");
+        sandbox
+            .ralph(&["completions", shell])
+            .ok()
+            .says("max-iterations");
     }
     sandbox.ralph(&["completions", "csh"]).exits(2).says("zsh");
 }
@@ -30,7 +44,11 @@ fn the_other_shells_get_a_script_and_an_unknown_one_gets_their_names() {
 fn the_man_page_has_a_section_for_each_command_with_its_options() {
     let page = Sandbox::new().ralph(&["man"]).ok().stdout;
     assert_has(&page, ".TH ralph 1");
-    let section = |name: &str| page.split(".SH ").find(|it| it.starts_with(&format!("\"{name}\""))).unwrap();
+    let section = |name: &str| {
+        page.split(".SH ")
+            .find(|it| it.starts_with(&format!("\"{name}\"")))
+            .unwrap()
+    };
     assert_has(section("RALPH RUN"), r"\-\-max\-iterations");
     assert_has(section("RALPH INSTALL"), r"\-\-dry\-run");
     assert_has(section("RALPH CI DIGEST"), "FILE");

@@ -14,7 +14,10 @@ const BUG: &str = "if [ -e bug ]; then echo 'error: the sum is off'; false; fi";
 
 fn with_check(command: &str, more: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.write("ralph.toml", format!("[[check]]\nname = 'test'\nrun = '''{command}'''\n{more}\n"));
+    sandbox.write(
+        "ralph.toml",
+        format!("[[check]]\nname = 'test'\nrun = '''{command}'''\n{more}\n"),
+    );
     sandbox.commit_all("Set up");
     sandbox
 }
@@ -24,18 +27,36 @@ fn remembered(sandbox: &Sandbox) -> Value {
 }
 
 fn memory_file(sandbox: &Sandbox) -> PathBuf {
-    let files = fs::read_dir(sandbox.state().join("memory")).unwrap().map(|entry| entry.unwrap().path());
-    files.filter(|path| path.extension().unwrap() == "json").min_by_key(|path| path.as_os_str().len()).unwrap()
+    let files = fs::read_dir(sandbox.state().join("memory"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    files
+        .filter(|path| path.extension().unwrap() == "json")
+        .min_by_key(|path| path.as_os_str().len())
+        .unwrap()
 }
 
 #[test]
 fn a_check_that_passes_its_rerun_costs_no_turn_and_is_shown_as_a_flake() {
     let sandbox = with_check(FLAKY, "reruns = 2");
-    sandbox.write("../faults", "error: port 4001 is busy\nerror: port 4002 is busy\n");
+    sandbox.write(
+        "../faults",
+        "error: port 4001 is busy\nerror: port 4002 is busy\n",
+    );
     sandbox.agent("claim");
-    sandbox.run_loop(&[]).ok().says("Flaky: check `test`: error: port 4001 is busy");
-    assert_eq!((sandbox.calls(), sandbox.read("../runs").lines().count()), (1, 3));
-    sandbox.ralph(&["log"]).ok().says("rerun 2 of 2: check `test`").says("a flake");
+    sandbox
+        .run_loop(&[])
+        .ok()
+        .says("Flaky: check `test`: error: port 4001 is busy");
+    assert_eq!(
+        (sandbox.calls(), sandbox.read("../runs").lines().count()),
+        (1, 3)
+    );
+    sandbox
+        .ralph(&["log"])
+        .ok()
+        .says("rerun 2 of 2: check `test`")
+        .says("a flake");
     assert_eq!(sandbox.status()["flakes"].as_array().unwrap().len(), 1);
 
     sandbox.write("../faults", "error: once\n");
@@ -46,12 +67,17 @@ fn a_check_that_passes_its_rerun_costs_no_turn_and_is_shown_as_a_flake() {
 fn local_ci_reruns_too_and_also_before_a_push() {
     for before_push in [false, true] {
         let command = "test -e $HOME/failed || { touch $HOME/failed; echo error: once; false; }";
-        let ci = format!("[ci]\nprovider = 'local'\npoll = '50ms'\nreruns = 1\ncommands = ['{command}']");
+        let ci = format!(
+            "[ci]\nprovider = 'local'\npoll = '50ms'\nreruns = 1\ncommands = ['{command}']"
+        );
         let sandbox = with_check("true", &format!("{ci}\nbefore_push = {before_push}"));
         sandbox.agent("touch feature; claim");
         sandbox.run_loop(&[]).ok().says("Flaky: local CI job");
         assert_eq!(sandbox.calls(), 1);
-        sandbox.ralph(&["trust"]).ok().says("rerun a failed CI job 1 time");
+        sandbox
+            .ralph(&["trust"])
+            .ok()
+            .says("rerun a failed CI job 1 time");
     }
 }
 
@@ -60,9 +86,15 @@ fn a_real_failure_reaches_the_agent_after_its_reruns() {
     let sandbox = with_check(&format!("echo run >> ../runs; {BUG}"), "reruns = 1");
     sandbox.agent("if [ $N = 1 ]; then touch bug; else mv bug fix; fi; claim");
     assert_lacks(&sandbox.run_loop(&[]).ok().stdout, "Flaky");
-    assert_eq!((sandbox.calls(), sandbox.read("../runs").lines().count()), (2, 3));
+    assert_eq!(
+        (sandbox.calls(), sandbox.read("../runs").lines().count()),
+        (2, 3)
+    );
     let failure = &remembered(&sandbox)[0];
-    assert_eq!((&failure["times"], &failure["flakes"]), (&json!(1), &json!(0)));
+    assert_eq!(
+        (&failure["times"], &failure["flakes"]),
+        (&json!(1), &json!(0))
+    );
     assert_eq!(failure["fixes"][0]["files"], "bug, fix");
 }
 
@@ -76,8 +108,18 @@ fn only_a_known_flake_gets_a_rerun_unasked() {
         sandbox.run_loop(&[]).ok();
         sandbox.calls() - before
     };
-    assert_eq!([turns_with("port is busy"), turns_with("port is busy"), turns_with("disk is full")], [2, 1, 2]);
-    assert_has(&sandbox.prompt(3), "check `test`: error: port is busy (1 time in 1 loop");
+    assert_eq!(
+        [
+            turns_with("port is busy"),
+            turns_with("port is busy"),
+            turns_with("disk is full")
+        ],
+        [2, 1, 2]
+    );
+    assert_has(
+        &sandbox.prompt(3),
+        "check `test`: error: port is busy (1 time in 1 loop",
+    );
     sandbox.write("ralph.toml", sandbox.read("ralph.toml") + "reruns = 0");
     assert_eq!(turns_with("port is busy"), 2);
 }
@@ -90,8 +132,14 @@ fn a_fix_that_did_not_last_is_shown_with_the_failure_and_can_be_forgotten() {
     assert_lacks(&sandbox.prompt(2), "met this failure before");
     sandbox.run_loop(&[]).ok();
     assert_has(&sandbox.prompt(4), "2 times in 2 loops");
-    assert_has(&sandbox.prompt(4), "A fix that worked, but did not last. It changed bug, fix-2");
-    sandbox.ralph(&["memory"]).ok().says("A fix that worked. It changed bug, fix-4");
+    assert_has(
+        &sandbox.prompt(4),
+        "A fix that worked, but did not last. It changed bug, fix-2",
+    );
+    sandbox
+        .ralph(&["memory"])
+        .ok()
+        .says("A fix that worked. It changed bug, fix-4");
 
     sandbox.agent("claim");
     sandbox.run_loop(&[]).ok();
@@ -109,7 +157,9 @@ fn the_plain_loop_leaves_the_memory_alone() {
     sandbox.agent("echo $N > bug; claim");
     sandbox.run_loop(&[]).ok();
     assert!(!sandbox.state().join("memory").exists());
-    sandbox.run_loop(&["--check", BUG, "--max-iterations=2"]).exits(1);
+    sandbox
+        .run_loop(&["--check", BUG, "--max-iterations=2"])
+        .exits(1);
     let before = fs::read(memory_file(&sandbox)).unwrap();
     sandbox.run_loop(&[]).ok();
     assert_lacks(&sandbox.prompt(4), "the sum is off");
@@ -123,24 +173,53 @@ fn loops_side_by_side_in_linked_worktrees_share_one_memory_and_lose_nothing() {
         let folder = format!("../tree-{number}");
         sandbox.git(&["worktree", "add", "-q", &folder]);
         let mut command = sandbox.command(RALPH);
-        command.args(["run", "Task", "--agent-cmd", "echo x >> bug; echo .", "--max-iterations=3"]);
-        command.current_dir(sandbox.project.join(folder)).spawn().unwrap()
+        command.args([
+            "run",
+            "Task",
+            "--agent-cmd",
+            "echo x >> bug; echo .",
+            "--max-iterations=3",
+        ]);
+        command
+            .current_dir(sandbox.project.join(folder))
+            .spawn()
+            .unwrap()
     };
     for child in [1, 2, 3, 4].map(start) {
         Ran::finish(child).exits(1);
     }
     let failure = &remembered(&sandbox)[0];
-    assert_eq!((&failure["times"], &failure["loops"]), (&json!(12), &json!(4)));
+    assert_eq!(
+        (&failure["times"], &failure["loops"]),
+        (&json!(12), &json!(4))
+    );
 
     sandbox.git(&["init", "-q", "../other"]);
-    Ran::of(sandbox.command(RALPH).arg("memory").current_dir(sandbox.root.join("other")), "").ok().says("No failure");
+    Ran::of(
+        sandbox
+            .command(RALPH)
+            .arg("memory")
+            .current_dir(sandbox.root.join("other")),
+        "",
+    )
+    .ok()
+    .says("No failure");
 }
 
 #[test]
 fn variants_share_their_project_s_memory() {
     let sandbox = with_check(BUG, "");
     let agent = "echo $RALPH_VARIANT > bug; echo .";
-    sandbox.ralph(&["run", "Task", "--agent-cmd", agent, "--variants=2", "--max-iterations=1"]).exits(1);
+    sandbox
+        .ralph(&[
+            "run",
+            "Task",
+            "--agent-cmd",
+            agent,
+            "--variants=2",
+            "--max-iterations=1",
+        ])
+        .exits(1);
     assert_eq!(remembered(&sandbox)[0]["loops"], 2);
 }
 
@@ -155,7 +234,10 @@ fn a_damaged_or_newer_file_never_stops_a_loop() {
         sandbox.ralph(&["memory"]).exits(2).says("is damaged");
         sandbox.run_loop(&[]).ok();
         assert_eq!(remembered(&sandbox)[0]["times"], 1);
-        assert_eq!(fs::read(path.with_extension("damaged.json")).unwrap(), damage);
+        assert_eq!(
+            fs::read(path.with_extension("damaged.json")).unwrap(),
+            damage
+        );
     }
     fs::write(&path, r#"{"format":2}"#).unwrap();
     sandbox.run_loop(&[]).ok().says("newer ralph");
@@ -182,10 +264,19 @@ fn the_memory_is_bounded_and_holds_no_secret() {
         }
         other
     };
-    fs::write(&path, json!({"format": 1, "failures": (0..=200).map(other).collect::<Vec<_>>()}).to_string()).unwrap();
+    fs::write(
+        &path,
+        json!({"format": 1, "failures": (0..=200).map(other).collect::<Vec<_>>()}).to_string(),
+    )
+    .unwrap();
     sandbox.run_loop(&["--max-iterations=1"]).exits(1);
     let stored: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-    let causes: Vec<_> = stored["failures"].as_array().unwrap().iter().map(|it| it["cause"].clone()).collect();
+    let causes: Vec<_> = stored["failures"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["cause"].clone())
+        .collect();
     assert_eq!(
         (causes.len(), &causes[0], &causes[1], &causes[199]),
         (200, &failure["cause"], &json!("1"), &json!("200"))

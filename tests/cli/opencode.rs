@@ -22,9 +22,19 @@ impl OpenCode {
     /// The reply, or null.
     fn send(&self, event: &str, fields: Value) -> Value {
         let mut payload = json!({"session": "A", "cwd": self.0.project, "event": event});
-        payload.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-        let ran = self.0.ralph_with_input(&["hook", "opencode"], payload.to_string()).ok();
-        if ran.stdout.is_empty() { Value::Null } else { ran.json() }
+        payload
+            .as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
+        let ran = self
+            .0
+            .ralph_with_input(&["hook", "opencode"], payload.to_string())
+            .ok();
+        if ran.stdout.is_empty() {
+            Value::Null
+        } else {
+            ran.json()
+        }
     }
 
     fn command(&self, line: &str) -> Value {
@@ -56,7 +66,13 @@ fn notice(reply: &Value) -> &str {
 fn with_no_loop_it_is_silent_and_writes_nothing() {
     let opencode = OpenCode::new();
     for mid_turn in [false, true] {
-        assert_eq!(opencode.send("message", json!({"text": "/ralph fix it", "mid_turn": mid_turn})), Value::Null);
+        assert_eq!(
+            opencode.send(
+                "message",
+                json!({"text": "/ralph fix it", "mid_turn": mid_turn})
+            ),
+            Value::Null
+        );
     }
     assert_eq!(opencode.reply("m1", TAG), Value::Null);
     assert_eq!(opencode.send("idle", json!({})), Value::Null);
@@ -71,7 +87,10 @@ fn every_iteration_but_the_first_is_fresh() {
     let second = opencode.reply("m1", "working");
     assert!(prompt(&first).starts_with(task) && prompt(&second).starts_with(task));
     assert_eq!([&first["fresh"], &second["fresh"]], [false, true]);
-    assert_has(notice(&opencode.reply("m2", TAG)), "done after 2 iterations");
+    assert_has(
+        notice(&opencode.reply("m2", TAG)),
+        "done after 2 iterations",
+    );
 }
 
 #[test]
@@ -98,7 +117,10 @@ fn a_turn_cut_short_by_the_user_gets_no_further_prompt() {
     let refused = json!({"id": "m1", "finish": "tool-calls", "reply": TAG});
     for idle in [aborted, idle_before_the_abort, refused] {
         let opencode = OpenCode::looping();
-        assert_has(notice(&opencode.send("idle", idle.clone())), "/ralph:resume");
+        assert_has(
+            notice(&opencode.send("idle", idle.clone())),
+            "/ralph:resume",
+        );
         assert_eq!(opencode.send("idle", idle), Value::Null);
         assert_eq!(opencode.reply("m2", "working"), Value::Null);
         assert_eq!(opencode.status()["state"], "interrupted");
@@ -108,7 +130,8 @@ fn a_turn_cut_short_by_the_user_gets_no_further_prompt() {
 #[test]
 fn an_api_error_is_tried_again_under_the_same_number() {
     let opencode = OpenCode::looping();
-    let error = json!({"name": "APIError", "data": {"message": "scripted failure", "statusCode": 400}});
+    let error =
+        json!({"name": "APIError", "data": {"message": "scripted failure", "statusCode": 400}});
     prompt(&opencode.send("idle", json!({"id": "m1", "error": error})));
     assert_eq!(opencode.status()["iteration"], 1);
     opencode.0.ralph(&["log"]).says("scripted failure");
@@ -118,7 +141,10 @@ fn an_api_error_is_tried_again_under_the_same_number() {
 fn a_refused_key_is_not_tried_again() {
     let opencode = OpenCode::looping();
     let error = json!({"name": "APIError", "data": {"message": "bad key", "statusCode": 401}});
-    assert_has(notice(&opencode.send("idle", json!({"id": "m1", "error": error}))), "bad key");
+    assert_has(
+        notice(&opencode.send("idle", json!({"id": "m1", "error": error}))),
+        "bad key",
+    );
     assert_eq!(opencode.status()["state"], "failed");
 }
 
@@ -127,7 +153,10 @@ fn a_message_steers_during_a_turn_and_ends_the_loop_between_turns() {
     let opencode = OpenCode::looping();
     opencode.send("message", json!({"text": "use v2", "mid_turn": true}));
     assert_has(prompt(&opencode.reply("m1", "working")), "use v2");
-    opencode.send("message", json!({"text": "what time is it?", "mid_turn": false}));
+    opencode.send(
+        "message",
+        json!({"text": "what time is it?", "mid_turn": false}),
+    );
     assert_eq!(opencode.reply("m2", "noon"), Value::Null);
     assert_eq!(opencode.status()["state"], "cancelled");
 }
@@ -136,9 +165,17 @@ fn a_message_steers_during_a_turn_and_ends_the_loop_between_turns() {
 fn a_cost_limit_holds_where_the_price_is_known() {
     let opencode = OpenCode::new();
     opencode.command("/ralph fix it --max-cost 1");
-    let costing = |cost: f64| opencode.send("idle", json!({"finish": "stop", "reply": "working", "cost": cost}));
+    let costing = |cost: f64| {
+        opencode.send(
+            "idle",
+            json!({"finish": "stop", "reply": "working", "cost": cost}),
+        )
+    };
     assert_has(&costing(0.0)["message"].to_string(), "cannot hold");
-    assert_eq!((&opencode.status()["cost"], &opencode.status()["state"]), (&Value::Null, &"limit".into()));
+    assert_eq!(
+        (&opencode.status()["cost"], &opencode.status()["state"]),
+        (&Value::Null, &"limit".into())
+    );
     opencode.command("/ralph fix it --max-cost 1");
     prompt(&costing(0.4));
     prompt(&costing(0.4));
@@ -148,7 +185,10 @@ fn a_cost_limit_holds_where_the_price_is_known() {
 #[test]
 fn a_checks_output_reaches_only_the_prompt() {
     let opencode = OpenCode::new();
-    opencode.0.script("../check", "echo '\x1b[31mout\x1b[0m'; echo '\x1b[31mcrimson\x1b[0m' >&2; test -e ../green");
+    opencode.0.script(
+        "../check",
+        "echo '\x1b[31mout\x1b[0m'; echo '\x1b[31mcrimson\x1b[0m' >&2; test -e ../green",
+    );
     opencode.command("/ralph fix it --check ../check");
     assert_has(prompt(&opencode.reply("m1", TAG)), "crimson");
     opencode.0.write("../green", "");
@@ -158,22 +198,47 @@ fn a_checks_output_reaches_only_the_prompt() {
 #[test]
 fn a_subagents_promise_does_not_count() {
     let opencode = OpenCode::looping();
-    opencode.send("message", json!({"session": "child", "text": "look around", "mid_turn": false}));
-    assert_eq!(opencode.send("idle", json!({"session": "child", "finish": "stop", "reply": TAG})), Value::Null);
+    opencode.send(
+        "message",
+        json!({"session": "child", "text": "look around", "mid_turn": false}),
+    );
+    assert_eq!(
+        opencode.send(
+            "idle",
+            json!({"session": "child", "finish": "stop", "reply": TAG})
+        ),
+        Value::Null
+    );
     assert_eq!(opencode.status()["state"], "running");
 }
 
 #[test]
 fn the_start_warns_of_permission_prompts() {
-    let start =
-        |permission| OpenCode::new().send("command", json!({"line": "/ralph fix it", "permission": permission}));
-    assert_has(&start(json!({"bash": {"git push": "ask"}}))["message"].to_string(), "halts");
-    assert_lacks(&start(json!({"*": "allow"}))["message"].to_string(), "halts");
+    let start = |permission| {
+        OpenCode::new().send(
+            "command",
+            json!({"line": "/ralph fix it", "permission": permission}),
+        )
+    };
+    assert_has(
+        &start(json!({"bash": {"git push": "ask"}}))["message"].to_string(),
+        "halts",
+    );
+    assert_lacks(
+        &start(json!({"*": "allow"}))["message"].to_string(),
+        "halts",
+    );
 }
 
 #[test]
 fn opencode_run_is_pointed_to_ralph_run() {
     let opencode = OpenCode::new();
-    assert_has(notice(&opencode.send("command", json!({"line": "/ralph fix it", "headless": true}))), "`ralph run`");
+    assert_has(
+        notice(&opencode.send(
+            "command",
+            json!({"line": "/ralph fix it", "headless": true}),
+        )),
+        "`ralph run`",
+    );
     assert!(!opencode.0.state().exists());
 }

@@ -10,7 +10,12 @@ fn assert_counts(wanted: bool, replies: &[&str]) {
     for reply in replies {
         sandbox.write("../reply", reply.replace('@', TAG));
         let ran = sandbox.run_loop(&["--max-iterations=1"]);
-        assert_eq!(ran.code, Some(if wanted { 0 } else { 1 }), "{reply:?}\n{}", ran.stdout);
+        assert_eq!(
+            ran.code,
+            Some(if wanted { 0 } else { 1 }),
+            "{reply:?}\n{}",
+            ran.stdout
+        );
     }
 }
 
@@ -110,15 +115,29 @@ fn other_words_do_not_count() {
 fn an_echoed_prompt_does_not_count_even_if_the_task_spells_out_the_tag() {
     let sandbox = Sandbox::new();
     let task = format!("Fix it. End like this.\n{TAG}\nThanks.");
-    sandbox.ralph(&["run", &task, "--agent-cmd", "cat", "--max-iterations=3"]).exits(1).says("cap of 3");
-    sandbox.ralph(&["run", &task, "--agent-cmd", &format!("cat; echo '{TAG}'"), "--max-iterations=1"]).ok();
+    sandbox
+        .ralph(&["run", &task, "--agent-cmd", "cat", "--max-iterations=3"])
+        .exits(1)
+        .says("cap of 3");
+    sandbox
+        .ralph(&[
+            "run",
+            &task,
+            "--agent-cmd",
+            &format!("cat; echo '{TAG}'"),
+            "--max-iterations=1",
+        ])
+        .ok();
 }
 
 #[test]
 fn stderr_and_a_failed_turn_make_no_promise() {
     let sandbox = Sandbox::new();
     sandbox.agent("case $N in 1) claim; exit 1;; *) claim >&2; echo working;; esac");
-    sandbox.run_loop(&["--max-iterations=1"]).exits(1).says("cap of 1");
+    sandbox
+        .run_loop(&["--max-iterations=1"])
+        .exits(1)
+        .says("cap of 1");
 }
 
 #[test]
@@ -129,7 +148,10 @@ fn the_next_prompt_says_why_a_tag_did_not_count() {
     );
     sandbox.run_loop(&[]).ok();
     assert_has(&sandbox.prompt(2), "because it was part of a sentence");
-    assert_has(&sandbox.prompt(3), &format!("because it was not exactly {TAG}"));
+    assert_has(
+        &sandbox.prompt(3),
+        &format!("because it was not exactly {TAG}"),
+    );
 }
 
 #[test]
@@ -137,7 +159,10 @@ fn the_promise_can_be_chosen_but_not_left_empty() {
     let sandbox = Sandbox::new();
     sandbox.agent("case $N in 1) claim;; *) echo '<promise>all  green</promise>';; esac");
     for bad in ["", "  ", "<promise></promise>", "needs-human"] {
-        sandbox.run_loop(&["--completion-promise", bad]).exits(2).says("--completion-promise");
+        sandbox
+            .run_loop(&["--completion-promise", bad])
+            .exits(2)
+            .says("--completion-promise");
     }
     sandbox.run_loop(&["--completion-promise=ALL GREEN"]).ok();
     assert_eq!(sandbox.calls(), 2);
@@ -149,6 +174,12 @@ fn a_plea_for_help_blocks_the_loop_with_the_agents_reason() {
     let sandbox = Sandbox::new();
     sandbox.agent("echo 'The spec is missing.'; [ $N = 1 ] || { claim; echo '<promise>needs-human</promise>'; }");
     sandbox.run_loop(&[]).exits(2);
-    assert_eq!((sandbox.calls(), &sandbox.status()["state"]), (2, &"blocked".into()));
-    assert_has(sandbox.status()["reason"].as_str().unwrap(), "The spec is missing.");
+    assert_eq!(
+        (sandbox.calls(), &sandbox.status()["state"]),
+        (2, &"blocked".into())
+    );
+    assert_has(
+        sandbox.status()["reason"].as_str().unwrap(),
+        "The spec is missing.",
+    );
 }

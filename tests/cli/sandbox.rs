@@ -34,11 +34,21 @@ impl Sandbox {
         let folder = tempfile::tempdir().unwrap();
         let root = dunce::canonicalize(folder.path()).unwrap();
         let [home, project, bin] = ["home", "project", "bin"].map(|name| root.join(name));
-        let sandbox = Self { _folder: folder, root, home, project, bin, env: Vec::new() };
+        let sandbox = Self {
+            _folder: folder,
+            root,
+            home,
+            project,
+            bin,
+            env: Vec::new(),
+        };
         for folder in [&sandbox.project, &sandbox.bin] {
             fs::create_dir(folder).unwrap();
         }
-        sandbox.write("../home/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
+        sandbox.write(
+            "../home/.gitconfig",
+            "[user]\nname = Test\nemail = test@example.com\n",
+        );
         #[cfg(unix)]
         sandbox.link_system_tools();
         sandbox.git(&["init", "-qb", "main"]);
@@ -53,7 +63,11 @@ impl Sandbox {
                      basename uname nohup true false test printf echo";
         fs::create_dir(self.root.join("tools")).unwrap();
         for tool in tools.split_whitespace() {
-            std::os::unix::fs::symlink(which::which(tool).unwrap(), self.root.join("tools").join(tool)).unwrap();
+            std::os::unix::fs::symlink(
+                which::which(tool).unwrap(),
+                self.root.join("tools").join(tool),
+            )
+            .unwrap();
         }
     }
 
@@ -63,10 +77,23 @@ impl Sandbox {
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.current_dir(&self.project).env_clear().env("HOME", &self.home).env("GIT_CONFIG_NOSYSTEM", "1");
-        command.env("PATH", std::env::join_paths([&self.bin, &self.root.join("tools")]).unwrap());
-        command.env("RALPH_HOME", self.state()).env("TMPDIR", &self.root).envs(self.env.iter().cloned());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .current_dir(&self.project)
+            .env_clear()
+            .env("HOME", &self.home)
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env(
+            "PATH",
+            std::env::join_paths([&self.bin, &self.root.join("tools")]).unwrap(),
+        );
+        command
+            .env("RALPH_HOME", self.state())
+            .env("TMPDIR", &self.root)
+            .envs(self.env.iter().cloned());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -88,7 +115,11 @@ impl Sandbox {
     }
 
     pub fn git(&self, args: &[&str]) -> String {
-        Ran::of(self.command("git").args(args), "").ok().stdout.trim_end().to_owned()
+        Ran::of(self.command("git").args(args), "")
+            .ok()
+            .stdout
+            .trim_end()
+            .to_owned()
     }
 
     /// Writes a file, by its path from the project.
@@ -102,7 +133,11 @@ impl Sandbox {
     pub fn script(&self, path: &str, body: &str) {
         // A child writes it: a file that this process had open while another test forked would be "busy".
         let write = "mkdir -p \"$(dirname \"$0\")\" && cat > \"$0\" && chmod +x \"$0\"";
-        Ran::of(self.command("sh").args(["-c", write, path]), format!("#!/bin/sh\n{body}\n")).ok();
+        Ran::of(
+            self.command("sh").args(["-c", write, path]),
+            format!("#!/bin/sh\n{body}\n"),
+        )
+        .ok();
     }
 
     pub fn read(&self, path: impl AsRef<Path>) -> String {
@@ -126,7 +161,11 @@ impl Ran {
     pub fn finish(child: Child) -> Self {
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -160,7 +199,10 @@ pub fn assert_has(text: &str, wanted: &str) {
 
 #[track_caller]
 pub fn assert_lacks(text: &str, unwanted: &str) {
-    assert!(!text.contains(unwanted), "did not expect {unwanted:?} in:\n{text}");
+    assert!(
+        !text.contains(unwanted),
+        "did not expect {unwanted:?} in:\n{text}"
+    );
 }
 
 /// Waits for something that another process does. The limit only keeps a broken test from hanging.
@@ -168,7 +210,10 @@ pub fn assert_lacks(text: &str, unwanted: &str) {
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(60),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }

@@ -35,11 +35,19 @@ impl Sandbox {
                 Ok(())
             });
         }
-        command.args(["run", "Fix the parser", "--agent-cmd", "../agent"]).args(options).spawn().unwrap()
+        command
+            .args(["run", "Fix the parser", "--agent-cmd", "../agent"])
+            .args(options)
+            .spawn()
+            .unwrap()
     }
 
     pub fn calls(&self) -> usize {
-        if self.has("../calls") { self.read("../calls").lines().count() } else { 0 }
+        if self.has("../calls") {
+            self.read("../calls").lines().count()
+        } else {
+            0
+        }
     }
 
     pub fn prompt(&self, call: usize) -> String {
@@ -56,7 +64,11 @@ impl Sandbox {
     }
 
     pub fn wait_for_phase(&self, phase: &str) {
-        wait_until(phase, || self.status()["phase"].as_str().is_some_and(|now| now.contains(phase)));
+        wait_until(phase, || {
+            self.status()["phase"]
+                .as_str()
+                .is_some_and(|now| now.contains(phase))
+        });
     }
 
     pub fn commit_all(&self, message: &str) {
@@ -68,7 +80,12 @@ impl Sandbox {
     pub fn publish(&self) {
         self.commit_all("Set up");
         self.git(&["init", "-qb", "main", "--bare", "../remote"]);
-        self.git(&["remote", "add", "origin", self.root.join("remote").to_str().unwrap()]);
+        self.git(&[
+            "remote",
+            "add",
+            "origin",
+            self.root.join("remote").to_str().unwrap(),
+        ]);
         self.git(&["push", "-qu", "origin", "main"]);
     }
 
@@ -77,7 +94,12 @@ impl Sandbox {
     }
 
     pub fn signal(&self, child: &Child, name: &str) {
-        Ran::of(self.command("sh").args(["-c", &format!("kill -s {name} {}", child.id())]), "").ok();
+        Ran::of(
+            self.command("sh")
+                .args(["-c", &format!("kill -s {name} {}", child.id())]),
+            "",
+        )
+        .ok();
     }
 
     /// Waits until the process whose id is in the file is gone.
@@ -86,7 +108,9 @@ impl Sandbox {
         wait_until(&format!("the process in {pid_file} is gone"), || {
             let mut system = sysinfo::System::new().unwrap();
             system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[pid]), true);
-            system.process(pid).is_none_or(|process| process.status() == sysinfo::ProcessStatus::Zombie)
+            system
+                .process(pid)
+                .is_none_or(|process| process.status() == sysinfo::ProcessStatus::Zombie)
         });
     }
 }

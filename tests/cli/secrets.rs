@@ -13,31 +13,70 @@ fn leaks() -> Vec<(String, &'static str)> {
     let key = format!("-----BEGIN PRIVATE KEY-----\n{BODY}\n{BODY}==\n-----END PRIVATE KEY-----");
     vec![
         (format!("use ghp_{BODY}."), "use [redacted]."),
-        (format!("github_pat_11AB_{BODY} sk-ant-api03-{BODY}"), "[redacted] [redacted]"),
+        (
+            format!("github_pat_11AB_{BODY} sk-ant-api03-{BODY}"),
+            "[redacted] [redacted]",
+        ),
         (format!("glpat-{BODY}.01.1a2b3c4d5."), "[redacted]."),
-        (format!("\x1b[1mCCIPAT_{BODY}_0f\x1b[0m"), "\x1b[1m[redacted]\x1b[0m"),
-        (format!(r#"{{"a":"x\nnpm_{BODY}\n"}}"#), r#"{"a":"x\n[redacted]\n"}"#),
-        (format!("id=AKIA{}", BODY[..16].to_uppercase()), "id=[redacted]"),
-        (format!("eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{BODY}"), "[redacted]"),
-        (format!("Authorization: Bearer {BODY}"), "Authorization: Bearer [redacted]"),
-        ("AUTHORIZATION: basic dXNlcjpodW50ZXIy".into(), "AUTHORIZATION: basic [redacted]"),
-        ("postgres://app:p@ss@db:5432/app".into(), "postgres://app:[redacted]@db:5432/app"),
-        (format!("https://{BODY}@git.corp/a"), "https://[redacted]@git.corp/a"),
+        (
+            format!("\x1b[1mCCIPAT_{BODY}_0f\x1b[0m"),
+            "\x1b[1m[redacted]\x1b[0m",
+        ),
+        (
+            format!(r#"{{"a":"x\nnpm_{BODY}\n"}}"#),
+            r#"{"a":"x\n[redacted]\n"}"#,
+        ),
+        (
+            format!("id=AKIA{}", BODY[..16].to_uppercase()),
+            "id=[redacted]",
+        ),
+        (
+            format!("eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{BODY}"),
+            "[redacted]",
+        ),
+        (
+            format!("Authorization: Bearer {BODY}"),
+            "Authorization: Bearer [redacted]",
+        ),
+        (
+            "AUTHORIZATION: basic dXNlcjpodW50ZXIy".into(),
+            "AUTHORIZATION: basic [redacted]",
+        ),
+        (
+            "postgres://app:p@ss@db:5432/app".into(),
+            "postgres://app:[redacted]@db:5432/app",
+        ),
+        (
+            format!("https://{BODY}@git.corp/a"),
+            "https://[redacted]@git.corp/a",
+        ),
         (
             "https://s3/a?X-Amz-Signature=0a1b2c3d&b=1&sig=x%2By%3D".into(),
             "https://s3/a?X-Amz-Signature=[redacted]&b=1&sig=[redacted]",
         ),
-        (key.replace('\n', "\\n"), "-----BEGIN PRIVATE KEY-----\\n[redacted]\\n-----END PRIVATE KEY-----"),
-        (key, "-----BEGIN PRIVATE KEY-----\n[redacted]\n-----END PRIVATE KEY-----"),
+        (
+            key.replace('\n', "\\n"),
+            "-----BEGIN PRIVATE KEY-----\\n[redacted]\\n-----END PRIVATE KEY-----",
+        ),
+        (
+            key,
+            "-----BEGIN PRIVATE KEY-----\n[redacted]\n-----END PRIVATE KEY-----",
+        ),
     ]
 }
 
 #[test]
 fn a_colour_code_inside_a_secret_does_not_get_it_shown() {
     for (start, end) in (0..BODY.len()).map(|at| BODY.split_at(at)) {
-        assert_eq!(ralph::secrets::shown(&format!("use ghp_{start}\x1b[0m{end}")), "use [redacted]");
+        assert_eq!(
+            ralph::secrets::shown(&format!("use ghp_{start}\x1b[0m{end}")),
+            "use [redacted]"
+        );
     }
-    assert_eq!(ralph::secrets::shown(&format!("use\x1b[1mghp_{BODY}")), "use[redacted]");
+    assert_eq!(
+        ralph::secrets::shown(&format!("use\x1b[1mghp_{BODY}")),
+        "use[redacted]"
+    );
 }
 
 #[test]
@@ -65,13 +104,21 @@ fn ordinary_text_is_left_alone() {
 fn remembered_tokens_are_hidden_also_inside_json() {
     remember("pa\"ss-71c2\n");
     remember("");
-    assert_eq!(redact(r#"xpa"ss-71c2x "pa\"ss-71c2""#), r#"x[redacted]x "[redacted]""#);
+    assert_eq!(
+        redact(r#"xpa"ss-71c2x "pa\"ss-71c2""#),
+        r#"x[redacted]x "[redacted]""#
+    );
 }
 
 #[test]
 fn the_values_of_secret_variables_are_hidden() {
     let mut sandbox = Sandbox::new();
-    let secret = TOKEN_VARIABLES.iter().chain(&["OPENAI_API_KEY", "DB_PASSWORD", "PGPASSWORD", "SECRET_KEY_BASE"]);
+    let secret = TOKEN_VARIABLES.iter().chain(&[
+        "OPENAI_API_KEY",
+        "DB_PASSWORD",
+        "PGPASSWORD",
+        "SECRET_KEY_BASE",
+    ]);
     let plain = [
         ("POSTGRES_PASSWORD", "postgres"),
         ("SSH_KEY", "/home/me/key1"),
@@ -89,19 +136,38 @@ fn the_values_of_secret_variables_are_hidden() {
         log += &format!("{value}\n");
         safe += &format!("{value}\n");
     }
-    assert_eq!(sandbox.ralph_with_input(&["ci", "digest"], log).ok().stdout, safe);
+    assert_eq!(
+        sandbox.ralph_with_input(&["ci", "digest"], log).ok().stdout,
+        safe
+    );
 }
 
 #[test]
 fn a_stream_is_redacted_however_it_is_cut() {
     let (mut random, leaks) = (fastrand::Rng::with_seed(2), leaks());
-    for (separator, count, longest) in [("\n", 200, 2), ("\n", 2000, 300), (" ", 6000, 9), (" ", 9000, 200_000)] {
-        let text: String = (0..count).map(|_| random.choice(&leaks).unwrap().0.clone() + separator).collect();
-        let text = if separator == " " { text.replace('\n', "\\n") } else { text };
+    for (separator, count, longest) in [
+        ("\n", 200, 2),
+        ("\n", 2000, 300),
+        (" ", 6000, 9),
+        (" ", 9000, 200_000),
+    ] {
+        let text: String = (0..count)
+            .map(|_| random.choice(&leaks).unwrap().0.clone() + separator)
+            .collect();
+        let text = if separator == " " {
+            text.replace('\n', "\\n")
+        } else {
+            text
+        };
         let (mut safe, mut rest) = (Vec::new(), text.as_bytes());
         let mut stream = Redacting::new(&mut safe);
         while !rest.is_empty() {
-            stream.write_all(rest.split_off(..random.usize(1..longest).min(rest.len())).unwrap()).unwrap();
+            stream
+                .write_all(
+                    rest.split_off(..random.usize(1..longest).min(rest.len()))
+                        .unwrap(),
+                )
+                .unwrap();
             stream.flush().unwrap();
         }
         stream.finish().unwrap();

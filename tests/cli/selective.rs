@@ -18,7 +18,11 @@ fn project(settings: &str) -> Sandbox {
 }
 
 fn names(sandbox: &Sandbox) -> Vec<String> {
-    sandbox.read("../names").split_terminator('\0').map(Into::into).collect()
+    sandbox
+        .read("../names")
+        .split_terminator('\0')
+        .map(Into::into)
+        .collect()
 }
 
 #[test]
@@ -30,7 +34,11 @@ fn a_check_runs_only_for_its_paths_until_the_claim_which_gets_the_full_gate() {
     );
     sandbox.agent("case $N in 1) touch src/new.rs;; 2) rm docs/guide.md src/other.rs;; 3) claim;; esac; echo .");
     sandbox.run_loop(&[]).ok().says("check `docs` skipped");
-    let turns = ["code ./src/new.rs\nall\n", "docs\nall\n", "code ./src/new.rs ./src/old.rs\ndocs\nall\n"];
+    let turns = [
+        "code ./src/new.rs\nall\n",
+        "docs\nall\n",
+        "code ./src/new.rs ./src/old.rs\ndocs\nall\n",
+    ];
     assert_eq!(sandbox.read("../ran"), turns.concat());
 }
 
@@ -38,7 +46,9 @@ fn a_check_runs_only_for_its_paths_until_the_claim_which_gets_the_full_gate() {
 fn a_failed_check_is_not_skipped_after_a_change_elsewhere() {
     for first_turn in ["touch src/new.rs", "claim"] {
         let sandbox = project("[[check]]\npaths = ['src']\nrun = 'echo ran >> ../ran; false'");
-        sandbox.agent(&format!("if [ $N = 1 ]; then {first_turn}; else echo $N > docs/guide.md; fi; echo ."));
+        sandbox.agent(&format!(
+            "if [ $N = 1 ]; then {first_turn}; else echo $N > docs/guide.md; fi; echo ."
+        ));
         sandbox.run_loop(&["--max-iterations=3"]).exits(1);
         assert_eq!(sandbox.read("../ran").lines().count(), 3);
     }
@@ -53,8 +63,15 @@ fn nothing_is_pushed_or_done_on_a_selective_pass() {
         sandbox.write("tasks.md", "- [ ] One\n- [ ] Two\n");
         sandbox.publish();
         sandbox.agent("echo $N > docs/guide.md; [ $N = 1 ] || claim; echo .");
-        sandbox.run_loop(&["--tasks=tasks.md", "--max-iterations=4"]).exits(1).says("skipped").says("committed");
-        assert_eq!(sandbox.remote(&["branch", "--format=%(refname:short)"]), "main");
+        sandbox
+            .run_loop(&["--tasks=tasks.md", "--max-iterations=4"])
+            .exits(1)
+            .says("skipped")
+            .says("committed");
+        assert_eq!(
+            sandbox.remote(&["branch", "--format=%(refname:short)"]),
+            "main"
+        );
     }
 }
 
@@ -76,11 +93,19 @@ fn file_names_are_data() {
         "{files}.x",
         "ü.x",
     ];
-    odd.iter().for_each(|name| sandbox.write(format!("../odd/{name}"), ""));
+    odd.iter()
+        .for_each(|name| sandbox.write(format!("../odd/{name}"), ""));
     sandbox.agent("cp -R ../odd/. .; echo .");
-    sandbox.run_loop(&["--max-iterations=1"]).exits(1).says("No file matches the check");
+    sandbox
+        .run_loop(&["--max-iterations=1"])
+        .exits(1)
+        .says("No file matches the check");
     sandbox.ralph(&["check"]).ok();
-    let mut expected: Vec<_> = odd.iter().chain(&odd).map(|name| format!("./{name}")).collect();
+    let mut expected: Vec<_> = odd
+        .iter()
+        .chain(&odd)
+        .map(|name| format!("./{name}"))
+        .collect();
     let mut given = names(&sandbox);
     expected.sort();
     given.sort();
@@ -90,26 +115,36 @@ fn file_names_are_data() {
 
 #[test]
 fn more_files_than_a_command_line_holds_are_given_in_batches() {
-    let sandbox =
-        project(&format!("[[check]]\npaths = ['many']\nrun = '''{LIST}; env true {{files}} && test ! -e ../fail'''"));
+    let sandbox = project(&format!(
+        "[[check]]\npaths = ['many']\nrun = '''{LIST}; env true {{files}} && test ! -e ../fail'''"
+    ));
     let folder = format!("many/{0}/{0}/{0}", "d".repeat(240));
     (0..3000).for_each(|number| sandbox.write(format!("{folder}/{number}"), ""));
     sandbox.ralph(&["check"]).ok();
     let given = names(&sandbox);
-    assert_eq!((given.len(), given.iter().collect::<BTreeSet<_>>().len()), (3000, 3000));
+    assert_eq!(
+        (given.len(), given.iter().collect::<BTreeSet<_>>().len()),
+        (3000, 3000)
+    );
     sandbox.write("../fail", "");
     sandbox.ralph(&["check"]).exits(1);
 }
 
 #[test]
 fn local_ci_and_a_project_outside_git_give_a_check_all_its_files() {
-    let sandbox =
-        project("[[check]]\npaths = ['src']\nrun = 'echo \"$CI\" {files} >> \"$HOME/ran\"'\n[ci]\nprovider = 'local'");
+    let sandbox = project(
+        "[[check]]\npaths = ['src']\nrun = 'echo \"$CI\" {files} >> \"$HOME/ran\"'\n[ci]\nprovider = 'local'",
+    );
     sandbox.ralph(&["ci", "status"]).ok();
     std::fs::remove_dir_all(sandbox.project.join(".git")).unwrap();
     sandbox.agent("echo more > src/old.rs; echo .");
-    sandbox.run_loop(&["--no-ci", "--max-iterations=1"]).exits(1);
-    assert_eq!(sandbox.read("../home/ran"), "true ./src/old.rs ./src/other.rs\n ./src/old.rs ./src/other.rs\n");
+    sandbox
+        .run_loop(&["--no-ci", "--max-iterations=1"])
+        .exits(1);
+    assert_eq!(
+        sandbox.read("../home/ran"),
+        "true ./src/old.rs ./src/other.rs\n ./src/old.rs ./src/other.rs\n"
+    );
 }
 
 #[test]
@@ -120,7 +155,11 @@ fn parallel_checks_run_together_and_the_next_check_waits_for_them() {
              run = 'touch ../{own}; until [ -e ../{other} ]; do sleep 0.05; done; touch ../{own}-done'\n"
         )
     };
-    let settings = format!("{}{}[[check]]\nrun = 'rm ../a ../b ../a-done ../b-done'", meet("a", "b"), meet("b", "a"));
+    let settings = format!(
+        "{}{}[[check]]\nrun = 'rm ../a ../b ../a-done ../b-done'",
+        meet("a", "b"),
+        meet("b", "a")
+    );
     let sandbox = project(&settings);
     sandbox.ralph(&["check"]).ok();
     sandbox.agent("claim");
@@ -156,30 +195,47 @@ fn settings_that_cannot_work_are_refused() {
         ("run = 'lint \"{files}\"'", "outside quotes"),
         ("run = \"sh -c 'lint {files}'\"", "outside quotes"),
         ("run = 'true'\npaths = ['src/[']", "not a file pattern"),
-        ("run = 'true'\nfix = true\nparallel = true", "cannot be `parallel`"),
+        (
+            "run = 'true'\nfix = true\nparallel = true",
+            "cannot be `parallel`",
+        ),
         ("run = 'true'\nreruns = 11", "from 0 to 10"),
     ] {
-        project(&format!("[[check]]\n{check}")).ralph(&["check"]).exits(2).says(reason);
+        project(&format!("[[check]]\n{check}"))
+            .ralph(&["check"])
+            .exits(2)
+            .says(reason);
     }
-    project("").ralph(&["check", "--check", "files=a; test \"${files}\" = a"]).ok();
+    project("")
+        .ralph(&["check", "--check", "files=a; test \"${files}\" = a"])
+        .ok();
 }
 
 #[test]
 fn a_gate_in_which_nothing_ran_finishes_no_loop() {
     for fix in [false, true] {
-        let sandbox = project(&format!("[[check]]\npaths = ['docs']\nrun = 'grep done {{files}}'\nfix = {fix}"));
+        let sandbox = project(&format!(
+            "[[check]]\npaths = ['docs']\nrun = 'grep done {{files}}'\nfix = {fix}"
+        ));
         sandbox.agent("rm -r docs; claim");
         sandbox.run_loop(&[]).exits(2).says("nothing was checked");
-        sandbox.ralph(&["check"]).exits(1).says("nothing was checked");
+        sandbox
+            .ralph(&["check"])
+            .exits(1)
+            .says("nothing was checked");
         sandbox.commit_all("Drop the docs");
-        assert_ne!(sandbox.ralph(&["ci", "status", "--ci-provider=local"]).code, Some(0));
+        assert_ne!(
+            sandbox.ralph(&["ci", "status", "--ci-provider=local"]).code,
+            Some(0)
+        );
     }
 }
 
 #[test]
 fn an_early_task_may_leave_the_gate_nothing_to_look_at() {
-    let sandbox =
-        project("[[check]]\npaths = ['*.py']\nrun = 'cat {files}'\n[ci]\nprovider = 'local'\nbefore_push = true");
+    let sandbox = project(
+        "[[check]]\npaths = ['*.py']\nrun = 'cat {files}'\n[ci]\nprovider = 'local'\nbefore_push = true",
+    );
     sandbox.write("tasks.md", "- [ ] Design it\n- [ ] Write it\n");
     sandbox.agent("[ $N = 1 ] && touch design.md || touch code.py; claim");
     sandbox.run_loop(&["--tasks=tasks.md"]).ok();

@@ -16,15 +16,38 @@ fn a_promise_claims_one_task_which_is_ticked_in_the_commit_with_its_work() {
     let sandbox = Sandbox::new();
     sandbox.publish();
     sandbox.write("tasks.md", LIST);
-    sandbox.agent(&format!("{CURRENT}; touch $T; {} status | grep Tasks >> ../progress; claim", crate::sandbox::RALPH));
-    sandbox.ralph(&["run", "--tasks=tasks.md", "--agent-cmd=../agent", "--check=true", "--ci-provider=local"]).ok();
+    sandbox.agent(&format!(
+        "{CURRENT}; touch $T; {} status | grep Tasks >> ../progress; claim",
+        crate::sandbox::RALPH
+    ));
+    sandbox
+        .ralph(&[
+            "run",
+            "--tasks=tasks.md",
+            "--agent-cmd=../agent",
+            "--check=true",
+            "--ci-provider=local",
+        ])
+        .ok();
     assert_has(&sandbox.prompt(1), "with care");
     assert_lacks(&sandbox.prompt(2), "with care");
-    assert_eq!(sandbox.read("../progress").split_whitespace().collect::<String>(), "Tasks0/3Tasks1/3Tasks2/3");
+    assert_eq!(
+        sandbox
+            .read("../progress")
+            .split_whitespace()
+            .collect::<String>(),
+        "Tasks0/3Tasks1/3Tasks2/3"
+    );
     sandbox.ralph(&["status"]).says("3/3");
     assert_eq!(sandbox.read("tasks.md"), LIST.replace("[ ]", "[x]"));
-    assert_eq!(sandbox.git(&["show", "--name-only", "--format=%s", "HEAD~"]), "two\n\ntasks.md\ntwo");
-    assert_eq!(sandbox.git(&["rev-parse", "@{upstream}"]), sandbox.git(&["rev-parse", "HEAD"]));
+    assert_eq!(
+        sandbox.git(&["show", "--name-only", "--format=%s", "HEAD~"]),
+        "two\n\ntasks.md\ntwo"
+    );
+    assert_eq!(
+        sandbox.git(&["rev-parse", "@{upstream}"]),
+        sandbox.git(&["rev-parse", "HEAD"])
+    );
 }
 
 #[test]
@@ -34,7 +57,10 @@ fn push_end_runs_one_pipeline_in_all() {
         let log = sandbox.root.join("pipelines");
         sandbox.write(
             "ralph.toml",
-            format!("[git]\npush = '{push}'\n[ci]\nprovider = 'local'\ncommands = ['echo >> {}']", log.display()),
+            format!(
+                "[git]\npush = '{push}'\n[ci]\nprovider = 'local'\ncommands = ['echo >> {}']",
+                log.display()
+            ),
         );
         sandbox.publish();
         sandbox.agent("touch file-$N; claim");
@@ -46,27 +72,43 @@ fn push_end_runs_one_pipeline_in_all() {
 #[test]
 fn red_interrupts_the_list_and_the_doctors_promise_ticks_nothing() {
     let sandbox = project(LIST);
-    sandbox.write("ralph.toml", "[ci]\nprovider = 'local'\ncommands = ['test -e fix']");
+    sandbox.write(
+        "ralph.toml",
+        "[ci]\nprovider = 'local'\ncommands = ['test -e fix']",
+    );
     sandbox.publish();
     sandbox.agent("if is_doctor; then touch fix; else touch file-$N; fi; claim");
     sandbox.run_loop(&["--tasks=tasks.md"]).ok();
-    assert_eq!(sandbox.git(&["log", "--reverse", "--format=%s", "main.."]), "one\nFix CI: test -e fix\ntwo\nthree");
+    assert_eq!(
+        sandbox.git(&["log", "--reverse", "--format=%s", "main.."]),
+        "one\nFix CI: test -e fix\ntwo\nthree"
+    );
 }
 
 #[test]
 fn a_box_that_the_agent_ticks_is_only_a_claim() {
     let sandbox = project(LIST);
     let tick_all = "sed 's/\\[ \\]/[x]/' tasks.md > ../ticked; cp ../ticked tasks.md";
-    sandbox.agent(&format!("cp tasks.md ../seen-$N; {tick_all}; [ $N = 2 ] && touch works; echo ticked"));
-    sandbox.run_loop(&["--tasks=tasks.md", "--check=test -e works"]).ok();
-    assert_eq!((sandbox.calls(), sandbox.read("../seen-2")), (2, LIST.into()));
+    sandbox.agent(&format!(
+        "cp tasks.md ../seen-$N; {tick_all}; [ $N = 2 ] && touch works; echo ticked"
+    ));
+    sandbox
+        .run_loop(&["--tasks=tasks.md", "--check=test -e works"])
+        .ok();
+    assert_eq!(
+        (sandbox.calls(), sandbox.read("../seen-2")),
+        (2, LIST.into())
+    );
 }
 
 #[test]
 fn a_deleted_task_is_not_done() {
     let sandbox = project(LIST);
     sandbox.agent("grep -v two tasks.md > ../cut; cp ../cut tasks.md; claim");
-    sandbox.run_loop(&["--tasks=tasks.md"]).exits(2).says("“two” was deleted");
+    sandbox
+        .run_loop(&["--tasks=tasks.md"])
+        .exits(2)
+        .says("“two” was deleted");
     assert_has(&sandbox.prompt(2), "Put them back as they were: two");
 }
 
@@ -82,15 +124,26 @@ fn a_list_that_the_agent_breaks_must_be_mended() {
 #[test]
 fn a_task_that_keeps_failing_is_set_aside_and_independent_ones_go_on() {
     let sandbox = Sandbox::new();
-    let story =
-        |id: &str, needs: &str| format!(r#"{{"id": "{id}", "title": "T", "passes": false, "dependsOn": [{needs}]}}"#);
+    let story = |id: &str, needs: &str| {
+        format!(r#"{{"id": "{id}", "title": "T", "passes": false, "dependsOn": [{needs}]}}"#)
+    };
     sandbox.write(
         "prd.json",
-        format!(r#"{{"userStories": [{}, {}, {}]}}"#, story("A", ""), story("B", r#""A""#), story("C", "")),
+        format!(
+            r#"{{"userStories": [{}, {}, {}]}}"#,
+            story("A", ""),
+            story("B", r#""A""#),
+            story("C", "")
+        ),
     );
     sandbox.agent(&format!("{CURRENT}; echo $T >> ../order; if [ \"$T\" = 'A T' ] && [ ! -e ../helped ]; then touch broken; else rm -f broken; fi; claim"));
-    let run = sandbox.run_loop(&["--tasks=prd.json", "--check=test ! -e broken", "--max-attempts=2"]);
-    run.exits(2).says("1 of 3 tasks are done; “A T” was set aside after 2 attempts: check");
+    let run = sandbox.run_loop(&[
+        "--tasks=prd.json",
+        "--check=test ! -e broken",
+        "--max-attempts=2",
+    ]);
+    run.exits(2)
+        .says("1 of 3 tasks are done; “A T” was set aside after 2 attempts: check");
     assert_eq!(sandbox.read("../order"), "A T\nA T\nC T\n");
     sandbox.write("../helped", "");
     sandbox.ralph(&["resume"]).ok().says("3 of 3");
@@ -100,22 +153,36 @@ fn a_task_that_keeps_failing_is_set_aside_and_independent_ones_go_on() {
 fn a_bad_list_is_refused_and_a_finished_one_only_meets_the_gate() {
     let sandbox = project("no tasks here\n");
     sandbox.agent("touch works; claim");
-    sandbox.run_loop(&["--tasks=tasks.md"]).exits(2).says("has no tasks");
+    sandbox
+        .run_loop(&["--tasks=tasks.md"])
+        .exits(2)
+        .says("has no tasks");
     sandbox.write("prd.json", "");
     let hint = sandbox.ralph(&["tasks", "prd.json"]).exits(2).stderr;
     sandbox.write("prd.json", hint.split('`').nth(1).unwrap());
-    sandbox.ralph(&["tasks", "prd.json"]).ok().says("0 of 1 task done");
+    sandbox
+        .ralph(&["tasks", "prd.json"])
+        .ok()
+        .says("0 of 1 task done");
     sandbox.write("tasks.md", "- [x] one\n");
-    sandbox.run_loop(&["--tasks=tasks.md", "--check=true"]).ok().says("no task is open");
+    sandbox
+        .run_loop(&["--tasks=tasks.md", "--check=true"])
+        .ok()
+        .says("no task is open");
     assert_eq!(sandbox.calls(), 0);
-    sandbox.run_loop(&["--tasks=tasks.md", "--check=test -e works"]).ok();
+    sandbox
+        .run_loop(&["--tasks=tasks.md", "--check=test -e works"])
+        .ok();
     assert_eq!(sandbox.calls(), 1);
 }
 
 #[test]
 fn a_failure_that_comes_back_after_a_success_is_not_the_same_failure_running() {
     let sandbox = project("- [ ] one\n- [ ] two\n- [ ] three\n- [ ] four\n");
-    sandbox.write("ralph.toml", "[ci]\nprovider = 'local'\ncommands = ['test ! -e red']");
+    sandbox.write(
+        "ralph.toml",
+        "[ci]\nprovider = 'local'\ncommands = ['test ! -e red']",
+    );
     sandbox.publish();
     sandbox.agent("if is_doctor; then rm red; else touch red; fi; echo $N > code; claim");
     sandbox.run_loop(&["--tasks=tasks.md"]).ok();
@@ -125,7 +192,9 @@ fn a_failure_that_comes_back_after_a_success_is_not_the_same_failure_running() {
     sandbox.publish();
     sandbox.script(".git/hooks/pre-commit", "test ! -e odd");
     sandbox.agent("if [ $((N % 2)) = 1 ]; then touch odd; else rm odd; fi; claim");
-    sandbox.run_loop(&["--tasks=tasks.md", "--ci-provider=local", "--check=true"]).ok();
+    sandbox
+        .run_loop(&["--tasks=tasks.md", "--ci-provider=local", "--check=true"])
+        .ok();
 }
 
 #[test]
@@ -133,7 +202,9 @@ fn the_summary_names_a_task_that_took_no_work_and_why_a_check_failed() {
     let sandbox = project("- [ ] one\n- [ ] two\n- [ ] three\n");
     sandbox.agent("[ $N = 2 ] || touch file-$N; claim");
     let check = "--check=test ! -e file-3 || { printf 'ok\\nFAIL: %s is wrong\\n' three; false; }";
-    let ran = sandbox.run_loop(&["--tasks=tasks.md", check, "--max-attempts=1"]).exits(2);
+    let ran = sandbox
+        .run_loop(&["--tasks=tasks.md", check, "--max-attempts=1"])
+        .exits(2);
     ran.says("Review: done with no change to any file: two\n");
     for command in [&["status"][..], &["log"], &["report", "-o", "-"]] {
         sandbox.ralph(command).ok().says("FAIL: three is wrong");

@@ -36,11 +36,21 @@ fn run(list: impl AsRef<[u8]>) -> Ran {
 fn read(list: impl AsRef<[u8]>) -> String {
     let tasks = run(list).ok().json();
     let show = |task: &serde_json::Value| {
-        let marks =
-            [("done", "+"), ("next", ">"), ("optional", "?")].into_iter().filter(|(flag, _)| task[flag] == true);
-        marks.map(|(_, mark)| mark).chain(task["title"].as_str()).collect::<String>()
+        let marks = [("done", "+"), ("next", ">"), ("optional", "?")]
+            .into_iter()
+            .filter(|(flag, _)| task[flag] == true);
+        marks
+            .map(|(_, mark)| mark)
+            .chain(task["title"].as_str())
+            .collect::<String>()
     };
-    tasks.as_array().unwrap().iter().map(show).collect::<Vec<_>>().join(", ")
+    tasks
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(show)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 struct File {
@@ -51,7 +61,10 @@ struct File {
 impl File {
     fn new(content: impl AsRef<[u8]>) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let file = Self { path: folder.path().join("list"), _folder: folder };
+        let file = Self {
+            path: folder.path().join("list"),
+            _folder: folder,
+        };
         std::fs::write(&file.path, content).unwrap();
         file
     }
@@ -61,7 +74,11 @@ impl File {
     }
 
     fn keys(&self) -> Vec<String> {
-        self.list().tasks().iter().map(|task| task.key.clone()).collect()
+        self.list()
+            .tasks()
+            .iter()
+            .map(|task| task.key.clone())
+            .collect()
     }
 
     fn set(&self, place: usize, done: bool) -> Vec<u8> {
@@ -71,13 +88,19 @@ impl File {
 
     /// The titles in the order that a loop would take them, when it sets aside the tasks at these places.
     fn work_through(&self, skip: &[usize]) -> String {
-        let skip: Vec<_> = skip.iter().map(|&place| self.keys()[place].clone()).collect();
+        let skip: Vec<_> = skip
+            .iter()
+            .map(|&place| self.keys()[place].clone())
+            .collect();
         let take = || {
             let task = self.list().next(&skip)?.clone();
             TaskList::set_done(&self.path, &task.key, true).unwrap();
             Some(task.title)
         };
-        std::iter::from_fn(take).take(50).collect::<Vec<_>>().join(", ")
+        std::iter::from_fn(take)
+            .take(50)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }
 
@@ -87,7 +110,10 @@ fn stories_go_by_priority_and_dependency() {
     assert_eq!(File::new(STORIES).work_through(&[]), "Format, Parse, Print");
     assert_eq!(File::new(STORIES).work_through(&[0]), "Format");
     assert_eq!(File::new(STORIES).list().branch(), Some("ralph/dates"));
-    assert_eq!(run(STORIES).json()[0]["details"], "Read them from CSV\n\nAcceptance criteria:\n- Leap years pass");
+    assert_eq!(
+        run(STORIES).json()[0]["details"],
+        "Read them from CSV\n\nAcceptance criteria:\n- Leap years pass"
+    );
 }
 
 #[test]
@@ -133,17 +159,29 @@ fn a_fix_plan_counts_every_box_and_leaves_optional_sections() {
     assert_eq!(read(list), "c, >a, b, ?d, e");
 
     let sandbox = Sandbox::new();
-    sandbox.write(".ralph/fix_plan.md", "## Optional\n- [ ] a\n## Some day\n- [ ] b\n");
-    sandbox.write(".ralphrc", "# OPTIONAL_SECTIONS=Optional\nOPTIONAL_SECTIONS=\"Backlog, Some day\"\n");
-    sandbox.ralph(&["tasks"]).ok().says("> [ ] a\n  [ ] b (optional)").says("0 of 1 task done");
+    sandbox.write(
+        ".ralph/fix_plan.md",
+        "## Optional\n- [ ] a\n## Some day\n- [ ] b\n",
+    );
+    sandbox.write(
+        ".ralphrc",
+        "# OPTIONAL_SECTIONS=Optional\nOPTIONAL_SECTIONS=\"Backlog, Some day\"\n",
+    );
+    sandbox
+        .ralph(&["tasks"])
+        .ok()
+        .says("> [ ] a\n  [ ] b (optional)")
+        .says("0 of 1 task done");
 }
 
 #[test]
 fn a_spec_kit_phase_waits_for_the_last() {
-    let list =
-        "## Phase 1\n- [ ] T001 a\n### Tests\n- [ ] T002 b\n- [ ] T003 c (depends on T001)\n## Phase 2\n- [ ] T004 d\n";
+    let list = "## Phase 1\n- [ ] T001 a\n### Tests\n- [ ] T002 b\n- [ ] T003 c (depends on T001)\n## Phase 2\n- [ ] T004 d\n";
     assert_eq!(File::new(list).work_through(&[0]), "b");
-    assert_eq!(File::new(list).set(0, true), list.replacen("[ ]", "[X]", 1).as_bytes());
+    assert_eq!(
+        File::new(list).set(0, true),
+        list.replacen("[ ]", "[X]", 1).as_bytes()
+    );
 }
 
 #[test]
@@ -152,17 +190,29 @@ fn kiro_works_on_leaves_and_ticks_their_parent() {
         read(KIRO),
         "+Add the parser, ?Write property tests, >Report bad input, Formatting, ?Write unit tests, Checkpoint"
     );
-    assert_eq!(run(KIRO).json()[2]["details"], "- _Requirements: 1.2_\n\nPart of: Parsing\n\nSection: Plan");
+    assert_eq!(
+        run(KIRO).json()[2]["details"],
+        "- _Requirements: 1.2_\n\nPart of: Parsing\n\nSection: Plan"
+    );
     let file = File::new(KIRO);
-    assert_eq!(file.set(2, true), KIRO.replace("[-]", "[x]").replace("[~]", "[x]").as_bytes());
-    assert_eq!(file.set(2, false), KIRO.replace("[-]", "[ ]").replace("[~]", "[ ]").as_bytes());
+    assert_eq!(
+        file.set(2, true),
+        KIRO.replace("[-]", "[x]").replace("[~]", "[x]").as_bytes()
+    );
+    assert_eq!(
+        file.set(2, false),
+        KIRO.replace("[-]", "[ ]").replace("[~]", "[ ]").as_bytes()
+    );
 }
 
 #[test]
 fn kiro_waves_run_in_order() {
     let graph = r#"{"waves": [{"id": 0, "tasks": ["2"]}, {"id": 1, "tasks": ["1.3", "1.2"]}]}"#;
     let list = format!("{KIRO}\n## Task Dependency Graph\n\n```json\n{graph}\n```\n");
-    assert_eq!(File::new(&list).work_through(&[]), "Formatting, Report bad input, Checkpoint");
+    assert_eq!(
+        File::new(&list).work_through(&[]),
+        "Formatting, Report bad input, Checkpoint"
+    );
     assert_eq!(File::new(&list).work_through(&[3]), "");
 }
 
@@ -171,7 +221,10 @@ fn details_hold_what_is_beneath_a_task_and_no_more() {
     let tasks =
         run("- [ ] a\n  more\n\n  ```\n  - [ ] code\n\n  ```\n  - [ ] sub\n\nProse\n- [ ] b\n\n```\nx\n\ny\n```\n")
             .json();
-    assert_eq!(tasks[0]["details"], "more\n\n```\n- [ ] code\n\n```\n- [ ] sub");
+    assert_eq!(
+        tasks[0]["details"],
+        "more\n\n```\n- [ ] code\n\n```\n- [ ] sub"
+    );
     assert_eq!(tasks[1]["details"], "");
 }
 
@@ -183,26 +236,64 @@ fn ticking_changes_only_the_marker() {
             "[ /* é */ {\"title\":\"a\",\t\"passes\" : false, \"n\": 1.50} ]\n",
             "[ /* é */ {\"title\":\"a\",\t\"passes\" : true, \"n\": 1.50} ]\n",
         ),
-        ("{\"tasks\":[{\"title\":\"a\"}]}", "{\"tasks\":[{\"title\":\"a\",\"completed\":true}]}"),
-        ("[\n\t{\n\t\t\"title\": \"a\"\n\t}\n]", "[\n\t{\n\t\t\"title\": \"a\",\n\t\t\"passes\": true\n\t}\n]"),
-        ("tasks:\n- title: é\n  completed: 'No' # why\n", "tasks:\n- title: é\n  completed: 'Yes' # why\n"),
-        ("tasks:\n- title: a\n  completed:\n- title: b\n", "tasks:\n- title: a\n  completed: true\n- title: b\n"),
-        ("tasks:\n  - title: \"é\" # why", "tasks:\n  - title: \"é\" # why\n    completed: true"),
+        (
+            "{\"tasks\":[{\"title\":\"a\"}]}",
+            "{\"tasks\":[{\"title\":\"a\",\"completed\":true}]}",
+        ),
+        (
+            "[\n\t{\n\t\t\"title\": \"a\"\n\t}\n]",
+            "[\n\t{\n\t\t\"title\": \"a\",\n\t\t\"passes\": true\n\t}\n]",
+        ),
+        (
+            "tasks:\n- title: é\n  completed: 'No' # why\n",
+            "tasks:\n- title: é\n  completed: 'Yes' # why\n",
+        ),
+        (
+            "tasks:\n- title: a\n  completed:\n- title: b\n",
+            "tasks:\n- title: a\n  completed: true\n- title: b\n",
+        ),
+        (
+            "tasks:\n  - title: \"é\" # why",
+            "tasks:\n  - title: \"é\" # why\n    completed: true",
+        ),
         (
             "tasks:\n- title: a\n  description: |\n    b\n",
             "tasks:\n- title: a\n  completed: true\n  description: |\n    b\n",
         ),
-        ("tasks:\n- title: >\n    a\n", "tasks:\n- completed: true\n  title: >\n    a\n"),
-        ("```json\n[{\"title\": \"a\", \"done\": 0}]\n```\n", "```json\n[{\"title\": \"a\", \"done\": 1}]\n```\n"),
-        ("tasks:\n- {title: a}\n", "tasks:\n- {title: a, completed: true}\n"),
+        (
+            "tasks:\n- title: >\n    a\n",
+            "tasks:\n- completed: true\n  title: >\n    a\n",
+        ),
+        (
+            "```json\n[{\"title\": \"a\", \"done\": 0}]\n```\n",
+            "```json\n[{\"title\": \"a\", \"done\": 1}]\n```\n",
+        ),
+        (
+            "tasks:\n- {title: a}\n",
+            "tasks:\n- {title: a, completed: true}\n",
+        ),
     ];
-    let encodings = [Encoding::Utf8, Encoding::Utf8Bom, Encoding::Utf16 { big_endian: false, bom: true }];
+    let encodings = [
+        Encoding::Utf8,
+        Encoding::Utf8Bom,
+        Encoding::Utf16 {
+            big_endian: false,
+            bom: true,
+        },
+    ];
     for (before, after) in cases {
-        for (encoding, newline) in encodings.into_iter().flat_map(|each| ["\n", "\r\n", "\r"].map(|end| (each, end))) {
-            let [before, after] = [before, after].map(|text| encoding.encode(&text.replace('\n', newline)));
+        for (encoding, newline) in encodings
+            .into_iter()
+            .flat_map(|each| ["\n", "\r\n", "\r"].map(|end| (each, end)))
+        {
+            let [before, after] =
+                [before, after].map(|text| encoding.encode(&text.replace('\n', newline)));
             let file = File::new(&before);
             assert_eq!(file.set(0, false), before);
-            assert_eq!(String::from_utf8_lossy(&file.set(0, true)), String::from_utf8_lossy(&after));
+            assert_eq!(
+                String::from_utf8_lossy(&file.set(0, true)),
+                String::from_utf8_lossy(&after)
+            );
             assert_eq!(file.set(0, true), after);
             file.set(0, false);
             assert!(!file.list().tasks()[0].done);
@@ -212,13 +303,23 @@ fn ticking_changes_only_the_marker() {
 
 #[test]
 fn keys_are_unique_and_survive_the_agents_edits() {
-    let before = File::new("## A\n- [ ] Test\n- [ ] Test\n- [ ] 1. Ship it\n## B\n- [ ] Test\n").keys();
+    let before =
+        File::new("## A\n- [ ] Test\n- [ ] Test\n- [ ] 1. Ship it\n## B\n- [ ] Test\n").keys();
     let after =
         File::new("## B\n- [x] Test\n## A\n- [ ] Test\n  note\n- [ ] New\n- [ ] Test\n## C\n- [x] 2. ~~Ship it~~ ✅\n")
             .keys();
-    assert_eq!(before.iter().collect::<std::collections::HashSet<_>>().len(), 4);
+    assert_eq!(
+        before
+            .iter()
+            .collect::<std::collections::HashSet<_>>()
+            .len(),
+        4
+    );
     assert_eq!(before, [1, 3, 4, 0].map(|place| after[place].clone()));
-    assert_eq!(File::new(STORIES).keys(), File::new(STORIES.replace("Parse", "Read")).keys());
+    assert_eq!(
+        File::new(STORIES).keys(),
+        File::new(STORIES.replace("Parse", "Read")).keys()
+    );
 
     let error = TaskList::set_done(&File::new("- [ ] b\n").path, "a", true).unwrap_err();
     assert_has(&error.to_string(), "no longer has the task `a`");
@@ -226,21 +327,44 @@ fn keys_are_unique_and_survive_the_agents_edits() {
 
 #[test]
 fn a_bad_list_is_refused_with_its_line() {
-    let cycle =
-        "tasks:\n- {id: a, title: a}\n- {id: b, title: b, dependsOn: [c]}\n- {id: c, title: c, depends_on: 'a, b'}";
+    let cycle = "tasks:\n- {id: a, title: a}\n- {id: b, title: b, dependsOn: [c]}\n- {id: c, title: c, depends_on: 'a, b'}";
     for (list, message) in [
-        (cycle, "list, line 3: the dependencies form a cycle (b -> c -> b)"),
-        ("{\"tasks\": [\n{\"title\": }]}", "list, line 2: this is not valid JSON"),
-        ("tasks:\n- title: a\n- title: b: c\n", "list, line 3: this is not valid YAML"),
-        ("[{\"title\": \"a\"},\n{\"passes\": false}]", "line 2: this task has no `title`"),
-        ("tasks:\n- title: a\n  completed: nearly\n", "line 3: `completed` must be true or false"),
-        ("tasks:\n- title: a\n  priority: soon\n", "line 3: `priority` must be a number"),
-        ("tasks:\n- title: a\ntasks:\n- title: b\n", "line 3: `tasks` is given twice"),
+        (
+            cycle,
+            "list, line 3: the dependencies form a cycle (b -> c -> b)",
+        ),
+        (
+            "{\"tasks\": [\n{\"title\": }]}",
+            "list, line 2: this is not valid JSON",
+        ),
+        (
+            "tasks:\n- title: a\n- title: b: c\n",
+            "list, line 3: this is not valid YAML",
+        ),
+        (
+            "[{\"title\": \"a\"},\n{\"passes\": false}]",
+            "line 2: this task has no `title`",
+        ),
+        (
+            "tasks:\n- title: a\n  completed: nearly\n",
+            "line 3: `completed` must be true or false",
+        ),
+        (
+            "tasks:\n- title: a\n  priority: soon\n",
+            "line 3: `priority` must be a number",
+        ),
+        (
+            "tasks:\n- title: a\ntasks:\n- title: b\n",
+            "line 3: `tasks` is given twice",
+        ),
         (
             "tasks:\n- {id: 1, title: a}\n- {id: 1, title: b}\n- {title: c, dependsOn: 1}",
             "line 4: two tasks are called `1`",
         ),
-        ("- [x] a\n\n```\n- [ ] b\n", "line 3: this code fence hides the tasks"),
+        (
+            "- [x] a\n\n```\n- [ ] b\n",
+            "line 3: this code fence hides the tasks",
+        ),
         ("{\n\"userStories\": []}", "line 2: the list has no tasks"),
         ("{\"version\": 1}", "line 1: found no tasks"),
         ("# Only prose\n", "list has no tasks"),
@@ -255,7 +379,11 @@ fn a_bad_list_is_refused_with_its_line() {
 #[test]
 fn a_long_chain_of_dependencies_is_read() {
     let task = |id: usize| format!(r#"{{"id": {id}, "title": "t", "dependsOn": [{}]}}"#, id + 1);
-    let list = File::new(format!("[{}]", (0..10_000).map(task).collect::<Vec<_>>().join(","))).list();
+    let list = File::new(format!(
+        "[{}]",
+        (0..10_000).map(task).collect::<Vec<_>>().join(",")
+    ))
+    .list();
     assert_eq!(list.next(&[]).unwrap().key, "9999");
 }
 
@@ -267,12 +395,17 @@ fn damaged_lists_never_panic_and_what_is_read_can_be_ticked() {
         let mut text: Vec<_> = [STORIES, KIRO, yaml][round % 3].chars().collect();
         for _ in 0..3 {
             let at = random.usize(..text.len());
-            text[at] = random.choice("\n\r\t []{}:-#`\"'*é1.".chars().collect::<Vec<_>>()).unwrap();
+            text[at] = random
+                .choice("\n\r\t []{}:-#`\"'*é1.".chars().collect::<Vec<_>>())
+                .unwrap();
         }
         let file = File::new(text.iter().collect::<String>());
-        let Ok(list) = TaskList::read(&file.path) else { continue };
+        let Ok(list) = TaskList::read(&file.path) else {
+            continue;
+        };
         let key = &list.tasks()[random.usize(..list.tasks().len())].key;
-        let is_ticked = TaskList::set_done(&file.path, key, true).is_ok() && file.list().get(key).unwrap().done;
+        let is_ticked =
+            TaskList::set_done(&file.path, key, true).is_ok() && file.list().get(key).unwrap().done;
         assert!(is_ticked, "{key} in {:?}", text.iter().collect::<String>());
     }
 }
@@ -284,19 +417,35 @@ fn a_folder_of_lists_is_one_list() {
     sandbox.write("prd/2.MD", "- [ ] Test\n");
     sandbox.write("prd/notes.md", "Prose\n");
     let tasks = sandbox.ralph(&["tasks", "prd", "--json"]).ok().json();
-    TaskList::set_done(&sandbox.project.join("prd"), tasks[1]["key"].as_str().unwrap(), true).unwrap();
+    TaskList::set_done(
+        &sandbox.project.join("prd"),
+        tasks[1]["key"].as_str().unwrap(),
+        true,
+    )
+    .unwrap();
     assert_eq!(sandbox.read("prd/2.MD"), "- [x] Test\n");
 }
 
 #[test]
 fn the_usual_names_are_found() {
     let sandbox = Sandbox::new();
-    sandbox.ralph(&["tasks"]).exits(2).says("found no task list");
+    sandbox
+        .ralph(&["tasks"])
+        .exits(2)
+        .says("found no task list");
     sandbox.write("PRD.md", "Only prose\n");
     sandbox.write("specs/001-a/tasks.md", "- [ ] T001 a\u{1B}[2J\n");
     sandbox.ralph(&["tasks"]).ok().says("> [ ] T001 a\n");
     sandbox.write("specs/002-b/tasks.md", "- [ ] T001 b\n");
-    sandbox.ralph(&["tasks"]).exits(2).says("several task lists").says("002-b");
+    sandbox
+        .ralph(&["tasks"])
+        .exits(2)
+        .says("several task lists")
+        .says("002-b");
     sandbox.write("scripts/ralph/prd.json", STORIES);
-    sandbox.ralph(&["tasks"]).ok().says("> [ ] US-2 Format\n  [ ] US-3 Print (after US-1)").says("0 of 3 tasks done");
+    sandbox
+        .ralph(&["tasks"])
+        .ok()
+        .says("> [ ] US-2 Format\n  [ ] US-3 Print (after US-1)")
+        .says("0 of 3 tasks done");
 }

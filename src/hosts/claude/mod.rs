@@ -16,19 +16,33 @@ use serde_json::{Value, json};
 use super::Adapter;
 use super::conversation::{Conversation, Response, Situation};
 use super::slash::Command;
-use crate::agents::{Cause, Fault};
+use crate::agents::{AgentError, Cause};
 use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
-use crate::state::{Host, Outcome, Sign, Transcript};
-use crate::text;
+use crate::store::model::{Host, Outcome, Sign, TranscriptWatch};
+use crate::sys::text;
 
-pub static ADAPTER: Adapter = Adapter { host: &HOST, setup: &setup::Claude, answer, notice };
-static HOST: Host =
-    Host { name: Borrowed("claude"), title: Borrowed("Claude Code"), prefix: Borrowed("/ralph:"), reports_cost: false };
+pub static ADAPTER: Adapter = Adapter {
+    host: &HOST,
+    setup: &setup::Claude,
+    answer,
+    notice,
+};
+static HOST: Host = Host {
+    name: Borrowed("claude"),
+    title: Borrowed("Claude Code"),
+    prefix: Borrowed("/ralph:"),
+    reports_cost: false,
+};
 
 /// Claude Code swaps an `additionalContext` of over 10,000 characters for a preview.
-const IN_CONTEXT: Shape = Shape { task_is_shown: false, is_escaped: false, limit: Some(9_500) };
-const CUT_SHORT: &str = "its turn ended without the Stop hook, as on Esc or at Claude Code's cap on continuations";
+const IN_CONTEXT: Shape = Shape {
+    task_is_shown: false,
+    is_escaped: false,
+    limit: Some(9_500),
+};
+const CUT_SHORT: &str =
+    "its turn ended without the Stop hook, as on Esc or at Claude Code's cap on continuations";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -92,10 +106,20 @@ fn answer(payload: &str) -> Result<Option<Value>> {
             talk.cut_short(CUT_SHORT).map(|()| None)
         }
         // Between two turns this may be the mod's own reset. If it is the user's, `ModTurnEnded` shows that.
-        "SessionEnd" if talk.memory == Phase::Due && ["clear", "resume"].contains(&&*event.reason) => Ok(None),
-        "SessionEnd" => talk.closed(["clear", "resume"].contains(&&*event.reason)).map(|()| None),
-        "ModCommand" => Ok(Command::parse_slash(&event.prompt).and_then(|it| show(command(talk, it, &event)))),
-        "ModEsc" => talk.end(Outcome::Interrupted.because("you pressed Esc")).map(show),
+        "SessionEnd"
+            if talk.memory == Phase::Due && ["clear", "resume"].contains(&&*event.reason) =>
+        {
+            Ok(None)
+        }
+        "SessionEnd" => talk
+            .closed(["clear", "resume"].contains(&&*event.reason))
+            .map(|()| None),
+        "ModCommand" => {
+            Ok(Command::parse_slash(&event.prompt).and_then(|it| show(command(talk, it, &event))))
+        }
+        "ModEsc" => talk
+            .end(Outcome::Interrupted.because("you pressed Esc"))
+            .map(show),
         "ModTurnEnded" => mod_turn_ended(talk, &event),
         "ModReset" => mod_reset(talk, &event),
         _ => Ok(None),
@@ -125,7 +149,10 @@ fn prompt_submitted(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
         });
     }
     let is_automatic = event.prompt.starts_with("<task-notification>")
-        || event.source.as_deref().is_some_and(|source| !["user", "sdk"].contains(&source));
+        || event
+            .source
+            .as_deref()
+            .is_some_and(|source| !["user", "sdk"].contains(&source));
     if is_automatic && talk.memory == Phase::Paused {
         talk.memory = running;
         talk.save()?;
@@ -140,8 +167,15 @@ fn prompt_submitted(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
 }
 
 fn command(talk: &mut Talk, command: Command, event: &Event) -> Response {
-    let shape = Shape { task_is_shown: true, ..IN_CONTEXT };
-    let situation = Situation { folder: &event.cwd, shape, warnings: warnings(event) };
+    let shape = Shape {
+        task_is_shown: true,
+        ..IN_CONTEXT
+    };
+    let situation = Situation {
+        folder: &event.cwd,
+        shape,
+        warnings: warnings(event),
+    };
     talk.command(command, situation, Phase::Running(event.prompt_id.clone()))
 }
 
@@ -149,17 +183,33 @@ fn warnings(event: &Event) -> Vec<String> {
     let is_capped = env::var_os("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP").is_none_or(|cap| cap != "0");
     let asks = ["default", "plan", "acceptEdits"].contains(&&*event.permission_mode);
     let warnings = [
-        (has_mod(), "A command waits for the end of the iteration; Esc stops the loop at once."),
-        (!has_mod(), "The context is kept between iterations, since ralph's mod is not loaded."),
-        (!has_mod(), "Claude Code takes no command during a loop: press Esc first."),
+        (
+            has_mod(),
+            "A command waits for the end of the iteration; Esc stops the loop at once.",
+        ),
+        (
+            !has_mod(),
+            "The context is kept between iterations, since ralph's mod is not loaded.",
+        ),
+        (
+            !has_mod(),
+            "Claude Code takes no command during a loop: press Esc first.",
+        ),
         (
             !has_mod() && is_capped,
             "It may end the loop after nine replies in a row with no tool call; \
              CLAUDE_CODE_STOP_HOOK_BLOCK_CAP=0 lifts that cap.",
         ),
-        (asks, "In this permission mode, the loop halts at each permission prompt (see /permissions)."),
+        (
+            asks,
+            "In this permission mode, the loop halts at each permission prompt (see /permissions).",
+        ),
     ];
-    warnings.into_iter().filter(|&(applies, _)| applies).map(|(_, warning)| warning.into()).collect()
+    warnings
+        .into_iter()
+        .filter(|&(applies, _)| applies)
+        .map(|(_, warning)| warning.into())
+        .collect()
 }
 
 fn stop(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
@@ -171,7 +221,11 @@ fn stop(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
         Phase::Paused | Phase::Due | Phase::Sent(_) => return Ok(None),
     }
     // A shell in the background may be a server that never ends, so only agents are waited for.
-    if event.background_tasks.iter().any(|task| ["subagent", "workflow"].contains(&&*task.r#type)) {
+    if event
+        .background_tasks
+        .iter()
+        .any(|task| ["subagent", "workflow"].contains(&&*task.r#type))
+    {
         talk.memory = Phase::Paused;
         return talk.save().map(|_| None);
     }
@@ -180,13 +234,20 @@ fn stop(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
 }
 
 fn stop_failure(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
-    let error = event.last_assistant_message.clone().unwrap_or_else(|| event.error.clone());
+    let error = event
+        .last_assistant_message
+        .clone()
+        .unwrap_or_else(|| event.error.clone());
     if has_mod() {
-        let fault = Fault { cause: Cause::of_claude(&event.error), message: error };
+        let fault = AgentError {
+            cause: Cause::of_claude(&event.error),
+            message: error,
+        };
         return judge(talk, event, fault.into_turn(&HOST.title, None));
     }
     // This hook cannot start a turn.
-    talk.end(Outcome::Interrupted.because(format!("the turn failed: {error}"))).map(show)
+    talk.end(Outcome::Interrupted.because(format!("the turn failed: {error}")))
+        .map(show)
 }
 
 fn judge(talk: &mut Talk, event: &Event, turn: Turn) -> Result<Option<Value>> {
@@ -194,7 +255,9 @@ fn judge(talk: &mut Talk, event: &Event, turn: Turn) -> Result<Option<Value>> {
         talk.memory = Phase::Due;
     }
     Ok(match talk.turn_ended(turn, IN_CONTEXT)? {
-        Response::Turn { prompt, notice } => (!has_mod()).then(|| add_context(event, &prompt, &notice)),
+        Response::Turn { prompt, notice } => {
+            (!has_mod()).then(|| add_context(event, &prompt, &notice))
+        }
         other => show(other),
     })
 }
@@ -210,7 +273,11 @@ fn mod_turn_ended(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
         return Ok(ending.flatten().map(|it| notice(&it)));
     }
     let step = match (&talk.memory, event.reason.as_str()) {
-        (_, "refusal") => return talk.end(Outcome::Interrupted.because("the model refused to answer")).map(show),
+        (_, "refusal") => {
+            return talk
+                .end(Outcome::Interrupted.because("the model refused to answer"))
+                .map(show);
+        }
         // `StopFailure` runs beside the mod, and may be pausing before the next try.
         (Phase::Running(_), "error") => "wait",
         (Phase::Due, _) if !talk.is_turn_due() => "wait",
@@ -223,13 +290,22 @@ fn mod_turn_ended(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
 
 /// Gives the mod the prompt to send.
 fn mod_reset(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
-    let Response::Turn { mut prompt, mut notice } = talk.due_turn(Shape::default())? else { return Ok(None) };
+    let Response::Turn {
+        mut prompt,
+        mut notice,
+    } = talk.due_turn(Shape::default())?
+    else {
+        return Ok(None);
+    };
     // Claude Code would take a leading slash for a command, and refuse the prompt.
     if prompt.trim_start().starts_with('/') {
         prompt.insert_str(0, "The task:\n");
     }
     if let Some(refusal) = &event.refusal {
-        notice = format!("{notice} (the context is kept: {})", text::one_line(refusal, 200));
+        notice = format!(
+            "{notice} (the context is kept: {})",
+            text::one_line(refusal, 200)
+        );
     }
     talk.memory = Phase::Sent(fingerprint(&prompt));
     let is_saved = if event.current_session_id == event.session_id {
@@ -240,14 +316,17 @@ fn mod_reset(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
     Ok(is_saved?.then(|| json!({"prompt": prompt, "systemMessage": notice})))
 }
 
-fn transcript(event: &Event) -> Option<Transcript> {
+fn transcript(event: &Event) -> Option<TranscriptWatch> {
     let esc = Sign {
         kind: "user".into(),
         place: "/message/content/0/text".into(),
         start: "[Request interrupted by user".into(),
         reason: "you pressed Esc".into(),
     };
-    Some(Transcript { path: event.transcript_path.clone()?, signs: vec![esc] })
+    Some(TranscriptWatch {
+        path: event.transcript_path.clone()?,
+        signs: vec![esc],
+    })
 }
 
 /// The mod sets this variable once it is loaded in the terminal UI.
@@ -271,7 +350,11 @@ fn block(message: &str) -> Value {
 }
 
 fn show(response: Response) -> Option<Value> {
-    if let Response::Notice(message) = response { Some(notice(&message)) } else { None }
+    if let Response::Notice(message) = response {
+        Some(notice(&message))
+    } else {
+        None
+    }
 }
 
 fn notice(message: &str) -> Value {

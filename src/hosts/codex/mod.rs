@@ -22,14 +22,24 @@ use super::conversation::{Response, Situation};
 use super::slash::Command;
 use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
-use crate::process::Owner;
-use crate::state::{Ending, Host, Outcome};
 use crate::store::Inbox;
-use crate::{text, view};
+use crate::store::model::{Ending, Host, Outcome};
+use crate::sys::process::Owner;
+use crate::sys::text;
+use crate::ui;
 
-pub static ADAPTER: Adapter = Adapter { host: &HOST, setup: &setup::Codex, answer, notice };
-static HOST: Host =
-    Host { name: Borrowed("codex"), title: Borrowed("Codex"), prefix: Borrowed("$ralph "), reports_cost: false };
+pub static ADAPTER: Adapter = Adapter {
+    host: &HOST,
+    setup: &setup::Codex,
+    answer,
+    notice,
+};
+static HOST: Host = Host {
+    name: Borrowed("codex"),
+    title: Borrowed("Codex"),
+    prefix: Borrowed("$ralph "),
+    reports_cost: false,
+};
 
 /// Codex cuts the middle out of a hook's text at about 10,000 bytes.
 const TEXT_LIMIT: usize = 9_000;
@@ -40,8 +50,10 @@ const SERVED: &str = "Codex's background server runs the loop: it goes on if thi
                       environment of the terminal that started that server.";
 const CONTEXT_KEPT: &str = "The context is kept between iterations, as ralph can clear it only through Codex's \
                             background server. For a fresh one each time, use `ralph run`.";
-const STILL_LISTED: &str = "Codex may go on listing this command as waiting to be sent; you can ignore that.";
-const WILL_ASK: &str = "Codex may ask for approval, and the loop halts until someone answers; see /permissions.";
+const STILL_LISTED: &str =
+    "Codex may go on listing this command as waiting to be sent; you can ignore that.";
+const WILL_ASK: &str =
+    "Codex may ask for approval, and the loop halts until someone answers; see /permissions.";
 const QUOTES_LOST: &str = "This Codex strips the quotes from a custom prompt, and cuts it at a lone apostrophe. \
                            $ralph takes the text as typed.";
 
@@ -95,13 +107,22 @@ fn answer(json: &str) -> Result<Option<Value>> {
 }
 
 fn prompt_submitted(conversation: &mut Conversation, payload: &Payload) -> Result<Option<Value>> {
-    if conversation.memory.sent.take_if(|sent| *sent == fingerprint(&payload.prompt)).is_some() {
+    if conversation
+        .memory
+        .sent
+        .take_if(|sent| *sent == fingerprint(&payload.prompt))
+        .is_some()
+    {
         return own_prompt(conversation, payload);
     }
     if let Some(command) = Command::parse(&payload.prompt) {
         return run_command(conversation, command, payload);
     }
-    if conversation.live().is_some() && payload.turn().is_some_and(|it| Some(it) == conversation.memory.turn) {
+    if conversation.live().is_some()
+        && payload
+            .turn()
+            .is_some_and(|it| Some(it) == conversation.memory.turn)
+    {
         conversation.steer(&payload.prompt)?;
         if payload.has_image() || payload.prompt.chars().count() > Inbox::NOTE_LIMIT {
             conversation.memory.must_stay = true;
@@ -116,25 +137,47 @@ fn prompt_submitted(conversation: &mut Conversation, payload: &Payload) -> Resul
 /// The watcher has started the next iteration.
 fn own_prompt(conversation: &mut Conversation, payload: &Payload) -> Result<Option<Value>> {
     let why_kept = conversation.memory.why_kept.take();
-    let remark = why_kept.map(|why| format!("; the last one stays in the context ({why})")).unwrap_or_default();
-    conversation.memory = Memory { turn: payload.turn(), ..Memory::default() };
+    let remark = why_kept
+        .map(|why| format!("; the last one stays in the context ({why})"))
+        .unwrap_or_default();
+    conversation.memory = Memory {
+        turn: payload.turn(),
+        ..Memory::default()
+    };
     let is_saved = watcher::attach(conversation, payload)?;
     Ok(Some(match conversation.live().filter(|_| is_saved) {
-        Some(record) => notice(&(view::turn(record) + &remark)),
+        Some(record) => notice(&(ui::turn(record) + &remark)),
         None => block("ralph: the loop has ended."),
     }))
 }
 
-fn run_command(conversation: &mut Conversation, command: Command, payload: &Payload) -> Result<Option<Value>> {
+fn run_command(
+    conversation: &mut Conversation,
+    command: Command,
+    payload: &Payload,
+) -> Result<Option<Value>> {
     let turn = payload.turn();
-    let is_loops_turn = conversation.live().is_some() && turn.is_some() && turn == conversation.memory.turn;
+    let is_loops_turn =
+        conversation.live().is_some() && turn.is_some() && turn == conversation.memory.turn;
     let begins = matches!(command, Command::Start(_) | Command::Resume(_));
     let situation = Situation {
         folder: &payload.cwd,
-        shape: Shape { task_is_shown: true, is_escaped: false, limit: Some(TEXT_LIMIT) },
-        warnings: if begins { warnings(payload) } else { Vec::new() },
+        shape: Shape {
+            task_is_shown: true,
+            is_escaped: false,
+            limit: Some(TEXT_LIMIT),
+        },
+        warnings: if begins {
+            warnings(payload)
+        } else {
+            Vec::new()
+        },
     };
-    let memory = Memory { turn, must_stay: payload.has_image(), ..Memory::default() };
+    let memory = Memory {
+        turn,
+        must_stay: payload.has_image(),
+        ..Memory::default()
+    };
     Ok(match conversation.command(command, situation, memory) {
         Response::Turn { prompt, notice } => {
             watcher::attach(conversation, payload)?;
@@ -144,14 +187,17 @@ fn run_command(conversation: &mut Conversation, command: Command, payload: &Payl
         Response::Notice(message) if is_loops_turn && command == Command::Cancel => {
             Some(block(&format!("{message}\n{STILL_LISTED}")))
         }
-        Response::Notice(message) if is_loops_turn || payload.is_mid_turn() => Some(with_context(&message, ASIDE)),
+        Response::Notice(message) if is_loops_turn || payload.is_mid_turn() => {
+            Some(with_context(&message, ASIDE))
+        }
         Response::Notice(message) => Some(block(&message)),
         Response::Silent => None,
     })
 }
 
 fn warnings(payload: &Payload) -> Vec<String> {
-    let is_served = payload.transcript_path.is_some() && watcher::can_hand_over(&payload.session_id);
+    let is_served =
+        payload.transcript_path.is_some() && watcher::can_hand_over(&payload.session_id);
     // Only a Codex that still has custom prompts gives no turn id.
     let is_custom_prompt = payload.turn_id.is_none() && payload.prompt.starts_with("/prompts:");
     let warnings = [
@@ -169,27 +215,47 @@ fn stopped(conversation: &mut Conversation, payload: Payload) -> Result<Option<V
         return Ok(None);
     }
     conversation.memory.is_handed_over = false;
-    let shape = Shape { task_is_shown: false, is_escaped: payload.turn_id.is_some(), limit: Some(TEXT_LIMIT) };
-    let turn = Turn::Replied(payload.last_assistant_message.unwrap_or_default(), Extent::FinalMessage);
+    let shape = Shape {
+        task_is_shown: false,
+        is_escaped: payload.turn_id.is_some(),
+        limit: Some(TEXT_LIMIT),
+    };
+    let turn = Turn::Replied(
+        payload.last_assistant_message.unwrap_or_default(),
+        Extent::FinalMessage,
+    );
     let (prompt, notice) = match conversation.turn_ended(turn, shape)? {
         Response::Turn { prompt, notice } => (prompt, notice),
         other => return Ok(shown(other)),
     };
-    if conversation.memory.watcher.is_some_and(Owner::is_alive) && watcher::can_hand_over(&payload.session_id) {
+    if conversation.memory.watcher.is_some_and(Owner::is_alive)
+        && watcher::can_hand_over(&payload.session_id)
+    {
         conversation.memory.is_handed_over = true;
-        return conversation.leave_to(conversation.memory.watcher).map(|_| None);
+        return conversation
+            .leave_to(conversation.memory.watcher)
+            .map(|_| None);
     }
-    Ok(Some(json!({"decision": "block", "reason": prompt, "systemMessage": notice})))
+    Ok(Some(
+        json!({"decision": "block", "reason": prompt, "systemMessage": notice}),
+    ))
 }
 
 impl Payload {
     fn turn(&self) -> Option<String> {
-        self.turn_id.clone().or_else(|| Some(transcript::latest_turn(self.transcript_path.as_ref()?)?.id))
+        self.turn_id
+            .clone()
+            .or_else(|| Some(transcript::latest_turn(self.transcript_path.as_ref()?)?.id))
     }
 
     fn is_mid_turn(&self) -> bool {
-        let latest = self.transcript_path.as_deref().and_then(transcript::latest_turn);
-        latest.is_some_and(|it| it.is_under_way && self.turn_id.as_ref().is_none_or(|id| *id == it.id))
+        let latest = self
+            .transcript_path
+            .as_deref()
+            .and_then(transcript::latest_turn);
+        latest.is_some_and(|it| {
+            it.is_under_way && self.turn_id.as_ref().is_none_or(|id| *id == it.id)
+        })
     }
 
     /// Codex leaves this in the text for each attachment.
@@ -213,7 +279,11 @@ fn notice(message: &str) -> Value {
 }
 
 fn shown(response: Response) -> Option<Value> {
-    if let Response::Notice(message) = response { Some(notice(&message)) } else { None }
+    if let Response::Notice(message) = response {
+        Some(notice(&message))
+    } else {
+        None
+    }
 }
 
 /// Shows the message in place of a call to the model.
@@ -222,6 +292,7 @@ fn block(message: &str) -> Value {
 }
 
 fn with_context(message: &str, context: &str) -> Value {
-    let output = json!({"hookEventName": "UserPromptSubmit", "additionalContext": context.trim_end()});
+    let output =
+        json!({"hookEventName": "UserPromptSubmit", "additionalContext": context.trim_end()});
     json!({"systemMessage": message, "hookSpecificOutput": output})
 }

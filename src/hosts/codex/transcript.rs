@@ -34,12 +34,23 @@ pub enum TurnEnd {
 }
 
 pub fn latest_turn(path: &Path) -> Option<LatestTurn> {
-    let mut reader = Reader { path: path.to_owned(), offset: 0 };
+    let mut reader = Reader {
+        path: path.to_owned(),
+        offset: 0,
+    };
     let mut latest = None;
     reader.read(|item| match (item.r#type.as_str(), &mut latest) {
-        ("task_started", _) => latest = item.turn_id.map(|id| LatestTurn { id, is_under_way: false }),
+        ("task_started", _) => {
+            latest = item.turn_id.map(|id| LatestTurn {
+                id,
+                is_under_way: false,
+            })
+        }
         ("task_complete" | "turn_aborted", Some(turn)) => turn.is_under_way = false,
-        (kind, Some(turn)) => turn.is_under_way |= kind.ends_with("_call") || item.role.as_deref() == Some("assistant"),
+        (kind, Some(turn)) => {
+            turn.is_under_way |=
+                kind.ends_with("_call") || item.role.as_deref() == Some("assistant")
+        }
         (_, None) => {}
     });
     latest
@@ -56,7 +67,10 @@ impl Reader {
     /// Skips what is there already. The file need not exist yet.
     #[cfg(unix)]
     pub fn from_now_on(path: &Path) -> Self {
-        Self { path: path.to_owned(), offset: path.metadata().map_or(0, |it| it.len()) }
+        Self {
+            path: path.to_owned(),
+            offset: path.metadata().map_or(0, |it| it.len()),
+        }
     }
 
     /// How the turn ended, if the lines that are new since the last call tell.
@@ -66,7 +80,11 @@ impl Reader {
         self.read(|item| match item.r#type.as_str() {
             _ if item.turn_id.as_deref() != Some(turn) => {}
             "turn_aborted" => end = Some(TurnEnd::Aborted),
-            "task_complete" => end = Some(TurnEnd::Completed { error: item.error["message"].as_str().map(Into::into) }),
+            "task_complete" => {
+                end = Some(TurnEnd::Completed {
+                    error: item.error["message"].as_str().map(Into::into),
+                })
+            }
             _ => {}
         });
         end
@@ -74,7 +92,9 @@ impl Reader {
 
     /// Skips lines that do not parse, and leaves one that is still being written for the next call.
     fn read(&mut self, mut visit: impl FnMut(Item)) {
-        let Ok(mut file) = File::open(&self.path).map(BufReader::new) else { return };
+        let Ok(mut file) = File::open(&self.path).map(BufReader::new) else {
+            return;
+        };
         if file.seek(SeekFrom::Start(self.offset)).is_err() {
             return;
         }

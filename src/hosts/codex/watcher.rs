@@ -15,13 +15,14 @@ use serde::{Deserialize, Serialize};
 use super::server::{Facts, Thread};
 use super::transcript::{Reader, TurnEnd};
 use super::{Conversation, HOST, Payload, fingerprint, interruption};
-use crate::agents::{self, Fault};
+use crate::agents;
+use crate::agents::AgentError;
 use crate::engine::Turn;
 use crate::engine::prompt::Shape;
 use crate::hosts::conversation::Response;
-use crate::process::Owner;
-use crate::state::Outcome;
-use crate::text;
+use crate::store::model::Outcome;
+use crate::sys::process::Owner;
+use crate::sys::text;
 
 pub const EVENT: &str = "ralph.watch";
 
@@ -54,28 +55,50 @@ fn read(session: &str) -> Result<Facts> {
 pub fn attach(conversation: &mut Conversation, payload: &Payload) -> Result<bool> {
     let watch = Watch::of(conversation, payload);
     let started = watch.and_then(|watch| Some((watch, spawn().ok()?)));
-    conversation.memory.watcher = started.as_ref().and_then(|(_, child)| Owner::of_child(child));
+    conversation.memory.watcher = started
+        .as_ref()
+        .and_then(|(_, child)| Owner::of_child(child));
     let is_saved = conversation.save()?;
     // It waits for its input, and so cannot look at the loop before that save.
-    if let Some((watch, Child { stdin: Some(mut input), .. })) = started.filter(|_| is_saved) {
-        input.write_all(&serde_json::to_vec(&watch)?).context("cannot start ralph's watcher")?;
+    if let Some((
+        watch,
+        Child {
+            stdin: Some(mut input),
+            ..
+        },
+    )) = started.filter(|_| is_saved)
+    {
+        input
+            .write_all(&serde_json::to_vec(&watch)?)
+            .context("cannot start ralph's watcher")?;
     }
     Ok(is_saved)
 }
 
 fn spawn() -> io::Result<Child> {
     let mut command = Command::new(env::current_exe()?);
-    command.args(["hook", "codex"]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .args(["hook", "codex"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     command.process_group(0).spawn()
 }
 
 /// The watcher's whole life.
 pub fn watch(json: &str) -> Result<()> {
     let mut watch: Watch = serde_json::from_str(json)?;
-    let Some(end) = watch.wait() else { return Ok(()) };
+    let Some(end) = watch.wait() else {
+        return Ok(());
+    };
 
     let mut conversation = Conversation::open(&HOST, &watch.session_id)?;
-    if conversation.live().is_none() || !conversation.memory.watcher.is_some_and(Owner::is_this_process) {
+    if conversation.live().is_none()
+        || !conversation
+            .memory
+            .watcher
+            .is_some_and(Owner::is_this_process)
+    {
         return Ok(());
     }
     if let Err(error) = watch.follow_up(&mut conversation, end) {
@@ -85,7 +108,11 @@ pub fn watch(json: &str) -> Result<()> {
 }
 
 fn failed_turn(message: String) -> Turn {
-    Fault { cause: agents::codex::cause(&message), message }.into_turn(&HOST.title, None)
+    AgentError {
+        cause: agents::codex::cause(&message),
+        message,
+    }
+    .into_turn(&HOST.title, None)
 }
 
 impl Watch {
@@ -111,24 +138,36 @@ impl Watch {
             }
             // The transcript's format is no promise of Codex's, so a loop does not hang on it.
             if self.is_served && read(&self.session_id).is_ok_and(|thread| !thread.is_active) {
-                return Some(self.transcript.end_of(&self.turn).unwrap_or(TurnEnd::Completed { error: None }));
+                return Some(
+                    self.transcript
+                        .end_of(&self.turn)
+                        .unwrap_or(TurnEnd::Completed { error: None }),
+                );
             }
         }
         None
     }
 
     fn follow_up(&self, conversation: &mut Conversation, end: TurnEnd) -> Result<()> {
-        let TurnEnd::Completed { error } = end else { return conversation.end(interruption()).map(drop) };
+        let TurnEnd::Completed { error } = end else {
+            return conversation.end(interruption()).map(drop);
+        };
         match error {
             _ if conversation.memory.is_handed_over => self.start_next(conversation),
-            Some(error) if self.is_served => match conversation.turn_ended(failed_turn(error), Shape::default())? {
-                Response::Turn { .. } => self.start_next(conversation),
-                // Only a hook can show the user why the loop has ended.
-                Response::Notice(_) => Thread::connect(&self.session_id)?.start_turn(&HOST.command("status")),
-                Response::Silent => Ok(()),
-            },
+            Some(error) if self.is_served => {
+                match conversation.turn_ended(failed_turn(error), Shape::default())? {
+                    Response::Turn { .. } => self.start_next(conversation),
+                    // Only a hook can show the user why the loop has ended.
+                    Response::Notice(_) => {
+                        Thread::connect(&self.session_id)?.start_turn(&HOST.command("status"))
+                    }
+                    Response::Silent => Ok(()),
+                }
+            }
             Some(error) => anyhow::bail!("its turn failed: {error}"),
-            None => anyhow::bail!("Codex ended its turn without a Stop event, as it does on an API error"),
+            None => anyhow::bail!(
+                "Codex ended its turn without a Stop event, as it does on an API error"
+            ),
         }
     }
 
@@ -137,7 +176,10 @@ impl Watch {
         let turns = loop {
             thread::sleep(RIGHT_OF_WAY);
             // A prompt of the user's ends the loop, and so does the exit of the server during a long wait.
-            if conversation.live().is_none_or(|record| record.is_superseded() || !record.is_live()) {
+            if conversation
+                .live()
+                .is_none_or(|record| record.is_superseded() || !record.is_live())
+            {
                 return Ok(());
             }
             if !thread.read()?.is_active {
@@ -147,16 +189,27 @@ impl Watch {
                 }
             }
         };
-        let newest = turns.iter().find(|turn| turn.id == self.turn || !turn.is_empty());
+        let newest = turns
+            .iter()
+            .find(|turn| turn.id == self.turn || !turn.is_empty());
         conversation.memory.why_kept = if newest.is_none_or(|turn| turn.id != self.turn) {
             Some("another turn came after it".into())
         } else if conversation.memory.must_stay {
             Some("it holds an image or a long message of yours".into())
         } else {
-            thread.revert(&self.turn).err().map(|error| text::one_line(&format!("{error:#}"), 200))
+            thread
+                .revert(&self.turn)
+                .err()
+                .map(|error| text::one_line(&format!("{error:#}"), 200))
         };
-        let Response::Turn { prompt, .. } = conversation.due_turn(Shape::default())? else { return Ok(()) };
+        let Response::Turn { prompt, .. } = conversation.due_turn(Shape::default())? else {
+            return Ok(());
+        };
         conversation.memory.sent = Some(fingerprint(&prompt));
-        if conversation.leave_to(None)? { thread.start_turn(&prompt) } else { Ok(()) }
+        if conversation.leave_to(None)? {
+            thread.start_turn(&prompt)
+        } else {
+            Ok(())
+        }
     }
 }

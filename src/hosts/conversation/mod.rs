@@ -9,13 +9,14 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::engine::prompt::{self, Shape};
-use crate::engine::{self, Decision, Turn};
-use crate::process::{Owner, signals};
-use crate::settings::project;
-use crate::state::{Ending, Host, Loop, Outcome, State, Transcript, Usage};
-use crate::store::{self, Record, Session, Superseded};
-use crate::{secrets, view};
+use crate::config::project;
+use crate::engine::prompt::Shape;
+use crate::engine::{Decision, Turn, prompt};
+use crate::store::model::{Ending, Host, Loop, Outcome, Phase, TranscriptWatch, Usage};
+use crate::store::{Record, Session, Superseded};
+use crate::sys::process::{Owner, signals};
+use crate::sys::secrets;
+use crate::{engine, store, ui};
 
 /// What the CLI should do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,19 +51,39 @@ pub struct Conversation<M> {
 impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     /// Writes nothing when there is no loop. An empty id never has one.
     pub fn open(host: &'static Host, session_id: &str) -> Result<Self> {
-        let session = Session { host, id: session_id.to_owned() };
-        let record = if session_id.is_empty() { None } else { session.record()? };
-        if let Some(ending) = record.as_ref().filter(|record| record.was_damaged()).and_then(|record| record.ending()) {
+        let session = Session {
+            host,
+            id: session_id.to_owned(),
+        };
+        let record = if session_id.is_empty() {
+            None
+        } else {
+            session.record()?
+        };
+        if let Some(ending) = record
+            .as_ref()
+            .filter(|record| record.was_damaged())
+            .and_then(|record| record.ending())
+        {
             session.release()?;
             anyhow::bail!("the loop has ended: {}", ending.reason);
         }
-        let memory = record.as_ref().and_then(|record| M::deserialize(&record.memory).ok()).unwrap_or_default();
-        Ok(Self { session, record, memory })
+        let memory = record
+            .as_ref()
+            .and_then(|record| M::deserialize(&record.memory).ok())
+            .unwrap_or_default();
+        Ok(Self {
+            session,
+            record,
+            memory,
+        })
     }
 
     /// The loop, unless it has ended.
     pub fn live(&self) -> Option<&Record> {
-        self.record.as_ref().filter(|record| record.ending().is_none())
+        self.record
+            .as_ref()
+            .filter(|record| record.ending().is_none())
     }
 
     /// Whether a loop was ended from outside, and this is the first call to see that. `memory` is still that loop's,
@@ -73,7 +94,8 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// False while another call is at work between two turns.
     pub fn is_turn_due(&self) -> bool {
-        self.live().is_some_and(|record| record.state == State::Turn)
+        self.live()
+            .is_some_and(|record| record.state == Phase::Turn)
     }
 
     /// False until the first iteration has had its chance to save what it needs from the conversation.
@@ -84,16 +106,24 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     /// Judges the turn that has just ended. It may take hours, and returns early if the loop is cancelled.
     pub fn turn_ended(&mut self, turn: Turn, shape: Shape) -> Result<Response> {
         // In any other state, a call for this same turn is at work already.
-        let Some(record) = self.record.as_mut().filter(|record| record.state == State::Turn) else {
+        let Some(record) = self
+            .record
+            .as_mut()
+            .filter(|record| record.state == Phase::Turn)
+        else {
             return self.release_if_ended().map(|()| Response::Silent);
         };
         signals::watch();
         record.memory = serde_json::to_value(&self.memory)?;
         if let Turn::Replied(reply, _) = &turn {
             // The output is for people to read later; the loop can go on without it.
-            let _ = fs::write(record.output_path(record.iteration), secrets::redact(reply).as_bytes());
+            let _ = fs::write(
+                record.output_path(record.iteration),
+                secrets::redact(reply).as_bytes(),
+            );
         }
-        let response = engine::after_turn(record, turn).and_then(|decision| self.respond(decision, shape, view::turn));
+        let response = engine::after_turn(record, turn)
+            .and_then(|decision| self.respond(decision, shape, ui::turn));
         self.ending_on_error(response)
     }
 
@@ -106,8 +136,11 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// The prompt and notice of the turn that is due, for a CLI that asks for them in a call of its own.
     pub fn due_turn(&mut self, shape: Shape) -> Result<Response> {
-        match self.live().filter(|record| record.state == State::Turn) {
-            Some(record) => Ok(Response::Turn { prompt: prompt::render(record, shape)?, notice: view::turn(record) }),
+        match self.live().filter(|record| record.state == Phase::Turn) {
+            Some(record) => Ok(Response::Turn {
+                prompt: prompt::render(record, shape)?,
+                notice: ui::turn(record),
+            }),
             None => self.release_if_ended().map(|()| Response::Silent),
         }
     }
@@ -124,7 +157,9 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// A loop that had died before keeps the reason for that.
     fn end_unless_abandoned(&mut self, ending: Ending) -> Result<()> {
-        let Some(record) = &self.record else { return Ok(()) };
+        let Some(record) = &self.record else {
+            return Ok(());
+        };
         self.end(record.abandonment().unwrap_or(ending)).map(drop)
     }
 
@@ -139,17 +174,29 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// Ends the loop for a reason that only the adapter sees: Esc, an error with no way to retry, a closed session.
     pub fn end(&mut self, ending: Ending) -> Result<Response> {
-        let Some(mut record) = self.record.take() else { return Ok(Response::Silent) };
+        let Some(mut record) = self.record.take() else {
+            return Ok(Response::Silent);
+        };
         let was_live = engine::cancel(&mut record, ending)?;
         self.session.release()?;
-        Ok(if was_live { Response::Notice(view::ending(&record)) } else { Response::Silent })
+        Ok(if was_live {
+            Response::Notice(ui::ending(&record))
+        } else {
+            Response::Silent
+        })
     }
 
     /// The notice for a loop of this conversation that another call has ended in the last few seconds.
     pub fn recent_ending(&self, folder: &Path) -> Option<String> {
         let records = store::list(&project::root(folder)).records;
-        let last = records.iter().find(|record| record.seat == self.session.seat())?;
-        (jiff::Timestamp::now().duration_since(last.updated).as_secs() < 10).then(|| view::ending(last))
+        let last = records
+            .iter()
+            .find(|record| record.seat == self.session.seat())?;
+        (jiff::Timestamp::now()
+            .duration_since(last.updated)
+            .as_secs()
+            < 10)
+            .then(|| ui::ending(last))
     }
 
     /// Keeps a message that the user sent during a turn, since the next reset of the context would erase it.
@@ -160,7 +207,13 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     /// Saves `memory`. False if the loop has been ended or changed meanwhile. It does nothing while another call
     /// is at work between two turns, since saving would take the loop from that call.
     pub fn save(&mut self) -> Result<bool> {
-        let Some(record) = self.record.as_mut().filter(|record| record.state == State::Turn) else { return Ok(false) };
+        let Some(record) = self
+            .record
+            .as_mut()
+            .filter(|record| record.state == Phase::Turn)
+        else {
+            return Ok(false);
+        };
         record.memory = serde_json::to_value(&self.memory)?;
         match record.save() {
             Err(error) if error.is::<Superseded>() => Ok(false),
@@ -169,7 +222,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     }
 
     /// Like [`Self::save`], and notes the transcript that will tell if the CLI drops this turn.
-    pub fn watch(&mut self, transcript: Option<Transcript>) -> Result<bool> {
+    pub fn watch(&mut self, transcript: Option<TranscriptWatch>) -> Result<bool> {
         if let Some(record) = &mut self.record {
             record.transcript = transcript;
         }
@@ -186,7 +239,10 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// Moves the loop to the id that the CLI gave this conversation when it cleared the context. Saves `memory`.
     pub fn hand_over(&mut self, session_id: &str) -> Result<bool> {
-        let successor = Session { host: self.session.host, id: session_id.to_owned() };
+        let successor = Session {
+            host: self.session.host,
+            id: session_id.to_owned(),
+        };
         if let Some(record) = &mut self.record {
             record.seat = successor.seat();
         }
@@ -199,16 +255,28 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         Ok(is_saved)
     }
 
-    fn respond(&mut self, decision: Decision, shape: Shape, notice: impl Fn(&Loop) -> String) -> Result<Response> {
-        let Some(record) = self.record.as_ref().filter(|_| decision != Decision::Superseded) else {
+    fn respond(
+        &mut self,
+        decision: Decision,
+        shape: Shape,
+        notice: impl Fn(&Loop) -> String,
+    ) -> Result<Response> {
+        let Some(record) = self
+            .record
+            .as_ref()
+            .filter(|_| decision != Decision::Superseded)
+        else {
             // The conversation may have a new loop by now, so it is not released here.
             self.record = None;
             return Ok(Response::Silent);
         };
         if decision == Decision::Continue {
-            return Ok(Response::Turn { prompt: prompt::render(record, shape)?, notice: notice(record) });
+            return Ok(Response::Turn {
+                prompt: prompt::render(record, shape)?,
+                notice: notice(record),
+            });
         }
-        let notice = view::ending(record);
+        let notice = ui::ending(record);
         self.release_if_ended().map(|()| Response::Notice(notice))
     }
 
@@ -221,6 +289,14 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     }
 
     fn release_if_ended(&mut self) -> Result<()> {
-        if self.record.take_if(|record| record.ending().is_some()).is_some() { self.session.release() } else { Ok(()) }
+        if self
+            .record
+            .take_if(|record| record.ending().is_some())
+            .is_some()
+        {
+            self.session.release()
+        } else {
+            Ok(())
+        }
     }
 }

@@ -14,16 +14,26 @@ use super::conversation::{Conversation, Response, Situation};
 use super::slash::Command;
 use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
-use crate::state::{Host, Sign, Transcript};
-use crate::text;
+use crate::store::model::{Host, Sign, TranscriptWatch};
+use crate::sys::text;
 
-pub static ADAPTER: Adapter = Adapter { host: &HOST, setup: &setup::Gemini, answer, notice };
-static HOST: Host =
-    Host { name: Borrowed("gemini"), title: Borrowed("Gemini CLI"), prefix: Borrowed("/ralph:"), reports_cost: false };
+pub static ADAPTER: Adapter = Adapter {
+    host: &HOST,
+    setup: &setup::Gemini,
+    answer,
+    notice,
+};
+static HOST: Host = Host {
+    name: Borrowed("gemini"),
+    title: Borrowed("Gemini CLI"),
+    prefix: Borrowed("/ralph:"),
+    reports_cost: false,
+};
 
 /// What `prompt_response` holds until the model has said anything.
 const NO_TEXT: &str = "[no response text]";
-const NO_REPLY: &str = "the model gave no reply, as after an API error or when Gemini's loop detection steps in";
+const NO_REPLY: &str =
+    "the model gave no reply, as after an API error or when Gemini's loop detection steps in";
 const CUT_SHORT: &str = "Esc or Gemini's loop detection ended its turn";
 /// No event tells the approval mode, so the second one is always shown.
 const WARNINGS: [&str; 3] = [
@@ -83,10 +93,17 @@ fn before_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Resul
     }
     let situation = Situation {
         folder: &event.cwd,
-        shape: Shape { task_is_shown: true, is_escaped: true, limit: None },
+        shape: Shape {
+            task_is_shown: true,
+            is_escaped: true,
+            limit: None,
+        },
         warnings: WARNINGS.map(String::from).into(),
     };
-    let memory = Memory { opening: text::fingerprint(&event.prompt), ..Memory::default() };
+    let memory = Memory {
+        opening: text::fingerprint(&event.prompt),
+        ..Memory::default()
+    };
     Ok(match conversation.command(command, situation, memory) {
         Response::Silent => None,
         Response::Notice(message) => Some(deny(&message)),
@@ -103,17 +120,27 @@ fn before_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Resul
 pub fn typed_line(prompt: &str) -> Option<String> {
     let (verb, rest) = prompt.strip_prefix("[/ralph")?.split_once("]\n")?;
     let line = rest.split_once("\n\n").map_or("", |(_, line)| line);
-    let arguments = line.split_once(char::is_whitespace).map_or("", |(_, arguments)| arguments);
+    let arguments = line
+        .split_once(char::is_whitespace)
+        .map_or("", |(_, arguments)| arguments);
     Some(format!("/ralph{verb} {arguments}"))
 }
 
 fn after_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Result<Option<Value>> {
-    if conversation.live().is_none() || text::fingerprint(&event.prompt) != conversation.memory.opening {
+    if conversation.live().is_none()
+        || text::fingerprint(&event.prompt) != conversation.memory.opening
+    {
         return conversation.moved_on().map(|()| None);
     }
-    let said = if event.prompt_response == NO_TEXT { "" } else { &event.prompt_response };
+    let said = if event.prompt_response == NO_TEXT {
+        ""
+    } else {
+        &event.prompt_response
+    };
     let (length, fingerprint) = &conversation.memory.heard;
-    let known = said.split_at_checked(*length).filter(|(old, _)| text::fingerprint(old) == *fingerprint);
+    let known = said
+        .split_at_checked(*length)
+        .filter(|(old, _)| text::fingerprint(old) == *fingerprint);
     let turn = match known.map_or(said, |(_, new)| new).trim() {
         "" => Turn::Failed(NO_REPLY.into()),
         reply => Turn::Replied(reply.into(), Extent::WholeTurn),
@@ -132,7 +159,7 @@ fn after_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Result
     })
 }
 
-fn transcript(event: &Event) -> Option<Transcript> {
+fn transcript(event: &Event) -> Option<TranscriptWatch> {
     let sign = |start: &str, reason: &str| Sign {
         kind: "info".into(),
         place: "/content".into(),
@@ -141,9 +168,15 @@ fn transcript(event: &Event) -> Option<Transcript> {
     };
     let signs = vec![
         sign("Request cancelled", "you pressed Esc"),
-        sign("A potential loop was detected", "Gemini's loop detection halted it"),
+        sign(
+            "A potential loop was detected",
+            "Gemini's loop detection halted it",
+        ),
     ];
-    Some(Transcript { path: event.transcript_path.clone()?, signs })
+    Some(TranscriptWatch {
+        path: event.transcript_path.clone()?,
+        signs,
+    })
 }
 
 fn deny(message: &str) -> Value {

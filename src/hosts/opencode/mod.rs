@@ -15,15 +15,26 @@ use super::slash::Command;
 use crate::agents::opencode::read_error;
 use crate::engine::prompt::Shape;
 use crate::engine::{Extent, Turn};
-use crate::state::{Ending, Host, Outcome, Usage};
+use crate::store::model::{Ending, Host, Outcome, Usage};
 
-pub static ADAPTER: Adapter = Adapter { host: &HOST, setup: &setup::Opencode, answer, notice };
-static HOST: Host =
-    Host { name: Borrowed("opencode"), title: Borrowed("OpenCode"), prefix: Borrowed("/ralph:"), reports_cost: true };
+pub static ADAPTER: Adapter = Adapter {
+    host: &HOST,
+    setup: &setup::Opencode,
+    answer,
+    notice,
+};
+static HOST: Host = Host {
+    name: Borrowed("opencode"),
+    title: Borrowed("OpenCode"),
+    prefix: Borrowed("/ralph:"),
+    reports_cost: true,
+};
 
-const HEADLESS: &str = "ralph: `opencode run` exits after one turn, so it cannot loop; use `ralph run` instead.";
+const HEADLESS: &str =
+    "ralph: `opencode run` exits after one turn, so it cannot loop; use `ralph run` instead.";
 
-const WILL_ASK: &str = "OpenCode is set to ask for some permissions, and the loop halts until someone answers.";
+const WILL_ASK: &str =
+    "OpenCode is set to ask for some permissions, and the loop halts until someone answers.";
 
 #[derive(Deserialize)]
 struct Payload {
@@ -75,12 +86,18 @@ struct Memory {
 }
 
 fn answer(payload: &str) -> Result<Option<Value>> {
-    let Payload { session, event } = serde_json::from_str(payload).context("cannot read OpenCode's event")?;
+    let Payload { session, event } =
+        serde_json::from_str(payload).context("cannot read OpenCode's event")?;
     let mut conversation = Conversation::<Memory>::open(&HOST, &session)?;
     let response = match event {
         Event::Command(typed) => command(&mut conversation, &typed)?,
-        Event::Message { text, mid_turn: true } => conversation.steer(&text).map(|()| Response::Silent)?,
-        Event::Message { mid_turn: false, .. } => conversation.moved_on().map(|()| Response::Silent)?,
+        Event::Message {
+            text,
+            mid_turn: true,
+        } => conversation.steer(&text).map(|()| Response::Silent)?,
+        Event::Message {
+            mid_turn: false, ..
+        } => conversation.moved_on().map(|()| Response::Silent)?,
         Event::Idle(idle) => went_idle(&mut conversation, idle)?,
         Event::Other => Response::Silent,
     };
@@ -98,17 +115,28 @@ fn notice(message: &str) -> Value {
 }
 
 fn command(conversation: &mut Conversation<Memory>, typed: &Typed) -> Result<Response> {
-    let command = Command::parse(&typed.line).context("the plugin sent an unknown command; run `ralph install`")?;
+    let command = Command::parse(&typed.line)
+        .context("the plugin sent an unknown command; run `ralph install`")?;
     if typed.headless && matches!(command, Command::Start(_) | Command::Resume(_)) {
         return Ok(Response::Notice(HEADLESS.into()));
     }
-    let warnings = asks(&typed.permission).then(|| WILL_ASK.into()).into_iter().collect();
-    let situation = Situation { folder: &typed.cwd, shape: Shape::default(), warnings };
+    let warnings = asks(&typed.permission)
+        .then(|| WILL_ASK.into())
+        .into_iter()
+        .collect();
+    let situation = Situation {
+        folder: &typed.cwd,
+        shape: Shape::default(),
+        warnings,
+    };
     Ok(conversation.command(command, situation, Memory::default()))
 }
 
 fn asks(permission: &Value) -> bool {
-    permission == "ask" || permission.as_object().is_some_and(|rules| rules.values().any(asks))
+    permission == "ask"
+        || permission
+            .as_object()
+            .is_some_and(|rules| rules.values().any(asks))
 }
 
 fn went_idle(conversation: &mut Conversation<Memory>, idle: Idle) -> Result<Response> {
@@ -116,11 +144,16 @@ fn went_idle(conversation: &mut Conversation<Memory>, idle: Idle) -> Result<Resp
         return Ok(Response::Silent);
     }
     conversation.memory.judged = idle.id.clone();
-    conversation.spend(Usage { cost: idle.cost.filter(|cost| *cost > 0.0), ..Usage::default() });
+    conversation.spend(Usage {
+        cost: idle.cost.filter(|cost| *cost > 0.0),
+        ..Usage::default()
+    });
     match idle.into_turn() {
         Ok(turn) => conversation.turn_ended(turn, Shape::default()),
         // Ending takes the stored state, so the turn's cost is saved first.
-        Err(interruption) => conversation.save().and_then(|_| conversation.end(interruption)),
+        Err(interruption) => conversation
+            .save()
+            .and_then(|_| conversation.end(interruption)),
     }
 }
 
@@ -132,9 +165,16 @@ impl Idle {
                 let (fault, reset) = read_error(&error);
                 Ok(fault.into_turn(&HOST.title, reset))
             }
-            (Some(_), _) | (None, None) => Err(Outcome::Interrupted.because("you stopped its turn")),
-            (None, Some("tool-calls")) => Err(Outcome::Interrupted.because("a tool call was refused")),
-            (None, Some(_)) => Ok(Turn::Replied(self.reply.unwrap_or_default(), Extent::FinalMessage)),
+            (Some(_), _) | (None, None) => {
+                Err(Outcome::Interrupted.because("you stopped its turn"))
+            }
+            (None, Some("tool-calls")) => {
+                Err(Outcome::Interrupted.because("a tool call was refused"))
+            }
+            (None, Some(_)) => Ok(Turn::Replied(
+                self.reply.unwrap_or_default(),
+                Extent::FinalMessage,
+            )),
         }
     }
 }

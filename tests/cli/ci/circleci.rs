@@ -13,8 +13,11 @@ fn items(items: Value) -> Value {
 /// A project whose head has one pipeline with these fields.
 fn with_pipeline(fields: Value) -> Project {
     let project = Project::on(Service::Circleci);
-    let pipeline = json!({"id": "p", "number": 1, "state": "created", "vcs": {"revision": project.head()}});
-    project.ci.answer("/pipeline", items(json!([with(pipeline, fields)])));
+    let pipeline =
+        json!({"id": "p", "number": 1, "state": "created", "vcs": {"revision": project.head()}});
+    project
+        .ci
+        .answer("/pipeline", items(json!([with(pipeline, fields)])));
     project.ci.answer("/job", items(json!([])));
     project
 }
@@ -26,10 +29,17 @@ fn workflow(name: &str, status: &str) -> Value {
 #[test]
 fn no_state_hides_behind_a_passing_workflow() {
     let project = with_pipeline(json!({}));
-    for (status, verdict) in
-        [("failing", "red"), ("queued", "pending"), ("error", "human"), ("unauthorized", "human"), ("not_run", "human")]
-    {
-        project.ci.answer("/workflow", items(json!([workflow("a", "success"), workflow("b", status)])));
+    for (status, verdict) in [
+        ("failing", "red"),
+        ("queued", "pending"),
+        ("error", "human"),
+        ("unauthorized", "human"),
+        ("not_run", "human"),
+    ] {
+        project.ci.answer(
+            "/workflow",
+            items(json!([workflow("a", "success"), workflow("b", status)])),
+        );
         assert_eq!(project.verdict(), verdict, "{status}");
     }
 }
@@ -43,7 +53,13 @@ fn a_setup_workflow_alone_is_no_verdict() {
         ("setup", "canceled", "human"),
     ] {
         let project = with_pipeline(json!({"state": state}));
-        project.ci.answer("/workflow", items(json!([with(workflow("setup", status), json!({"tag": "setup"}))])));
+        project.ci.answer(
+            "/workflow",
+            items(json!([with(
+                workflow("setup", status),
+                json!({"tag": "setup"})
+            )])),
+        );
         assert_eq!(project.verdict(), verdict, "{state} {status}");
     }
 }
@@ -56,21 +72,40 @@ fn pipelines_of_the_github_app_count_for_each_trigger() {
         let parameters = json!({"git": git, "circleci": {"trigger_id": trigger}});
         json!({"id": id, "number": number, "state": "created", "trigger_parameters": parameters})
     };
-    project.ci.answer("/new/workflow", items(json!([workflow("build", "success")])));
-    project.ci.answer("/old/workflow", items(json!([workflow("build", "failed")])));
+    project.ci.answer(
+        "/new/workflow",
+        items(json!([workflow("build", "success")])),
+    );
+    project
+        .ci
+        .answer("/old/workflow", items(json!([workflow("build", "failed")])));
     for (trigger, verdict) in [("same", "green"), ("other", "red")] {
-        project.ci.answer("/pipeline", items(json!([pipeline("new", 2, "same"), pipeline("old", 1, trigger)])));
+        project.ci.answer(
+            "/pipeline",
+            items(json!([
+                pipeline("new", 2, "same"),
+                pipeline("old", 1, trigger)
+            ])),
+        );
         assert_eq!(project.verdict(), verdict);
     }
 }
 
 #[test]
 fn faults_outside_the_code_need_a_person() {
-    let project = with_pipeline(json!({"state": "errored", "errors": [{"type": "plan", "message": "Out of credits"}]}));
-    project.status().exits(1).says("needs a person").says("Out of credits");
+    let project = with_pipeline(
+        json!({"state": "errored", "errors": [{"type": "plan", "message": "Out of credits"}]}),
+    );
+    project
+        .status()
+        .exits(1)
+        .says("needs a person")
+        .says("Out of credits");
 
     let project = with_pipeline(json!({}));
-    project.ci.answer("/workflow", items(json!([workflow("build", "failed")])));
+    project
+        .ci
+        .answer("/workflow", items(json!([workflow("build", "failed")])));
     let jobs = json!([{"name": "test", "status": "infrastructure_fail"}, {"name": "ship", "status": "blocked"}]);
     project.ci.answer("/job", items(jobs));
     assert_eq!(project.verdict(), "human");
@@ -79,10 +114,17 @@ fn faults_outside_the_code_need_a_person() {
 #[test]
 fn red_is_not_final_while_an_automatic_rerun_is_due() {
     let project = with_pipeline(json!({}));
-    let (now, long_ago) = (Timestamp::now() + jiff::SignedDuration::from_hours(1), Timestamp::UNIX_EPOCH);
+    let (now, long_ago) = (
+        Timestamp::now() + jiff::SignedDuration::from_hours(1),
+        Timestamp::UNIX_EPOCH,
+    );
     for (done, stopped, verdict) in [(1, now, "pending"), (2, now, "red"), (1, long_ago, "red")] {
-        let reruns = json!({"auto_rerun_number": done, "max_auto_reruns": 2, "stopped_at": stopped});
-        project.ci.answer("/workflow", items(json!([with(workflow("build", "failed"), reruns)])));
+        let reruns =
+            json!({"auto_rerun_number": done, "max_auto_reruns": 2, "stopped_at": stopped});
+        project.ci.answer(
+            "/workflow",
+            items(json!([with(workflow("build", "failed"), reruns)])),
+        );
         assert_eq!(project.verdict(), verdict);
     }
 }

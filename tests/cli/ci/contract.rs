@@ -18,7 +18,10 @@ fn script(name: &str) -> String {
 impl Project {
     /// Runs a program of the machine's, in the sandbox.
     fn tool(&self, name: &str, args: &[&str], input: &str) -> Ran {
-        Ran::of(self.sandbox.command(which::which(name).unwrap()).args(args), input)
+        Ran::of(
+            self.sandbox.command(which::which(name).unwrap()).args(args),
+            input,
+        )
     }
 
     fn client(&self, line: &str) -> Ran {
@@ -28,7 +31,10 @@ impl Project {
 
     /// A red commit on a branch with a draft, whose three jobs take two pages. Gives its run.
     fn with_red_draft(&self) -> Run {
-        let failed = Job { log: format!("{CAUSE}\n"), ..Job::new("unit", Failed) };
+        let failed = Job {
+            log: format!("{CAUSE}\n"),
+            ..Job::new("unit", Failed)
+        };
         self.ci.always(vec![Run::of(
             "build",
             Failed,
@@ -37,7 +43,13 @@ impl Project {
         self.sandbox.git(&["switch", "-qc", "work"]);
         self.ci.push(&self.sandbox, "file", "");
         let [branch, base, title] = ["work", "main", "Add a file"].map(Into::into);
-        self.ci.open_pull(Pull { branch, base, title, draft: true, ..Pull::default() });
+        self.ci.open_pull(Pull {
+            branch,
+            base,
+            title,
+            draft: true,
+            ..Pull::default()
+        });
         assert_eq!(self.verdict(), "red");
         self.ci.pushed().pop().unwrap().runs.remove(0)
     }
@@ -60,19 +72,34 @@ fn a_whole_loop_speaks_github_s_api() {
     let project = Project::on(Service::Github);
     project.ci.red_while("bug");
     project.run().ok();
-    project.ci.always(vec![Run::new("deploy", Held), Run::new("build", Running), Run::invalid("")]);
+    project.ci.always(vec![
+        Run::new("deploy", Held),
+        Run::new("build", Running),
+        Run::invalid(""),
+    ]);
     project.report();
 
     let exchanges = json!(project.ci.api.exchanges()).to_string();
-    let checked = project.tool("node", &[&script("github.mjs")], &exchanges).ok().stdout;
-    for operation in
-        ["checks/list-for-ref", "download-job-logs", "pending-deployments", "pulls/create", "pulls/update", "graphql"]
-    {
+    let checked = project
+        .tool("node", &[&script("github.mjs")], &exchanges)
+        .ok()
+        .stdout;
+    for operation in [
+        "checks/list-for-ref",
+        "download-job-logs",
+        "pending-deployments",
+        "pulls/create",
+        "pulls/update",
+        "graphql",
+    ] {
         assert_has(&checked, operation);
     }
 
     let misspelt = exchanges.replace("head_branch", "branch");
-    project.tool("node", &[&script("github.mjs")], &misspelt).exits(1).says("branch is not in the description");
+    project
+        .tool("node", &[&script("github.mjs")], &misspelt)
+        .exits(1)
+        .says("branch is not in the description");
 }
 
 #[test]
@@ -82,18 +109,39 @@ fn gh_reads_the_fake_as_ralph_does() {
     let run = project.with_red_draft();
     let _outside = project.seal();
     // gh speaks plain HTTP to this one name, and reaches it through the fake as its proxy.
-    for (name, value) in [("GH_HOST", "github.localhost"), ("GH_REPO", "acme/app"), ("HTTP_PROXY", &project.ci.api.url)]
-    {
+    for (name, value) in [
+        ("GH_HOST", "github.localhost"),
+        ("GH_REPO", "acme/app"),
+        ("HTTP_PROXY", &project.ci.api.url),
+    ] {
         project.sandbox.set_env(name, value);
     }
-    let runs =
-        project.client(&format!("gh run list --commit {} --json databaseId,conclusion,headBranch", project.head()));
-    assert_eq!(runs.json(), json!([{"databaseId": run.id, "conclusion": "failure", "headBranch": "work"}]));
+    let runs = project.client(&format!(
+        "gh run list --commit {} --json databaseId,conclusion,headBranch",
+        project.head()
+    ));
+    assert_eq!(
+        runs.json(),
+        json!([{"databaseId": run.id, "conclusion": "failure", "headBranch": "work"}])
+    );
 
-    let jobs = project.client(&format!("gh run view {} --json jobs --jq .jobs[]|.name+\":\"+.conclusion", run.id));
+    let jobs = project.client(&format!(
+        "gh run view {} --json jobs --jq .jobs[]|.name+\":\"+.conclusion",
+        run.id
+    ));
     assert_eq!(jobs.stdout, "lint:success\ndocs:success\nunit:failure\n");
-    project.client(&format!("gh api repos/acme/app/actions/jobs/{}/logs", run.jobs[2].id)).says(CAUSE);
-    assert_eq!(project.client("gh api repos/acme/app/pulls?head=acme:work --jq .[].draft").stdout, "true\n");
+    project
+        .client(&format!(
+            "gh api repos/acme/app/actions/jobs/{}/logs",
+            run.jobs[2].id
+        ))
+        .says(CAUSE);
+    assert_eq!(
+        project
+            .client("gh api repos/acme/app/pulls?head=acme:work --jq .[].draft")
+            .stdout,
+        "true\n"
+    );
 }
 
 #[test]
@@ -103,19 +151,44 @@ fn glab_reads_the_fake_as_ralph_does() {
     let run = project.with_red_draft();
     let _outside = project.seal();
     let host = project.ci.api.url.trim_start_matches("http://").to_owned();
-    for (name, value) in
-        [("GITLAB_HOST", host.as_str()), ("GLAB_CHECK_UPDATE", "false"), ("GLAB_SEND_TELEMETRY", "false")]
-    {
+    for (name, value) in [
+        ("GITLAB_HOST", host.as_str()),
+        ("GLAB_CHECK_UPDATE", "false"),
+        ("GLAB_SEND_TELEMETRY", "false"),
+    ] {
         project.sandbox.set_env(name, value);
     }
-    project.sandbox.git(&["remote", "set-url", "origin", &format!("http://{host}/acme/app.git")]);
+    project.sandbox.git(&[
+        "remote",
+        "set-url",
+        "origin",
+        &format!("http://{host}/acme/app.git"),
+    ]);
     project.client(&format!("glab config set api_protocol http --host {host}"));
 
-    let pipelines = project.client(&format!("glab ci list --sha {} --output json", project.head())).json();
-    assert_eq!((&pipelines[0]["id"], &pipelines[0]["status"]), (&run.id.into(), &"failed".into()));
-    let pipeline = project.client(&format!("glab ci get --pipeline-id {} --output json", run.id)).json();
-    assert_eq!((&pipeline["jobs"][2]["name"], &pipeline["jobs"][2]["status"]), (&"unit".into(), &"failed".into()));
-    project.client(&format!("glab ci trace {}", run.jobs[2].id)).says(CAUSE);
+    let pipelines = project
+        .client(&format!(
+            "glab ci list --sha {} --output json",
+            project.head()
+        ))
+        .json();
+    assert_eq!(
+        (&pipelines[0]["id"], &pipelines[0]["status"]),
+        (&run.id.into(), &"failed".into())
+    );
+    let pipeline = project
+        .client(&format!(
+            "glab ci get --pipeline-id {} --output json",
+            run.id
+        ))
+        .json();
+    assert_eq!(
+        (&pipeline["jobs"][2]["name"], &pipeline["jobs"][2]["status"]),
+        (&"unit".into(), &"failed".into())
+    );
+    project
+        .client(&format!("glab ci trace {}", run.jobs[2].id))
+        .says(CAUSE);
 
     project.client("glab mr update 1 --ready");
     assert!(!project.ci.pulls()[0].draft);
@@ -129,12 +202,17 @@ fn the_real_clients_hand_over_their_tokens() {
         let _outside = project.seal();
         let host = project.ci.api.url.trim_start_matches("http://").to_owned();
         project.sandbox.set_env(service.token_variable(), "");
-        project.sandbox.script(&format!("../bin/{name}"), &format!("exec {:?} \"$@\"", which::which(name).unwrap()));
+        project.sandbox.script(
+            &format!("../bin/{name}"),
+            &format!("exec {:?} \"$@\"", which::which(name).unwrap()),
+        );
         project.status().exits(2).says("found no");
         if service == Service::Github {
             let login = format!("\"{host}\":\n  user: test\n  oauth_token: {TOKEN}\n");
             project.sandbox.write("../home/.config/gh/hosts.yml", login);
-            project.sandbox.write("../home/.config/gh/config.yml", "version: \"1\"\n");
+            project
+                .sandbox
+                .write("../home/.config/gh/config.yml", "version: \"1\"\n");
         } else {
             project.client(&format!("glab config set token {TOKEN} --host {host}"));
         }
@@ -148,15 +226,29 @@ fn the_real_clients_hand_over_their_tokens() {
 fn https_needs_a_certificate_that_the_system_trusts() {
     let mut project = Project::on(Service::Circleci);
     let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
-    project.client(&format!("{make} -subj /CN=authority -keyout ca.key -out ca.pem"));
+    project.client(&format!(
+        "{make} -subj /CN=authority -keyout ca.key -out ca.pem"
+    ));
     project.client(&format!(
         "{make} -subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
          -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
     ));
     let mut node = project.sandbox.command(which::which("node").unwrap());
-    let mut front = node.args([&script("tls.mjs"), project.ci.api.url.rsplit(':').next().unwrap()]).spawn().unwrap();
-    let port = BufReader::new(front.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    project.sandbox.set_env("RALPH_CI_URL", &format!("127.0.0.1:{port}"));
+    let mut front = node
+        .args([
+            &script("tls.mjs"),
+            project.ci.api.url.rsplit(':').next().unwrap(),
+        ])
+        .spawn()
+        .unwrap();
+    let port = BufReader::new(front.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
+    project
+        .sandbox
+        .set_env("RALPH_CI_URL", &format!("127.0.0.1:{port}"));
 
     project.status().exits(2).says("cannot trust 127.0.0.1");
     assert_eq!(project.ci.api.heard(), "");

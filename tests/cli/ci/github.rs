@@ -28,8 +28,14 @@ fn check_runs_and_statuses_count_with_or_without_actions() {
         (None, "stale", "success", "human"),
         (None, "action_required", "success", "human"),
     ] {
-        project.ci.always(run.map(|state| Run::new("build", state)).into_iter().collect());
-        project.ci.answer("/check-runs", json!({"check_runs": [check(conclusion)]}));
+        project.ci.always(
+            run.map(|state| Run::new("build", state))
+                .into_iter()
+                .collect(),
+        );
+        project
+            .ci
+            .answer("/check-runs", json!({"check_runs": [check(conclusion)]}));
         project.ci.answer("/status", status(state));
         assert_eq!(project.verdict(), verdict, "{run:?} {conclusion} {state}");
     }
@@ -39,7 +45,9 @@ fn check_runs_and_statuses_count_with_or_without_actions() {
 fn skipped_work_alone_is_not_green() {
     let project = Project::on(Service::Github);
     project.ci.always(Vec::new());
-    project.ci.answer("/check-runs", json!({"check_runs": [check("skipped")]}));
+    project
+        .ci
+        .answer("/check-runs", json!({"check_runs": [check("skipped")]}));
     assert_eq!(project.verdict(), "absent");
 }
 
@@ -48,8 +56,13 @@ fn a_report_that_a_passing_run_adds_counts() {
     let project = Project::on(Service::Github);
     assert_eq!(project.verdict(), "green");
     let suite = project.ci.pushed()[0].runs[0].id;
-    let report = with(check("failure"), json!({"app": {"slug": "github-actions"}, "check_suite": {"id": suite}}));
-    project.ci.answer("/check-runs", json!({"check_runs": [report]}));
+    let report = with(
+        check("failure"),
+        json!({"app": {"slug": "github-actions"}, "check_suite": {"id": suite}}),
+    );
+    project
+        .ci
+        .answer("/check-runs", json!({"check_runs": [report]}));
     assert_eq!(project.jobs(), ["build / test: green", "audit: red"]);
 }
 
@@ -61,7 +74,10 @@ fn runs_for_the_push_and_the_pull_request_both_count() {
     let sha = project.head();
     let run = |id, event, conclusion| {
         let state = json!({"status": "completed", "conclusion": conclusion});
-        with(state, json!({"id": id, "workflow_id": 1, "event": event, "head_sha": sha, "head_branch": "main"}))
+        with(
+            state,
+            json!({"id": id, "workflow_id": 1, "event": event, "head_sha": sha, "head_branch": "main"}),
+        )
     };
     for (push, pull, verdict) in [
         ("failure", "success", "red"),
@@ -70,26 +86,44 @@ fn runs_for_the_push_and_the_pull_request_both_count() {
         ("cancelled", "skipped", "human"),
         ("success", "cancelled", "human"),
     ] {
-        project.ci.answer("/runs", json!({"workflow_runs": [run(2, "pull_request", pull), run(1, "push", push)]}));
+        project.ci.answer(
+            "/runs",
+            json!({"workflow_runs": [run(2, "pull_request", pull), run(1, "push", push)]}),
+        );
         assert_eq!(project.verdict(), verdict, "{push} {pull}");
     }
-    let of_other_commit = with(run(1, "push", "success"), json!({"head_sha": "0".repeat(40)}));
-    project.ci.answer("/runs", json!({"workflow_runs": [of_other_commit]}));
+    let of_other_commit = with(
+        run(1, "push", "success"),
+        json!({"head_sha": "0".repeat(40)}),
+    );
+    project
+        .ci
+        .answer("/runs", json!({"workflow_runs": [of_other_commit]}));
     assert_eq!(project.verdict(), "absent");
 }
 
 #[test]
 fn a_job_that_its_failed_sibling_cancelled_is_set_aside() {
     let project = Project::on(Service::Github);
-    project.ci.always(vec![Run::of("build", Failed, vec![Job::new("linux", Failed), Job::new("mac", Cancelled)])]);
-    assert_eq!(project.jobs(), ["build / linux: red", "build / mac: absent"]);
+    project.ci.always(vec![Run::of(
+        "build",
+        Failed,
+        vec![Job::new("linux", Failed), Job::new("mac", Cancelled)],
+    )]);
+    assert_eq!(
+        project.jobs(),
+        ["build / linux: red", "build / mac: absent"]
+    );
 }
 
 #[test]
 fn a_wait_timer_needs_no_person() {
     let project = Project::on(Service::Github);
     project.ci.always(vec![Run::new("deploy", Held)]);
-    project.ci.answer("/pending_deployments", json!([{"wait_timer": 5, "reviewers": []}]));
+    project.ci.answer(
+        "/pending_deployments",
+        json!([{"wait_timer": 5, "reviewers": []}]),
+    );
     assert_eq!(project.verdict(), "pending");
 }
 
@@ -97,7 +131,12 @@ fn a_wait_timer_needs_no_person() {
 fn a_source_that_the_token_cannot_read_is_never_green() {
     for source in ["/check-runs", "/status", "/runs", "/jobs"] {
         let project = Project::on(Service::Github);
-        project.ci.intercept(move |asked| asked.path.ends_with(source).then(|| Reply::message(403, "Not accessible")));
+        project.ci.intercept(move |asked| {
+            asked
+                .path
+                .ends_with(source)
+                .then(|| Reply::message(403, "Not accessible"))
+        });
         project.status().exits(2).says("403").says("GITHUB_TOKEN");
     }
 }

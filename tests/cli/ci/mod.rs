@@ -56,8 +56,19 @@ impl Project {
 
     /// Each job as `name: verdict`.
     fn jobs(&self) -> Vec<String> {
-        let line = |job: &Value| format!("{}: {}", job["name"].as_str().unwrap(), job["verdict"].as_str().unwrap());
-        self.report()["jobs"].as_array().unwrap().iter().map(line).collect()
+        let line = |job: &Value| {
+            format!(
+                "{}: {}",
+                job["name"].as_str().unwrap(),
+                job["verdict"].as_str().unwrap()
+            )
+        };
+        self.report()["jobs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(line)
+            .collect()
     }
 }
 
@@ -76,23 +87,36 @@ impl Project {
 
     fn start(&self, options: &[&str]) -> Child {
         self.sandbox.write("../agent", AGENT);
-        let args = ["run", "Add the sums", "--agent-cmd", "sh ../agent", "--max-iterations=6"];
+        let args = [
+            "run",
+            "Add the sums",
+            "--agent-cmd",
+            "sh ../agent",
+            "--max-iterations=6",
+        ];
         self.sandbox.spawn(&[&args, options].concat())
     }
 
     fn prompts(&self) -> Vec<String> {
         let paths = (0..).map(|turn| format!("../prompts/{turn}"));
-        paths.take_while(|path| self.sandbox.has(path)).map(|path| self.sandbox.read(path)).collect()
+        paths
+            .take_while(|path| self.sandbox.has(path))
+            .map(|path| self.sandbox.read(path))
+            .collect()
     }
 
     /// Where a branch is on the remote.
     fn tip(&self, branch: &str) -> String {
-        self.sandbox.git(&["--git-dir=../acme/app.git", "rev-parse", branch])
+        self.sandbox
+            .git(&["--git-dir=../acme/app.git", "rev-parse", branch])
     }
 }
 
 /// The object with these fields set.
 fn with(mut object: Value, fields: Value) -> Value {
-    object.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    object
+        .as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     object
 }

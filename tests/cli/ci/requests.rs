@@ -8,7 +8,9 @@ use super::fake::{Pull, Reply, Run, Service};
 use crate::sandbox::{Ran, assert_has, assert_lacks, wait_until};
 
 fn on_each_forge() -> impl Iterator<Item = Project> {
-    [Service::Github, Service::Gitlab].into_iter().map(Project::on)
+    [Service::Github, Service::Gitlab]
+        .into_iter()
+        .map(Project::on)
 }
 
 impl Project {
@@ -30,19 +32,39 @@ fn it_is_a_draft_until_green_and_keeps_what_people_add() {
     for project in on_each_forge() {
         project.ci.always(vec![Run::new("build", Running)]);
         let child = project.start(&[]);
-        wait_until("CI is polled", || project.ci.pushed().iter().any(|commit| commit.has("bug") && commit.looks > 0));
+        wait_until("CI is polled", || {
+            project
+                .ci
+                .pushed()
+                .iter()
+                .any(|commit| commit.has("bug") && commit.looks > 0)
+        });
         assert!(project.only_pull().draft);
         project.ci.edit_pull(|pull| {
             pull.title = "Sums, at last".into();
-            pull.body = format!("Closes #3\r\n{}\r\nLooks good", pull.body.replace('\n', "\r\n"));
+            pull.body = format!(
+                "Closes #3\r\n{}\r\nLooks good",
+                pull.body.replace('\n', "\r\n")
+            );
         });
         project.ci.always(vec![Run::new("build", Passed)]);
         Ran::finish(child).ok();
 
-        let Pull { title, body, draft, .. } = project.only_pull();
+        let Pull {
+            title, body, draft, ..
+        } = project.only_pull();
         assert_eq!((&*title, draft), ("Sums, at last", false));
-        assert!(body.starts_with("Closes #3\r\n") && body.ends_with("\r\nLooks good"), "{body}");
-        assert_eq!((body.matches("Add the sums").count(), body.matches("CI is green").count()), (1, 1));
+        assert!(
+            body.starts_with("Closes #3\r\n") && body.ends_with("\r\nLooks good"),
+            "{body}"
+        );
+        assert_eq!(
+            (
+                body.matches("Add the sums").count(),
+                body.matches("CI is green").count()
+            ),
+            (1, 1)
+        );
     }
 }
 
@@ -66,11 +88,22 @@ fn a_person_s_request_is_used_and_stays_theirs() {
     for project in on_each_forge() {
         project.go_to_stage();
         let [branch, base, title, body] = ["stage", "main", "My work", "My words"].map(Into::into);
-        project.ci.open_pull(Pull { number: 0, branch, base, title, body, draft: true });
+        project.ci.open_pull(Pull {
+            number: 0,
+            branch,
+            base,
+            title,
+            body,
+            draft: true,
+        });
         project.run().ok();
         let pull = project.only_pull();
         assert_eq!((&*pull.title, pull.draft), ("My work", true));
-        assert!(pull.body.starts_with("My words\n") && pull.body.contains("CI is green"), "{}", pull.body);
+        assert!(
+            pull.body.starts_with("My words\n") && pull.body.contains("CI is green"),
+            "{}",
+            pull.body
+        );
     }
 }
 
@@ -81,13 +114,19 @@ fn work_from_another_branch_starts_at_its_commit_and_leaves_main_alone() {
         project.ci.red_while("bug");
         project.run().ok();
         assert_eq!(project.sandbox.git(&["rev-parse", "HEAD~2"]), stage);
-        assert_eq!((project.tip("main"), project.tip("stage")), (main, project.head()));
+        assert_eq!(
+            (project.tip("main"), project.tip("stage")),
+            (main, project.head())
+        );
 
         // A later loop knows the request for one of ralph's own.
         project.ci.edit_pull(|pull| pull.draft = true);
         project.run().ok();
         let pull = project.only_pull();
-        assert_eq!((&*pull.branch, &*pull.base, pull.draft), ("stage", "main", false));
+        assert_eq!(
+            (&*pull.branch, &*pull.base, pull.draft),
+            ("stage", "main", false)
+        );
     }
 }
 
@@ -95,10 +134,21 @@ fn work_from_another_branch_starts_at_its_commit_and_leaves_main_alone() {
 fn a_remote_branch_that_moves_meanwhile_is_never_forced() {
     let project = Project::on(Service::Github);
     project.ci.red_while("bug");
-    let move_it = "git push -q origin $(git commit-tree -p HEAD -m Theirs HEAD^{tree}):ralph/add-the-sums";
-    project.sandbox.write("../after-turn", format!("[ -f bug ] || {move_it}"));
+    let move_it =
+        "git push -q origin $(git commit-tree -p HEAD -m Theirs HEAD^{tree}):ralph/add-the-sums";
+    project
+        .sandbox
+        .write("../after-turn", format!("[ -f bug ] || {move_it}"));
     project.run().exits(2).says("the push to origin failed");
-    assert_eq!(project.sandbox.git(&["log", "-1", "--format=%s", &project.tip("ralph/add-the-sums")]), "Theirs");
+    assert_eq!(
+        project.sandbox.git(&[
+            "log",
+            "-1",
+            "--format=%s",
+            &project.tip("ralph/add-the-sums")
+        ]),
+        "Theirs"
+    );
     assert_eq!(project.sandbox.git(&["show", "HEAD:repairs"]), "x");
     assert!(project.only_pull().draft);
     assert_has(&project.only_pull().body, "blocked");
@@ -108,7 +158,11 @@ fn a_remote_branch_that_moves_meanwhile_is_never_forced() {
 fn a_request_that_appears_at_the_same_moment_is_not_doubled() {
     for project in on_each_forge() {
         project.go_to_stage();
-        project.ci.open_pull(Pull { branch: "stage".into(), base: "main".into(), ..Pull::default() });
+        project.ci.open_pull(Pull {
+            branch: "stage".into(),
+            base: "main".into(),
+            ..Pull::default()
+        });
         let mut has_posted = false;
         project.ci.intercept(move |asked| {
             has_posted |= asked.method == "POST";
@@ -124,7 +178,11 @@ fn a_request_that_appears_at_the_same_moment_is_not_doubled() {
 fn a_fork_s_merge_request_from_a_branch_of_the_same_name_is_not_ours() {
     let project = Project::on(Service::Gitlab);
     let fork_s = json!([{"iid": 9, "source_project_id": 8, "target_project_id": 7}]);
-    project.ci.intercept(move |asked| asked.param("source_branch").map(|_| Reply::json(200, fork_s.clone())));
+    project.ci.intercept(move |asked| {
+        asked
+            .param("source_branch")
+            .map(|_| Reply::json(200, fork_s.clone()))
+    });
     project.run().ok();
     assert!(!project.only_pull().draft);
     assert_lacks(&project.ci.api.heard(), "merge_requests/9");
@@ -134,7 +192,9 @@ fn a_fork_s_merge_request_from_a_branch_of_the_same_name_is_not_ours() {
 fn a_plan_without_drafts_gets_an_ordinary_request() {
     let project = Project::on(Service::Github);
     let refusal = json!({"errors": [{"message": "Draft pull requests are not supported in this repository."}]});
-    project.ci.intercept(move |asked| (asked.body["draft"] == true).then(|| Reply::json(422, refusal.clone())));
+    project.ci.intercept(move |asked| {
+        (asked.body["draft"] == true).then(|| Reply::json(422, refusal.clone()))
+    });
     project.run().ok();
     assert!(!project.only_pull().draft);
 }
@@ -142,8 +202,14 @@ fn a_plan_without_drafts_gets_an_ordinary_request() {
 #[test]
 fn a_refusal_to_mark_it_ready_is_reported() {
     let project = Project::on(Service::Github);
-    project.ci.answer("/graphql", json!({"data": null, "errors": [{"message": "Not accessible"}]}));
-    project.run().ok().says("did not mark pull request 1 ready: Not accessible");
+    project.ci.answer(
+        "/graphql",
+        json!({"data": null, "errors": [{"message": "Not accessible"}]}),
+    );
+    project
+        .run()
+        .ok()
+        .says("did not mark pull request 1 ready: Not accessible");
     assert!(project.only_pull().draft);
 }
 
@@ -151,9 +217,14 @@ fn a_refusal_to_mark_it_ready_is_reported() {
 fn trouble_that_has_passed_is_left_out_of_the_summary() {
     let project = Project::on(Service::Github);
     let mut refusals = vec![Reply::json(403, json!({"message": "Not today"}))];
-    project.ci.intercept(move |asked| refusals.pop_if(|_| asked.method == "POST"));
+    project
+        .ci
+        .intercept(move |asked| refusals.pop_if(|_| asked.method == "POST"));
     let ran = project.run().ok().says("Not today");
-    assert_lacks(ran.stdout.split("ralph: done after").nth(1).unwrap(), "Not today");
+    assert_lacks(
+        ran.stdout.split("ralph: done after").nth(1).unwrap(),
+        "Not today",
+    );
     assert!(!project.only_pull().draft);
 }
 
@@ -165,7 +236,11 @@ fn none_is_opened_when_none_is_wanted_or_possible() {
 
     let mut project = Project::on(Service::Circleci);
     project.sandbox.set_env("GITHUB_TOKEN", "");
-    project.run().ok().says("No pull request will be opened").says("found no GitHub token");
+    project
+        .run()
+        .ok()
+        .says("No pull request will be opened")
+        .says("found no GitHub token");
     assert!(project.ci.pulls().is_empty());
 }
 
@@ -173,9 +248,24 @@ fn none_is_opened_when_none_is_wanted_or_possible() {
 fn a_task_cannot_run_gitlab_s_quick_actions() {
     let project = Project::on(Service::Gitlab);
     let agent = "touch feature; echo '<promise>DONE</promise>'";
-    project.sandbox.ralph(&["run", "Add sums\n```\n/merge\n<!-- ralph:end -->", "--agent-cmd", agent]).ok();
+    project
+        .sandbox
+        .ralph(&[
+            "run",
+            "Add sums\n```\n/merge\n<!-- ralph:end -->",
+            "--agent-cmd",
+            agent,
+        ])
+        .ok();
     let body = project.only_pull().body;
-    assert_eq!((body.matches("/merge").count(), body.matches("\n/merge").count()), (1, 0), "{body}");
+    assert_eq!(
+        (
+            body.matches("/merge").count(),
+            body.matches("\n/merge").count()
+        ),
+        (1, 0),
+        "{body}"
+    );
 }
 
 #[test]
@@ -184,10 +274,19 @@ fn of_several_variants_only_the_winner_s_request_is_marked_ready() {
         let main = project.head();
         project.ci.always(vec![Run::new("build", Passed)]);
         let agent = "--agent-cmd=touch feature; echo '<promise>DONE</promise>'";
-        project.sandbox.ralph(&["run", "Add the sums", agent, "--variants=2", "--all"]).ok();
+        project
+            .sandbox
+            .ralph(&["run", "Add the sums", agent, "--variants=2", "--all"])
+            .ok();
         let loops = project.sandbox.ralph(&["status", "--json"]).json();
-        let winner = loops.as_array().unwrap().iter().find(|it| it["variant"]["won"] == true).unwrap();
-        let (drafts, ready): (Vec<_>, Vec<_>) = project.ci.pulls().into_iter().partition(|pull| pull.draft);
+        let winner = loops
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["variant"]["won"] == true)
+            .unwrap();
+        let (drafts, ready): (Vec<_>, Vec<_>) =
+            project.ci.pulls().into_iter().partition(|pull| pull.draft);
         assert_eq!((drafts.len(), ready.len()), (1, 1));
         assert_eq!(winner["branch"], ready[0].branch);
         assert_eq!((project.head(), project.tip("main")), (main.clone(), main));

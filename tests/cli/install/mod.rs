@@ -37,8 +37,14 @@ pub fn copy_ralph(sandbox: &Sandbox, name: &str) -> PathBuf {
 /// Every file and folder under the home folder.
 fn snapshot(sandbox: &Sandbox) -> BTreeMap<PathBuf, String> {
     fn walk(path: &Path, all: &mut BTreeMap<PathBuf, String>) {
-        all.insert(path.to_owned(), String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned());
-        fs::read_dir(path).into_iter().flatten().for_each(|entry| walk(&entry.unwrap().path(), all));
+        all.insert(
+            path.to_owned(),
+            String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned(),
+        );
+        fs::read_dir(path)
+            .into_iter()
+            .flatten()
+            .for_each(|entry| walk(&entry.unwrap().path(), all));
     }
     let mut all = BTreeMap::new();
     walk(&sandbox.home, &mut all);
@@ -46,9 +52,16 @@ fn snapshot(sandbox: &Sandbox) -> BTreeMap<PathBuf, String> {
 }
 
 fn parse(text: &str) -> Value {
-    let syntax =
-        jsonc_parser::ParseOptions { allow_missing_commas: false, allow_trailing_commas: false, ..Default::default() };
-    let parsed = jsonc_parser::parse_to_ast(text.trim_start_matches('\u{FEFF}'), &Default::default(), &syntax);
+    let syntax = jsonc_parser::ParseOptions {
+        allow_missing_commas: false,
+        allow_trailing_commas: false,
+        ..Default::default()
+    };
+    let parsed = jsonc_parser::parse_to_ast(
+        text.trim_start_matches('\u{FEFF}'),
+        &Default::default(),
+        &syntax,
+    );
     parsed.unwrap().value.map_or(Value::Null, Value::from)
 }
 
@@ -59,21 +72,39 @@ pub fn json(sandbox: &Sandbox, path: &str) -> Value {
 /// The command of every handler in a hooks file.
 fn commands(sandbox: &Sandbox, path: &str) -> Vec<String> {
     let file = json(sandbox, path);
-    let groups = file["hooks"].as_object().unwrap().values().flat_map(|groups| groups.as_array().unwrap());
+    let groups = file["hooks"]
+        .as_object()
+        .unwrap()
+        .values()
+        .flat_map(|groups| groups.as_array().unwrap());
     let handlers = groups.flat_map(|group| group["hooks"].as_array().unwrap());
-    handlers.map(|handler| handler["command"].as_str().unwrap().to_owned()).collect()
+    handlers
+        .map(|handler| handler["command"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
 fn with_no_argument_it_sets_up_the_clis_that_are_present() {
     let sandbox = Sandbox::new();
-    sandbox.ralph(&["install"]).exits(2).says("found none of gemini, claude, codex, opencode");
+    sandbox
+        .ralph(&["install"])
+        .exits(2)
+        .says("found none of gemini, claude, codex, opencode");
     add_cli(&sandbox, "codex", "codex-cli 0.177.3");
     sandbox.write(GEMINI_SETTINGS, "{}");
-    let ran = sandbox.ralph(&["install"]).ok().says("Codex 0.177.3: installed in ~/.codex");
-    let ran = ran.says("type: $ralph \"your task\"").says("start `gemini` and type: /ralph");
+    let ran = sandbox
+        .ralph(&["install"])
+        .ok()
+        .says("Codex 0.177.3: installed in ~/.codex");
+    let ran = ran
+        .says("type: $ralph \"your task\"")
+        .says("start `gemini` and type: /ralph");
     assert_lacks(&ran.stdout, "Claude");
-    assert!(sandbox.has(GEMINI_HOOKS) && !sandbox.has("../home/.claude") && !sandbox.has("../home/.config"));
+    assert!(
+        sandbox.has(GEMINI_HOOKS)
+            && !sandbox.has("../home/.claude")
+            && !sandbox.has("../home/.config")
+    );
 }
 
 #[test]
@@ -84,31 +115,54 @@ fn a_second_install_changes_nothing_and_an_uninstall_leaves_nothing_even_without
     let before = snapshot(&sandbox);
     sandbox.ralph(&ALL).ok();
     let installed = snapshot(&sandbox);
-    assert_eq!(sandbox.ralph(&ALL).ok().stdout.matches("already installed").count(), 4);
+    assert_eq!(
+        sandbox
+            .ralph(&ALL)
+            .ok()
+            .stdout
+            .matches("already installed")
+            .count(),
+        4
+    );
     assert_eq!(snapshot(&sandbox), installed);
     fs::remove_dir_all(sandbox.state()).unwrap();
     sandbox.ralph(&["uninstall"]).ok();
     assert_eq!(snapshot(&sandbox), before);
-    sandbox.ralph(&["uninstall", "codex"]).ok().says("ralph is not installed");
+    sandbox
+        .ralph(&["uninstall", "codex"])
+        .ok()
+        .says("ralph is not installed");
 }
 
 #[test]
 fn without_the_receipts_an_uninstall_still_removes_all_that_names_ralph() {
     let sandbox = Sandbox::new();
     sandbox.ralph(&[&ALL[..], &["--classic"]].concat()).ok();
-    for receipt in snapshot(&sandbox).keys().filter(|path| path.ends_with(".ralph-receipt")) {
+    for receipt in snapshot(&sandbox)
+        .keys()
+        .filter(|path| path.ends_with(".ralph-receipt"))
+    {
         fs::remove_file(receipt).unwrap();
     }
     sandbox.ralph(&["uninstall"]).ok();
     for (path, text) in snapshot(&sandbox) {
-        assert_lacks(&format!("{} {text}", path.strip_prefix(&sandbox.home).unwrap().display()), "ralph");
+        assert_lacks(
+            &format!(
+                "{} {text}",
+                path.strip_prefix(&sandbox.home).unwrap().display()
+            ),
+            "ralph",
+        );
     }
 }
 
 #[test]
 fn a_dry_run_prints_a_diff_and_writes_nothing() {
     let sandbox = Sandbox::new();
-    sandbox.script("../bin/gemini", "touch \"${GEMINI_CLI_HOME:-$HOME}/started\"; echo 0.72.0");
+    sandbox.script(
+        "../bin/gemini",
+        "touch \"${GEMINI_CLI_HOME:-$HOME}/started\"; echo 0.72.0",
+    );
     sandbox.write(GEMINI_SETTINGS, "{\n  \"theme\": \"dark\"\n}\n");
     let before = snapshot(&sandbox);
     let ran = sandbox
@@ -124,15 +178,27 @@ fn a_dry_run_prints_a_diff_and_writes_nothing() {
 
     sandbox.ralph(&["install"]).ok();
     let installed = snapshot(&sandbox);
-    sandbox.ralph(&["uninstall", "--dry-run"]).ok().says("+++ /dev/null").says("-    \"enabled\": true");
+    sandbox
+        .ralph(&["uninstall", "--dry-run"])
+        .ok()
+        .says("+++ /dev/null")
+        .says("-    \"enabled\": true");
     assert_eq!(snapshot(&sandbox), installed);
 }
 
 #[test]
 fn each_clis_own_variable_moves_its_folder() {
     let mut sandbox = Sandbox::new();
-    for name in ["GEMINI_CLI_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME"] {
-        sandbox.set_env(name, sandbox.root.join("Al's files").join(name).to_str().unwrap());
+    for name in [
+        "GEMINI_CLI_HOME",
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
+        "XDG_CONFIG_HOME",
+    ] {
+        sandbox.set_env(
+            name,
+            sandbox.root.join("Al's files").join(name).to_str().unwrap(),
+        );
     }
     let before = snapshot(&sandbox);
     sandbox.ralph(&ALL).ok();
@@ -144,24 +210,46 @@ fn each_clis_own_variable_moves_its_folder() {
         "CODEX_HOME/prompts/ralph.md",
         "XDG_CONFIG_HOME/opencode/plugins/ralph.js",
     ] {
-        assert_has(&sandbox.read(format!("../Al's files/{file}")), "Managed by ralph");
+        assert_has(
+            &sandbox.read(format!("../Al's files/{file}")),
+            "Managed by ralph",
+        );
     }
 }
 
 #[test]
 fn hooks_run_from_an_awkward_folder_and_are_silent_once_the_binary_is_gone() {
     let sandbox = Sandbox::new();
-    let ralph = copy_ralph(&sandbox, "My Tools (x86)/Al's \"$HOME\" ${x} `id` \\ é/ralph");
+    let ralph = copy_ralph(
+        &sandbox,
+        "My Tools (x86)/Al's \"$HOME\" ${x} `id` \\ é/ralph",
+    );
     Ran::of(sandbox.command(&ralph).args(ALL), "").ok();
-    let lines = [GEMINI_HOOKS, CLAUDE_HOOKS, CODEX_HOOKS].map(|file| commands(&sandbox, file)).concat();
-    let run = |shell, line| Ran::of(sandbox.command(shell).args(["-c", line]), r#"{"hook_event_name":"ralph.ping"}"#);
+    let lines = [GEMINI_HOOKS, CLAUDE_HOOKS, CODEX_HOOKS]
+        .map(|file| commands(&sandbox, file))
+        .concat();
+    let run = |shell, line| {
+        Ran::of(
+            sandbox.command(shell).args(["-c", line]),
+            r#"{"hook_event_name":"ralph.ping"}"#,
+        )
+    };
     for line in &lines {
         for shell in ["sh", "bash"] {
-            assert_eq!(run(shell, line).ok().json()["ralph"], env!("CARGO_PKG_VERSION"));
+            assert_eq!(
+                run(shell, line).ok().json()["ralph"],
+                env!("CARGO_PKG_VERSION")
+            );
         }
     }
-    for script in [OPENCODE_PLUGIN, "../home/.claude/skills/ralph/hooks/ralph.js"] {
-        assert_has(&sandbox.read(script), &format!("\nconst RALPH = {}\n", Value::from(ralph.to_str())));
+    for script in [
+        OPENCODE_PLUGIN,
+        "../home/.claude/skills/ralph/hooks/ralph.js",
+    ] {
+        assert_has(
+            &sandbox.read(script),
+            &format!("\nconst RALPH = {}\n", Value::from(ralph.to_str())),
+        );
     }
 
     fs::remove_file(ralph).unwrap();
@@ -180,7 +268,11 @@ fn an_upgrade_behind_a_link_keeps_the_entries_that_codex_trusts() {
     let mut entries = Vec::new();
     for version in ["1.0", "1.1"] {
         fs::remove_file(&link).ok();
-        std::os::unix::fs::symlink(copy_ralph(&sandbox, &format!("cellar/{version}/ralph")), &link).unwrap();
+        std::os::unix::fs::symlink(
+            copy_ralph(&sandbox, &format!("cellar/{version}/ralph")),
+            &link,
+        )
+        .unwrap();
         Ran::of(sandbox.command(&link).args(["install", "codex"]), "").ok();
         entries.push(sandbox.read(CODEX_HOOKS));
     }
@@ -192,7 +284,8 @@ fn an_upgrade_behind_a_link_keeps_the_entries_that_codex_trusts() {
 fn an_upgrade_drops_old_files_of_ralphs_and_keeps_the_users() {
     let sandbox = Sandbox::new();
     sandbox.ralph(&["install", "gemini"]).ok();
-    let [old, mine] = ["old", "mine"].map(|name| format!("../home/.gemini/extensions/ralph/commands/{name}.toml"));
+    let [old, mine] = ["old", "mine"]
+        .map(|name| format!("../home/.gemini/extensions/ralph/commands/{name}.toml"));
     sandbox.write(&old, "# Managed by ralph\n");
     sandbox.write(&mine, "prompt = 'mine'\n");
     sandbox.ralph(&["install", "gemini"]).ok();
@@ -212,7 +305,10 @@ fn a_file_of_the_same_name_that_is_not_ralphs_is_never_touched() {
         let sandbox = Sandbox::new();
         sandbox.write(file, "mine");
         let before = snapshot(&sandbox);
-        sandbox.ralph(&["install", host]).exits(2).says(&format!("{} is not ralph's", &file[2..]));
+        sandbox
+            .ralph(&["install", host])
+            .exits(2)
+            .says(&format!("{} is not ralph's", &file[2..]));
         sandbox.ralph(&["uninstall", host]).ok();
         assert_eq!(snapshot(&sandbox), before);
     }
@@ -224,7 +320,10 @@ fn a_write_that_fails_undoes_the_others() {
     sandbox.write(CODEX_CONFIG, "model = 'x'\n");
     sandbox.write("../home/.codex/skills", "a file where a folder must go");
     let before = snapshot(&sandbox);
-    sandbox.ralph(&["install", "codex"]).exits(2).says("cannot make");
+    sandbox
+        .ralph(&["install", "codex"])
+        .exits(2)
+        .says("cannot make");
     assert_eq!(snapshot(&sandbox), before);
 }
 
@@ -239,7 +338,10 @@ fn a_cli_too_old_for_hooks_is_pointed_to_ralph_run() {
     for (name, version) in old {
         let sandbox = Sandbox::new();
         add_cli(&sandbox, name, version);
-        sandbox.ralph(&["install"]).ok().says(&format!("`ralph run \"your task\" --agent {name}`"));
+        sandbox
+            .ralph(&["install"])
+            .ok()
+            .says(&format!("`ralph run \"your task\" --agent {name}`"));
         sandbox.ralph(&["doctor"]).exits(1).says("lacks hooks");
     }
 }

@@ -16,8 +16,16 @@ struct Writer {
 impl Writer {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let (newline, indent) = (rng.choice(["\n", "\r\n"]).unwrap(), rng.choice(["  ", "    ", "\t", ""]).unwrap());
-        Self { has_comments: rng.bool(), rng, newline, indent }
+        let (newline, indent) = (
+            rng.choice(["\n", "\r\n"]).unwrap(),
+            rng.choice(["  ", "    ", "\t", ""]).unwrap(),
+        );
+        Self {
+            has_comments: rng.bool(),
+            rng,
+            newline,
+            indent,
+        }
     }
 
     fn pick(&mut self, choices: &[&str]) -> String {
@@ -33,13 +41,31 @@ impl Writer {
 
     fn finish(&mut self, text: String) -> String {
         let bom = self.pick(&["", "", "\u{FEFF}"]);
-        format!("{bom}{text}{}", self.pick(&["", "\n", "\n", "\n\n", " "])).replace('\n', self.newline)
+        format!("{bom}{text}{}", self.pick(&["", "\n", "\n", "\n\n", " "]))
+            .replace('\n', self.newline)
     }
 
     fn gap(&mut self, spread: bool, depth: usize) -> String {
-        let comments = ["", "", "", " // a, \"b\" }\n", "/* , ] */", "\n/* é\n */", " // end  \n"];
-        let comment = if self.has_comments { self.pick(&comments) } else { String::new() };
-        comment + &if spread { format!("\n{}", self.indent.repeat(depth)) } else { self.pick(&["", " "]) }
+        let comments = [
+            "",
+            "",
+            "",
+            " // a, \"b\" }\n",
+            "/* , ] */",
+            "\n/* é\n */",
+            " // end  \n",
+        ];
+        let comment = if self.has_comments {
+            self.pick(&comments)
+        } else {
+            String::new()
+        };
+        comment
+            + &if spread {
+                format!("\n{}", self.indent.repeat(depth))
+            } else {
+                self.pick(&["", " "])
+            }
     }
 
     fn container(&mut self, brackets: &str, items: Vec<String>, depth: usize) -> String {
@@ -55,7 +81,10 @@ impl Writer {
     }
 
     fn object(&mut self, members: &[(&str, String)], depth: usize) -> String {
-        let members = members.iter().map(|(key, value)| format!("\"{key}\":{}{value}", self.gap(false, 0))).collect();
+        let members = members
+            .iter()
+            .map(|(key, value)| format!("\"{key}\":{}{value}", self.gap(false, 0)))
+            .collect();
         self.container("{}", members, depth)
     }
 
@@ -64,12 +93,28 @@ impl Writer {
             let blank = self.pick(&["", "// nothing yet"]);
             return self.finish(blank);
         }
-        let groups =
-            [r#"{"hooks": [{"type": "command", "command": "echo // ralph"}]}"#, r#"{"matcher": "*", "hooks": []}"#];
+        let groups = [
+            r#"{"hooks": [{"type": "command", "command": "echo // ralph"}]}"#,
+            r#"{"matcher": "*", "hooks": []}"#,
+        ];
         let events = ["Stop", "UserPromptSubmit", "PreToolUse"];
-        let events = events.map(|event| (event, self.container("[]", groups.map(String::from).into(), 2)));
-        let env = [("A", "\"\\u00e9\"".into()), ("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", self.pick(&["\"0\"", "\"5\""]))];
-        let switch = [("enabled", self.pick(&["true", "false"])), ("disabled", "[]".into())];
+        let events = events.map(|event| {
+            (
+                event,
+                self.container("[]", groups.map(String::from).into(), 2),
+            )
+        });
+        let env = [
+            ("A", "\"\\u00e9\"".into()),
+            (
+                "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP",
+                self.pick(&["\"0\"", "\"5\""]),
+            ),
+        ];
+        let switch = [
+            ("enabled", self.pick(&["true", "false"])),
+            ("disabled", "[]".into()),
+        ];
         let members = [
             ("hooks", self.object(&events, 1)),
             ("env", self.object(&env, 1)),
@@ -93,12 +138,25 @@ impl Writer {
             "\"\"\"joined \\\n  \"\"\"",
             "'''\nit's # no comment\n'''",
         ];
-        let key =
-            self.pick(&["developer_instructions = ", "\"developer_instructions\"=", "  developer_instructions\t= "]);
-        let mut top = vec![key + &self.pick(&strings), "model = 'é'".into(), "tui.a = 1\nb = 2\ntui.c = 3".into()];
-        top.extend(["notify = [\n  \"a\", # one\n]".into(), "# A comment".into(), String::new()]);
-        let mut tables =
-            vec!["[profiles.x]\ndeveloper_instructions = 'other'".into(), "\n[[hooks.Stop]]\nhooks = []".into()];
+        let key = self.pick(&[
+            "developer_instructions = ",
+            "\"developer_instructions\"=",
+            "  developer_instructions\t= ",
+        ]);
+        let mut top = vec![
+            key + &self.pick(&strings),
+            "model = 'é'".into(),
+            "tui.a = 1\nb = 2\ntui.c = 3".into(),
+        ];
+        top.extend([
+            "notify = [\n  \"a\", # one\n]".into(),
+            "# A comment".into(),
+            String::new(),
+        ]);
+        let mut tables = vec![
+            "[profiles.x]\ndeveloper_instructions = 'other'".into(),
+            "\n[[hooks.Stop]]\nhooks = []".into(),
+        ];
         match self.rng.usize(..3) {
             0 => top.push(self.pick(&[
                 "features = {}",
@@ -114,8 +172,15 @@ impl Writer {
                 "[features.a]\nb = 1",
             ])),
         }
-        let mut lines = [self.some(vec!["#:schema config.json".into()]), self.some(top), self.some(tables)].concat();
-        lines.iter_mut().for_each(|line| *line += &self.pick(&["", "", " # note", "  "]));
+        let mut lines = [
+            self.some(vec!["#:schema config.json".into()]),
+            self.some(top),
+            self.some(tables),
+        ]
+        .concat();
+        lines
+            .iter_mut()
+            .for_each(|line| *line += &self.pick(&["", "", " # note", "  "]));
         self.finish(lines.join("\n"))
     }
 }
@@ -123,7 +188,9 @@ impl Writer {
 /// Whether `whole` holds all of `part`. Lists and strings may have grown at the end.
 fn keeps(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
-        (Value::Object(_), Value::Object(members)) => members.iter().all(|(key, value)| keeps(&whole[key], value)),
+        (Value::Object(_), Value::Object(members)) => {
+            members.iter().all(|(key, value)| keeps(&whole[key], value))
+        }
         (Value::Array(whole), Value::Array(part)) => whole.starts_with(part),
         (Value::String(whole), Value::String(part)) => whole.starts_with(part),
         _ => whole == part || part.is_null(),
@@ -131,7 +198,11 @@ fn keeps(whole: &Value, part: &Value) -> bool {
 }
 
 fn value(file: &str, text: &str) -> Value {
-    if file == CODEX_CONFIG { toml_edit::de::from_str(text).unwrap() } else { parse(text) }
+    if file == CODEX_CONFIG {
+        toml_edit::de::from_str(text).unwrap()
+    } else {
+        parse(text)
+    }
 }
 
 #[test]
@@ -143,23 +214,51 @@ fn install_then_uninstall_is_the_identity() {
         let mut writer = Writer::new(seed);
         let files = [
             (GEMINI_SETTINGS, writer.json(), "/hooksConfig/enabled"),
-            (CLAUDE_SETTINGS, writer.json(), "/env/CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"),
-            (CODEX_HOOKS, writer.json(), "/hooks/Interrupt/0/hooks/0/command"),
+            (
+                CLAUDE_SETTINGS,
+                writer.json(),
+                "/env/CLAUDE_CODE_STOP_HOOK_BLOCK_CAP",
+            ),
+            (
+                CODEX_HOOKS,
+                writer.json(),
+                "/hooks/Interrupt/0/hooks/0/command",
+            ),
             (CODEX_CONFIG, writer.toml(), "/features/codex_hooks"),
         ];
-        files.iter().for_each(|(file, text, _)| sandbox.write(file, text));
+        files
+            .iter()
+            .for_each(|(file, text, _)| sandbox.write(file, text));
         let before = snapshot(&sandbox);
 
         sandbox.ralph(&install).ok();
         for (file, old, added) in &files {
             let new = sandbox.read(file);
             let (is, was) = (value(file, &new), value(file, old));
-            assert!(keeps(&is, &was) && is.pointer(added).is_some(), "seed {seed}:\n{old}\nbecame\n{new}");
-            assert!(!old.contains("\r\n") || !new.replace("\r\n", "").contains('\n'), "seed {seed}: {new:?}");
+            assert!(
+                keeps(&is, &was) && is.pointer(added).is_some(),
+                "seed {seed}:\n{old}\nbecame\n{new}"
+            );
+            assert!(
+                !old.contains("\r\n") || !new.replace("\r\n", "").contains('\n'),
+                "seed {seed}: {new:?}"
+            );
         }
         let config = value(CODEX_CONFIG, &sandbox.read(CODEX_CONFIG));
-        assert_has(config["developer_instructions"].as_str().unwrap(), "<promise>");
-        assert_eq!(sandbox.ralph(&install).ok().stdout.matches("already installed").count(), 3, "seed {seed}");
+        assert_has(
+            config["developer_instructions"].as_str().unwrap(),
+            "<promise>",
+        );
+        assert_eq!(
+            sandbox
+                .ralph(&install)
+                .ok()
+                .stdout
+                .matches("already installed")
+                .count(),
+            3,
+            "seed {seed}"
+        );
 
         sandbox.ralph(&["uninstall"]).ok();
         for (file, old, _) in &files {

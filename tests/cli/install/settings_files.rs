@@ -13,7 +13,10 @@ fn an_edit_follows_the_files_own_style() {
             "\u{FEFF}{\r\n\t// look\r\n\t\"theme\": \"dark\" // mine\r\n}\r\n",
             "\u{FEFF}{\r\n\t// look\r\n\t\"theme\": \"dark\", // mine\r\n\t\"hooksConfig\": {\r\n\t\t\"enabled\": true\r\n\t}\r\n}\r\n",
         ),
-        (r#"{ "a": 1 }"#, r#"{ "a": 1, "hooksConfig": {"enabled": true} }"#),
+        (
+            r#"{ "a": 1 }"#,
+            r#"{ "a": 1, "hooksConfig": {"enabled": true} }"#,
+        ),
         (
             "{\n    \"hooksConfig\": {\n        \"disabled\": []\n    },\n    \"z\": 1.50\n}",
             "{\n    \"hooksConfig\": {\n        \"disabled\": [],\n        \"enabled\": true\n    },\n    \"z\": 1.50\n}",
@@ -29,20 +32,37 @@ fn an_edit_follows_the_files_own_style() {
 #[test]
 fn a_link_and_a_mode_survive_and_the_backup_is_private() {
     let sandbox = Sandbox::new();
-    let (real, link) = (sandbox.root.join("dotfiles/settings.json"), sandbox.project.join(GEMINI_SETTINGS));
+    let (real, link) = (
+        sandbox.root.join("dotfiles/settings.json"),
+        sandbox.project.join(GEMINI_SETTINGS),
+    );
     let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     sandbox.write(&real, "{\"a\": 1}");
     fs::set_permissions(&real, PermissionsExt::from_mode(0o664)).unwrap();
     fs::create_dir(link.parent().unwrap()).unwrap();
     symlink(&real, &link).unwrap();
 
-    sandbox.ralph(&["install"]).ok().says("edited ~/.gemini/settings.json (backup in ");
+    sandbox
+        .ralph(&["install"])
+        .ok()
+        .says("edited ~/.gemini/settings.json (backup in ");
     assert_has(&sandbox.read(&real), "hooksConfig");
-    let backup = fs::read_dir(sandbox.state().join("backups/gemini")).unwrap().next().unwrap().unwrap().path();
-    assert_eq!((sandbox.read(&backup).as_str(), mode(&backup)), ("{\"a\": 1}", 0o600));
+    let backup = fs::read_dir(sandbox.state().join("backups/gemini"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    assert_eq!(
+        (sandbox.read(&backup).as_str(), mode(&backup)),
+        ("{\"a\": 1}", 0o600)
+    );
     sandbox.ralph(&["uninstall"]).ok();
     assert!(link.is_symlink());
-    assert_eq!((sandbox.read(&real).as_str(), mode(&real)), ("{\"a\": 1}", 0o664));
+    assert_eq!(
+        (sandbox.read(&real).as_str(), mode(&real)),
+        ("{\"a\": 1}", 0o664)
+    );
 
     fs::remove_file(&real).unwrap();
     sandbox.ralph(&["install"]).ok();
@@ -105,20 +125,33 @@ fn only_ralphs_handlers_go_and_all_of_them() {
     let sandbox = Sandbox::new();
     sandbox.ralph(&["install", "codex"]).ok();
     let handler = |command: &str| json!({"type": "command", "command": command});
-    let (beside, wrapper) = (handler("notify-send done"), handler("log && ralph hook codex"));
+    let (beside, wrapper) = (
+        handler("notify-send done"),
+        handler("log && ralph hook codex"),
+    );
     let mut file = json(&sandbox, CODEX_HOOKS);
     let stop = file["hooks"]["Stop"].as_array_mut().unwrap();
-    stop[0]["hooks"].as_array_mut().unwrap().push(beside.clone());
-    stop.extend([json!({"hooks": [handler("/old/ralph hook codex")]}), json!({"hooks": [wrapper]})]);
+    stop[0]["hooks"]
+        .as_array_mut()
+        .unwrap()
+        .push(beside.clone());
+    stop.extend([
+        json!({"hooks": [handler("/old/ralph hook codex")]}),
+        json!({"hooks": [wrapper]}),
+    ]);
     sandbox.write(CODEX_HOOKS, format!("{file:#}"));
     sandbox.ralph(&["uninstall"]).ok();
-    assert_eq!(json(&sandbox, CODEX_HOOKS), json!({"hooks": {"Stop": [{"hooks": [beside]}, {"hooks": [wrapper]}]}}));
+    assert_eq!(
+        json(&sandbox, CODEX_HOOKS),
+        json!({"hooks": {"Stop": [{"hooks": [beside]}, {"hooks": [wrapper]}]}})
+    );
 }
 
 #[test]
 fn a_moved_binary_is_written_in_place_so_that_later_hooks_keep_their_trust() {
     let sandbox = Sandbox::new();
-    let groups = ["/old/ralph hook codex", "mine"].map(|command| json!({"hooks": [{"command": command}]}));
+    let groups =
+        ["/old/ralph hook codex", "mine"].map(|command| json!({"hooks": [{"command": command}]}));
     sandbox.write(CODEX_HOOKS, json!({"hooks": {"Stop": groups}}).to_string());
     sandbox.ralph(&["install"]).ok();
     let commands = commands(&sandbox, CODEX_HOOKS);
@@ -129,8 +162,13 @@ fn a_moved_binary_is_written_in_place_so_that_later_hooks_keep_their_trust() {
 #[test]
 fn a_comment_before_a_handler_never_swallows_what_follows_it() {
     let sandbox = Sandbox::new();
-    sandbox
-        .write(CODEX_HOOKS, "{\"hooks\": {\"Stop\": [ // a, b\n{\"hooks\": [{\"command\": \"ralph hook codex\"}]}]}}");
+    sandbox.write(
+        CODEX_HOOKS,
+        "{\"hooks\": {\"Stop\": [ // a, b\n{\"hooks\": [{\"command\": \"ralph hook codex\"}]}]}}",
+    );
     sandbox.ralph(&["uninstall"]).ok();
-    assert_eq!(sandbox.read(CODEX_HOOKS), "{\"hooks\": {\"Stop\": [ // a, b\n]}}");
+    assert_eq!(
+        sandbox.read(CODEX_HOOKS),
+        "{\"hooks\": {\"Stop\": [ // a, b\n]}}"
+    );
 }

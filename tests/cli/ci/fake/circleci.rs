@@ -11,31 +11,70 @@ pub fn answer(world: &mut World, asked: &Asked) -> Option<Reply> {
     let segments: Vec<_> = segments.iter().map(String::as_str).collect();
     let list = |items: Vec<Value>| {
         let (page, next) = page_of(asked, &items);
-        Reply::json(200, json!({"items": page, "next_page_token": next.map(|number| number.to_string())}))
+        Reply::json(
+            200,
+            json!({"items": page, "next_page_token": next.map(|number| number.to_string())}),
+        )
     };
     Some(match segments.as_slice() {
         ["api", "v2", "me"] => Reply::json(200, json!({"id": "user-1", "login": "test"})),
         ["api", "v2", "project", "gh", "acme", "app", "pipeline"] => {
-            world.look(asked, |pushed| asked.param("branch") == Some(&pushed.branch));
-            let built = world.pushed.iter().rev().filter(|pushed| !pushed.runs.is_empty());
-            list(built.filter(|pushed| asked.admits("branch", &pushed.branch)).map(pipeline_json).collect())
+            world.look(asked, |pushed| {
+                asked.param("branch") == Some(&pushed.branch)
+            });
+            let built = world
+                .pushed
+                .iter()
+                .rev()
+                .filter(|pushed| !pushed.runs.is_empty());
+            list(
+                built
+                    .filter(|pushed| asked.admits("branch", &pushed.branch))
+                    .map(pipeline_json)
+                    .collect(),
+            )
         }
         ["api", "v2", "pipeline", id, "workflow"] => {
-            let pushed = world.pushed.iter().find(|pushed| pushed.id.to_string() == *id)?;
-            list(pushed.runs.iter().filter(|run| run.state != State::Invalid).map(workflow_json).collect())
+            let pushed = world
+                .pushed
+                .iter()
+                .find(|pushed| pushed.id.to_string() == *id)?;
+            list(
+                pushed
+                    .runs
+                    .iter()
+                    .filter(|run| run.state != State::Invalid)
+                    .map(workflow_json)
+                    .collect(),
+            )
         }
-        ["api", "v2", "workflow", id, "rerun"] if asked.method == "POST" && asked.body["from_failed"] == true => {
+        ["api", "v2", "workflow", id, "rerun"]
+            if asked.method == "POST" && asked.body["from_failed"] == true =>
+        {
             let is_taken = world.rerun(id, true);
-            if is_taken { Reply::json(202, json!({"workflow_id": "new"})) } else { Reply::message(400, "Not failed") }
+            if is_taken {
+                Reply::json(202, json!({"workflow_id": "new"}))
+            } else {
+                Reply::message(400, "Not failed")
+            }
         }
-        ["api", "v2", "workflow", id, "job"] => list(world.run(id)?.1.jobs.iter().map(job_json).collect()),
+        ["api", "v2", "workflow", id, "job"] => {
+            list(world.run(id)?.1.jobs.iter().map(job_json).collect())
+        }
         ["api", "v2", "project", "gh", "acme", "app", _, "tests"] => {
             let test = |name, result| json!({"classname": "Sums", "name": name, "result": result});
-            list(vec![test("is_fine", "success"), test("is_off", "skipped"), test("adds_up", "failure")])
+            list(vec![
+                test("is_fine", "success"),
+                test("is_off", "skipped"),
+                test("adds_up", "failure"),
+            ])
         }
         ["api", "v1.1", "project", "gh", "acme", "app", number] => {
             let action = |index, status, output: &str| {
-                let url = format!("{}/messages/{output}?X-Amz-Signature=presigned", world.storage);
+                let url = format!(
+                    "{}/messages/{output}?X-Amz-Signature=presigned",
+                    world.storage
+                );
                 let failed = (status == "failed").then_some(true);
                 json!({"index": index, "status": status, "failed": failed, "output_url": url})
             };
@@ -43,7 +82,10 @@ pub fn answer(world: &mut World, asked: &Asked) -> Option<Reply> {
                 {"name": "Container postgres", "actions": [action(0, "canceled", "none")]},
                 {"name": "Run tests", "actions": [action(0, "success", "none"), action(1, "failed", number)]},
             ]);
-            Reply::json(200, json!({"build_num": world.job(number)?.id, "steps": steps}))
+            Reply::json(
+                200,
+                json!({"build_num": world.job(number)?.id, "steps": steps}),
+            )
         }
         _ => return None,
     })
@@ -63,7 +105,9 @@ fn status(state: State) -> &'static str {
 
 fn pipeline_json(pushed: &Pushed) -> Value {
     let invalid = pushed.runs.iter().filter(|run| run.state == State::Invalid);
-    let errors: Vec<_> = invalid.map(|run| json!({"type": "config", "message": run.error})).collect();
+    let errors: Vec<_> = invalid
+        .map(|run| json!({"type": "config", "message": run.error}))
+        .collect();
     json!({
         "id": pushed.id.to_string(), "number": pushed.id, "project_slug": "gh/acme/app",
         "state": if errors.is_empty() { "created" } else { "errored" }, "errors": errors,
@@ -79,6 +123,8 @@ fn workflow_json(run: &Run) -> Value {
 fn job_json(job: &Job) -> Value {
     match job.state {
         State::Held => json!({"name": job.name, "status": "on_hold", "type": "approval"}),
-        state => json!({"name": job.name, "status": status(state), "type": "build", "job_number": job.id}),
+        state => {
+            json!({"name": job.name, "status": status(state), "type": "build", "job_number": job.id})
+        }
     }
 }

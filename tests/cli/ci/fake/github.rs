@@ -17,53 +17,103 @@ pub fn answer(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
         _ => return None,
     };
     let list = |key: &str, items: Vec<Value>| {
-        linked_page(asked, base, &items, |page| json!({"total_count": items.len(), key: page}))
+        linked_page(
+            asked,
+            base,
+            &items,
+            |page| json!({"total_count": items.len(), key: page}),
+        )
     };
     Some(match (asked.method.as_str(), route) {
-        ("GET", []) => Reply::json(200, json!({"id": 1, "full_name": "acme/app", "default_branch": "main"})),
+        ("GET", []) => Reply::json(
+            200,
+            json!({"id": 1, "full_name": "acme/app", "default_branch": "main"}),
+        ),
         ("GET", ["actions", "runs"]) => {
             world.look(asked, |pushed| asked.param("head_sha") == Some(&pushed.sha));
-            let runs = world.runs().filter(|(pushed, _)| asked.admits("head_sha", &pushed.sha));
-            list("workflow_runs", runs.map(|(pushed, run)| run_json(base, pushed, run)).collect())
+            let runs = world
+                .runs()
+                .filter(|(pushed, _)| asked.admits("head_sha", &pushed.sha));
+            list(
+                "workflow_runs",
+                runs.map(|(pushed, run)| run_json(base, pushed, run))
+                    .collect(),
+            )
         }
         ("GET", ["actions", "runs", id, "jobs"]) => {
             let (pushed, run) = world.run(id)?;
-            list("jobs", run.jobs.iter().map(|job| job_json(pushed, run, job)).collect())
+            list(
+                "jobs",
+                run.jobs
+                    .iter()
+                    .map(|job| job_json(pushed, run, job))
+                    .collect(),
+            )
         }
         ("POST", ["actions", "runs", id, "rerun-failed-jobs"]) => {
             let is_taken = world.rerun(id, false);
-            if is_taken { Reply::json(201, json!({})) } else { Reply::message(403, "This workflow is already running") }
+            if is_taken {
+                Reply::json(201, json!({}))
+            } else {
+                Reply::message(403, "This workflow is already running")
+            }
         }
-        ("GET", ["actions", "runs", _, "pending_deployments"]) => {
-            Reply::json(200, json!([{"wait_timer": 0, "reviewers": [{"type": "User"}]}]))
-        }
+        ("GET", ["actions", "runs", _, "pending_deployments"]) => Reply::json(
+            200,
+            json!([{"wait_timer": 0, "reviewers": [{"type": "User"}]}]),
+        ),
         ("GET", ["actions", "jobs", id, "logs"]) => {
             Reply::redirect(&format!("{}/text/{id}?sig=presigned", world.storage))
         }
         ("GET", ["commits", sha, "check-runs"]) => {
             world.notice_pushes();
-            if !world.pushed.iter().any(|pushed| pushed.sha == *sha || pushed.branch == *sha) {
-                return Some(Reply::message(422, &format!("No commit found for SHA: {sha}")));
+            if !world
+                .pushed
+                .iter()
+                .any(|pushed| pushed.sha == *sha || pushed.branch == *sha)
+            {
+                return Some(Reply::message(
+                    422,
+                    &format!("No commit found for SHA: {sha}"),
+                ));
             }
             let runs = world.runs().filter(|(pushed, _)| pushed.sha == *sha);
-            let checks = runs.flat_map(|(pushed, run)| run.jobs.iter().map(move |job| check_json(pushed, run, job)));
+            let checks = runs.flat_map(|(pushed, run)| {
+                run.jobs.iter().map(move |job| check_json(pushed, run, job))
+            });
             list("check_runs", checks.collect())
         }
-        ("GET", ["commits", sha, "status"]) => {
-            Reply::json(200, json!({"state": "pending", "sha": sha, "total_count": 0, "statuses": []}))
-        }
+        ("GET", ["commits", sha, "status"]) => Reply::json(
+            200,
+            json!({"state": "pending", "sha": sha, "total_count": 0, "statuses": []}),
+        ),
         ("GET", ["check-runs", _, "annotations"]) => {
-            let annotation =
-                json!({"path": "src/app.c", "start_line": 7, "annotation_level": "failure", "message": "annotated"});
+            let annotation = json!({"path": "src/app.c", "start_line": 7, "annotation_level": "failure", "message": "annotated"});
             Reply::json(200, json!([annotation]))
         }
         ("GET", ["pulls"]) => {
-            let pulls = world.pulls.iter().filter(|pull| asked.admits("head", &format!("acme:{}", pull.branch)));
-            linked_page(asked, base, &pulls.map(pull_json).collect::<Vec<_>>(), |page| page.into())
+            let pulls = world
+                .pulls
+                .iter()
+                .filter(|pull| asked.admits("head", &format!("acme:{}", pull.branch)));
+            linked_page(
+                asked,
+                base,
+                &pulls.map(pull_json).collect::<Vec<_>>(),
+                |page| page.into(),
+            )
         }
         ("POST", ["pulls"]) => {
-            let [branch, base, title, body] = ["head", "base", "title", "body"].map(|field| text(&asked.body[field]));
-            match world.open(Pull { number: 0, branch, base, title, body, draft: asked.body["draft"] == true }) {
+            let [branch, base, title, body] =
+                ["head", "base", "title", "body"].map(|field| text(&asked.body[field]));
+            match world.open(Pull {
+                number: 0,
+                branch,
+                base,
+                title,
+                body,
+                draft: asked.body["draft"] == true,
+            }) {
                 Some(pull) => Reply::json(201, pull_json(pull)),
                 None => Reply::message(422, "Validation Failed"),
             }
@@ -75,9 +125,9 @@ pub fn answer(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
             Reply::json(200, pull_json(pull))
         }
         // The rest is for `gh`.
-        ("GET", ["actions", "runs", id]) => {
-            world.run(id).map(|(pushed, run)| Reply::json(200, run_json(base, pushed, run)))?
-        }
+        ("GET", ["actions", "runs", id]) => world
+            .run(id)
+            .map(|(pushed, run)| Reply::json(200, run_json(base, pushed, run)))?,
         ("GET", ["actions", "workflows"]) => list("workflows", Vec::new()),
         ("GET", ["actions", "workflows", id]) => {
             Reply::json(200, json!({"id": id.parse::<u64>().ok()?, "name": "build"}))
@@ -87,9 +137,20 @@ pub fn answer(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
 }
 
 fn graphql(world: &mut World, asked: &Asked) -> Option<Reply> {
-    asked.body["query"].as_str().filter(|query| query.contains("markPullRequestReadyForReview"))?;
-    world.pull(asked.body["variables"]["id"].as_str()?.strip_prefix("PR_")?)?.draft = false;
-    Some(Reply::json(200, json!({"data": {"markPullRequestReadyForReview": {"pullRequest": {"isDraft": false}}}})))
+    asked.body["query"]
+        .as_str()
+        .filter(|query| query.contains("markPullRequestReadyForReview"))?;
+    world
+        .pull(
+            asked.body["variables"]["id"]
+                .as_str()?
+                .strip_prefix("PR_")?,
+        )?
+        .draft = false;
+    Some(Reply::json(
+        200,
+        json!({"data": {"markPullRequestReadyForReview": {"pullRequest": {"isDraft": false}}}}),
+    ))
 }
 
 fn with_state(state: State, mut object: Value) -> Value {
@@ -123,7 +184,11 @@ fn job_json(pushed: &Pushed, run: &Run, job: &Job) -> Value {
     let steps = [
         with_state(State::Passed, json!({"number": 1, "name": "Set up job"})),
         with_state(
-            if job.state == State::Held { State::Running } else { job.state },
+            if job.state == State::Held {
+                State::Running
+            } else {
+                job.state
+            },
             json!({"number": 2, "name": "Run tests"}),
         ),
     ];

@@ -11,31 +11,50 @@ const TIME: &str = "2026-01-01T00:00:00.000Z";
 pub fn answer(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
     let segments = asked.segments();
     let segments: Vec<_> = segments.iter().map(String::as_str).collect();
-    let ["api", "v4", "projects", "acme/app" | "7", route @ ..] = segments.as_slice() else { return None };
+    let ["api", "v4", "projects", "acme/app" | "7", route @ ..] = segments.as_slice() else {
+        return None;
+    };
     let list = |items: Vec<Value>| linked_page(asked, base, &items, |page| page.into());
     let is_parent = |pushed: &Pushed, run: &Run| run.name == pushed.runs[0].name;
     Some(match (asked.method.as_str(), route) {
-        ("GET", []) => Reply::json(200, json!({"id": 7, "path_with_namespace": "acme/app", "default_branch": "main"})),
+        ("GET", []) => Reply::json(
+            200,
+            json!({"id": 7, "path_with_namespace": "acme/app", "default_branch": "main"}),
+        ),
         ("GET", ["pipelines"]) => {
             world.look(asked, |pushed| asked.param("sha") == Some(&pushed.sha));
-            let runs = world.runs().filter(|(pushed, run)| asked.admits("sha", &pushed.sha) && is_parent(pushed, run));
-            list(runs.map(|(pushed, run)| pipeline_json(pushed, run)).collect())
+            let runs = world
+                .runs()
+                .filter(|(pushed, run)| asked.admits("sha", &pushed.sha) && is_parent(pushed, run));
+            list(
+                runs.map(|(pushed, run)| pipeline_json(pushed, run))
+                    .collect(),
+            )
         }
         ("GET", ["pipelines", id]) => {
             let (pushed, run) = world.run(id)?;
             let mut pipeline = pipeline_json(pushed, run);
-            pipeline["yaml_errors"] = Some(run.error.as_str()).filter(|error| !error.is_empty()).into();
+            pipeline["yaml_errors"] = Some(run.error.as_str())
+                .filter(|error| !error.is_empty())
+                .into();
             Reply::json(200, pipeline)
         }
         ("POST", ["pipelines", id, "retry"]) => {
             // With nothing to retry, it answers just the same.
             world.rerun(id, false);
-            world.run(id).map(|(pushed, run)| Reply::json(201, pipeline_json(pushed, run)))?
+            world
+                .run(id)
+                .map(|(pushed, run)| Reply::json(201, pipeline_json(pushed, run)))?
         }
-        ("GET", ["pipelines", id, "jobs"]) => list(world.run(id)?.1.jobs.iter().map(job_json).collect()),
+        ("GET", ["pipelines", id, "jobs"]) => {
+            list(world.run(id)?.1.jobs.iter().map(job_json).collect())
+        }
         ("GET", ["pipelines", id, "bridges"]) => {
             let (pushed, run) = world.run(id)?;
-            let children = pushed.runs.iter().filter(|child| is_parent(pushed, run) && !is_parent(pushed, child));
+            let children = pushed
+                .runs
+                .iter()
+                .filter(|child| is_parent(pushed, run) && !is_parent(pushed, child));
             let bridge = |child: &Run| {
                 let downstream = pipeline_json(pushed, child);
                 json!({"id": child.id + 99, "name": child.name, "status": "success", "downstream_pipeline": downstream})
@@ -47,22 +66,42 @@ pub fn answer(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
                 {"status": "success", "classname": "Sums", "name": "is_fine"},
                 {"status": "failed", "classname": "Sums", "name": "adds_up"},
             ]);
-            let failed = world.run(id)?.1.jobs.iter().filter(|job| job.state == State::Failed);
-            let suites: Vec<_> = failed.map(|job| json!({"name": job.name, "test_cases": cases})).collect();
+            let failed = world
+                .run(id)?
+                .1
+                .jobs
+                .iter()
+                .filter(|job| job.state == State::Failed);
+            let suites: Vec<_> = failed
+                .map(|job| json!({"name": job.name, "test_cases": cases}))
+                .collect();
             Reply::json(200, json!({"test_suites": suites}))
         }
         ("GET", ["jobs", id]) => Reply::json(200, job_json(world.job(id)?)),
         ("GET", ["jobs", id, "trace"]) => Reply::typed(200, "text/plain", &world.job(id)?.log),
-        ("GET", ["merge_requests"]) => {
-            list(world.pulls.iter().filter(|pull| asked.admits("source_branch", &pull.branch)).map(pull_json).collect())
-        }
+        ("GET", ["merge_requests"]) => list(
+            world
+                .pulls
+                .iter()
+                .filter(|pull| asked.admits("source_branch", &pull.branch))
+                .map(pull_json)
+                .collect(),
+        ),
         ("POST", ["merge_requests"]) => {
-            let [branch, base] = ["source_branch", "target_branch"].map(|field| text(&asked.body[field]));
-            let mut pull = Pull { branch, base, ..Pull::default() };
+            let [branch, base] =
+                ["source_branch", "target_branch"].map(|field| text(&asked.body[field]));
+            let mut pull = Pull {
+                branch,
+                base,
+                ..Pull::default()
+            };
             edit(&mut pull, &asked.body);
             match world.open(pull) {
                 Some(pull) => Reply::json(201, pull_json(pull)),
-                None => Reply::json(409, json!({"message": ["Another open merge request already exists"]})),
+                None => Reply::json(
+                    409,
+                    json!({"message": ["Another open merge request already exists"]}),
+                ),
             }
         }
         ("GET" | "PUT", ["merge_requests", number]) => {

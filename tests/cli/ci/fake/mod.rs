@@ -69,7 +69,13 @@ impl FakeCi {
     pub fn start(sandbox: &mut Sandbox, service: Service) -> Self {
         let remote = sandbox.root.join("acme/app.git");
         let script = Box::new(|_: &Pushed| vec![Run::new("build", State::Passed)]);
-        let world = World { remote, storage: String::new(), script, pushed: Vec::new(), pulls: Vec::new() };
+        let world = World {
+            remote,
+            storage: String::new(),
+            script,
+            pushed: Vec::new(),
+            pulls: Vec::new(),
+        };
         let (world, interceptors) = (Arc::new(Mutex::new(world)), Arc::default());
         let storage = serve_logs(world.clone());
         world.lock().unwrap().storage.clone_from(&storage.url);
@@ -78,7 +84,12 @@ impl FakeCi {
         sandbox.set_env(service.token_variable(), TOKEN);
 
         sandbox.git(&["init", "-q", "--bare", "-b", "main", "../acme/app.git"]);
-        sandbox.git(&["remote", "add", "origin", sandbox.root.join("acme/app.git").to_str().unwrap()]);
+        sandbox.git(&[
+            "remote",
+            "add",
+            "origin",
+            sandbox.root.join("acme/app.git").to_str().unwrap(),
+        ]);
         let forge = (service == Service::Circleci).then(|| {
             let forge = serve(Service::Github, FORGE_TOKEN, world.clone(), Arc::default());
             sandbox.set_env("GITHUB_API_URL", &forge.url);
@@ -86,15 +97,31 @@ impl FakeCi {
             reach_remote_as(sandbox, "127.0.0.1");
             forge
         });
-        let ci = Self { service, api, storage, _forge: forge, world, interceptors };
+        let ci = Self {
+            service,
+            api,
+            storage,
+            _forge: forge,
+            world,
+            interceptors,
+        };
         ci.configure(sandbox, "grace = \"60s\"\ntimeout = \"90s\"");
         ci
     }
 
     /// Commits and pushes a `ralph.toml` with these further lines in and after its `[ci]` table.
     pub fn configure(&self, sandbox: &Sandbox, lines: &str) {
-        let (provider, prefix) = (self.service.name(), if self.service == Service::Circleci { "gh/" } else { "" });
-        let table = format!("[ci]\nprovider = \"{provider}\"\nproject = \"{prefix}acme/app\"\npoll = \"50ms\"");
+        let (provider, prefix) = (
+            self.service.name(),
+            if self.service == Service::Circleci {
+                "gh/"
+            } else {
+                ""
+            },
+        );
+        let table = format!(
+            "[ci]\nprovider = \"{provider}\"\nproject = \"{prefix}acme/app\"\npoll = \"50ms\""
+        );
         self.push(sandbox, "ralph.toml", &format!("{table}\n{lines}\n"));
     }
 
@@ -120,19 +147,30 @@ impl FakeCi {
     pub fn red_while(&self, file: &'static str) {
         self.on_commit(move |commit| match commit.looks {
             1 => vec![Run::new("build", State::Running)],
-            _ if commit.has(file) => vec![Run::failed("build", &format!("compiling\n\x1b[31m{CAUSE}\x1b[0m\r\n"))],
+            _ if commit.has(file) => vec![Run::failed(
+                "build",
+                &format!("compiling\n\x1b[31m{CAUSE}\x1b[0m\r\n"),
+            )],
             _ => vec![Run::new("build", State::Passed)],
         });
     }
 
     /// Answers in the service's place wherever the function gives a reply. The latest function goes first.
     pub fn intercept(&self, interceptor: impl FnMut(&Asked) -> Option<Reply> + Send + 'static) {
-        self.interceptors.lock().unwrap().insert(0, Box::new(interceptor));
+        self.interceptors
+            .lock()
+            .unwrap()
+            .insert(0, Box::new(interceptor));
     }
 
     /// Answers every request whose path ends so.
     pub fn answer(&self, path_end: &'static str, body: Value) {
-        self.intercept(move |asked| asked.path.ends_with(path_end).then(|| Reply::json(200, body.clone())));
+        self.intercept(move |asked| {
+            asked
+                .path
+                .ends_with(path_end)
+                .then(|| Reply::json(200, body.clone()))
+        });
     }
 
     pub fn pushed(&self) -> Vec<Pushed> {
@@ -159,8 +197,16 @@ impl FakeCi {
 
 /// Names the remote by a host. Git's "ssh" is a script that stays on this machine.
 pub fn reach_remote_as(sandbox: &Sandbox, host: &str) {
-    sandbox.script("../bin/ssh", "for last; do :; done\ncd \"$HOME/..\" && exec sh -c \"git ${last#git-}\"");
-    sandbox.git(&["remote", "set-url", "origin", &format!("git@{host}:acme/app.git")]);
+    sandbox.script(
+        "../bin/ssh",
+        "for last; do :; done\ncd \"$HOME/..\" && exec sh -c \"git ${last#git-}\"",
+    );
+    sandbox.git(&[
+        "remote",
+        "set-url",
+        "origin",
+        &format!("git@{host}:acme/app.git"),
+    ]);
 }
 
 fn serve(
@@ -170,7 +216,12 @@ fn serve(
     first: Arc<Mutex<Vec<Interceptor>>>,
 ) -> Server {
     Server::start(move |asked, base| {
-        if let Some(reply) = first.lock().unwrap().iter_mut().find_map(|interceptor| interceptor(asked)) {
+        if let Some(reply) = first
+            .lock()
+            .unwrap()
+            .iter_mut()
+            .find_map(|interceptor| interceptor(asked))
+        {
             return reply;
         }
         let headers: &[&str] = match service {
@@ -178,7 +229,9 @@ fn serve(
             Service::Github => &["authorization"],
             Service::Gitlab => &["private-token", "authorization"],
         };
-        let mut given = headers.iter().filter_map(|&name| asked.headers.get(name)?.rsplit(' ').next());
+        let mut given = headers
+            .iter()
+            .filter_map(|&name| asked.headers.get(name)?.rsplit(' ').next());
         if !given.any(|given| given == token) {
             return Reply::message(401, "Bad credentials");
         }
@@ -194,7 +247,14 @@ fn serve(
         }
         let etag = format!("W/\"{}\"", ralph::text::fingerprint(&reply.body));
         let is_known = asked.headers.get("if-none-match") == Some(&etag);
-        if is_known { Reply { status: 304, ..Reply::default() } } else { reply.with("ETag", &etag) }
+        if is_known {
+            Reply {
+                status: 304,
+                ..Reply::default()
+            }
+        } else {
+            reply.with("ETag", &etag)
+        }
     })
 }
 
@@ -207,7 +267,8 @@ fn serve_logs(world: Arc<Mutex<World>>) -> Server {
             Some(job) => {
                 // CircleCI cuts its messages anywhere, even within a word.
                 let characters: Vec<_> = job.log.chars().collect();
-                let message = |part: &[char]| json!({"type": "out", "message": String::from_iter(part)});
+                let message =
+                    |part: &[char]| json!({"type": "out", "message": String::from_iter(part)});
                 Reply::json(200, characters.chunks(17).map(message).collect())
             }
             None => Reply::typed(404, "application/xml", "<Error/>"),

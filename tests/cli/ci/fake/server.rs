@@ -38,7 +38,11 @@ impl Server {
     /// `answer` is also given the server's address, as the client named it.
     pub fn start(mut answer: impl FnMut(&Asked, &str) -> Reply + Send + 'static) -> Self {
         let http = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
-        let server = Self { url: format!("http://{}", http.server_addr()), http, exchanges: Arc::default() };
+        let server = Self {
+            url: format!("http://{}", http.server_addr()),
+            http,
+            exchanges: Arc::default(),
+        };
         let (http, exchanges) = (server.http.clone(), server.exchanges.clone());
         thread::spawn(move || {
             let mut stalled = Vec::new();
@@ -67,7 +71,10 @@ impl Server {
 
     /// Everything that the server was sent, as text.
     pub fn heard(&self) -> String {
-        self.exchanges().iter().map(|(asked, _)| format!("{asked:?}\n")).collect()
+        self.exchanges()
+            .iter()
+            .map(|(asked, _)| format!("{asked:?}\n"))
+            .collect()
     }
 }
 
@@ -85,15 +92,25 @@ impl Asked {
     fn read(request: &mut tiny_http::Request) -> Self {
         let body = serde_json::from_reader(request.as_reader()).unwrap_or_default();
         // A client that takes this server for its proxy names the host as well.
-        let target = request.url().strip_prefix("http://").and_then(|rest| Some(&rest[rest.find('/')?..]));
+        let target = request
+            .url()
+            .strip_prefix("http://")
+            .and_then(|rest| Some(&rest[rest.find('/')?..]));
         let target = target.unwrap_or(request.url());
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
-        let header = |header: &Header| (header.field.to_string().to_lowercase(), header.value.to_string());
+        let header = |header: &Header| {
+            (
+                header.field.to_string().to_lowercase(),
+                header.value.to_string(),
+            )
+        };
         Self {
             method: request.method().to_string(),
             path: path.into(),
-            query: pairs.map(|(name, value)| (decode(name), decode(&value.replace('+', " ")))).collect(),
+            query: pairs
+                .map(|(name, value)| (decode(name), decode(&value.replace('+', " "))))
+                .collect(),
             headers: request.headers().iter().map(header).collect(),
             body,
         }
@@ -123,7 +140,12 @@ impl Reply {
     }
 
     pub fn typed(status: u16, content_type: &str, body: &str) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }.with("Content-Type", content_type)
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
+        .with("Content-Type", content_type)
     }
 
     pub fn redirect(location: &str) -> Self {

@@ -48,7 +48,13 @@ pub struct Run {
 
 impl Job {
     pub fn new(name: &str, state: State) -> Self {
-        Self { id: 0, name: name.into(), state, log: format!("log of {name}\n"), may_fail: false }
+        Self {
+            id: 0,
+            name: name.into(),
+            state,
+            log: format!("log of {name}\n"),
+            may_fail: false,
+        }
     }
 }
 
@@ -59,15 +65,31 @@ impl Run {
     }
 
     pub fn of(name: &str, state: State, jobs: Vec<Job>) -> Self {
-        Self { id: 0, name: name.into(), state, jobs, error: String::new() }
+        Self {
+            id: 0,
+            name: name.into(),
+            state,
+            jobs,
+            error: String::new(),
+        }
     }
 
     pub fn failed(name: &str, log: &str) -> Self {
-        Self::of(name, State::Failed, vec![Job { log: log.into(), ..Job::new("test", State::Failed) }])
+        Self::of(
+            name,
+            State::Failed,
+            vec![Job {
+                log: log.into(),
+                ..Job::new("test", State::Failed)
+            }],
+        )
     }
 
     pub fn invalid(error: &str) -> Self {
-        Self { error: error.into(), ..Self::of("build", State::Invalid, Vec::new()) }
+        Self {
+            error: error.into(),
+            ..Self::of("build", State::Invalid, Vec::new())
+        }
     }
 }
 
@@ -121,15 +143,35 @@ pub struct World {
 impl World {
     fn git(&self, args: &[&str]) -> Vec<String> {
         let mut git = Command::new(which::which("git").unwrap());
-        let output = git.env_clear().env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_DIR", &self.remote).args(args).output();
-        String::from_utf8(output.unwrap().stdout).unwrap().lines().map(Into::into).collect()
+        let output = git
+            .env_clear()
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_DIR", &self.remote)
+            .args(args)
+            .output();
+        String::from_utf8(output.unwrap().stdout)
+            .unwrap()
+            .lines()
+            .map(Into::into)
+            .collect()
     }
 
     pub fn notice_pushes(&mut self) {
-        for line in self.git(&["for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads"]) {
+        for line in self.git(&[
+            "for-each-ref",
+            "--format=%(objectname) %(refname:lstrip=2)",
+            "refs/heads",
+        ]) {
             let (sha, branch) = line.split_once(' ').unwrap();
-            if !self.pushed.iter().any(|known| known.sha == sha && known.branch == branch) {
-                let (id, files) = (self.pushed.len() as u64 + 1, self.git(&["ls-tree", "-r", "--name-only", sha]));
+            if !self
+                .pushed
+                .iter()
+                .any(|known| known.sha == sha && known.branch == branch)
+            {
+                let (id, files) = (
+                    self.pushed.len() as u64 + 1,
+                    self.git(&["ls-tree", "-r", "--name-only", sha]),
+                );
                 self.pushed.push(Pushed {
                     id,
                     sha: sha.into(),
@@ -153,20 +195,31 @@ impl World {
         self.notice_pushes();
         for pushed in self.pushed.iter_mut().filter(|pushed| is_about(pushed)) {
             pushed.looks += 1;
-            pushed.reruns += u64::from(pushed.rerun_at.take_if(|look| *look == pushed.looks).is_some());
+            pushed.reruns += u64::from(
+                pushed
+                    .rerun_at
+                    .take_if(|look| *look == pushed.looks)
+                    .is_some(),
+            );
             pushed.runs = (self.script)(pushed);
             // Past 32 bits, like the real ones.
             for (run, id) in pushed.runs.iter_mut().zip((pushed.id << 32..).step_by(100)) {
                 let renewed = id + (pushed.reruns << 20);
                 run.id = if pushed.renews_runs { renewed } else { id };
-                run.jobs.iter_mut().zip(renewed + 1..).for_each(|(job, id)| job.id = id);
+                run.jobs
+                    .iter_mut()
+                    .zip(renewed + 1..)
+                    .for_each(|(job, id)| job.id = id);
             }
         }
     }
 
     /// Newest first.
     pub fn runs(&self) -> impl Iterator<Item = (&Pushed, &Run)> {
-        self.pushed.iter().flat_map(|pushed| pushed.runs.iter().map(move |run| (pushed, run))).rev()
+        self.pushed
+            .iter()
+            .flat_map(|pushed| pushed.runs.iter().map(move |run| (pushed, run)))
+            .rev()
     }
 
     pub fn run(&self, id: &str) -> Option<(&Pushed, &Run)> {
@@ -175,19 +228,34 @@ impl World {
 
     /// False unless the run has failed, and is not being rerun already.
     pub fn rerun(&mut self, id: &str, renews_runs: bool) -> bool {
-        let has_it =
-            |pushed: &&mut Pushed| pushed.runs.iter().any(|run| run.id.to_string() == id && run.state == State::Failed);
-        let Some(pushed) = self.pushed.iter_mut().find(has_it).filter(|it| it.rerun_at.is_none()) else { return false };
+        let has_it = |pushed: &&mut Pushed| {
+            pushed
+                .runs
+                .iter()
+                .any(|run| run.id.to_string() == id && run.state == State::Failed)
+        };
+        let Some(pushed) = self
+            .pushed
+            .iter_mut()
+            .find(has_it)
+            .filter(|it| it.rerun_at.is_none())
+        else {
+            return false;
+        };
         (pushed.rerun_at, pushed.renews_runs) = (Some(pushed.looks + 4), renews_runs);
         true
     }
 
     pub fn job(&self, id: &str) -> Option<&Job> {
-        self.runs().flat_map(|(_, run)| &run.jobs).find(|job| job.id.to_string() == id)
+        self.runs()
+            .flat_map(|(_, run)| &run.jobs)
+            .find(|job| job.id.to_string() == id)
     }
 
     pub fn pull(&mut self, number: &str) -> Option<&mut Pull> {
-        self.pulls.iter_mut().find(|pull| pull.number.to_string() == number)
+        self.pulls
+            .iter_mut()
+            .find(|pull| pull.number.to_string() == number)
     }
 
     /// Refused for a branch that has one already, and where either branch is not on the remote.
@@ -198,7 +266,10 @@ impl World {
         if !is_valid || self.pulls.iter().any(|open| open.branch == pull.branch) {
             return None;
         }
-        self.pulls.push(Pull { number: self.pulls.len() as u64 + 1, ..pull });
+        self.pulls.push(Pull {
+            number: self.pulls.len() as u64 + 1,
+            ..pull
+        });
         self.pulls.last()
     }
 }
@@ -208,24 +279,47 @@ pub fn text(value: &Value) -> String {
 }
 
 fn page_number(asked: &Asked) -> usize {
-    asked.param("page").or(asked.param("page-token")).map_or(1, |number| number.parse().unwrap())
+    asked
+        .param("page")
+        .or(asked.param("page-token"))
+        .map_or(1, |number| number.parse().unwrap())
 }
 
 /// The page that was asked for, and the number of the next.
 pub fn page_of<'a>(asked: &Asked, items: &'a [Value]) -> (&'a [Value], Option<usize>) {
     let number = page_number(asked);
-    (items.chunks(PAGE).nth(number - 1).unwrap_or_default(), (items.len() > number * PAGE).then_some(number + 1))
+    (
+        items.chunks(PAGE).nth(number - 1).unwrap_or_default(),
+        (items.len() > number * PAGE).then_some(number + 1),
+    )
 }
 
 /// A page with a `Link` to the next, as GitHub and GitLab serve it.
-pub fn linked_page(asked: &Asked, base: &str, items: &[Value], wrap: impl Fn(&[Value]) -> Value) -> Reply {
+pub fn linked_page(
+    asked: &Asked,
+    base: &str,
+    items: &[Value],
+    wrap: impl Fn(&[Value]) -> Value,
+) -> Reply {
     let (page, next) = page_of(asked, items);
     let reply = Reply::json(200, wrap(page));
     let Some(next) = next else { return reply };
     let kept = asked.query.iter().filter(|(name, _)| *name != "page");
-    let mut query: Vec<_> =
-        kept.map(|(name, value)| format!("{name}={}&", utf8_percent_encode(value, NON_ALPHANUMERIC))).collect();
+    let mut query: Vec<_> = kept
+        .map(|(name, value)| format!("{name}={}&", utf8_percent_encode(value, NON_ALPHANUMERIC)))
+        .collect();
     query.sort();
-    let link = |number, rel| format!("<{base}{}?{}page={number}>; rel=\"{rel}\"", asked.path, query.concat());
-    reply.with("Link", &format!("{}, {}", link(1, "first"), link(next, "next"))).with("X-Next-Page", &next.to_string())
+    let link = |number, rel| {
+        format!(
+            "<{base}{}?{}page={number}>; rel=\"{rel}\"",
+            asked.path,
+            query.concat()
+        )
+    };
+    reply
+        .with(
+            "Link",
+            &format!("{}, {}", link(1, "first"), link(next, "next")),
+        )
+        .with("X-Next-Page", &next.to_string())
 }

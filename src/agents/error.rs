@@ -1,0 +1,91 @@
+//! Why a turn failed. Only a CLI's own errors are read here, never the agent's work.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::reset;
+use crate::engine::Turn;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// Not signed in, out of credit or wrongly set up: no retry can help.
+    Refused,
+    Limited,
+    /// The service is busy, down or out of reach.
+    Overloaded,
+    Unknown,
+}
+
+pub struct AgentError {
+    pub cause: Cause,
+    pub message: String,
+}
+
+/// Phrases of error messages, in lower case. They go before a status: no credit is often a 429, and a bad key a 400.
+const REFUSALS: &[&str] = &[
+    "api key not valid",
+    "api key expired",
+    "invalid api key",
+    "authentication required",
+    "not logged in",
+    "sign in again",
+    "insufficient_quota",
+    "credit balance is too low",
+];
+const LIMITS: &[&str] = &["usage limit", "rate limit", "too many requests"];
+const OUTAGES: &[&str] = &[
+    "high demand",
+    "overloaded",
+    "at capacity",
+    "connection failed",
+    "connection refused",
+    "cannot connect",
+    "unable to connect",
+    "fetch failed",
+    "stream disconnected",
+];
+
+impl Cause {
+    /// Reads the `error` field of Claude Code's events and hooks.
+    pub fn of_claude(error: &str) -> Self {
+        match error {
+            "authentication_failed" | "billing_error" => Self::Refused,
+            "rate_limit" => Self::Limited,
+            "server_error" | "overloaded" => Self::Overloaded,
+            _ => Self::Unknown,
+        }
+    }
+
+    /// Reads an error by its HTTP status, where there is one, and its message.
+    pub(super) fn of(status: Option<u64>, message: &str) -> Self {
+        let message = message.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+        match status {
+            _ if says(REFUSALS) => Self::Refused,
+            Some(429) => Self::Limited,
+            Some(408 | 500..600) => Self::Overloaded,
+            _ if says(LIMITS) => Self::Limited,
+            Some(401..=403) => Self::Refused,
+            _ if says(OUTAGES) => Self::Overloaded,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+impl AgentError {
+    /// `reset` is the end of a usage limit as an event gave it. Failing that, the message may tell.
+    pub fn into_turn(self, agent: &str, reset: Option<Timestamp>) -> Turn {
+        let message = format!("{agent}: {}", self.message);
+        match self.cause {
+            Cause::Refused => Turn::Refused(message),
+            Cause::Limited => {
+                let until = reset.or_else(|| {
+                    reset::named_in(&self.message, Timestamp::now(), &TimeZone::system())
+                });
+                Turn::Limited { message, until }
+            }
+            Cause::Overloaded => Turn::Overloaded(message),
+            Cause::Unknown => Turn::Failed(message),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The loop options, defined once for `ralph run` and for `/ralph`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::set;
+use crate::forge;
+use crate::store::model::{Check, ProviderName, PullRequestMode, Settings, TASK_LIMIT};
+use crate::sys::files::TextFile;
+use crate::sys::span::Span;
+use crate::sys::text;
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Loop options", args_override_self = true)]
+pub struct Options {
+    /// What the agent puts between <promise> tags to say that it has finished [default: DONE]
+    #[arg(long, value_name = "TEXT", value_parser = promise)]
+    pub completion_promise: Option<String>,
+    #[command(flatten)]
+    pub limits: Limits,
+    /// Read the task from a file
+    #[arg(long, value_name = "FILE")]
+    pub prompt_file: Option<PathBuf>,
+    /// Work through this task list, one task at a time
+    #[arg(long, value_name = "FILE")]
+    pub tasks: Option<PathBuf>,
+    /// Set a task of the list aside after this many turns on it [default: 5]
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    pub max_attempts: Option<u32>,
+    /// A command that must pass before the task counts as done; repeatable, and replaces those in ralph.toml
+    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    pub check: Vec<String>,
+    /// Commit and push what passes, and finish only when CI is green
+    #[arg(long)]
+    pub ci: bool,
+    /// Commit and push nothing, whatever the settings say
+    #[arg(long, conflicts_with_all = ["ci", "ci_provider"])]
+    pub no_ci: bool,
+    /// Which CI to ask; implies --ci [default: auto]
+    #[arg(long, value_name = "NAME", ignore_case = true, value_parser = forge::provider_parser())]
+    pub ci_provider: Option<ProviderName>,
+    /// Open no pull request
+    #[arg(long)]
+    pub no_pr: bool,
+    /// Start although tracked files have uncommitted changes, and commit those too
+    #[arg(long)]
+    pub allow_dirty: bool,
+    /// Let checks and agents see this CI token variable; repeatable
+    #[arg(long, value_name = "NAME")]
+    pub pass_env: Vec<String>,
+    /// Run this command at each notable event, with a sentence about it on stdin
+    #[arg(long, value_name = "COMMAND")]
+    pub on_event: Option<String>,
+    /// Trust this project's settings as they are now, as `ralph trust` does
+    #[arg(long)]
+    pub trust: bool,
+}
+
+/// The options that `ralph resume` takes too.
+#[derive(Args, Clone, Debug, Default)]
+pub struct Limits {
+    /// Stop after this many agent turns [default: 100]
+    #[arg(long, value_name = "N", value_parser = cap, allow_negative_numbers = true)]
+    pub max_iterations: Option<u32>,
+    /// Never stop for the number of turns
+    #[arg(long, conflicts_with = "max_iterations")]
+    pub unlimited: bool,
+    /// Stop after this much time, such as 8h
+    #[arg(long, value_name = "TIME")]
+    pub max_time: Option<Span>,
+    /// Start no turn once the agent has reported this many US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars, allow_negative_numbers = true)]
+    pub max_cost: Option<f64>,
+    /// Stop after this many turns in a row that change no file
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    pub max_stall: Option<u32>,
+}
+
+impl Limits {
+    pub fn apply(&self, settings: &mut Settings) {
+        if self.unlimited || self.max_iterations.is_some() {
+            settings.max_iterations = self.max_iterations;
+        }
+        settings.max_time = self.max_time.or(settings.max_time);
+        settings.max_cost = self.max_cost.or(settings.max_cost);
+        settings.max_stall = self.max_stall.or(settings.max_stall);
+    }
+}
+
+impl Options {
+    /// Lays the options over the settings from files. Paths are taken from `folder`.
+    pub(super) fn apply(&self, settings: &mut Settings, folder: &Path) {
+        self.limits.apply(settings);
+        set(&mut settings.promise, self.completion_promise.clone());
+        set(
+            &mut settings.tasks,
+            self.tasks.as_ref().map(|path| Some(folder.join(path))),
+        );
+        set(&mut settings.max_attempts, self.max_attempts);
+        if !self.check.is_empty() {
+            settings.checks = self.check.iter().map(|line| Check::new(line)).collect();
+        }
+        settings.ci.enabled =
+            !self.no_ci && (self.ci || self.ci_provider.is_some() || settings.ci.enabled);
+        set(&mut settings.ci.provider, self.ci_provider.clone());
+        set(
+            &mut settings.git.pr,
+            self.no_pr.then_some(PullRequestMode::None),
+        );
+        settings.on_event = self
+            .on_event
+            .clone()
+            .or(settings.on_event.take())
+            .filter(|line| !line.trim().is_empty());
+        settings.git.allow_dirty |= self.allow_dirty;
+        settings.pass_env.extend_from_slice(&self.pass_env);
+    }
+
+    /// The task: the prompt file, then what was typed. It may be empty.
+    pub fn task(&self, typed: &str, folder: &Path) -> Result<String> {
+        let mut task = typed.to_owned();
+        if let Some(path) = &self.prompt_file {
+            let file = TextFile::read(&folder.join(path), TASK_LIMIT)?
+                .text
+                .replace("\r\n", "\n");
+            ensure!(
+                !file.trim().is_empty(),
+                "{} is empty; write the task in it",
+                path.display()
+            );
+            task = if typed.trim().is_empty() {
+                file
+            } else {
+                format!("{}\n\n{typed}", file.trim_end())
+            };
+        }
+        let limit = text::size(TASK_LIMIT);
+        ensure!(
+            task.len() as u64 <= TASK_LIMIT,
+            "the task is over {limit}; put it in a file, and refer to that"
+        );
+        Ok(task)
+    }
+}
+
+pub fn cap(value: &str) -> Result<u32, String> {
+    match value.trim().parse() {
+        Ok(0) => Err("a cap of 0 would run nothing; for no cap, use --unlimited".into()),
+        Ok(cap) => Ok(cap),
+        Err(_) => Err("give a whole number of 1 or more, or use --unlimited".into()),
+    }
+}
+
+pub fn promise(value: &str) -> Result<String, String> {
+    let value = value.trim();
+    let bare = value
+        .strip_prefix("<promise>")
+        .and_then(|rest| rest.strip_suffix("</promise>"))
+        .unwrap_or(value);
+    let promise = bare.split_whitespace().collect::<Vec<_>>().join(" ");
+    if promise.is_empty() {
+        Err("the promise is empty; give a word such as DONE".into())
+    } else if promise.len() > 200
+        || promise.contains(char::is_control)
+        || promise.to_lowercase().contains("promise>")
+    {
+        Err("give a word or a short phrase with no tags, such as DONE".into())
+    } else if promise.eq_ignore_ascii_case(crate::store::model::NEEDS_HUMAN) {
+        Err("that is how the agent asks for help; choose another word".into())
+    } else {
+        Ok(promise)
+    }
+}
+
+pub fn count(value: &str) -> Result<u32, String> {
+    value
+        .trim()
+        .parse()
+        .ok()
+        .filter(|&count| count > 0)
+        .ok_or("give a whole number of 1 or more".into())
+}
+
+pub fn dollars(value: &str) -> Result<f64, String> {
+    let amount = value.trim().trim_start_matches('$').parse().ok();
+    amount
+        .filter(|amount: &f64| amount.is_finite() && *amount > 0.0)
+        .ok_or("give an amount such as 5 or 0.50".into())
+}
+
+pub fn command(value: &str) -> Result<String, String> {
+    if value.trim().is_empty() {
+        Err("an empty command would always pass".into())
+    } else if crate::proof::checks::has_quoted_files(value) {
+        Err("{files} must stand outside quotes, since ralph quotes each name itself".into())
+    } else {
+        Ok(value.to_owned())
+    }
+}

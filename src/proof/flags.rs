@@ -1,0 +1,113 @@
+//! Finds changes that can make checks pass without the work being done. They may be honest, so they are only shown.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use regex::bytes::Regex;
+
+use crate::store::model::Baseline;
+use crate::sys::text;
+use crate::workspace::git::Git;
+
+const MAX_FLAGS: usize = 20;
+const CI_FILES: &str = r"(?i-u)^(\.github/(workflows|actions)/|\.circleci/|\.gitlab/|\.buildkite/|\.ci/)|(^|/)(\.gitlab-ci\.ya?ml|\.travis\.yml|azure-pipelines\.ya?ml|bitbucket-pipelines\.yml|jenkinsfile|ralph\.toml|ralphci\.json)$";
+const TEST_FILES: &str = r"(?-u)(?i:(^|/)(tests?|specs?|__tests__|e2e)/|(^|/)test[_.-][^/]*$|[_.-](tests?|spec)\.[a-z]+$)|(Tests?|Spec|IT)\.[a-z]+$";
+const SKIP_MARKERS: &str = r#"(?x-u)
+    \#\[ignore\b | \b(it|test|describe|context|suite)\.(skip|only|todo|fixme)\b | \b(xit|xtest|xdescribe|fit|fdescribe)\s*\(?\s*['"`]
+  | \bpytest\.(mark\.)?(skip|skipif|xfail)\b | @(unittest\.)?(skip|skipIf|skipUnless|expectedFailure)\b | \bskipTest\(
+  | \bt\.Skip(f|Now)?\( | @(Disabled|Ignore)\b | \[Ignore\b | \bSkip\s*=\s*" | \bmarkTest(Skipped|Incomplete)\(
+  | \b(GTEST_SKIP|XCTSkip\w*)\( | ^\s*(skip|pending)\s+['"] | \bskip:\s*true\b"#;
+
+/// What is worth a look in a git tree, since the loop began, a sentence each.
+pub fn flags(git: Git, ledger: &Baseline, new: &str) -> Result<Vec<String>> {
+    let old = &*ledger.base;
+    if old == new {
+        return Ok(Vec::new());
+    }
+    let (ci_files, test_files) = (Regex::new(CI_FILES)?, Regex::new(TEST_FILES)?);
+    let mut flags: Vec<_> = ledger
+        .swept
+        .iter()
+        .map(|path| format!("untracked file committed by the agent: {path}"))
+        .collect();
+    let mut fields = git
+        .list(&[
+            "diff-tree",
+            "-r",
+            "-z",
+            "--find-renames",
+            "--name-status",
+            old,
+            new,
+        ])?
+        .into_iter();
+    while let (Some(status), Some(path)) = (fields.next(), fields.next()) {
+        let renamed = if status.starts_with('R') {
+            fields.next()
+        } else {
+            None
+        };
+        let is_test = |path: &str| test_files.is_match(path.as_bytes());
+        if let Some(path) = [Some(&path), renamed.as_ref()]
+            .into_iter()
+            .flatten()
+            .find(|it| ci_files.is_match(it.as_bytes()))
+        {
+            flags.push(format!("CI configuration changed: {path}"));
+        } else if status == "A" && crate::workspace::untracked::is_private(&path) {
+            flags.push(format!("a file that may hold secrets was added: {path}"));
+        } else if is_test(&path)
+            && (status == "D" || renamed.is_some_and(|renamed| !is_test(&renamed)))
+        {
+            flags.push(format!("test file deleted: {path}"));
+        }
+    }
+    flags.extend(
+        added_skips(git, old, new)?
+            .into_iter()
+            .map(|path| format!("skip marker added: {path}")),
+    );
+    if flags.len() > MAX_FLAGS {
+        let more = flags.split_off(MAX_FLAGS).len();
+        flags.push(format!("and {more} more"));
+    }
+    Ok(flags.iter().map(|flag| text::one_line(flag, 200)).collect())
+}
+
+/// The files that gained more skip markers than they lost.
+fn added_skips(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
+    let markers = Regex::new(SKIP_MARKERS)?;
+    let diff = git.text(&[
+        "-c",
+        "core.quotePath=false",
+        "diff-tree",
+        "-r",
+        "-p",
+        "-U0",
+        "-M",
+        "--diff-filter=d",
+        old,
+        new,
+    ])?;
+    let mut gained = BTreeMap::<&str, i64>::new();
+    let mut path = "";
+    for line in diff.lines() {
+        if let Some(name) = line
+            .strip_prefix("+++ b/")
+            .or(line.strip_prefix("+++ \"b/"))
+        {
+            path = name.trim_end_matches(['\t', '"']);
+        } else if let Some(code) = line
+            .strip_prefix(['+', '-'])
+            .filter(|_| !path.ends_with(".md"))
+            && markers.is_match(code.as_bytes())
+        {
+            *gained.entry(path).or_default() += if line.starts_with('+') { 1 } else { -1 };
+        }
+    }
+    Ok(gained
+        .into_iter()
+        .filter(|&(_, count)| count > 0)
+        .map(|(path, _)| path.to_owned())
+        .collect())
+}

@@ -1,0 +1,6 @@
+//! The steps that put a claim to the test, and what is learnt from their failures.
+
+pub mod checks;
+pub mod digest;
+pub mod flags;
+pub mod memory;

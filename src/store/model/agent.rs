@@ -1,0 +1,87 @@
+//! What `ralph run` starts for each turn. It is stored with the loop, for `ralph resume`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::sys::secrets;
+use crate::sys::span::Span;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentChoice {
+    pub builder: Program,
+    /// `None` leaves the CI Doctor's turns to the builder.
+    pub doctor: Option<Program>,
+    /// Takes the turns of an agent that has reached its usage limit.
+    pub fallback: Option<Program>,
+    pub sandbox: bool,
+    pub timeout: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Program {
+    Cli {
+        /// Its name in `agents`.
+        kind: String,
+        model: Option<String>,
+        args: Vec<String>,
+    },
+    /// Its stdout is the reply, unless it prints the events of the CLI that `format` names.
+    Shell {
+        command: String,
+        format: Option<String>,
+    },
+    /// Not on record, most often because its command line holds a secret.
+    Unknown,
+}
+
+impl Program {
+    /// `claude opus`, or the command line.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Cli {
+                kind,
+                model: Some(model),
+                ..
+            } => format!("{kind} {model}"),
+            Self::Cli { kind, .. } => kind.clone(),
+            Self::Shell { command, .. } => command.clone(),
+            Self::Unknown => "a command".into(),
+        }
+    }
+}
+
+impl AgentChoice {
+    /// What may be written to disk.
+    pub fn without_secrets(&self) -> Self {
+        let stored = |program: &Program| {
+            let line = match program {
+                Program::Cli { args, .. } => args.join(" "),
+                Program::Shell { command, .. } => command.clone(),
+                Program::Unknown => String::new(),
+            };
+            if secrets::redact(&line) == line {
+                program.clone()
+            } else {
+                Program::Unknown
+            }
+        };
+        Self {
+            builder: stored(&self.builder),
+            doctor: self.doctor.as_ref().map(stored),
+            ..self.clone()
+        }
+    }
+}
+
+impl Default for AgentChoice {
+    fn default() -> Self {
+        Self {
+            builder: Program::Unknown,
+            doctor: None,
+            fallback: None,
+            sandbox: false,
+            timeout: Span::minutes(60),
+        }
+    }
+}

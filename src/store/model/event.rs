@@ -1,0 +1,110 @@
+//! The lines of a loop's event log.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Awaited, CiReport, Doubt, Driver, Ending, Failure, Role, Usage};
+use crate::sys::span::Span;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Started {
+        seat: Driver,
+        task: String,
+    },
+    Resumed {
+        seat: Driver,
+    },
+    TurnStarted {
+        iteration: u32,
+        cap: Option<u32>,
+        role: Role,
+        task: Option<String>,
+    },
+    TurnEnded {
+        iteration: u32,
+        claimed: bool,
+        doubt: Option<Doubt>,
+    },
+    TurnFailed {
+        iteration: u32,
+        message: String,
+    },
+    Spent {
+        iteration: u32,
+        usage: Usage,
+    },
+    Checked {
+        name: String,
+        took: Span,
+        problem: Option<String>,
+        /// The most telling line of a failure.
+        #[serde(default)]
+        gist: String,
+    },
+    /// None of a check's files called for it.
+    Skipped {
+        name: String,
+    },
+    /// A failure is tried again on the same files.
+    Rerun {
+        of: String,
+        number: u32,
+        most: u32,
+    },
+    /// What had failed has passed on the same files.
+    Flaked(Failure),
+    /// The gate did not accept the files, for another reason than a check.
+    Refused {
+        reason: String,
+    },
+    TaskDone {
+        title: String,
+    },
+    TaskSetAside {
+        title: String,
+        reason: String,
+    },
+    Committed {
+        sha: String,
+        subject: String,
+    },
+    Pushed {
+        sha: String,
+        branch: String,
+    },
+    Ci {
+        sha: String,
+        report: CiReport,
+    },
+    PullRequest {
+        url: String,
+        draft: bool,
+    },
+    /// A variant has passed, before its rivals or after one.
+    Placed {
+        has_won: bool,
+    },
+    /// What was left in a worktree is on its branch.
+    Kept {
+        sha: String,
+        branch: String,
+    },
+    Warning {
+        message: String,
+    },
+    Approved,
+    Waiting(Awaited),
+    Steered {
+        note: String,
+    },
+    Ended(Ending),
+}

@@ -1,0 +1,266 @@
+//! What a loop was asked to do. It is copied into the loop at the start, so that an agent cannot change it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ProviderName, Role};
+use crate::sys::span::Span;
+use crate::sys::{process, secrets};
+
+/// The promise by which an agent asks for a person.
+pub const NEEDS_HUMAN: &str = "needs-human";
+/// The highest value of `reruns`, and the most rounds of them that CI is asked for on one commit.
+pub const MAX_RERUNS: u32 = 10;
+/// The longest task, in bytes: about a quarter of a million tokens.
+pub const TASK_LIMIT: u64 = 1 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub promise: String,
+    /// Further promises that count as a claim, each from one role. No prompt of ralph's names them.
+    pub other_promises: Vec<(Role, String)>,
+    /// `None` is unlimited.
+    pub max_iterations: Option<u32>,
+    pub max_time: Option<Span>,
+    pub max_cost: Option<f64>,
+    pub max_stall: Option<u32>,
+    pub tasks: Option<PathBuf>,
+    pub max_attempts: u32,
+    pub checks: Vec<Check>,
+    pub protect: Vec<String>,
+    /// Files that are no part of the work, by their path from the top of the work tree: a change to one is neither
+    /// progress nor a reason to check again, and is never committed.
+    pub unwatched: Vec<String>,
+    pub pass_env: Vec<String>,
+    pub approval: bool,
+    /// Only ever from a flag or from the user's own file.
+    pub on_event: Option<String>,
+    /// Whether to keep RalphCI's `activity.md` and `metrics.json`.
+    pub ralphci_logs: bool,
+    /// The command that prepares a new worktree.
+    pub setup: Option<String>,
+    pub git: GitSettings,
+    pub ci: CiSettings,
+    pub agent: AgentSettings,
+    /// The project's own prompt templates, by file name.
+    pub prompts: BTreeMap<String, String>,
+    /// What the user should know about these settings. A new loop takes them over.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub run: String,
+    pub timeout: Span,
+    /// A fixer may rewrite files, and runs before the other checks.
+    pub fix: bool,
+    /// The files that it is about. Empty for all.
+    #[serde(default)]
+    pub paths: Vec<String>,
+    /// Whether it may run beside its neighbours that say the same.
+    #[serde(default)]
+    pub parallel: bool,
+    /// How often a failure is rerun. `None` reruns only a known flake, once.
+    #[serde(default)]
+    pub reruns: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GitSettings {
+    pub push: Push,
+    pub pr: PullRequestMode,
+    pub strategy: Strategy,
+    /// The branch that pull requests go to, if not the remote's default one.
+    pub base: Option<String>,
+    /// The name for the loop's branch, where it makes one.
+    pub branch: Option<String>,
+    pub allow_dirty: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Push {
+    #[default]
+    Task,
+    End,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PullRequestMode {
+    #[default]
+    Draft,
+    Ready,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strategy {
+    #[default]
+    FeatureBranch,
+    DirectToMain,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CiSettings {
+    /// Turns on commit, push and CI.
+    pub enabled: bool,
+    pub provider: ProviderName,
+    pub project: Option<String>,
+    /// Only ever from the user's own file, since it decides where a token goes.
+    pub url: Option<String>,
+    pub poll: Span,
+    pub grace: Span,
+    pub timeout: Span,
+    /// What the `local` provider runs, if not the checks.
+    pub commands: Vec<String>,
+    /// Whether the `local` provider also runs before each push.
+    pub before_push: bool,
+    /// How often a failed job is rerun. `None` reruns only a known flake or a fault of the service, once.
+    pub reruns: Option<u32>,
+}
+
+/// The defaults for `ralph run`'s agent options.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentSettings {
+    pub name: Option<String>,
+    pub model: Option<String>,
+    pub timeout: Option<Span>,
+    pub doctor_name: Option<String>,
+    pub doctor_model: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            promise: "DONE".into(),
+            other_promises: Vec::new(),
+            max_iterations: Some(100),
+            max_time: None,
+            max_cost: None,
+            max_stall: None,
+            tasks: None,
+            max_attempts: 5,
+            checks: Vec::new(),
+            protect: Vec::new(),
+            unwatched: Vec::new(),
+            pass_env: Vec::new(),
+            approval: false,
+            on_event: None,
+            ralphci_logs: false,
+            setup: None,
+            git: GitSettings::default(),
+            ci: CiSettings::default(),
+            agent: AgentSettings::default(),
+            prompts: BTreeMap::new(),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+impl Default for CiSettings {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            provider: ProviderName::Auto,
+            project: None,
+            url: None,
+            poll: Span::seconds(10),
+            grace: Span::minutes(2),
+            timeout: Span::minutes(30),
+            commands: Vec::new(),
+            before_push: false,
+            reruns: None,
+        }
+    }
+}
+
+impl Check {
+    pub fn new(line: &str) -> Self {
+        Self {
+            name: secrets::line(line, 60),
+            run: line.to_owned(),
+            timeout: Span::minutes(10),
+            fix: false,
+            paths: Vec::new(),
+            parallel: false,
+            reruns: None,
+        }
+    }
+}
+
+impl Settings {
+    /// The exact text that claims the task.
+    pub fn tag(&self) -> String {
+        format!("<promise>{}</promise>", self.promise)
+    }
+
+    /// Every promise that is a claim from this role.
+    pub fn promises(&self, role: Role) -> Vec<&str> {
+        let others = self
+            .other_promises
+            .iter()
+            .filter(|(own, _)| *own == role)
+            .map(|(_, promise)| promise);
+        std::iter::once(&self.promise)
+            .chain(others)
+            .map(String::as_str)
+            .collect()
+    }
+
+    /// False for the plain loop, which never looks at the project's files.
+    pub fn watches_files(&self) -> bool {
+        self.is_gated() || self.tasks.is_some() || self.max_stall.is_some()
+    }
+
+    /// Whether a claim has anything to pass.
+    pub fn is_gated(&self) -> bool {
+        !self.checks.is_empty() || !self.protect.is_empty() || self.ci.enabled
+    }
+
+    /// False for a loop with no checks and no CI, which neither reads nor writes the project's failure memory.
+    pub fn remembers(&self) -> bool {
+        !self.checks.is_empty() || self.ci.enabled
+    }
+
+    /// What the `local` provider runs.
+    pub fn ci_commands(&self) -> Vec<Check> {
+        if self.ci.commands.is_empty() {
+            return self
+                .checks
+                .iter()
+                .filter(|check| !check.fix)
+                .cloned()
+                .collect();
+        }
+        self.ci
+            .commands
+            .iter()
+            .map(|line| Check {
+                timeout: self.ci.timeout,
+                ..Check::new(line)
+            })
+            .collect()
+    }
+
+    /// Readies a command that ralph runs for the user: in `folder`, with no CI token and none of ralph's hooks.
+    pub fn confine(&self, command: &mut Command, folder: &Path) {
+        // OpenCode works in $PWD, wherever it is started.
+        command
+            .current_dir(folder)
+            .env("PWD", folder)
+            .env(process::STAND_DOWN, "1");
+        secrets::withhold(command, &self.pass_env);
+    }
+}

@@ -1,0 +1,52 @@
+//! What a loop has cost so far.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::sys::span::Span;
+
+/// What an agent reports about its model calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// In US dollars. `None` is unknown, which is not the same as free.
+    pub cost: Option<f64>,
+    /// How many tries did work, and were cut short before they told its cost.
+    pub untold: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spent {
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// How long the loop had run by [`super::Loop::since`].
+    pub earlier: Duration,
+    /// The time limit that it first reached, which each resume grants anew.
+    pub allowance: Option<Span>,
+    /// Whether the latest turn has yet to report a cost.
+    pub is_unpriced: bool,
+    /// What the other variants of its run had cost when it last looked.
+    pub by_rivals: f64,
+}
+
+impl Spent {
+    /// All that counts against `--max-cost`.
+    pub fn of_budget(&self) -> f64 {
+        self.usage.cost.unwrap_or_default() + self.by_rivals
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.untold = self.untold.saturating_add(more.untold);
+        if let Some(cost) = more.cost.filter(|cost| cost.is_finite() && *cost >= 0.0) {
+            *self.cost.get_or_insert(0.0) += cost;
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! What any program needs of its system: processes, files, paths, text, durations and secrets. Nothing here knows a loop.
+
+pub mod files;
+pub mod npm;
+pub mod paths;
+pub mod process;
+pub mod secrets;
+pub mod span;
+pub mod text;

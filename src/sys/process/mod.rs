@@ -1,0 +1,254 @@
+//! Runs other programs: always with a time limit, and never leaving their children behind.
+
+mod owner;
+pub mod signals;
+mod tree;
+
+use std::io::{ErrorKind, Read, Write};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+pub use owner::Owner;
+use tree::Tree;
+pub use tree::{end_marked, mark, unmark};
+
+/// Set for the agents and checks that ralph starts, in which its hooks do nothing. Gemini passes on only such a name.
+pub const STAND_DOWN: &str = "GEMINI_CLI_RALPH_RUN";
+
+/// How often a running program is checked for its exit, its time limit and a request to stop.
+const TICK: Duration = Duration::from_millis(50);
+/// How long the children of a finished program may keep its output open.
+const LINGER: Duration = Duration::from_millis(500);
+/// How much of each stream [`capture`] keeps.
+const MAX_CAPTURED: usize = 64 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Finished(ExitStatus),
+    TimedOut,
+    /// Ended by ralph, because the caller asked for that or a signal came.
+    Stopped,
+}
+
+impl Exit {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Finished(status) if status.success())
+    }
+
+    pub fn code(self) -> Option<i32> {
+        if let Self::Finished(status) = self {
+            status.code()
+        } else {
+            None
+        }
+    }
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self, self.code()) {
+            (_, Some(code)) => write!(f, "exited with code {code}"),
+            (Self::Finished(status), None) => write!(f, "was killed ({status})"),
+            (Self::TimedOut, _) => f.write_str("timed out"),
+            (Self::Stopped, _) => f.write_str("was stopped"),
+        }
+    }
+}
+
+/// A command line, for the platform's shell.
+pub fn shell(line: &str) -> Command {
+    #[cfg(windows)]
+    {
+        use std::os::windows::process::CommandExt;
+        let mut command = Command::new("cmd");
+        command.raw_arg(format!("/d /s /c \"{line}\""));
+        command
+    }
+    #[cfg(not(windows))]
+    {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", line]);
+        command
+    }
+}
+
+/// One run of a program.
+pub struct Job<'a> {
+    command: Command,
+    limit: Duration,
+    input: Option<Vec<u8>>,
+    stop: &'a dyn Fn() -> bool,
+}
+
+#[derive(Debug)]
+pub struct Captured {
+    pub exit: Exit,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+type Chunk = (Stream, Vec<u8>);
+
+impl<'a> Job<'a> {
+    pub fn new(command: Command, limit: Duration) -> Self {
+        Self {
+            command,
+            limit,
+            input: None,
+            stop: &|| false,
+        }
+    }
+
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self {
+            input: Some(input.into()),
+            ..self
+        }
+    }
+
+    /// Ends the program early once `stop` is true. It is asked about twenty times a second.
+    pub fn stop_when(self, stop: &'a dyn Fn() -> bool) -> Self {
+        Self { stop, ..self }
+    }
+
+    pub fn capture(self) -> Result<Captured> {
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let exit = self.stream(&mut |stream, bytes| {
+            let kept = if stream == Stream::Out {
+                &mut stdout
+            } else {
+                &mut stderr
+            };
+            kept.extend(bytes.iter().take(MAX_CAPTURED - kept.len()));
+        })?;
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Ok(Captured {
+            exit,
+            stdout: text(&stdout),
+            stderr: text(&stderr),
+        })
+    }
+
+    /// Runs the program to its end, handing its output to `sink` as it comes.
+    pub fn stream(mut self, sink: &mut dyn FnMut(Stream, &[u8])) -> Result<Exit> {
+        let program = self.command.get_program().to_string_lossy().into_owned();
+        let stdin = if self.input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        };
+        self.command
+            .stdin(stdin)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut tree =
+            Tree::spawn(self.command).with_context(|| format!("cannot start {program}"))?;
+        let output = connect(&mut tree, self.input);
+
+        let started = Instant::now();
+        let mut asked = started;
+        let mut pause = Duration::from_micros(50);
+        let exit = loop {
+            match output.recv_timeout(TICK) {
+                Ok((stream, bytes)) => sink(stream, &bytes),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    // The pipes close a moment before the exit shows.
+                    thread::sleep(pause);
+                    pause = TICK.min(pause * 2);
+                }
+            }
+            if let Some(status) = tree.leader_status()? {
+                break Exit::Finished(status);
+            }
+            if asked.elapsed() >= TICK {
+                asked = Instant::now();
+                if signals::received().is_some() || (self.stop)() {
+                    break Exit::Stopped;
+                }
+                if started.elapsed() >= self.limit {
+                    break Exit::TimedOut;
+                }
+            }
+        };
+        if matches!(exit, Exit::Finished(_)) && drain(&output, sink) {
+            tree.end_group();
+        } else {
+            tree.end_all();
+            drain(&output, sink);
+        }
+        Ok(exit)
+    }
+}
+
+/// Gives each pipe a thread, so that a program that neglects one cannot block ralph.
+fn connect(tree: &mut Tree, input: Option<Vec<u8>>) -> Receiver<Chunk> {
+    let (sender, receiver) = mpsc::sync_channel(16);
+    let (stdin, stdout, stderr) = tree.take_pipes();
+    if let Some((mut stdin, input)) = stdin.zip(input) {
+        // An empty pipe takes this much without blocking. A program is free not to read it.
+        if input.len() <= 4000 {
+            let _ = stdin.write_all(&input);
+        } else {
+            thread::spawn(move || stdin.write_all(&input));
+        }
+    }
+    forward(stdout, Stream::Out, sender.clone());
+    forward(stderr, Stream::Err, sender);
+    receiver
+}
+
+fn forward(pipe: Option<impl Read + Send + 'static>, stream: Stream, sender: SyncSender<Chunk>) {
+    let Some(mut pipe) = pipe else { return };
+    thread::spawn(move || {
+        let mut buffer = vec![0; 64 << 10];
+        loop {
+            match pipe.read(&mut buffer) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Ok(length @ 1..) if sender.send((stream, buffer[..length].to_vec())).is_ok() => {}
+                _ => return,
+            }
+        }
+    });
+}
+
+/// Passes on what is left in the pipes. False if some process still holds one open.
+fn drain(output: &Receiver<Chunk>, sink: &mut dyn FnMut(Stream, &[u8])) -> bool {
+    // More than the channel and the pipes can hold: a slow sink loses nothing, and a flooding child is cut off.
+    const BACKLOG: usize = 64;
+    let deadline = Instant::now() + LINGER;
+    let mut late = 0;
+    while late < BACKLOG {
+        let left = deadline.saturating_duration_since(Instant::now());
+        match output.recv_timeout(left.max(TICK)) {
+            Ok((stream, bytes)) => sink(stream, &bytes),
+            Err(error) => return error == RecvTimeoutError::Disconnected,
+        }
+        late += usize::from(left.is_zero());
+    }
+    false
+}
+
+/// Sleeps for `time`. False if `stop` or a signal cut it short.
+pub fn sleep(time: Duration, stop: &dyn Fn() -> bool) -> bool {
+    let started = Instant::now();
+    loop {
+        if signals::received().is_some() || stop() {
+            return false;
+        }
+        match time.checked_sub(started.elapsed()) {
+            Some(left) if !left.is_zero() => thread::sleep(left.min(TICK * 2)),
+            _ => return true,
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The process that drives a loop, remembered so that a loop whose driver has died does not show as running.
+
+use serde::{Deserialize, Serialize};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+/// Programs that only stand between a CLI and its hook.
+const GO_BETWEENS: &[&str] = &[
+    "sh",
+    "bash",
+    "dash",
+    "zsh",
+    "fish",
+    "ksh",
+    "cmd",
+    "powershell",
+    "pwsh",
+    "env",
+    "timeout",
+    "time",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owner {
+    pid: u32,
+    /// Tells the process from a later one with the same id.
+    started: u64,
+}
+
+impl Owner {
+    pub fn this_process() -> Option<Self> {
+        look_up(&mut System::new().ok()?, Pid::from_u32(std::process::id())).map(Self::of)
+    }
+
+    pub fn of_child(child: &std::process::Child) -> Option<Self> {
+        look_up(&mut System::new().ok()?, Pid::from_u32(child.id())).map(Self::of)
+    }
+
+    pub fn is_this_process(self) -> bool {
+        self.pid == std::process::id()
+    }
+
+    /// The CLI that called this hook: the nearest ancestor that is not a shell.
+    pub fn calling_cli() -> Option<Self> {
+        let mut system = System::new().ok()?;
+        let mut pid = look_up(&mut system, Pid::from_u32(std::process::id()))?.parent()?;
+        for _ in 0..3 {
+            let process = look_up(&mut system, pid)?;
+            let name = process.name().to_string_lossy().to_lowercase();
+            if !GO_BETWEENS.contains(&name.trim_end_matches(".exe")) {
+                return Some(Self::of(process));
+            }
+            pid = process.parent()?;
+        }
+        None
+    }
+
+    /// Where processes cannot be listed, the owner is taken to be alive.
+    pub fn is_alive(self) -> bool {
+        let Ok(mut system) = System::new() else {
+            return true;
+        };
+        look_up(&mut system, Pid::from_u32(self.pid)).is_some_and(|it| {
+            it.status() != ProcessStatus::Zombie && Self::of(it).started.abs_diff(self.started) <= 1
+        })
+    }
+
+    fn of(process: &Process) -> Self {
+        // Linux counts from the boot, and moves the time of the boot whenever the clock is set.
+        let boot = if cfg!(target_os = "linux") {
+            System::boot_time().unwrap_or(0)
+        } else {
+            0
+        };
+        Self {
+            pid: process.pid().as_u32(),
+            started: process.start_time().saturating_sub(boot),
+        }
+    }
+}
+
+fn look_up(system: &mut System, pid: Pid) -> Option<&Process> {
+    let details = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
+    system.process(pid)
+}

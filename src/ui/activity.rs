@@ -1,0 +1,26 @@
+//! A loop's status, with the last that its agent printed.
+
+use serde_json::{Value, json};
+
+use crate::agents::output::RecentOutput;
+use crate::store::Record;
+use crate::ui;
+
+pub fn status(record: &Record) -> String {
+    let activity =
+        last_activity(record).map(|(line, at)| format!("\n  Activity   {}: {line}", ui::ago(at)));
+    ui::status(record) + &activity.unwrap_or_default()
+}
+
+pub fn status_json(record: &Record) -> Value {
+    let mut status = ui::status_json(record);
+    status["activity"] =
+        json!(last_activity(record).map(|(line, at)| json!({"text": line, "at": at})));
+    status
+}
+
+fn last_activity(record: &Record) -> Option<(String, jiff::Timestamp)> {
+    let read = |iteration| RecentOutput::read(&record.output_path(iteration));
+    let mut activity = read(record.iteration).or_else(|| read(record.finished))?;
+    Some((activity.lines.pop()?, activity.at))
+}

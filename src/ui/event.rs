@@ -1,0 +1,119 @@
+//! Each event of the log, as one line.
+
+use crate::store::model::{CiReport, Doubt, Event, Failure, Role, Verdict};
+use crate::sys::text;
+
+pub fn event(event: &Event) -> String {
+    match event {
+        Event::Started { seat, task } => {
+            format!("started in {}: {}", seat.name(), text::one_line(task, 100))
+        }
+        Event::Resumed { seat } => format!("resumed in {}", seat.name()),
+        Event::TurnStarted {
+            iteration,
+            cap,
+            role,
+            task,
+        } => {
+            let cap = cap.map_or(String::new(), |cap| format!(" of {cap}"));
+            let job = if *role == Role::Doctor {
+                Some("the CI Doctor's turn")
+            } else {
+                task.as_deref()
+            };
+            format!(
+                "iteration {iteration}{cap}{}",
+                job.map_or(String::new(), |job| format!(
+                    ": {}",
+                    text::one_line(job, 100)
+                ))
+            )
+        }
+        Event::TurnEnded { claimed: true, .. } => "the agent says that it has finished".into(),
+        Event::TurnEnded {
+            doubt: Some(doubt), ..
+        } => format!("the tag did not count: {}", why(*doubt)),
+        Event::TurnEnded { .. } => "the turn ended with no promise".into(),
+        Event::TurnFailed { message, .. } => format!("the turn failed: {message}"),
+        Event::Spent { usage, .. } if usage.untold > 0 => {
+            "the turn was cut short before it told its cost".into()
+        }
+        Event::Spent { usage, .. } => format!("the turn used {}", super::usage(usage)),
+        Event::Checked {
+            name,
+            took,
+            problem: None,
+            ..
+        } => format!("check `{name}` passed in {took}"),
+        Event::Checked {
+            name,
+            problem: Some(problem),
+            gist,
+            ..
+        } => Failure::quoting(format!("check `{name}` failed: it {problem}"), gist),
+        Event::Skipped { name } => format!("check `{name}` skipped: it has no files to look at"),
+        Event::Rerun { of, number, most } => format!("rerun {number} of {most}: {of}"),
+        Event::Flaked(fault) => {
+            format!("a flake, which failed and then passed with no change: {fault}")
+        }
+        Event::Refused { reason } => reason.clone(),
+        Event::TaskDone { title } => format!("task done: {}", text::one_line(title, 100)),
+        Event::TaskSetAside { title, reason } => {
+            format!("task set aside: {}, {reason}", text::one_line(title, 100))
+        }
+        Event::Committed { sha, subject } => {
+            format!("committed {}: {subject}", text::short_sha(sha))
+        }
+        Event::Pushed { sha, branch } => format!("pushed {} to {branch}", text::short_sha(sha)),
+        Event::Ci { sha, report } => ci(sha, report),
+        Event::PullRequest { url, draft } => {
+            format!(
+                "pull request {}: {}",
+                if *draft { "in draft" } else { "ready" },
+                text::one_line(url, 200)
+            )
+        }
+        Event::Placed { has_won: true } => "it is the first to pass, and wins".into(),
+        Event::Placed { has_won: false } => "it passed, but another variant was first".into(),
+        Event::Kept { sha, branch } => {
+            format!("kept its work on {branch}, as {}", text::short_sha(sha))
+        }
+        Event::Warning { message } => message.clone(),
+        Event::Approved => "you approved".into(),
+        Event::Waiting(awaited) => awaited.to_string(),
+        Event::Steered { note } => format!("you added: {}", text::one_line(note, 200)),
+        Event::Ended(ending) => format!("{}: {}", ending.outcome.name(), ending.reason),
+    }
+}
+
+fn ci(sha: &str, report: &CiReport) -> String {
+    let jobs: Vec<_> = report
+        .jobs
+        .iter()
+        .filter(|job| job.verdict == report.verdict)
+        .map(|job| &job.name)
+        .collect();
+    let verdict = match &report.verdict {
+        Verdict::Absent => "no pipeline yet".into(),
+        verdict if jobs.is_empty() => verdict.to_string(),
+        verdict => format!("{verdict} ({})", text::listing(&jobs)),
+    };
+    let link = report
+        .url
+        .as_deref()
+        .filter(|_| report.verdict != Verdict::Pending)
+        .unwrap_or_default();
+    text::one_line(
+        &format!("CI on {}: {verdict} {link}", text::short_sha(sha)),
+        400,
+    )
+}
+
+fn why(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::InSentence => "it was part of a sentence",
+        Doubt::Quoted => "it was quoted",
+        Doubt::NotLast => "more text came after it",
+        Doubt::Misspelt => "it was not the one asked for",
+    }
+}

@@ -1,0 +1,44 @@
+//! The page that GitHub Actions shows for the job in which `ralph run` ran.
+
+use std::fs::File;
+use std::io::Write;
+
+use anyhow::{Context, Result};
+
+use crate::store::model::{Loop, Place};
+use crate::sys::paths;
+use crate::ui;
+
+/// Adds a loop, or a run of variants, to the job's summary. Outside GitHub Actions it does nothing.
+pub fn append(run: &[&Loop]) -> Result<()> {
+    let Some(path) = paths::from_env("GITHUB_STEP_SUMMARY") else {
+        return Ok(());
+    };
+    let winner = run.iter().find(|state| state.place() == Some(Place::Won));
+    let Some(main) = winner.or(run.first()) else {
+        return Ok(());
+    };
+    let summary = if run.len() > 1 {
+        let (table, status) = (
+            ui::variants::markdown_table(run),
+            ui::variants::verdict(run),
+        );
+        format!(
+            "# ralph: run {}\n\n{table}\n\n{}",
+            main.run(),
+            ui::request_body(main, &status)
+        )
+    } else {
+        format!(
+            "# ralph: {}\n\n{}",
+            main.state.name(),
+            ui::request_body(main, &ui::ending(main))
+        )
+    };
+    let written = File::options()
+        .create(true)
+        .append(true)
+        .open(&path)
+        .and_then(|mut file| writeln!(file, "\n{summary}"));
+    written.with_context(|| format!("cannot write the job summary to {}", path.display()))
+}

@@ -1,0 +1,161 @@
+//! Runs the user's `on_event` command for each event that is worth saying aloud.
+//!
+//! The loop only starts a narrator: a process of its own, which outlives a hook and shares no pipe with it. One
+//! narrator at a time reads on in the event log, so that sentences come in order and never over each other.
+
+mod detach;
+mod sentence;
+
+use std::fs;
+use std::fs::File;
+use std::io::Write;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use sentence::sentence;
+use serde_json::Value;
+
+use crate::store::Record;
+use crate::store::model::{Entry, Event};
+use crate::sys::process::{Exit, Job};
+use crate::sys::{process, secrets, text};
+use crate::ui;
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// A command that falls further behind than this many sentences misses the oldest.
+const BACKLOG: usize = 100;
+/// How many entries of the event log have been dealt with.
+const TOLD: &str = "on-event.told";
+const LOCK: &str = "on-event.lock";
+const LOG: &str = "on-event.log";
+
+/// Has events that were just saved told, without waiting for that.
+pub fn announce(record: &Record, news: &[Entry]) -> Result<()> {
+    if news.iter().any(|entry| sentence(&entry.event).is_some()) {
+        let mut narrator = Command::new(std::env::current_exe()?);
+        narrator.args(["narrate", &record.id]);
+        detach::spawn(narrator).context("cannot start the on_event command")?;
+    }
+    Ok(())
+}
+
+/// The narrator's whole life.
+pub fn narrate(record: &Record) -> Result<()> {
+    let line = record
+        .settings
+        .on_event
+        .as_deref()
+        .context("this loop has no on_event command")?;
+    // Looking again after the lock is released covers a narrator that was turned away in the meantime.
+    while !untold(record).is_empty() {
+        let lock = File::create(record.folder().join(LOCK))?;
+        if lock.try_lock().is_err() {
+            break;
+        }
+        let mut most = BACKLOG;
+        while let untold = untold(record)
+            && let Some((place, entry, sentence)) = untold.get(untold.len().saturating_sub(most))
+        {
+            fs::write(record.folder().join(TOLD), (place + 1).to_string())?;
+            // After a command that hung, only the latest news is worth another wait.
+            most = if tell(record, line, entry, sentence)? == Exit::TimedOut {
+                1
+            } else {
+                BACKLOG
+            };
+        }
+    }
+    Ok(())
+}
+
+fn untold(record: &Record) -> Vec<(usize, Entry, String)> {
+    let told = fs::read_to_string(record.folder().join(TOLD))
+        .ok()
+        .and_then(|count| count.parse().ok())
+        .unwrap_or(0);
+    let entries = record.events().enumerate().skip(told);
+    entries
+        .filter_map(|(place, entry)| {
+            sentence(&entry.event).map(|sentence| (place, entry, sentence))
+        })
+        .collect()
+}
+
+fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Exit> {
+    let mut event = serde_json::to_value(entry)?;
+    shorten(&mut event);
+    let variant = record
+        .variant
+        .as_ref()
+        .filter(|variant| variant.has_rivals())
+        .map(|it| it.number.to_string());
+    let sentence = &variant.as_ref().map_or(sentence.into(), |number| {
+        format!("Variant {number}. {sentence}")
+    });
+    let mut command = process::shell(&secrets::unseal(line));
+    command.envs(variant.map(|number| ("RALPH_VARIANT", number)));
+    let folder = if record.project.is_dir() {
+        &record.project
+    } else {
+        record.folder()
+    };
+    record.settings.confine(&mut command, folder);
+    command
+        .env("RALPH_EVENT", event["event"].as_str().unwrap_or_default())
+        .env("RALPH_EVENT_JSON", ui::json(&event));
+    command
+        .env("RALPH_MESSAGE", sentence)
+        .env("RALPH_LOOP", &record.id)
+        .env("RALPH_PROJECT", record.home());
+    command.env(
+        "RALPH_OUTCOME",
+        if let Event::Ended(ending) = &entry.event {
+            ending.outcome.name()
+        } else {
+            ""
+        },
+    );
+
+    let mut output = Vec::new();
+    let exit = Job::new(command, TIME_LIMIT)
+        .input(format!("{sentence}\n"))
+        .stream(&mut |_, bytes| {
+            output.extend(bytes.iter().take(2000 - output.len()));
+        })?;
+    if !exit.is_success() {
+        let output = secrets::line(&String::from_utf8_lossy(&output), 300);
+        let mut log = File::options()
+            .create(true)
+            .append(true)
+            .open(record.folder().join(LOG))?;
+        writeln!(
+            log,
+            "{}",
+            text::with_detail(format!("the on_event command {exit}"), &output)
+        )?;
+    }
+    Ok(exit)
+}
+
+/// Why the command last failed, if it ever did.
+pub fn last_failure(record: &Record) -> Option<String> {
+    fs::read_to_string(record.folder().join(LOG))
+        .ok()?
+        .lines()
+        .last()
+        .map(str::to_owned)
+}
+
+/// Keeps an event within what a system allows one environment variable, and free of secrets.
+fn shorten(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = text::clip(&secrets::redact(text), 500).into_owned(),
+        Value::Array(items) => {
+            items.truncate(20);
+            items.iter_mut().for_each(shorten);
+        }
+        Value::Object(fields) => fields.values_mut().for_each(shorten),
+        _ => {}
+    }
+}

@@ -1,0 +1,78 @@
+//! What a live loop is doing, in words.
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+use crate::store::model::{Activity, Awaited, Loop, Phase, Role};
+use crate::sys::span::Span;
+use crate::sys::text;
+
+/// `None` once the loop has ended. A wait for another try counts down.
+pub fn phase(state: &Loop) -> Option<String> {
+    let next_try = state
+        .failed_turn
+        .as_ref()
+        .and_then(|failed| failed.next_try);
+    let left = next_try.map_or(0, |time| {
+        time.duration_since(Timestamp::now())
+            .as_secs()
+            .try_into()
+            .unwrap_or(0)
+    });
+    let pause = Span::seconds(left);
+    Some(match &state.state {
+        Phase::Turn if state.role == Role::Doctor => "the CI Doctor's turn".into(),
+        Phase::Turn => "the agent's turn".into(),
+        Phase::Working(chore) => chore.to_string(),
+        Phase::Waiting(Awaited::NextTry { .. }) => Awaited::NextTry { pause }.to_string(),
+        Phase::Waiting(Awaited::LimitReset { .. }) => Awaited::LimitReset { pause }.to_string(),
+        Phase::Waiting(awaited) => awaited.to_string(),
+        Phase::Ended(_) => return None,
+    })
+}
+
+impl fmt::Display for Activity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Starting => "starting",
+            Self::Resuming => "resuming",
+            Self::MakingWorktree => "making its worktree",
+            Self::RunningSetup => "running `setup`",
+            Self::Judging => "judging the turn",
+            Self::Checking(names) => {
+                return write!(
+                    f,
+                    "running the check{} `{}`",
+                    if names.len() > 1 { "s" } else { "" },
+                    names.join("`, `")
+                );
+            }
+            Self::Ticking => "ticking the task list",
+            Self::Committing => "committing",
+            Self::Rehearsing => "running local CI before the push",
+            Self::Pushing { branch } => return write!(f, "pushing to {branch}"),
+            Self::ReadingCi => "reading CI",
+            Self::Rerunning => "asking CI for a rerun",
+            Self::Competing => "comparing itself with the other variants",
+            Self::UpdatingRequest => "updating the pull request",
+        })
+    }
+}
+
+impl fmt::Display for Awaited {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("waiting for ")?;
+        match self {
+            Self::Queue => write!(f, "its place in the queue"),
+            Self::NextTry { pause } => write!(f, "the next try, in {pause}"),
+            Self::LimitReset { pause } => write!(f, "the usage limit to reset, in {pause}"),
+            Self::Network { pause } => write!(f, "the network, to push again in {pause}"),
+            Self::UsersPush { remote, branch } => {
+                write!(f, "you to run `git push {remote} {branch}`")
+            }
+            Self::Ci { sha } => write!(f, "CI on {}", text::short_sha(sha)),
+            Self::Approval => write!(f, "your approval: run `ralph approve`"),
+        }
+    }
+}

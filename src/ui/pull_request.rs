@@ -1,0 +1,69 @@
+//! Ralph's part of a pull request's body.
+
+use jiff::Timestamp;
+
+use crate::store::model::{Loop, TaskStatus};
+use crate::sys::span::Span;
+use crate::sys::{secrets, text};
+
+const MAX_TASKS: usize = 100;
+
+/// All that users or agents wrote is set as code, where it can mention nobody, close no issue and run no quick action.
+pub fn request_body(state: &Loop, status: &str) -> String {
+    let mut parts = vec![format!(
+        "## Task\n\n{}",
+        text::fenced(&text::clip(&state.task, 6000))
+    )];
+    if let Some(tasks) = &state.tasks {
+        let mark = |standing: &TaskStatus| {
+            if *standing == TaskStatus::Done {
+                'x'
+            } else {
+                ' '
+            }
+        };
+        let items = tasks
+            .entries
+            .iter()
+            .take(MAX_TASKS)
+            .map(|it| format!("[{}] {}", mark(&it.standing), code(&it.title)));
+        parts.extend(section(
+            &format!("Tasks: {} of {}", tasks.progress().0, tasks.progress().1),
+            items,
+        ));
+    }
+    parts.push(format!("## Status\n\n{}", text::fenced(status)));
+    parts.extend(section(
+        "Checks that each push of ralph's passed",
+        state.settings.checks.iter().map(|it| code(&it.run)),
+    ));
+    parts.extend(section(
+        "Flags for the reviewer",
+        state.flags().iter().map(|flag| code(flag)),
+    ));
+    let flakes = state
+        .faults
+        .flakes
+        .iter()
+        .map(|flake| code(&flake.to_string()));
+    parts.extend(section(
+        "Flaky: these failed, and then passed with no change",
+        flakes,
+    ));
+    parts.push(format!(
+        "## Metrics\n\n| Iterations | Time | Usage |\n| --- | --- | --- |\n| {} | {} | {} |",
+        state.finished,
+        Span::rounded(state.elapsed(Timestamp::now())),
+        super::usage(&state.spent.usage),
+    ));
+    secrets::shown(&parts.join("\n\n"))
+}
+
+fn section(title: &str, items: impl Iterator<Item = String>) -> Option<String> {
+    let list: String = items.map(|item| format!("\n- {item}")).collect();
+    (!list.is_empty()).then(|| format!("## {title}\n{list}"))
+}
+
+fn code(text: &str) -> String {
+    format!("`{}`", text::one_line(text, 200).replace('`', "'"))
+}

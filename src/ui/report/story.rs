@@ -1,0 +1,200 @@
+//! What happened: each iteration, check, commit and flag.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+
+use super::{charts, dollars, link};
+use crate::store::Record;
+use crate::store::model::{CiReport, Event, Feedback, Gate, Loop, Outcome, Role, Verdict};
+use crate::sys::span::Span;
+use crate::sys::{files, text};
+use crate::ui;
+use crate::ui::history::{History, Iteration};
+
+/// How much of the end of an agent's output is shown, and for how many of the latest iterations.
+const OUTPUT_BYTES: u64 = 4000;
+const MAX_OUTPUTS: usize = 200;
+
+pub fn iterations(record: &Record, history: &History, zone: &TimeZone) -> Value {
+    let first_with_output = history.iterations.len().saturating_sub(MAX_OUTPUTS);
+    let describe = |(place, iteration): (usize, &Iteration)| {
+        let events = iteration
+            .entries
+            .iter()
+            .filter(|it| !matches!(it.event, Event::TurnStarted { .. }))
+            .map(|it| {
+                let time = zone.to_datetime(it.at).strftime("%T").to_string();
+                json!({"time": time, "text": ui::event(&it.event), "tone": tone(&it.event)})
+            });
+        let job = if iteration.role == Role::Doctor {
+            "Repair the red pipeline"
+        } else {
+            "Work on the task"
+        };
+        json!({
+            "number": iteration.number,
+            "role": charts::role(iteration),
+            "role_name": ui::role(iteration.role),
+            "task": text::one_line(iteration.task.as_deref().unwrap_or(job), 200),
+            "gate": iteration.passed_gate(),
+            "ci": iteration.ci().map(verdict),
+            "time": iteration.has_replied().then(|| Span::rounded(iteration.took())),
+            "cost": iteration.usage.cost.map(dollars),
+            "events": events.collect::<Vec<_>>(),
+            "output": (place >= first_with_output).then(|| output(record, iteration.number)).flatten(),
+        })
+    };
+    history
+        .iterations
+        .iter()
+        .enumerate()
+        .map(describe)
+        .collect()
+}
+
+fn output(record: &Record, iteration: u32) -> Option<String> {
+    let (text, facts) = files::tail(&record.output_path(iteration), OUTPUT_BYTES).ok()?;
+    Some(format!(
+        "{}{}",
+        if facts.len() > OUTPUT_BYTES {
+            "…"
+        } else {
+            ""
+        },
+        text.trim_start_matches('\u{FFFD}').trim()
+    ))
+}
+
+fn tone(event: &Event) -> &'static str {
+    match event {
+        Event::Checked { problem: None, .. } | Event::TaskDone { .. } => "good",
+        Event::Checked { .. }
+        | Event::Refused { .. }
+        | Event::TurnFailed { .. }
+        | Event::TaskSetAside { .. } => "bad",
+        Event::Ci { report, .. } => verdict_tone(&report.verdict),
+        Event::Ended(ending) if ending.outcome == Outcome::Done => "good",
+        Event::Ended(_) | Event::Warning { .. } | Event::Rerun { .. } | Event::Flaked(_) => "warn",
+        _ => "plain",
+    }
+}
+
+fn verdict(verdict: &Verdict) -> Value {
+    json!({"name": verdict.to_string(), "tone": verdict_tone(verdict)})
+}
+
+fn verdict_tone(verdict: &Verdict) -> &'static str {
+    match verdict {
+        Verdict::Green => "good",
+        Verdict::Red => "bad",
+        Verdict::Human(_) => "warn",
+        Verdict::Pending | Verdict::Absent => "plain",
+    }
+}
+
+/// Each check, with how often it ran and failed.
+pub fn checks(history: &History) -> Value {
+    let mut checks: Vec<(&str, Vec<bool>, Duration)> = Vec::new();
+    for entry in history.entries() {
+        let Event::Checked {
+            name,
+            took,
+            problem,
+            ..
+        } = &entry.event
+        else {
+            continue;
+        };
+        let place = checks
+            .iter()
+            .position(|(known, ..)| known == name)
+            .unwrap_or_else(|| {
+                checks.push((name, Vec::new(), Duration::ZERO));
+                checks.len() - 1
+            });
+        checks[place].1.push(problem.is_none());
+        checks[place].2 += took.0;
+    }
+    let describe = |(name, runs, time): (&str, Vec<bool>, Duration)| {
+        let passes = runs.iter().filter(|&&passed| passed).count();
+        json!({"name": name, "runs": runs.len(), "passes": passes, "latest": runs[runs.len().saturating_sub(12)..], "time": Span::rounded(time)})
+    };
+    checks.into_iter().map(describe).collect()
+}
+
+/// Each commit that ralph made, pushed or asked CI about, with CI's last word on it.
+pub fn commits(history: &History) -> Value {
+    let (mut order, mut subjects, mut reports) =
+        (Vec::new(), HashMap::new(), HashMap::<_, &CiReport>::new());
+    for entry in history.entries() {
+        match &entry.event {
+            Event::Committed { sha, subject } => drop(subjects.insert(sha, subject.as_str())),
+            Event::Kept { sha, .. } => drop(
+                subjects
+                    .entry(sha)
+                    .or_insert("What was left in the worktree"),
+            ),
+            Event::Ci { sha, report } => drop(reports.insert(sha, report)),
+            _ => {}
+        }
+        if let Event::Committed { sha, .. }
+        | Event::Kept { sha, .. }
+        | Event::Pushed { sha, .. }
+        | Event::Ci { sha, .. } = &entry.event
+            && !order.contains(&sha)
+        {
+            order.push(sha);
+        }
+    }
+    let describe = |sha: &String| {
+        let report = reports.get(sha);
+        let failed = report
+            .iter()
+            .flat_map(|report| &report.jobs)
+            .filter(|job| job.verdict == Verdict::Red);
+        json!({
+            "sha": text::short_sha(sha),
+            "subject": subjects.get(sha),
+            "ci": report.map(|report| verdict(&report.verdict)),
+            "url": link(report.and_then(|report| report.url.as_deref())),
+            "failed": text::listing(&failed.map(|job| &job.name).collect::<Vec<_>>()),
+        })
+    };
+    order.into_iter().map(describe).collect()
+}
+
+/// All that a reviewer should look at before trusting the result.
+pub fn flags(record: &Record, history: &History, more: Option<String>) -> Value {
+    let logged = history
+        .entries()
+        .filter(|entry| matches!(entry.event, Event::Warning { .. } | Event::Flaked(_)));
+    let stored = record.flags().into_iter().chain(record.warnings.clone());
+    let mut flags = Vec::new();
+    for flag in stored
+        .chain(logged.map(|entry| ui::event(&entry.event)))
+        .chain(more)
+    {
+        if !flags.contains(&flag) {
+            flags.push(flag);
+        }
+    }
+    flags.into()
+}
+
+/// The log of what keeps the work from being accepted, as the agent was shown it.
+pub fn failure(state: &Loop) -> Option<String> {
+    match &state.work.gate {
+        Gate::Failed(Feedback::Check { log, .. } | Feedback::Commit { log }) => Some(log.clone()),
+        _ => Some(
+            state
+                .red()?
+                .failures
+                .iter()
+                .map(|it| format!("{}\n{}\n", it.job, it.log))
+                .collect(),
+        ),
+    }
+}

@@ -1,0 +1,97 @@
+//! What a loop says before its first turn.
+
+use super::left_out;
+use crate::store::model::{Driver, Loop, Push};
+use crate::sys::{secrets, text};
+
+/// What will happen, and how to stop it.
+pub fn start(state: &Loop, warnings: &[String]) -> String {
+    let verb = if state.was_resumed {
+        "resumed"
+    } else {
+        "started"
+    };
+    let tag = state.settings.tag();
+    let goal = match state
+        .tasks
+        .as_ref()
+        .map(|tasks| tasks.progress())
+        .map(|(done, all)| all - done)
+    {
+        None => format!("the agent prints {tag}"),
+        Some(0) => "the work is verified (no task is open)".into(),
+        Some(1) => format!("the agent prints {tag} for the one open task"),
+        Some(open) => format!("the agent has printed {tag} for each of {open} open tasks"),
+    };
+    let cancel = match &state.seat {
+        Driver::Conversation { host, .. } => format!(
+            "{}, or `ralph cancel` in a terminal",
+            host.command("cancel")
+        ),
+        Driver::Terminal(_) => "Ctrl-C, or `ralph cancel` in another terminal".into(),
+    };
+    let mut lines = vec![
+        format!(
+            "ralph: {verb} loop {}: {}",
+            state.id,
+            text::one_line(&state.task, 70)
+        ),
+        format!("It runs until {goal}, {}.", limits(state)),
+    ];
+    lines.extend(plan(state));
+    lines.push(format!("To stop it: {cancel}."));
+    lines.extend(state.warnings.iter().chain(warnings).cloned());
+    secrets::shown(&lines.join("\n"))
+}
+
+pub(super) fn limits(state: &Loop) -> String {
+    let settings = &state.settings;
+    let cap = settings
+        .max_iterations
+        .map(|cap| format!("for at most {}", text::count(cap, "iteration")));
+    let mut limits = vec![cap.unwrap_or("with no cap on iterations".into())];
+    limits.extend(settings.max_time.map(|time| format!("within {time}")));
+    limits.extend(
+        settings
+            .max_cost
+            .map(|cost| format!("for up to ${cost:.2}")),
+    );
+    limits.extend(settings.max_stall.map(|most| {
+        format!(
+            "or until no file has changed for {}",
+            text::count(most, "iteration")
+        )
+    }));
+    limits.join(", ")
+}
+
+/// The commands that the loop will run, and what it will do with git.
+pub(super) fn plan(state: &Loop) -> Vec<String> {
+    let settings = &state.settings;
+    let (fixers, judges) = crate::proof::checks::in_order(&settings.checks);
+    let setup = settings.setup.iter().filter(|_| state.variant.is_some());
+    let mut lines: Vec<_> = setup.map(|line| format!("Setup: {line}")).collect();
+    lines.extend(fixers.iter().map(|fixer| format!("Fixer: {}", fixer.run)));
+    lines.extend(judges.iter().map(|check| format!("Check: {}", check.run)));
+    lines.extend(
+        settings
+            .ci
+            .commands
+            .iter()
+            .filter(|_| state.delivery.is_some())
+            .map(|line| format!("Local CI: {line}")),
+    );
+    if let Some(delivery) = &state.delivery {
+        let push = match (&delivery.remote, settings.git.push) {
+            (None, _) => String::new(),
+            (Some(_), Push::Never) => ", waits for your own push,".into(),
+            (Some(remote), _) => format!(", pushes it to {remote},"),
+        };
+        let (branch, provider) = (&delivery.branch, &settings.ci.provider);
+        lines.push(format!(
+            "It commits what passes on {branch}{push} and ends only when CI ({provider}) is green."
+        ));
+        lines.extend(left_out(state));
+    }
+    lines
+}

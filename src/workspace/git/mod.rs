@@ -1,0 +1,335 @@
+//! The user's own git. Nothing here forces, stashes or discards.
+
+mod inner;
+mod remote;
+mod stage;
+mod worktree;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+pub use remote::Remote;
+pub use stage::StagedTree;
+
+use crate::sys::process::{Exit, Job, Stream};
+use crate::sys::{process, secrets, text};
+
+/// Generous, since a commit or a push runs the project's git hooks.
+const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
+
+/// A work tree.
+#[derive(Clone, Copy)]
+pub struct Git<'a> {
+    pub top: &'a Path,
+    /// The loop that git works for, by whose mark a resume finds processes that a crash left behind.
+    pub mark: Option<&'a str>,
+    pub stop: &'a dyn Fn() -> bool,
+    /// Files whose changes are neither listed nor staged.
+    unwatched: &'a [String],
+    /// The CI token variables that git hooks may see.
+    passed: &'a [String],
+}
+
+/// Git ran, and said no.
+#[derive(Debug)]
+pub struct Refusal {
+    pub exit: Exit,
+    pub output: String,
+    verb: String,
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let lines: Vec<_> = self
+            .output
+            .lines()
+            .filter(|line| !line.starts_with("hint:"))
+            .collect();
+        write!(
+            f,
+            "git {} {}: {}",
+            self.verb,
+            self.exit,
+            text::one_line(text::tail(&lines.join("\n"), 500), 500)
+        )
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+impl<'a> Git<'a> {
+    /// The work tree that holds `folder`. One that ignores the folder would never see a change in it, so it is none.
+    pub fn around(folder: &'a Path) -> Option<Self> {
+        let git = folder
+            .ancestors()
+            .find(|top| top.join(".git").exists())
+            .map(Self::at)?;
+        let is_ignored = || {
+            git.text(&["check-ignore", "--quiet", "--", &folder.to_string_lossy()])
+                .is_ok()
+        };
+        (git.top == folder || !is_ignored()).then_some(git)
+    }
+
+    pub fn at(top: &'a Path) -> Self {
+        Self {
+            top,
+            mark: None,
+            stop: &|| false,
+            unwatched: &[],
+            passed: &[],
+        }
+    }
+
+    /// Ties git's processes to a loop: they bear its mark, and end when `stop` is true.
+    pub fn for_loop(self, id: &'a str, stop: &'a dyn Fn() -> bool) -> Self {
+        Self {
+            mark: Some(id),
+            stop,
+            ..self
+        }
+    }
+
+    pub fn overlooking(self, unwatched: &'a [String]) -> Self {
+        Self { unwatched, ..self }
+    }
+
+    pub fn passing(self, passed: &'a [String]) -> Self {
+        Self { passed, ..self }
+    }
+
+    /// Runs git in another folder, from which it then writes paths.
+    pub fn in_folder(self, folder: &'a Path) -> Self {
+        Self {
+            top: folder,
+            ..self
+        }
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Option<String> {
+        self.resolve("HEAD")
+    }
+
+    pub fn resolve(&self, revision: &str) -> Option<String> {
+        self.text(&["rev-parse", "--quiet", "--verify", revision])
+            .ok()
+    }
+
+    pub fn tip(&self, branch: &str) -> Option<String> {
+        self.resolve(&format!("refs/heads/{branch}"))
+    }
+
+    /// `None` on a detached HEAD.
+    pub fn branch(&self) -> Option<String> {
+        Some(
+            self.text(&["symbolic-ref", "--quiet", "HEAD"])
+                .ok()?
+                .strip_prefix("refs/heads/")?
+                .to_owned(),
+        )
+    }
+
+    /// A merge or the like that has been started and not finished.
+    pub fn unfinished_operation(&self) -> Result<Option<&'static str>> {
+        const MARKS: [(&str, &str); 5] = [
+            ("MERGE_HEAD", "merge"),
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+        ];
+        let folder = self.folder()?;
+        Ok(MARKS
+            .iter()
+            .find(|(file, _)| folder.join(file).exists())
+            .map(|&(_, operation)| operation))
+    }
+
+    /// Tracked files that differ from HEAD, staged or not.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let entries = self.list(&[
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=no",
+        ])?;
+        let paths = entries
+            .iter()
+            .filter_map(|entry| Some(entry.get(3..)?.to_owned()));
+        Ok(paths
+            .filter(|path| !self.unwatched.contains(path))
+            .collect())
+    }
+
+    pub fn check_identity(&self) -> Result<()> {
+        let identity = self
+            .text(&["var", "GIT_COMMITTER_IDENT"])
+            .and(self.text(&["var", "GIT_AUTHOR_IDENT"]));
+        identity.map(drop).map_err(|_| {
+            anyhow!("git does not know who you are; set user.name and user.email in git")
+        })
+    }
+
+    pub fn create_branch(&self, name: &str) -> Result<()> {
+        self.text(&["switch", "--quiet", "--no-track", "--create", name])
+            .map(drop)
+    }
+
+    /// Puts exactly one commit's files, with their history, in a new folder.
+    pub fn clone_commit(&self, sha: &str, folder: &Path) -> Result<()> {
+        let mut clone = self.command(&["clone", "--quiet", "--shared", "--no-checkout", "."]);
+        clone.arg(folder);
+        self.run(clone, None)?;
+        let copy = self.in_folder(folder);
+        copy.check_out(&["checkout", "--quiet", "--detach", sha])
+    }
+
+    /// Fills a new work tree. Git LFS and submodules may have to sign in, so git has the tokens, and runs no hook.
+    fn check_out(&self, arguments: &[&str]) -> Result<()> {
+        let run = |arguments: &[&str]| {
+            self.run(
+                self.command_with_tokens(
+                    &[&["-c", "core.hooksPath=/dev/null"], arguments].concat(),
+                ),
+                None,
+            )
+        };
+        run(arguments)?;
+        if self.top.join(".gitmodules").exists() {
+            run(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
+        }
+        Ok(())
+    }
+
+    /// What a command prints, without its final newline.
+    pub fn text(&self, arguments: &[&str]) -> Result<String> {
+        Ok(
+            String::from_utf8_lossy(&self.run(self.command(arguments), None)?)
+                .trim_end_matches(['\r', '\n'])
+                .into(),
+        )
+    }
+
+    /// What a command prints under `-z`.
+    pub fn list(&self, arguments: &[&str]) -> Result<Vec<String>> {
+        Ok(self
+            .text(arguments)?
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect())
+    }
+
+    /// Like [`Self::list`], for names that must reach another program unchanged, UTF-8 or not.
+    pub fn paths(&self, arguments: &[&str]) -> Result<Vec<PathBuf>> {
+        #[cfg(unix)]
+        let path = |name: &[u8]| {
+            PathBuf::from(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name))
+        };
+        #[cfg(not(unix))]
+        let path = |name: &[u8]| PathBuf::from(&*String::from_utf8_lossy(name));
+        let output = self.run(self.command(arguments), None)?;
+        Ok(output
+            .split(|&byte| byte == 0)
+            .filter(|name| !name.is_empty())
+            .map(path)
+            .collect())
+    }
+
+    /// Where git writes. A linked work tree has a folder of its own, and shares another with the main one.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let own = self.folder().and_then(|own| Ok(dunce::canonicalize(own)?));
+        let mut folders: Vec<_> = own.into_iter().chain(self.common_folder()).collect();
+        folders.dedup();
+        folders
+    }
+
+    /// The git folder that all worktrees of this repository share.
+    pub fn common_folder(&self) -> Result<PathBuf> {
+        let own = self.folder()?;
+        let common = own.join(
+            std::fs::read_to_string(own.join("commondir"))
+                .unwrap_or_default()
+                .trim(),
+        );
+        Ok(dunce::canonicalize(&common).unwrap_or(common))
+    }
+
+    fn folder(&self) -> Result<PathBuf> {
+        let usual = self.top.join(".git");
+        // In a worktree or submodule it is a file that names the folder. Reading that saves a process for each look.
+        let pointer = std::fs::read_to_string(&usual).unwrap_or_default();
+        let folder = pointer
+            .strip_prefix("gitdir: ")
+            .map_or(usual, |path| self.top.join(path.trim_end()));
+        if folder.is_dir() {
+            Ok(folder)
+        } else {
+            Ok(self.text(&["rev-parse", "--absolute-git-dir"])?.into())
+        }
+    }
+
+    /// Nearly any git command can run a hook, and so the agent's code. It gets no CI token.
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command_with_tokens(arguments);
+        secrets::withhold(&mut command, self.passed);
+        command
+    }
+
+    /// For a remote, where a credential helper may need one.
+    fn command_with_tokens(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        command.args(arguments).current_dir(self.top);
+        // Nobody is there to answer a prompt, and ralph reads some of git's messages.
+        command.envs([
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("GCM_INTERACTIVE", "never"),
+            ("LANGUAGE", "en"),
+        ]);
+        command.env("GIT_OPTIONAL_LOCKS", "0");
+        for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+            command.env_remove(inherited);
+        }
+        if let Some(mark) = self.mark {
+            process::mark(&mut command, mark);
+        }
+        command
+    }
+
+    /// Gives stdout, or fails with a [`Refusal`].
+    fn run(&self, command: Command, input: Option<Vec<u8>>) -> Result<Vec<u8>> {
+        const MAX_KEPT: usize = 256 << 20;
+        let verb = command
+            .get_args()
+            .map(|word| word.to_string_lossy())
+            .find(|word| !word.contains('=') && word != "-c");
+        let verb = verb.unwrap_or_default().into_owned();
+        let job = Job::new(command, TIME_LIMIT).stop_when(self.stop);
+        let job = if let Some(input) = input {
+            job.input(input)
+        } else {
+            job
+        };
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let exit = job.stream(&mut |stream, bytes| {
+            let kept = if stream == Stream::Out {
+                &mut stdout
+            } else {
+                &mut stderr
+            };
+            if kept.len() < MAX_KEPT {
+                kept.extend_from_slice(bytes);
+            }
+        });
+        let exit = exit.context("ralph needs git on PATH for this")?;
+        if exit.is_success() {
+            return Ok(stdout);
+        }
+        let output =
+            secrets::redact(&String::from_utf8_lossy(&[stdout, stderr].concat())).into_owned();
+        Err(Refusal { exit, output, verb }.into())
+    }
+}

@@ -1,0 +1,169 @@
+//! What the project's files are now, and who changed them.
+
+pub mod git;
+pub mod stamps;
+pub mod untracked;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::store::model::{Baseline, Settings, Snapshot, Stamps};
+use crate::sys::text;
+use crate::workspace::git::{Git, StagedTree};
+
+/// A project's files, in or out of git.
+#[derive(Clone, Copy)]
+pub struct Files<'a> {
+    pub project: &'a Path,
+    pub git: Option<Git<'a>>,
+    protect: &'a [String],
+    unwatched: &'a [String],
+}
+
+impl<'a> Files<'a> {
+    pub fn new(project: &'a Path, git: Option<Git<'a>>, settings: &'a Settings) -> Self {
+        let unwatched = &settings.unwatched;
+        Self {
+            project,
+            git: git.map(|git| git.overlooking(unwatched).passing(&settings.pass_env)),
+            protect: &settings.protect,
+            unwatched,
+        }
+    }
+
+    /// Takes stock before the first turn. `task_list` is committed with the work even if it is untracked.
+    pub fn take_stock(&self, task_list: Option<&Path>) -> Result<(Baseline, Snapshot)> {
+        let mut ledger = Baseline::default();
+        self.accept_protected(&mut ledger)?;
+        if let Some(git) = self.git {
+            self.note_strays(git, &mut ledger, task_list)?;
+        }
+        let tree = self.look(&ledger)?;
+        (ledger.base, ledger.inner) = (tree.object.clone(), tree.inner.clone());
+        Ok((ledger, tree))
+    }
+
+    pub fn look(&self, ledger: &Baseline) -> Result<Snapshot> {
+        let Some(git) = self.git else {
+            return Ok(Snapshot {
+                content: content_of(self.project, self.unwatched)?,
+                ..Snapshot::default()
+            });
+        };
+        let left_out = ledger.left_out_paths();
+        let snapshot = git.snapshot(&left_out)?;
+        let committed = git
+            .text(&["rev-parse", "HEAD", "HEAD^{tree}"])
+            .unwrap_or_default();
+        let (head, head_object) = committed.split_once('\n').unwrap_or_default();
+        // Checks also see what no commit here would hold.
+        let (inner, object) = (inner_repositories(git, &snapshot)?, snapshot.tree);
+        let content = text::fingerprint(format!("{object} {left_out:?} {inner:?}"));
+        Ok(Snapshot {
+            content,
+            is_committed: object == head_object,
+            object,
+            head: head.into(),
+            inner,
+        })
+    }
+
+    /// Each file as it is now. Empty in git, which keeps track itself.
+    pub fn outside_git(&self) -> Result<Stamps> {
+        if self.git.is_some() {
+            Ok(Stamps::new())
+        } else {
+            all_stamps(self.project, self.unwatched)
+        }
+    }
+
+    /// The protected files that are not as they must stay.
+    pub fn tampered(&self, ledger: &Baseline) -> Result<Vec<String>> {
+        Ok(stamps::differences(
+            &ledger.protected,
+            &self.protected(ledger)?,
+        ))
+    }
+
+    /// Takes the protected files as they are now for what they must stay.
+    pub fn accept_protected(&self, ledger: &mut Baseline) -> Result<()> {
+        ledger.protected = self.protected(ledger)?;
+        Ok(())
+    }
+
+    fn protected(&self, ledger: &Baseline) -> Result<Stamps> {
+        if self.protect.is_empty() {
+            return Ok(Stamps::new());
+        }
+        let matcher = stamps::matcher(self.protect)?;
+        let present = match self.git {
+            Some(git) => {
+                git.in_folder(self.project)
+                    .list(&["ls-files", "-zco", "--exclude-standard"])?
+            }
+            None => stamps::walk(self.project)?,
+        };
+        // A known file stays protected even if the agent makes git ignore it.
+        let top = self.git.map_or(self.project, |git| git.top);
+        let is_watched = |path: &String| {
+            !self
+                .unwatched
+                .iter()
+                .any(|it| top.join(it) == self.project.join(path))
+        };
+        let paths = present
+            .into_iter()
+            .filter(|path| matcher.is_match(path) && is_watched(path) && !is_cache(path))
+            .chain(ledger.protected.keys().cloned());
+        Ok(stamps::of(self.project, paths.collect::<BTreeSet<_>>()))
+    }
+}
+
+/// What running the tests leaves beside them, in a project that does not ignore it.
+fn is_cache(path: &str) -> bool {
+    path.split('/')
+        .any(|part| ["__pycache__", ".pytest_cache", ".DS_Store"].contains(&part))
+}
+
+/// Changes with any commit, and any file that is written or removed. Unlike [`Files::look`], it reads no file.
+pub fn glance(project: &Path) -> Option<String> {
+    let mut paths = stamps::walk(project).ok()?;
+    paths.sort();
+    let facts = paths.iter().map(|path| {
+        let facts = project.join(path).symlink_metadata().ok();
+        format!(
+            "{path} {:?}\n",
+            facts.map(|facts| (facts.len(), facts.modified().ok()))
+        )
+    });
+    Some(text::fingerprint(
+        facts
+            .chain(Git::around(project).and_then(|git| git.head()))
+            .collect::<String>(),
+    ))
+}
+
+/// Each with a stamp of its files.
+fn inner_repositories(git: Git, snapshot: &StagedTree) -> Result<Stamps> {
+    git.inner_repositories(snapshot)?
+        .into_iter()
+        .map(|path| Ok((path.clone(), content_of(&git.top.join(path), &[])?)))
+        .collect()
+}
+
+fn content_of(folder: &Path, unwatched: &[String]) -> Result<String> {
+    Ok(text::fingerprint(serde_json::to_vec(&all_stamps(
+        folder, unwatched,
+    )?)?))
+}
+
+fn all_stamps(folder: &Path, unwatched: &[String]) -> Result<Stamps> {
+    Ok(stamps::of(
+        folder,
+        stamps::walk(folder)?
+            .into_iter()
+            .filter(|path| !unwatched.contains(path)),
+    ))
+}
