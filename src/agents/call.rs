@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::launch::{Access, Launch};
 use super::output::{Show, Shown, Tail, Voice};
 use crate::agents::{AgentError, Cause, Spec, Step, Transcript};
-use crate::engine::{Extent, Turn};
+use crate::agents::{Extent, Turn};
 use crate::store::model::Usage;
 use crate::sys::process::{Exit, Job, Stream};
 use crate::sys::span::Span;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::reset;
-use crate::engine::Turn;
+use super::turn::Turn;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {

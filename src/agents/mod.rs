@@ -11,6 +11,7 @@ pub mod opencode;
 pub mod output;
 mod reset;
 mod transcript;
+mod turn;
 
 use std::path::PathBuf;
 
@@ -20,6 +21,7 @@ use clap::builder::PossibleValue;
 pub use error::{AgentError, Cause};
 use serde_json::Value;
 pub use transcript::{Step, Transcript};
+pub use turn::{Extent, Turn};
 
 pub const ALL: &[Kind] = &[
     &claude::SPEC,

@@ -23,34 +23,17 @@ use anyhow::{Result, bail, ensure};
 pub use cancel::{cancel, cancel_all};
 use facts::Fact;
 use jiff::Timestamp;
-pub use promise::Extent;
 use reply::Reply;
 pub use resume::{require_resumable, resume};
 use rules::Step;
 pub use rules::reruns;
 pub use start::{create, move_in, read_task, require_cost, require_task};
 
+pub use crate::agents::{Extent, Turn};
 use crate::store::model::{Ending, Event, Loop, Outcome, Phase, Role, Usage};
 use crate::store::{Record, Superseded};
 use crate::sys::process;
 use crate::sys::process::{Owner, signals};
-
-/// How an agent's turn ended. Only a reply is an iteration; the others carry the agent's own words.
-#[derive(Clone, Debug)]
-pub enum Turn {
-    Replied(String, Extent),
-    /// An API error, a crash or a timeout. It is tried again.
-    Failed(String),
-    /// The service is busy, so the next try waits longer.
-    Overloaded(String),
-    /// A usage limit, and when it resets.
-    Limited {
-        message: String,
-        until: Option<Timestamp>,
-    },
-    /// Trying again cannot help: not signed in, or no credit.
-    Refused(String),
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {

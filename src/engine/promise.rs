@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use crate::store::model::Doubt;
 
+pub use crate::agents::Extent;
+
 const MAX_TAGS: usize = 1000;
 const MARKUP: &[char] = &['*', '_', '`', ' ', '\t'];
 const FULL_STOPS: &[char] = &['.', '!', '。', '！'];
@@ -70,15 +72,6 @@ pub enum Reading {
     Stated,
     Doubtful(Doubt),
     Absent,
-}
-
-/// What the host can tell about a reply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
-    /// It is the turn's final message and nothing else.
-    FinalMessage,
-    /// It may start with earlier messages of the turn, so only its end is known to be final.
-    WholeTurn,
 }
 
 /// Reads a reply that has no colour codes.
