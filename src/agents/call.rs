@@ -7,27 +7,31 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::definition::EventFormat;
+use super::error::{AgentError, Cause};
+use super::events::EventReader;
 use super::launch::{Access, Launch};
-use super::output::{Show, Shown, Tail, Voice};
-use crate::agents::{AgentError, Cause, Spec, Step, Transcript};
-use crate::agents::{Extent, Turn};
+use super::output::{Show, ShownStream, StreamTail, Voice};
+use super::transcript::Transcript;
+use super::turn::{Extent, Turn};
 use crate::store::model::Usage;
 use crate::sys::process::{Exit, Job, Stream};
 use crate::sys::span::Span;
 use crate::sys::{secrets, text};
 use crate::workspace::glance;
 
-/// A longer event is skipped. Only a tool's input or result gets this long.
-const LONGEST_EVENT: usize = 2 << 20;
 /// How long a CLI may stay, in silence, once it has said that its turn is over.
-const AFTERMATH: Duration = Duration::from_secs(60);
+const MAX_LINGER: Duration = Duration::from_secs(60);
 
+/// One turn of an agent, ready to run. It needs no loop and no terminal, so a hook can make one too.
 pub struct Call<'a> {
     pub launch: &'a Launch,
+    /// The process to start, from [`Launch::command`].
     pub command: Command,
     pub project: &'a Path,
     pub prompt: &'a str,
     pub timeout: Span,
+    /// Whether to end the agent now. It is asked again and again.
     pub stop: &'a dyn Fn() -> bool,
     pub show: Show<'a>,
     /// Whether the text so far finishes the work. Some agents print their answer and then never exit.
@@ -35,60 +39,76 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// Runs the agent until its turn ends, it times out, or `stop` says so.
     pub fn make(self) -> Result<(Turn, Usage)> {
         match self.launch.format {
-            Some(spec) => self.read_events(spec),
+            Some(format) => self.read_events(format),
             None => Ok((self.read_text()?, Usage::default())),
         }
     }
 
+    /// Runs an agent whose stdout is its reply.
     fn read_text(self) -> Result<Turn> {
-        let mut streams = [(); 2].map(|()| (Tail::default(), Shown::new(Voice::Words, self.show)));
+        let mut stdout = StreamTail::default();
+        let mut stderr = StreamTail::default();
+        let mut shown_stdout = ShownStream::new(Voice::Words, self.show);
+        let mut shown_stderr = ShownStream::new(Voice::Words, self.show);
         let job = Job::new(self.command, self.timeout.0)
             .input(format!("{}\n", self.prompt))
             .stop_when(self.stop);
+        let started = Instant::now();
         // What a script prints while it is being ended is no answer.
-        let (started, mut is_late) = (Instant::now(), false);
-        let exit = job.stream(&mut |stream, bytes| {
-            is_late |= stream == Stream::Out && started.elapsed() >= self.timeout.0;
-            let (tail, shown) = &mut streams[usize::from(stream == Stream::Err)];
-            tail.push(bytes);
-            shown.push(bytes);
+        let mut is_late = false;
+        let exit = job.stream(&mut |stream, bytes| match stream {
+            Stream::Out => {
+                is_late |= started.elapsed() >= self.timeout.0;
+                stdout.push(bytes);
+                shown_stdout.push(bytes);
+            }
+            Stream::Err => {
+                stderr.push(bytes);
+                shown_stderr.push(bytes);
+            }
         })?;
-        let [reply, stderr] = streams.map(|(tail, _)| tail.text());
-        Ok(match exit {
-            Exit::TimedOut if !is_late && (self.is_answer)(&reply) => {
-                Turn::Replied(reply, Extent::WholeTurn)
+        drop(shown_stdout);
+        drop(shown_stderr);
+
+        let reply = stdout.text();
+        if exit == Exit::TimedOut {
+            if !is_late && (self.is_answer)(&reply) {
+                return Ok(Turn::Replied(reply, Extent::WholeTurn));
             }
-            Exit::TimedOut => Turn::Failed(format!("the agent timed out after {}", self.timeout)),
-            _ if exit.is_success() && !reply.trim().is_empty() => {
-                Turn::Replied(reply, Extent::FinalMessage)
-            }
-            _ => crash(
-                "the agent",
-                exit,
-                &last_words(if stderr.trim().is_empty() {
-                    &reply
-                } else {
-                    &stderr
-                }),
-            ),
-        })
+            return Ok(Turn::Failed(format!(
+                "{} timed out after {}",
+                self.launch.name, self.timeout
+            )));
+        }
+        if exit.is_success() && !reply.trim().is_empty() {
+            return Ok(Turn::Replied(reply, Extent::FinalMessage));
+        }
+        let stderr = stderr.text();
+        let said = if stderr.trim().is_empty() {
+            &reply
+        } else {
+            &stderr
+        };
+        Ok(crash(&self.launch.name, exit, &last_words(said)))
     }
 
-    fn read_events(self, spec: &Spec) -> Result<(Turn, Usage)> {
-        let name = self.launch.name;
-        let before = (self.launch.access != Access::ReadOnly)
-            .then(|| glance(self.project))
-            .flatten();
-        let mut events = Events::new(spec, self.show);
-        let over_since = Cell::new(None::<Instant>);
-        let stop = || {
-            (self.stop)()
-                || over_since
-                    .get()
-                    .is_some_and(|time| time.elapsed() > AFTERMATH)
+    /// Runs an agent that prints events.
+    fn read_events(self, format: EventFormat) -> Result<(Turn, Usage)> {
+        let files_before = match self.launch.access {
+            Access::ReadOnly => None,
+            Access::Working | Access::Sandboxed => glance(self.project),
         };
+        let mut events = EventReader::new(format, self.show);
+        let over_since = Cell::new(None::<Instant>);
+        let is_lingering = || {
+            over_since
+                .get()
+                .is_some_and(|time| time.elapsed() > MAX_LINGER)
+        };
+        let stop = || (self.stop)() || is_lingering();
         let job = Job::new(self.command, self.timeout.0)
             .input(format!("{}\n", self.prompt))
             .stop_when(&stop);
@@ -101,128 +121,97 @@ impl Call<'_> {
         })?;
         events.end_line();
 
-        let (said, noise) = (events.transcript, last_words(&events.noise.text()));
-        let diagnose = |message: &str| {
-            exit.code()
-                .map_or(Cause::Unknown, |code| (spec.diagnose)(code, message))
+        let ended = EndedProcess {
+            name: &self.launch.name,
+            format,
+            exit,
+            noise: last_words(&events.noise.text()),
+            transcript: events.transcript,
         };
-        let has_ended_well = said.fault.is_none() && (said.is_over || exit.is_success());
-        let turn = match (said.fault, said.denial) {
-            // A claim or a plea is the engine's to judge.
-            (_, Some(denial))
-                if has_ended_well
-                    && !(self.is_answer)(&said.reply)
-                    && before.is_some_and(|before| Some(before) == glance(self.project)) =>
-            {
-                Turn::Failed(format!(
-                    "{name} was denied `{denial}` and changed nothing. {}",
-                    last_words(&said.reply)
-                ))
-            }
-            _ if has_ended_well && !said.reply.trim().is_empty() => {
-                Turn::Replied(said.reply, Extent::FinalMessage)
-            }
-            _ if has_ended_well && said.has_used_tools => {
-                Turn::Replied("(no reply)".into(), Extent::FinalMessage)
-            }
-            _ if exit == Exit::TimedOut && !said.is_over => {
-                Turn::Failed(format!("{name} timed out after {}", self.timeout))
-            }
-            (
-                Some(AgentError {
-                    cause: Cause::Unknown,
-                    message,
-                }),
-                _,
-            ) => AgentError {
-                cause: diagnose(&message),
-                message,
-            }
-            .into_turn(name, said.reset),
-            (Some(fault), _) => fault.into_turn(name, said.reset),
-            (None, _) => match diagnose(&noise) {
-                cause if cause == Cause::Unknown || has_ended_well => crash(name, exit, &noise),
-                cause => AgentError {
-                    cause,
-                    message: noise,
-                }
-                .into_turn(name, None),
-            },
-        };
-        let is_untold =
-            spec.reports_cost && said.has_used_tools && said.usage.cost.is_none() && !said.is_over;
-        Ok((
-            turn,
-            Usage {
-                untold: is_untold.into(),
-                ..said.usage
-            },
-        ))
+        let usage = ended.usage();
+        let reply = &ended.transcript.reply;
+        // A claim, or a call for a person, is the engine's to judge.
+        if let Some(denial) = &ended.transcript.denial
+            && ended.has_ended_well()
+            && !(self.is_answer)(reply)
+            && files_before.is_some()
+            && files_before == glance(self.project)
+        {
+            let message = format!(
+                "{} was denied `{denial}` and changed nothing. {}",
+                ended.name,
+                last_words(reply)
+            );
+            return Ok((Turn::Failed(message), usage));
+        }
+        Ok((ended.into_turn(self.timeout), usage))
     }
 }
 
-/// Reads a CLI's JSON Lines as they come.
-struct Events<'a> {
-    spec: &'a Spec,
+/// All that is known of an agent that printed events, once its process has ended.
+struct EndedProcess<'a> {
+    name: &'a str,
+    format: EventFormat,
+    exit: Exit,
+    /// The end of what it printed besides events.
+    noise: String,
     transcript: Transcript,
-    line: Vec<u8>,
-    /// Its stderr, and whatever on stdout is no event.
-    noise: Tail,
-    shown_words: Shown<'a>,
-    shown_tools: Shown<'a>,
-    shown_noise: Shown<'a>,
 }
 
-impl<'a> Events<'a> {
-    fn new(spec: &'a Spec, show: Show<'a>) -> Self {
-        Self {
-            spec,
-            transcript: Transcript::default(),
-            line: Vec::new(),
-            noise: Tail::default(),
-            shown_words: Shown::new(Voice::Words, show),
-            shown_tools: Shown::new(Voice::Tool, show),
-            shown_noise: Shown::new(Voice::Noise, show),
+impl EndedProcess<'_> {
+    fn has_ended_well(&self) -> bool {
+        self.transcript.error.is_none() && (self.transcript.is_over || self.exit.is_success())
+    }
+
+    fn usage(&self) -> Usage {
+        let transcript = &self.transcript;
+        let is_unpriced = self.format.reports_cost
+            && transcript.has_used_tools
+            && transcript.usage.cost.is_none()
+            && !transcript.is_over;
+        Usage {
+            untold: is_unpriced.into(),
+            ..transcript.usage
         }
     }
 
-    fn push(&mut self, bytes: &[u8]) {
-        for part in bytes.split_inclusive(|&byte| byte == b'\n') {
-            if self.line.len() <= LONGEST_EVENT {
-                self.line.extend_from_slice(part);
+    fn diagnose(&self, message: &str) -> Cause {
+        match self.exit.code() {
+            Some(code) => (self.format.diagnose)(code, message),
+            None => Cause::Unknown,
+        }
+    }
+
+    fn into_turn(mut self, timeout: Span) -> Turn {
+        let has_ended_well = self.has_ended_well();
+        if has_ended_well && !self.transcript.reply.trim().is_empty() {
+            return Turn::Replied(self.transcript.reply, Extent::FinalMessage);
+        }
+        if has_ended_well && self.transcript.has_used_tools {
+            return Turn::Replied("(no reply)".into(), Extent::FinalMessage);
+        }
+        if self.exit == Exit::TimedOut && !self.transcript.is_over {
+            return Turn::Failed(format!("{} timed out after {timeout}", self.name));
+        }
+        if let Some(mut error) = self.transcript.error.take() {
+            if error.cause == Cause::Unknown {
+                error.cause = self.diagnose(&error.message);
             }
-            if part.ends_with(b"\n") {
-                self.end_line();
-            }
+            return error.into_turn(self.name, self.transcript.reset);
         }
-    }
-
-    fn push_noise(&mut self, bytes: &[u8]) {
-        self.noise.push(bytes);
-        self.shown_noise.push(bytes);
-    }
-
-    fn end_line(&mut self) {
-        let line = std::mem::take(&mut self.line);
-        if !line.trim_ascii_start().starts_with(b"{") {
-            return self.push_noise(&line);
+        let cause = self.diagnose(&self.noise);
+        if cause == Cause::Unknown || has_ended_well {
+            return crash(self.name, self.exit, &self.noise);
         }
-        let Ok(event) = serde_json::from_slice(&line) else {
-            return;
+        let error = AgentError {
+            cause,
+            message: self.noise,
         };
-        (self.spec.read)(&mut self.transcript, &event);
-        for step in self.transcript.steps.drain(..) {
-            match step {
-                Step::Words(words) => self.shown_words.push(words.as_bytes()),
-                Step::Tool(call) => {
-                    self.shown_words.end_line();
-                    self.shown_tools.push(format!("{call}\n").as_bytes());
-                }
-            }
-        }
+        error.into_turn(self.name, None)
     }
 }
 
+/// The turn of an agent that gave neither a reply nor a known error.
 fn crash(name: &str, exit: Exit, said: &str) -> Turn {
     let what = if exit.is_success() {
         "gave no reply".into()
@@ -232,6 +221,7 @@ fn crash(name: &str, exit: Exit, said: &str) -> Turn {
     Turn::Failed(text::with_detail(format!("{name} {what}"), said))
 }
 
+/// The end of a text, with no secret, for an error message.
 fn last_words(text: &str) -> String {
     text::tail(&secrets::redact(text), 400).to_owned()
 }

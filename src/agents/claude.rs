@@ -1,70 +1,82 @@
-//! Claude Code.
+//! How to run Claude Code for one turn, and what its events mean.
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Cause, Permission, Spec, Transcript, items, text};
+use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, strings};
+use super::error::Cause;
+use super::transcript::{Transcript, items, text};
 
-/// Without the last two, Claude Code quietly runs commands outside the sandbox when it cannot run them inside.
+/// The settings that turn the sandbox on. Without the last two, Claude Code quietly runs commands outside the
+/// sandbox when it cannot run them inside.
 const SANDBOX: &str =
     r#"{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}"#;
 
-pub const SPEC: Spec = Spec {
+pub const AGENT: BuiltinAgent = BuiltinAgent {
     name: "claude",
-    title: "Claude Code",
-    program: "claude",
-    headless: &["-p", "--output-format", "stream-json", "--verbose"],
-    working: Permission {
-        args: &["--allowedTools", "Bash", "--permission-mode", "acceptEdits"],
-        meaning: "edit the project and run any command, with no sandbox",
+    format: EventFormat {
+        title: "Claude Code",
+        reports_cost: true,
+        read: read_event,
+        diagnose: |_, _| Cause::Unknown,
     },
-    sandboxed: Some(Permission {
-        args: &[
-            "--allowedTools",
-            "Bash",
-            "--permission-mode",
-            "acceptEdits",
-            "--settings",
-            SANDBOX,
-        ],
-        meaning: "edit the project, and run commands in its sandbox only",
-    }),
-    read_only: Permission {
-        args: &["--permission-mode", "dontAsk"],
-        meaning: "read, and do what its settings allow",
-    },
-    permission_flags: &["--permission-mode", "--dangerously-skip-permissions"],
-    git_folder_flag: None,
-    reports_cost: true,
-    budget_flag: Some("--max-budget-usd"),
-    read,
-    diagnose: |_, _| Cause::Unknown,
+    command,
 };
 
-fn read(turn: &mut Transcript, event: &Value) {
+fn command() -> CliCommand {
+    CliCommand {
+        program: "claude".into(),
+        headless: strings(&["-p", "--output-format", "stream-json", "--verbose"]),
+        working: Permission {
+            args: strings(&["--allowedTools", "Bash", "--permission-mode", "acceptEdits"]),
+            meaning: "edit the project and run any command, with no sandbox".into(),
+        },
+        sandboxed: Some(Permission {
+            args: strings(&[
+                "--allowedTools",
+                "Bash",
+                "--permission-mode",
+                "acceptEdits",
+                "--settings",
+                SANDBOX,
+            ]),
+            meaning: "edit the project, and run commands in its sandbox only".into(),
+        }),
+        read_only: Permission {
+            args: strings(&["--permission-mode", "dontAsk"]),
+            meaning: "read, and do what its settings allow".into(),
+        },
+        permission_flags: strings(&["--permission-mode", "--dangerously-skip-permissions"]),
+        git_folder_flag: None,
+        budget_flag: Some("--max-budget-usd".into()),
+    }
+}
+
+fn read_event(transcript: &mut Transcript, event: &Value) {
     match text(&event["type"]) {
-        "assistant" => read_message(turn, event),
+        "assistant" => read_message(transcript, event),
         "rate_limit_event" => {
             // The same event warns of limits that are not reached yet.
-            let limit =
-                Some(&event["rate_limit_info"]).filter(|limit| limit["status"] == "rejected");
-            turn.reset =
-                limit.and_then(|limit| Timestamp::from_second(limit["resetsAt"].as_i64()?).ok());
+            let limit = &event["rate_limit_info"];
+            transcript.reset = match limit["resetsAt"].as_i64() {
+                Some(second) if limit["status"] == "rejected" => {
+                    Timestamp::from_second(second).ok()
+                }
+                _ => None,
+            };
         }
-        "result" => read_result(turn, event),
+        "result" => read_result(transcript, event),
         _ => {}
     }
 }
 
-fn read_message(turn: &mut Transcript, event: &Value) {
-    let (blocks, is_own) = (
-        items(&event["message"]["content"]),
-        event["parent_tool_use_id"].is_null(),
-    );
+fn read_message(transcript: &mut Transcript, event: &Value) {
+    let blocks = items(&event["message"]["content"]);
+    let is_own = event["parent_tool_use_id"].is_null();
     if let Some(error) = event["error"].as_str() {
-        let cause = Cause::of_claude(error);
+        let cause = Cause::from_claude(error);
         if is_own {
-            turn.fail(
+            transcript.fail(
                 cause,
                 blocks.first().map_or(error, |block| text(&block["text"])),
             );
@@ -73,14 +85,14 @@ fn read_message(turn: &mut Transcript, event: &Value) {
     }
     for block in blocks {
         match text(&block["type"]) {
-            "text" if is_own => turn.message(text(&block["text"])),
-            "tool_use" => turn.tool(text(&block["name"]), &block["input"]),
+            "text" if is_own => transcript.add_message(text(&block["text"])),
+            "tool_use" => transcript.add_tool_call(text(&block["name"]), &block["input"]),
             _ => {}
         }
     }
 }
 
-fn read_result(turn: &mut Transcript, event: &Value) {
+fn read_result(transcript: &mut Transcript, event: &Value) {
     let usage = &event["usage"];
     let input = [
         "input_tokens",
@@ -88,12 +100,13 @@ fn read_result(turn: &mut Transcript, event: &Value) {
         "cache_read_input_tokens",
     ]
     .map(|key| &usage[key]);
-    turn.count(&input, &[&usage["output_tokens"]]);
-    turn.usage.cost = event["total_cost_usd"].as_f64().filter(|cost| *cost >= 0.0);
+    transcript.add_tokens(&input, &[&usage["output_tokens"]]);
+    transcript.usage.cost = event["total_cost_usd"].as_f64().filter(|cost| *cost >= 0.0);
     if let Some(denial) = items(&event["permission_denials"]).last() {
-        turn.deny(text(&denial["tool_name"]), &denial["tool_input"]);
+        transcript.deny(text(&denial["tool_name"]), &denial["tool_input"]);
     }
-    let (earlier, result) = (turn.fault.take(), text(&event["result"]));
+    let earlier = transcript.error.take();
+    let result = text(&event["result"]);
     // `subtype` says "success" even after an API error.
     if event["is_error"] == true {
         let said = [result, text(&event["errors"][0]), text(&event["subtype"])];
@@ -101,14 +114,16 @@ fn read_result(turn: &mut Transcript, event: &Value) {
             .into_iter()
             .find(|said| !said.is_empty())
             .unwrap_or_default();
-        let cause = match earlier.map(|fault| fault.cause) {
+        let cause = match earlier.map(|error| error.cause) {
             _ if event["startup_failure_reason"].is_string() => Cause::Refused,
-            None | Some(Cause::Unknown) => Cause::of(event["api_error_status"].as_u64(), message),
+            None | Some(Cause::Unknown) => {
+                Cause::classify(event["api_error_status"].as_u64(), message)
+            }
             Some(cause) => cause,
         };
-        turn.fail(cause, message);
-    } else if result != turn.reply {
-        turn.message(result);
+        transcript.fail(cause, message);
+    } else if result != transcript.reply {
+        transcript.add_message(result);
     }
-    turn.is_over = true;
+    transcript.is_over = true;
 }

@@ -1,41 +1,51 @@
-//! Cursor's CLI, after its documented output.
+//! How to run Cursor's CLI for one turn, and what its documented events mean.
 
 use serde_json::Value;
 
-use super::{Cause, Permission, Spec, Transcript, items, text};
+use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, strings};
+use super::error::Cause;
+use super::transcript::{Transcript, items, text};
 
-pub const SPEC: Spec = Spec {
+pub const AGENT: BuiltinAgent = BuiltinAgent {
     name: "cursor",
-    title: "Cursor CLI",
-    program: "cursor-agent",
-    headless: &["--print", "--output-format", "stream-json", "--trust"],
-    working: Permission {
-        args: &["--force"],
-        meaning: "use every tool that its settings do not deny",
+    format: EventFormat {
+        title: "Cursor CLI",
+        reports_cost: false,
+        read: read_event,
+        // A failure has no event: only an exit code, and a message on stderr.
+        diagnose: |_, message| Cause::classify(None, message),
     },
-    sandboxed: Some(Permission {
-        args: &["--force", "--sandbox", "enabled"],
-        meaning: "use every tool that its settings do not deny, inside its sandbox",
-    }),
-    read_only: Permission {
-        args: &["--mode", "ask"],
-        meaning: "only read",
-    },
-    permission_flags: &["--force", "-f", "--yolo", "--mode"],
-    git_folder_flag: None,
-    reports_cost: false,
-    budget_flag: None,
-    read,
-    // A failure has no event: only an exit code, and a message on stderr.
-    diagnose: |_, message| Cause::of(None, message),
+    command,
 };
 
-fn read(turn: &mut Transcript, event: &Value) {
+fn command() -> CliCommand {
+    CliCommand {
+        program: "cursor-agent".into(),
+        headless: strings(&["--print", "--output-format", "stream-json", "--trust"]),
+        working: Permission {
+            args: strings(&["--force"]),
+            meaning: "use every tool that its settings do not deny".into(),
+        },
+        sandboxed: Some(Permission {
+            args: strings(&["--force", "--sandbox", "enabled"]),
+            meaning: "use every tool that its settings do not deny, inside its sandbox".into(),
+        }),
+        read_only: Permission {
+            args: strings(&["--mode", "ask"]),
+            meaning: "only read".into(),
+        },
+        permission_flags: strings(&["--force", "-f", "--yolo", "--mode"]),
+        git_folder_flag: None,
+        budget_flag: None,
+    }
+}
+
+fn read_event(transcript: &mut Transcript, event: &Value) {
     match text(&event["type"]) {
         "assistant" => {
-            items(&event["message"]["content"])
-                .iter()
-                .for_each(|block| turn.words(text(&block["text"])));
+            for block in items(&event["message"]["content"]) {
+                transcript.add_words(text(&block["text"]));
+            }
         }
         "tool_call" => {
             let mut fields = event["tool_call"].as_object().into_iter().flatten();
@@ -43,9 +53,9 @@ fn read(turn: &mut Transcript, event: &Value) {
             let function = &event["tool_call"]["function"];
             let (name, call) = call.unwrap_or((text(&function["name"]), function));
             if event["subtype"] == "started" {
-                turn.tool(name, &call["args"]);
+                transcript.add_tool_call(name, &call["args"]);
             } else if !call["result"]["rejected"].is_null() {
-                turn.deny(name, &call["args"]);
+                transcript.deny(name, &call["args"]);
             }
         }
         // Its `result` runs all of the turn's messages together, so it is not the reply.
@@ -53,13 +63,13 @@ fn read(turn: &mut Transcript, event: &Value) {
             let usage = &event["usage"];
             let input =
                 ["inputTokens", "cacheReadTokens", "cacheWriteTokens"].map(|key| &usage[key]);
-            turn.count(&input, &[&usage["outputTokens"]]);
+            transcript.add_tokens(&input, &[&usage["outputTokens"]]);
             if event["is_error"] == true {
-                turn.fail(Cause::Unknown, text(&event["result"]));
-            } else if turn.reply.is_empty() && !turn.has_used_tools {
-                turn.message(text(&event["result"]));
+                transcript.fail(Cause::Unknown, text(&event["result"]));
+            } else if transcript.reply.is_empty() && !transcript.has_used_tools {
+                transcript.add_message(text(&event["result"]));
             }
-            turn.is_over = true;
+            transcript.is_over = true;
         }
         _ => {}
     }

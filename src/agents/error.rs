@@ -6,16 +6,19 @@ use jiff::tz::TimeZone;
 use super::reset;
 use super::turn::Turn;
 
+/// The kind of trouble that ended a turn, which decides whether and when it is tried again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// Not signed in, out of credit or wrongly set up: no retry can help.
     Refused,
+    /// A usage limit or a rate limit is reached.
     Limited,
     /// The service is busy, down or out of reach.
     Overloaded,
     Unknown,
 }
 
+/// An error that a CLI reported.
 pub struct AgentError {
     pub cause: Cause,
     pub message: String,
@@ -47,7 +50,7 @@ const OUTAGES: &[&str] = &[
 
 impl Cause {
     /// Reads the `error` field of Claude Code's events and hooks.
-    pub fn of_claude(error: &str) -> Self {
+    pub fn from_claude(error: &str) -> Self {
         match error {
             "authentication_failed" | "billing_error" => Self::Refused,
             "rate_limit" => Self::Limited,
@@ -57,7 +60,7 @@ impl Cause {
     }
 
     /// Reads an error by its HTTP status, where there is one, and its message.
-    pub(super) fn of(status: Option<u64>, message: &str) -> Self {
+    pub(super) fn classify(status: Option<u64>, message: &str) -> Self {
         let message = message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         match status {
@@ -73,7 +76,7 @@ impl Cause {
 }
 
 impl AgentError {
-    /// `reset` is the end of a usage limit as an event gave it. Failing that, the message may tell.
+    /// The failed turn. `reset` is the end of a usage limit as an event gave it; failing that, the message may tell.
     pub fn into_turn(self, agent: &str, reset: Option<Timestamp>) -> Turn {
         let message = format!("{agent}: {}", self.message);
         match self.cause {

@@ -1,68 +1,80 @@
-//! Gemini CLI.
+//! How to run Gemini CLI for one turn, and what its events mean.
 
 use serde_json::Value;
 
-use super::{Cause, Permission, Spec, Transcript, text};
+use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, strings};
+use super::error::Cause;
+use super::transcript::{Transcript, text};
 
-pub const SPEC: Spec = Spec {
+pub const AGENT: BuiltinAgent = BuiltinAgent {
     name: "gemini",
-    title: "Gemini CLI",
-    program: "gemini",
-    headless: &["--output-format", "stream-json", "--skip-trust"],
-    // No lesser mode has a shell tool when it runs without a terminal.
-    working: Permission {
-        args: &["-y"],
-        meaning: "use every tool, with no sandbox",
+    format: EventFormat {
+        title: "Gemini CLI",
+        reports_cost: false,
+        read: read_event,
+        diagnose,
     },
-    sandboxed: Some(Permission {
-        args: &["-s", "-y"],
-        meaning: "use every tool, inside its sandbox",
-    }),
-    read_only: Permission {
-        args: &["--approval-mode", "default"],
-        meaning: "read, and do what its settings allow",
-    },
-    permission_flags: &["--approval-mode", "-y", "--yolo"],
-    git_folder_flag: None,
-    reports_cost: false,
-    budget_flag: None,
-    read,
-    diagnose,
+    command,
 };
 
-fn read(turn: &mut Transcript, event: &Value) {
+fn command() -> CliCommand {
+    CliCommand {
+        program: "gemini".into(),
+        headless: strings(&["--output-format", "stream-json", "--skip-trust"]),
+        // No lesser mode has a shell tool when it runs without a terminal.
+        working: Permission {
+            args: strings(&["-y"]),
+            meaning: "use every tool, with no sandbox".into(),
+        },
+        sandboxed: Some(Permission {
+            args: strings(&["-s", "-y"]),
+            meaning: "use every tool, inside its sandbox".into(),
+        }),
+        read_only: Permission {
+            args: strings(&["--approval-mode", "default"]),
+            meaning: "read, and do what its settings allow".into(),
+        },
+        permission_flags: strings(&["--approval-mode", "-y", "--yolo"]),
+        git_folder_flag: None,
+        budget_flag: None,
+    }
+}
+
+fn read_event(transcript: &mut Transcript, event: &Value) {
     match text(&event["type"]) {
-        "message" if event["role"] == "assistant" => turn.words(text(&event["content"])),
-        "tool_use" => turn.tool(text(&event["tool_name"]), &event["parameters"]),
+        "message" if event["role"] == "assistant" => transcript.add_words(text(&event["content"])),
+        "tool_use" => transcript.add_tool_call(text(&event["tool_name"]), &event["parameters"]),
         "tool_result" if event["error"]["type"] == "policy_violation" => {
-            turn.deny(text(&event["error"]["message"]), &Value::Null);
+            transcript.deny(text(&event["error"]["message"]), &Value::Null);
         }
         "result" => {
-            turn.count(
+            transcript.add_tokens(
                 &[&event["stats"]["input_tokens"]],
                 &[&event["stats"]["output_tokens"]],
             );
             if event["status"] != "success" {
-                turn.fail(Cause::Unknown, text(&event["error"]["message"]));
+                transcript.fail(Cause::Unknown, text(&event["error"]["message"]));
             }
-            turn.is_over = true;
+            transcript.is_over = true;
         }
         _ => {}
     }
 }
 
-/// After an API error the exit code is the HTTP status, of which Unix keeps only the low byte.
+/// The cause that an exit code gives. After an API error it is the HTTP status, of which Unix keeps only the low byte.
 fn diagnose(code: i32, message: &str) -> Cause {
     // Sign-in, input, sandbox, settings and folder trust.
     const CANNOT_START: [i32; 5] = [41, 42, 44, 52, 55];
     const STATUSES: [u16; 10] = [400, 401, 402, 403, 429, 500, 502, 503, 504, 529];
-    match STATUSES
+    if CANNOT_START.contains(&code) {
+        return Cause::Refused;
+    }
+    let status = STATUSES
         .into_iter()
-        .find(|&status| i32::from(status) % 256 == code % 256)
-    {
-        _ if CANNOT_START.contains(&code) => Cause::Refused,
-        Some(status) => Cause::of(Some(status.into()), message),
-        None if message.starts_with("[API Error") => Cause::of(None, message),
+        .find(|&status| i32::from(status) % 256 == code % 256);
+    match status {
+        Some(status) => Cause::classify(Some(status.into()), message),
+        None if message.starts_with("[API Error") => Cause::classify(None, message),
         None => Cause::Unknown,
     }
 }

@@ -6,170 +6,107 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::agents;
-use crate::agents::Kind;
+use super::definition::{AgentCommand, AgentDefinition, CliCommand, EventFormat};
 use crate::proof::checks;
 use crate::store::model::{Check, Program, Settings};
 use crate::sys::{process, secrets, text};
 use crate::workspace::git::Git;
 
+/// What an agent may do to the project.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     ReadOnly,
+    /// It may edit files and run commands.
     Working,
+    /// It may work, inside its own sandbox.
     Sandboxed,
 }
 
+/// An agent that is ready to start in one project, with one level of access.
 pub struct Launch {
     /// What messages call it: `Codex`, or `the agent` for a command.
-    pub name: &'static str,
+    pub name: String,
     /// What it is and what it may do, for the start of a run.
     pub description: String,
-    /// The CLI whose events it prints.
-    pub format: Option<Kind>,
+    /// The events that it prints. With `None`, its stdout is the reply.
+    pub format: Option<EventFormat>,
     pub access: Access,
-    line: Line,
+    line: LaunchLine,
 }
 
-enum Line {
+/// A command line that lacks only the turn's budget.
+enum LaunchLine {
     Cli {
         program: PathBuf,
         args: Vec<OsString>,
-        budget_flag: Option<&'static str>,
+        budget_flag: Option<String>,
     },
     Shell(String),
 }
 
 impl Launch {
-    pub fn of(program: &Program, access: Access, project: &Path) -> Result<Self> {
+    /// Prepares the agent that a loop has stored.
+    pub fn new(program: &Program, access: Access, project: &Path) -> Result<Self> {
         match program {
-            Program::Cli { kind, model, args } => Self::of_cli(
-                agents::named(kind)?,
-                model.as_deref(),
-                args,
-                access,
-                project,
-            ),
+            Program::Cli { kind, model, args } => {
+                let agent = super::named(kind)?.definition();
+                Self::from_definition(agent, model.as_deref(), args, access, project)
+            }
             Program::Shell { command, format } => {
-                ensure!(
-                    !command.trim().is_empty(),
-                    "--agent-cmd is empty; give a command such as 'claude -p'"
-                );
-                ensure!(
-                    access != Access::Sandboxed,
-                    "--sandbox needs --agent; --agent-cmd has to bring its own"
-                );
-                if let Some(program) = checks::missing_program(&Check::new(command), project)
-                    .filter(|it| !is_shell(it, project))
-                {
-                    bail!(
-                        "cannot find `{program}`, which --agent-cmd runs; install it, or give its path"
-                    );
-                }
-                let description = format!("`{}`", secrets::line(command, 60));
-                let (format, line) = (
-                    format.as_deref().map(agents::named).transpose()?,
-                    Line::Shell(command.clone()),
-                );
-                Ok(Self {
-                    name: "the agent",
-                    description,
-                    format,
-                    access,
-                    line,
-                })
+                let format = match format {
+                    Some(name) => Some(super::named(name)?.format),
+                    None => None,
+                };
+                let agent = AgentDefinition::shell(command, format);
+                Self::from_definition(agent, None, &[], access, project)
             }
-            Program::Unknown => {
-                bail!(
-                    "the agent's command line held a secret, so it was not stored; give the agent options again"
-                )
-            }
+            Program::Unknown => bail!(
+                "the agent's command line held a secret, so it was not stored; give the agent options again"
+            ),
         }
     }
 
-    fn of_cli(
-        spec: Kind,
+    /// Prepares any agent. `model` and `user_args` are for a CLI; a shell command carries its own.
+    pub fn from_definition(
+        agent: AgentDefinition,
         model: Option<&str>,
-        own: &[String],
+        user_args: &[String],
         access: Access,
         project: &Path,
     ) -> Result<Self> {
-        let (name, program) = (spec.title, spec.locate()?);
-        let permission = match access {
-            Access::ReadOnly => &spec.read_only,
-            Access::Working => &spec.working,
-            Access::Sandboxed => spec
-                .sandboxed
-                .as_ref()
-                .with_context(|| format!("{name} has no sandbox; run ralph in a container"))?,
-        };
-        let passed = |flags: &[&'static str]| {
-            flags
-                .iter()
-                .copied()
-                .find(|flag| own.iter().any(|arg| arg.split('=').next() == Some(flag)))
-        };
-        let mut args: Vec<OsString> = spec.headless.iter().map(Into::into).collect();
-        let may = if let Some(flag) = passed(spec.permission_flags) {
-            ensure!(
-                access != Access::Sandboxed,
-                "--sandbox and `{flag}` both set what {name} may do; drop one"
-            );
-            format!("do what your `{flag}` allows")
-        } else {
-            args.extend(permission.args.iter().map(Into::into));
-            if let Some(flag) = spec.git_folder_flag.filter(|_| access == Access::Working) {
-                let folders = Git::around(project)
-                    .map(|git| git.folders())
-                    .unwrap_or_default();
-                args.extend(
-                    folders
-                        .into_iter()
-                        .flat_map(|folder| [flag.into(), folder.into()]),
-                );
+        let (line, description) = match agent.command {
+            AgentCommand::Cli(cli) => {
+                cli_line(&agent.title, &cli, model, user_args, access, project)?
             }
-            permission.meaning.to_owned()
-        };
-        args.extend(
-            model
-                .into_iter()
-                .flat_map(|model| ["--model".into(), model.into()]),
-        );
-        args.extend(own.iter().map(Into::into));
-
-        let model = model.map_or(String::new(), |model| {
-            format!(" with {}", text::one_line(model, 60))
-        });
-        let budget_flag = spec.budget_flag.filter(|flag| passed(&[flag]).is_none());
-        let line = Line::Cli {
-            program,
-            args,
-            budget_flag,
+            AgentCommand::Shell(command) => {
+                require_runnable(&command, access, project)?;
+                let description = format!("`{}`", secrets::line(&command, 60));
+                (LaunchLine::Shell(command), description)
+            }
         };
         Ok(Self {
-            name,
-            description: format!("{name}{model}, which may {may}"),
-            format: Some(spec),
+            name: agent.title,
+            description,
+            format: agent.format,
             access,
             line,
         })
     }
 
-    /// `budget` is what is left of the cost limit.
+    /// The process for one turn. `budget` is what is left of the cost limit, in dollars.
     pub fn command(&self, project: &Path, settings: &Settings, budget: Option<f64>) -> Command {
         let mut command = match &self.line {
-            Line::Shell(line) => process::shell(line),
-            Line::Cli {
+            LaunchLine::Shell(line) => process::shell(line),
+            LaunchLine::Cli {
                 program,
                 args,
                 budget_flag,
             } => {
                 let mut command = Command::new(program);
                 command.args(args);
-                if let Some((flag, budget)) = budget_flag.zip(budget) {
-                    command
-                        .arg(flag)
-                        .arg(format!("{:.2}", (budget * 100.0).ceil().max(1.0) / 100.0));
+                if let (Some(flag), Some(budget)) = (budget_flag, budget) {
+                    let cents = (budget * 100.0).ceil().max(1.0);
+                    command.arg(flag).arg(format!("{:.2}", cents / 100.0));
                 }
                 command
             }
@@ -185,4 +122,86 @@ fn is_shell(word: &str, project: &Path) -> bool {
     ask.current_dir(project);
     let answer = || process::Job::new(ask, std::time::Duration::from_secs(10)).capture();
     cfg!(windows) || answer().is_ok_and(|answer| answer.exit.is_success())
+}
+
+/// The command line of a CLI, and the words that tell the user what it is and may do.
+fn cli_line(
+    title: &str,
+    cli: &CliCommand,
+    model: Option<&str>,
+    user_args: &[String],
+    access: Access,
+    project: &Path,
+) -> Result<(LaunchLine, String)> {
+    let Ok(program) = which::which(&cli.program) else {
+        bail!(
+            "cannot find `{}` on PATH; install {title}, or choose another agent",
+            cli.program
+        );
+    };
+    let permission = match access {
+        Access::ReadOnly => &cli.read_only,
+        Access::Working => &cli.working,
+        Access::Sandboxed => cli
+            .sandboxed
+            .as_ref()
+            .with_context(|| format!("{title} has no sandbox; run ralph in a container"))?,
+    };
+    let is_passed = |flag: &str| {
+        user_args
+            .iter()
+            .any(|arg| arg.split('=').next() == Some(flag))
+    };
+
+    let mut args: Vec<OsString> = cli.headless.iter().map(Into::into).collect();
+    let may = if let Some(flag) = cli.permission_flags.iter().find(|flag| is_passed(flag)) {
+        ensure!(
+            access != Access::Sandboxed,
+            "--sandbox and `{flag}` both set what {title} may do; drop one"
+        );
+        format!("do what your `{flag}` allows")
+    } else {
+        args.extend(permission.args.iter().map(Into::into));
+        if access == Access::Working
+            && let Some(flag) = &cli.git_folder_flag
+        {
+            let folders = Git::around(project).map(|git| git.folders());
+            for folder in folders.unwrap_or_default() {
+                args.extend([flag.into(), folder.into()]);
+            }
+        }
+        permission.meaning.clone()
+    };
+    let mut who = title.to_owned();
+    if let Some(model) = model {
+        args.extend(["--model".into(), model.into()]);
+        who = format!("{title} with {}", text::one_line(model, 60));
+    }
+    args.extend(user_args.iter().map(Into::into));
+
+    let budget_flag = cli.budget_flag.clone().filter(|flag| !is_passed(flag));
+    let line = LaunchLine::Cli {
+        program,
+        args,
+        budget_flag,
+    };
+    Ok((line, format!("{who}, which may {may}")))
+}
+
+/// Refuses a shell command that could not take a turn.
+fn require_runnable(command: &str, access: Access, project: &Path) -> Result<()> {
+    ensure!(
+        !command.trim().is_empty(),
+        "--agent-cmd is empty; give a command such as 'claude -p'"
+    );
+    ensure!(
+        access != Access::Sandboxed,
+        "--sandbox needs --agent; --agent-cmd has to bring its own"
+    );
+    if let Some(program) =
+        checks::missing_program(&Check::new(command), project).filter(|it| !is_shell(it, project))
+    {
+        bail!("cannot find `{program}`, which --agent-cmd runs; install it, or give its path");
+    }
+    Ok(())
 }

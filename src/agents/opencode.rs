@@ -1,87 +1,105 @@
-//! OpenCode.
+//! How to run OpenCode for one turn, and what its events mean.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{AgentError, Cause, Permission, Spec, Transcript, text};
+use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, strings};
+use super::error::{AgentError, Cause};
+use super::transcript::{Transcript, text};
 
-pub const SPEC: Spec = Spec {
+pub const AGENT: BuiltinAgent = BuiltinAgent {
     name: "opencode",
-    title: "OpenCode",
-    program: "opencode",
-    // A title saves a call to the model.
-    headless: &["run", "--format", "json", "--title", "ralph"],
-    // Without it, the first tool that would ask ends the turn.
-    working: Permission {
-        args: &["--auto"],
-        meaning: "use every tool that its settings do not deny, with no sandbox",
+    format: EventFormat {
+        title: "OpenCode",
+        reports_cost: true,
+        read: read_event,
+        diagnose: |_, _| Cause::Unknown,
     },
-    sandboxed: None,
-    read_only: Permission {
-        args: &["--agent", "plan"],
-        meaning: "do what its plan agent may",
-    },
-    permission_flags: &["--auto"],
-    git_folder_flag: None,
-    reports_cost: true,
-    budget_flag: None,
-    read,
-    diagnose: |_, _| Cause::Unknown,
+    command,
 };
 
+fn command() -> CliCommand {
+    CliCommand {
+        program: "opencode".into(),
+        // A title saves a call to the model.
+        headless: strings(&["run", "--format", "json", "--title", "ralph"]),
+        // Without it, the first tool that would ask ends the turn.
+        working: Permission {
+            args: strings(&["--auto"]),
+            meaning: "use every tool that its settings do not deny, with no sandbox".into(),
+        },
+        sandboxed: None,
+        read_only: Permission {
+            args: strings(&["--agent", "plan"]),
+            meaning: "do what its plan agent may".into(),
+        },
+        permission_flags: strings(&["--auto"]),
+        git_folder_flag: None,
+        budget_flag: None,
+    }
+}
+
+/// How the error of a tool call that was not permitted starts.
 const DENIALS: [&str; 2] = [
     "The user has specified a rule",
     "The user rejected permission",
 ];
 
-fn read(turn: &mut Transcript, event: &Value) {
+fn read_event(transcript: &mut Transcript, event: &Value) {
     let part = &event["part"];
     match text(&event["type"]) {
-        "step_start" => (turn.reply, turn.is_over) = (String::new(), false),
-        "text" => turn.message(text(&part["text"])),
+        "step_start" => {
+            transcript.reply.clear();
+            transcript.is_over = false;
+        }
+        "text" => transcript.add_message(text(&part["text"])),
         "tool_use" => {
-            let (name, state) = (text(&part["tool"]), &part["state"]);
-            turn.tool(name, &state["input"]);
+            let name = text(&part["tool"]);
+            let state = &part["state"];
+            transcript.add_tool_call(name, &state["input"]);
             if DENIALS
                 .iter()
                 .any(|denial| text(&state["error"]).starts_with(denial))
             {
-                turn.deny(name, &state["input"]);
+                transcript.deny(name, &state["input"]);
             }
         }
         "step_finish" => {
-            let (tokens, cache) = (&part["tokens"], &part["tokens"]["cache"]);
-            turn.count(
+            let tokens = &part["tokens"];
+            let cache = &tokens["cache"];
+            transcript.add_tokens(
                 &[&tokens["input"], &cache["read"], &cache["write"]],
                 &[&tokens["output"], &tokens["reasoning"]],
             );
             // A model whose price OpenCode does not know costs 0.
             if let Some(cost) = part["cost"].as_f64().filter(|cost| *cost > 0.0) {
-                *turn.usage.cost.get_or_insert(0.0) += cost;
+                *transcript.usage.cost.get_or_insert(0.0) += cost;
             }
-            turn.is_over = part["reason"] != "tool-calls";
+            transcript.is_over = part["reason"] != "tool-calls";
             // An error that a later step gets past, such as a full context, is no failure.
             if part["reason"] == "stop" {
-                turn.fault = None;
+                transcript.error = None;
             }
         }
         "error" => {
-            let (fault, reset) = read_error(&event["error"]);
-            (turn.fault, turn.reset) = (Some(fault), reset);
+            let (error, reset) = read_error(&event["error"]);
+            transcript.error = Some(error);
+            transcript.reset = reset;
         }
         _ => {}
     }
 }
 
-/// The fault, and when a usage limit ends.
+/// Reads one of OpenCode's errors. Also gives the end of the usage limit, if the error names one.
 pub fn read_error(error: &Value) -> (AgentError, Option<Timestamp>) {
-    let (name, data) = (text(&error["name"]), &error["data"]);
+    let name = text(&error["name"]);
+    let data = &error["data"];
     let message = data["message"].as_str().unwrap_or(name);
     let cause = match name {
         "ProviderAuthError" => Cause::Refused,
-        _ => Cause::of(
+        _ => Cause::classify(
             data["statusCode"].as_u64(),
             &format!("{message} {}", text(&data["responseBody"])),
         ),

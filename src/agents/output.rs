@@ -10,10 +10,11 @@ use crate::sys::secrets::Redacting;
 use crate::sys::{files, text};
 
 /// How much of the end of a stream is kept, to be read as a reply or an error.
-const TAIL_LIMIT: usize = 1 << 20;
+const MAX_TAIL_BYTES: usize = 1 << 20;
 /// How much of a stream is shown and stored.
-const SHOWN_LIMIT: usize = 16 << 20;
+const MAX_SHOWN_BYTES: usize = 16 << 20;
 
+/// The kind of a line of an agent's output.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Voice {
     Words,
@@ -33,16 +34,17 @@ impl Voice {
     }
 }
 
-/// Takes whole lines that are marked and hold no secret.
+/// A function that shows output. It gets whole lines that are marked and hold no secret.
 pub type Show<'a> = &'a dyn Fn(Voice, &str);
 
+/// The end of a stream.
 #[derive(Default)]
-pub struct Tail(Vec<u8>);
+pub struct StreamTail(Vec<u8>);
 
-impl Tail {
+impl StreamTail {
     pub fn push(&mut self, bytes: &[u8]) {
-        if self.0.len() > 2 * TAIL_LIMIT {
-            self.0.drain(..self.0.len() - TAIL_LIMIT);
+        if self.0.len() > 2 * MAX_TAIL_BYTES {
+            self.0.drain(..self.0.len() - MAX_TAIL_BYTES);
         }
         self.0.extend_from_slice(bytes);
     }
@@ -53,34 +55,34 @@ impl Tail {
 }
 
 /// Shows a stream in whole lines, so that no character, colour code or secret is split. Dropping it shows the rest.
-pub struct Shown<'a> {
-    lines: Redacting<Marking<'a>>,
+pub struct ShownStream<'a> {
+    lines: Redacting<MarkingWriter<'a>>,
     length: usize,
     is_mid_line: bool,
 }
 
-impl<'a> Shown<'a> {
+impl<'a> ShownStream<'a> {
     pub fn new(voice: Voice, show: Show<'a>) -> Self {
         Self {
-            lines: Redacting::new(Marking(voice, show)),
+            lines: Redacting::new(MarkingWriter { voice, show }),
             length: 0,
             is_mid_line: false,
         }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
-        if self.length >= SHOWN_LIMIT || bytes.is_empty() {
+        if self.length >= MAX_SHOWN_BYTES || bytes.is_empty() {
             return;
         }
         self.length += bytes.len();
         self.is_mid_line = !bytes.ends_with(b"\n");
-        // `Marking` never fails.
+        // `MarkingWriter` never fails.
         let _ = self.lines.write_all(bytes);
-        if self.length >= SHOWN_LIMIT {
+        if self.length >= MAX_SHOWN_BYTES {
             let _ = writeln!(
                 self.lines,
                 "\n[what comes after {} is not shown]",
-                text::size(SHOWN_LIMIT as u64)
+                text::size(MAX_SHOWN_BYTES as u64)
             );
         }
     }
@@ -92,20 +94,21 @@ impl<'a> Shown<'a> {
     }
 }
 
-struct Marking<'a>(Voice, Show<'a>);
+/// Puts a voice's mark before each line, and shows it.
+struct MarkingWriter<'a> {
+    voice: Voice,
+    show: Show<'a>,
+}
 
-impl Write for Marking<'_> {
+impl Write for MarkingWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let (Self(voice, show), text) = (&self, String::from_utf8_lossy(bytes));
-        match voice {
-            Voice::Words => show(*voice, &text),
-            _ => show(
-                *voice,
-                &text
-                    .lines()
-                    .map(|line| format!("{}{line}\n", voice.mark()))
-                    .collect::<String>(),
-            ),
+        let text = String::from_utf8_lossy(bytes);
+        if self.voice == Voice::Words {
+            (self.show)(self.voice, &text);
+        } else {
+            let mark = self.voice.mark();
+            let marked: String = text.lines().map(|line| format!("{mark}{line}\n")).collect();
+            (self.show)(self.voice, &marked);
         }
         Ok(bytes.len())
     }
@@ -126,7 +129,7 @@ impl RecentOutput {
     const MAX_READ: u64 = 16 << 10;
 
     pub fn read(path: &Path) -> Option<Self> {
-        let (end, facts) = files::tail(path, Self::MAX_READ).ok()?;
+        let (end, metadata) = files::tail(path, Self::MAX_READ).ok()?;
         let lines = end
             .lines()
             .filter(|line| !line.starts_with(Voice::Noise.mark()));
@@ -134,7 +137,7 @@ impl RecentOutput {
             .map(|line| text::one_line(line, 200))
             .filter(|line| !line.is_empty())
             .collect();
-        let at = facts.modified().ok()?.try_into().ok()?;
+        let at = metadata.modified().ok()?.try_into().ok()?;
         (!lines.is_empty()).then_some(Self { lines, at })
     }
 }

@@ -9,14 +9,14 @@ use regex::bytes::{Captures, Regex};
 
 use crate::sys::span::Span;
 
-/// `Please retry in 33.5s`, `Your quota will reset after 2h10m5s`, `try again in 2 days 3 hours`.
+/// A wait: `Please retry in 33.5s`, `Your quota will reset after 2h10m5s`, `try again in 2 days 3 hours`.
 const AFTER: &str = r"(?i-u)(?:retry|try again|resets?) (?:in|after) ((?:[\d.]+ ?[a-z]+,? ?)+)";
-/// `try again at 6:13 AM`, `try again at Dec 27th, 2026 2:01 PM`, `resets 3pm`.
+/// A time: `try again at 6:13 AM`, `try again at Dec 27th, 2026 2:01 PM`, `resets 3pm`.
 const AT: &str = r"(?i-u)(?:try again|resets?)(?: at)? (?:([a-z]{3} \d+)[a-z]*, (\d{4}) )?(\d\d?)(?::(\d\d))? ?([ap]m)";
 const MINUTE: Duration = Duration::from_secs(60);
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
-/// A time of day is read in `zone`, as the CLIs write it in the machine's own.
+/// The reset that a message names. A time of day is read in `zone`, as the CLIs write it in the machine's own.
 pub fn named_in(message: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     let find = |pattern| Regex::new(pattern).ok()?.captures(message.as_bytes());
     if let Some(found) = find(AFTER) {

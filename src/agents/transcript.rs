@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{AgentError, Cause};
+use super::error::{AgentError, Cause};
 use crate::store::model::Usage;
 use crate::sys::{secrets, text};
 
 /// How much of the end of a final message is kept, in bytes.
-const REPLY_LIMIT: usize = 1 << 20;
+const MAX_REPLY_BYTES: usize = 1 << 20;
 /// The arguments that say most about a tool call, best first.
 const TELLING_ARGUMENTS: &[&str] = &[
     "command",
@@ -22,6 +22,7 @@ const TELLING_ARGUMENTS: &[&str] = &[
     "description",
 ];
 
+/// One turn so far, as its events have told it.
 #[derive(Default)]
 pub struct Transcript {
     /// The agent's own words since its last tool call.
@@ -29,17 +30,18 @@ pub struct Transcript {
     /// The CLI has said that the turn is over.
     pub is_over: bool,
     pub has_used_tools: bool,
-    pub fault: Option<AgentError>,
+    pub error: Option<AgentError>,
     /// When the usage limit that the turn ran into ends, if an event said so.
     pub reset: Option<Timestamp>,
     /// The last tool call that was not permitted.
     pub denial: Option<String>,
     pub usage: Usage,
     /// What is yet to be shown.
-    pub steps: Vec<Step>,
+    pub unshown: Vec<TranscriptPiece>,
 }
 
-pub enum Step {
+/// Something that the agent said or did, to show to the user.
+pub enum TranscriptPiece {
     /// A piece of a message, which may end in the middle of a line.
     Words(String),
     Tool(String),
@@ -47,41 +49,44 @@ pub enum Step {
 
 impl Transcript {
     /// Takes a whole message, which is the reply unless another follows.
-    pub(super) fn message(&mut self, message: &str) {
+    pub(super) fn add_message(&mut self, message: &str) {
         self.reply.clear();
-        self.words(message);
-        self.steps.push(Step::Words("\n".into()));
+        self.add_words(message);
+        self.unshown.push(TranscriptPiece::Words("\n".into()));
     }
 
     /// Takes the next piece of a message.
-    pub(super) fn words(&mut self, words: &str) {
-        if self.reply.len() > 2 * REPLY_LIMIT {
-            self.reply = text::tail(&self.reply, REPLY_LIMIT).to_owned();
+    pub(super) fn add_words(&mut self, words: &str) {
+        if self.reply.len() > 2 * MAX_REPLY_BYTES {
+            self.reply = text::tail(&self.reply, MAX_REPLY_BYTES).to_owned();
         }
         self.is_over = false;
         self.reply.push_str(words);
-        self.steps.push(Step::Words(words.to_owned()));
+        self.unshown.push(TranscriptPiece::Words(words.to_owned()));
     }
 
-    pub(super) fn tool(&mut self, name: &str, arguments: &Value) {
+    pub(super) fn add_tool_call(&mut self, name: &str, arguments: &Value) {
         self.reply.clear();
-        (self.is_over, self.has_used_tools) = (false, true);
-        self.steps.push(Step::Tool(describe(name, arguments)));
+        self.is_over = false;
+        self.has_used_tools = true;
+        self.unshown
+            .push(TranscriptPiece::Tool(describe(name, arguments)));
     }
 
+    /// Notes a tool call that was not permitted.
     pub(super) fn deny(&mut self, name: &str, arguments: &Value) {
         self.denial = Some(describe(name, arguments));
     }
 
     pub(super) fn fail(&mut self, cause: Cause, message: &str) {
-        self.fault = Some(AgentError {
+        self.error = Some(AgentError {
             cause,
             message: message.to_owned(),
         });
     }
 
     /// Adds up token counts. Input includes what was read from a cache or written to one.
-    pub(super) fn count(&mut self, input: &[&Value], output: &[&Value]) {
+    pub(super) fn add_tokens(&mut self, input: &[&Value], output: &[&Value]) {
         let add = |sum, counts: &[&Value]| {
             counts
                 .iter()
@@ -93,6 +98,7 @@ impl Transcript {
     }
 }
 
+/// A tool call in one line, with no secret.
 fn describe(name: &str, arguments: &Value) -> String {
     let detail = arguments.as_str().or_else(|| {
         TELLING_ARGUMENTS
@@ -102,4 +108,14 @@ fn describe(name: &str, arguments: &Value) -> String {
     let call = detail.map_or_else(|| name.to_owned(), |detail| format!("{name}: {detail}"));
 
     secrets::line(&call, 200)
+}
+
+/// A text field of an event. One that is missing reads as empty.
+pub(super) fn text(field: &Value) -> &str {
+    field.as_str().unwrap_or_default()
+}
+
+/// A list field of an event. One that is missing reads as empty.
+pub(super) fn items(field: &Value) -> &[Value] {
+    field.as_array().map_or(&[], Vec::as_slice)
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use clap::{ArgAction, Args};
 
 use crate::agents;
-use crate::agents::Kind;
+use crate::agents::BuiltinAgent;
 use crate::store::model::{AgentChoice, AgentSettings, Program};
 use crate::sys::span::Span;
 
@@ -13,7 +13,7 @@ use crate::sys::span::Span;
 pub struct AgentOptions {
     /// The agent CLI to run [default: the one that is installed]; `ralph run` takes several, such as claude,codex, as variants
     #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', action = ArgAction::Set)]
-    agent: Vec<Kind>,
+    agent: Vec<BuiltinAgent>,
     /// The model that it should use [default: its own]
     #[arg(long, value_name = "MODEL")]
     model: Option<String>,
@@ -22,7 +22,7 @@ pub struct AgentOptions {
     agent_cmd: Option<String>,
     /// Read that command's output as the JSON events of this CLI
     #[arg(long, value_name = "NAME", ignore_case = true, requires = "agent_cmd")]
-    agent_format: Option<Kind>,
+    agent_format: Option<BuiltinAgent>,
     /// How long one turn may take [default: 60m]
     #[arg(long, value_name = "TIME", visible_alias = "timeout")]
     iteration_timeout: Option<Span>,
@@ -40,10 +40,10 @@ pub struct RoleOptions {
     sandbox: bool,
     /// The agent that takes over while the first is at its usage limit
     #[arg(long, value_name = "NAME", ignore_case = true)]
-    fallback_agent: Option<Kind>,
+    fallback_agent: Option<BuiltinAgent>,
     /// The agent that repairs red CI [default: the same agent]
     #[arg(long, value_name = "NAME", ignore_case = true)]
-    doctor_agent: Option<Kind>,
+    doctor_agent: Option<BuiltinAgent>,
     /// The model that repairs red CI
     #[arg(long, value_name = "MODEL")]
     doctor_model: Option<String>,
@@ -110,7 +110,7 @@ impl AgentOptions {
             _ => crew.doctor(&builder, settings)?,
         };
         let is_builder =
-            |it: Kind| matches!(&builder, Program::Cli { kind, .. } if kind == it.name);
+            |it: BuiltinAgent| matches!(&builder, Program::Cli { kind, .. } if kind == it.name);
         ensure!(
             !crew.fallback_agent.is_some_and(is_builder),
             "--fallback-agent must differ from the agent"

@@ -45,7 +45,7 @@ impl Agents {
     /// Refuses an agent that is missing, or that cannot do what is asked of it.
     pub fn gather(agent: &AgentChoice, project: &Path, max_cost: Option<f64>) -> Result<Self> {
         let member = |program: &Program| -> Result<_> {
-            let launch = Launch::of(
+            let launch = Launch::new(
                 program,
                 if agent.sandbox {
                     Access::Sandboxed

@@ -33,7 +33,7 @@ pub struct Plan {
 impl<'a> Planner<'a> {
     pub fn new(agent: &'a AgentChoice, project: &'a Path, settings: &'a Settings) -> Result<Self> {
         Ok(Self {
-            launch: Launch::of(&agent.builder, Access::ReadOnly, project)?,
+            launch: Launch::new(&agent.builder, Access::ReadOnly, project)?,
             agent,
             project,
             settings,

@@ -240,7 +240,7 @@ fn stop_failure(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
         .unwrap_or_else(|| event.error.clone());
     if has_mod() {
         let fault = AgentError {
-            cause: Cause::of_claude(&event.error),
+            cause: Cause::from_claude(&event.error),
             message: error,
         };
         return judge(talk, event, fault.into_turn(&HOST.title, None));

@@ -1,0 +1,70 @@
+//! Reads a CLI's JSON Lines as they come, and shows what the agent says and does.
+
+use super::definition::EventFormat;
+use super::output::{Show, ShownStream, StreamTail, Voice};
+use super::transcript::{Transcript, TranscriptPiece};
+
+/// The longest event that is read. Only a tool's input or result gets longer, and that is skipped.
+const MAX_EVENT_BYTES: usize = 2 << 20;
+
+/// Turns the output of one agent process into a [`Transcript`].
+pub struct EventReader<'a> {
+    format: EventFormat,
+    pub transcript: Transcript,
+    line: Vec<u8>,
+    /// Its stderr, and whatever on stdout is no event.
+    pub noise: StreamTail,
+    shown_words: ShownStream<'a>,
+    shown_tools: ShownStream<'a>,
+    shown_noise: ShownStream<'a>,
+}
+
+impl<'a> EventReader<'a> {
+    pub fn new(format: EventFormat, show: Show<'a>) -> Self {
+        Self {
+            format,
+            transcript: Transcript::default(),
+            line: Vec::new(),
+            noise: StreamTail::default(),
+            shown_words: ShownStream::new(Voice::Words, show),
+            shown_tools: ShownStream::new(Voice::Tool, show),
+            shown_noise: ShownStream::new(Voice::Noise, show),
+        }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        for part in bytes.split_inclusive(|&byte| byte == b'\n') {
+            if self.line.len() <= MAX_EVENT_BYTES {
+                self.line.extend_from_slice(part);
+            }
+            if part.ends_with(b"\n") {
+                self.end_line();
+            }
+        }
+    }
+
+    pub fn push_noise(&mut self, bytes: &[u8]) {
+        self.noise.push(bytes);
+        self.shown_noise.push(bytes);
+    }
+
+    pub fn end_line(&mut self) {
+        let line = std::mem::take(&mut self.line);
+        if !line.trim_ascii_start().starts_with(b"{") {
+            return self.push_noise(&line);
+        }
+        let Ok(event) = serde_json::from_slice(&line) else {
+            return;
+        };
+        (self.format.read)(&mut self.transcript, &event);
+        for piece in self.transcript.unshown.drain(..) {
+            match piece {
+                TranscriptPiece::Words(words) => self.shown_words.push(words.as_bytes()),
+                TranscriptPiece::Tool(call) => {
+                    self.shown_words.end_line();
+                    self.shown_tools.push(format!("{call}\n").as_bytes());
+                }
+            }
+        }
+    }
+}
