@@ -7,8 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::definition::{AgentCommand, AgentDefinition, CliCommand, EventFormat};
-use crate::proof::checks;
-use crate::store::model::{Check, Program, Settings};
+use crate::store::model::{Program, Settings};
 use crate::sys::{process, secrets, text};
 use crate::workspace::git::Git;
 
@@ -116,14 +115,6 @@ impl Launch {
     }
 }
 
-/// Whether the shell itself knows this word, as a keyword or a built-in.
-fn is_shell(word: &str, project: &Path) -> bool {
-    let mut ask = process::shell(&format!("command -v {word}"));
-    ask.current_dir(project);
-    let answer = || process::Job::new(ask, std::time::Duration::from_secs(10)).capture();
-    cfg!(windows) || answer().is_ok_and(|answer| answer.exit.is_success())
-}
-
 /// The command line of a CLI, and the words that tell the user what it is and may do.
 fn cli_line(
     title: &str,
@@ -198,9 +189,7 @@ fn require_runnable(command: &str, access: Access, project: &Path) -> Result<()>
         access != Access::Sandboxed,
         "--sandbox needs --agent; --agent-cmd has to bring its own"
     );
-    if let Some(program) =
-        checks::missing_program(&Check::new(command), project).filter(|it| !is_shell(it, project))
-    {
+    if let Some(program) = process::missing_program(command, project) {
         bail!("cannot find `{program}`, which --agent-cmd runs; install it, or give its path");
     }
     Ok(())

@@ -97,10 +97,9 @@ fn create(path: &Path, text: &str) -> Result<()> {
 }
 
 fn note(step: &Step, project: &Path) -> String {
-    let program = step.run.split(' ').next().unwrap_or_default();
-    match which::which_in(program, std::env::var_os("PATH"), project) {
-        Ok(_) if step.fix => "  (rewrites files)".into(),
-        Ok(_) => String::new(),
-        Err(_) => format!("  (cannot find {program})"),
+    match crate::sys::process::missing_program(&step.run, project) {
+        Some(program) => format!("  (cannot find {program})"),
+        None if step.fix => "  (rewrites files)".into(),
+        None => String::new(),
     }
 }

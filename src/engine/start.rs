@@ -136,7 +136,7 @@ fn prepare(state: &mut Loop) -> Result<()> {
             .push("The task is only a file's name. Did you mean --prompt-file or --tasks?".into());
     }
     for check in &state.settings.checks {
-        if let Some(program) = checks::missing_program(check, &state.project) {
+        if let Some(program) = crate::sys::process::missing_program(&check.run, &state.project) {
             state.warnings.push(format!(
                 "`{program}` is not installed, so the check `{}` cannot pass yet.",
                 check.name

@@ -10,7 +10,7 @@ use crate::proof::digest;
 use crate::store::Record;
 use crate::store::model::{Activity, Delivery, Event, Loop, Phase, Role};
 use crate::sys::{secrets, text};
-use crate::workspace::git::Refusal;
+use crate::workspace::git::{GitError, Refusal};
 
 /// What keeps a commit from being built, or turns a merge request back into a draft.
 const SKIP_MARKERS: &str = r"(?im-u)\[ *(skip[ _-]*(ci|actions|circleci)|(ci|actions)[ _-]*skip|no[ _-]*ci) *\]|\*\*\*NO_CI\*\*\*|^skip-checks: *true|\A\s*((draft|wip):|(fixup|squash|amend)!)";
@@ -20,10 +20,12 @@ pub fn commit(record: &mut Record) -> Result<Fact> {
     require_own_branch(record)?;
     let (message, work) = (message(record)?, &record.work);
     let committed = with_git(record, |git| {
-        git.commit(&work.tree.object, &work.ledger.left_out_paths(), &message)
-    });
+        Ok(git.commit(&work.tree.object, &work.ledger.left_out_paths(), &message))
+    })?;
     if let Err(error) = committed {
-        let Refusal { exit, output, .. } = error.downcast()?;
+        let GitError::Refused(Refusal { exit, output, .. }) = error else {
+            return Err(error.into());
+        };
         return Ok(Fact::CommitFailed {
             log: digest::shrink(&format!("git commit {exit}\n{output}"), digest::BUDGET),
         });

@@ -8,7 +8,7 @@ use crate::engine::{set_state, sleep};
 use crate::store::Record;
 use crate::store::model::{Activity, Awaited, Event, Phase};
 use crate::sys::span::Span;
-use crate::workspace::git::Refusal;
+use crate::workspace::git::GitError;
 
 const RETRY_PAUSES: [Span; 2] = [Span::seconds(5), Span::seconds(30)];
 /// How git says that the network is at fault, and not the push.
@@ -37,10 +37,11 @@ pub fn push(record: &mut Record) -> Result<Fact> {
                 branch: branch.clone(),
             }),
         )?;
-        let Err(error) = with_git(record, |git| git.push(&remote, &sha, &branch)) else {
-            break;
+        let refusal = match with_git(record, |git| Ok(git.push(&remote, &sha, &branch)))? {
+            Ok(()) => break,
+            Err(GitError::Refused(refusal)) => refusal,
+            Err(GitError::Other(error)) => return Err(error),
         };
-        let refusal: Refusal = error.downcast()?;
         let is_passing = PASSING_FAULTS
             .iter()
             .any(|fault| refusal.output.contains(fault));

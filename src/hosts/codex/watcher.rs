@@ -4,8 +4,7 @@
 //! takes the turn out of the history, and starts the next.
 
 use std::io::Write;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 use std::{env, io, thread};
 
@@ -21,6 +20,7 @@ use crate::engine::Turn;
 use crate::engine::prompt::Shape;
 use crate::hosts::conversation::Response;
 use crate::store::model::Outcome;
+use crate::sys::process;
 use crate::sys::process::Owner;
 use crate::sys::text;
 
@@ -54,19 +54,15 @@ fn read(session: &str) -> Result<Facts> {
 /// Sets a watcher on the turn that is starting, where one can run, and saves the memory. False if the loop has ended.
 pub fn attach(conversation: &mut Conversation, payload: &Payload) -> Result<bool> {
     let watch = Watch::of(conversation, payload);
-    let started = watch.and_then(|watch| Some((watch, spawn().ok()?)));
+    let started = watch.and_then(|watch| Some((watch, process::detach(command().ok()?).ok()?)));
     conversation.memory.watcher = started
         .as_ref()
-        .and_then(|(_, child)| Owner::of_child(child));
+        .and_then(|(_, watcher)| Owner::from_pid(watcher.pid));
     let is_saved = conversation.save()?;
     // It waits for its input, and so cannot look at the loop before that save.
-    if let Some((
-        watch,
-        Child {
-            stdin: Some(mut input),
-            ..
-        },
-    )) = started.filter(|_| is_saved)
+    if is_saved
+        && let Some((watch, watcher)) = started
+        && let Some(mut input) = watcher.input
     {
         input
             .write_all(&serde_json::to_vec(&watch)?)
@@ -75,14 +71,10 @@ pub fn attach(conversation: &mut Conversation, payload: &Payload) -> Result<bool
     Ok(is_saved)
 }
 
-fn spawn() -> io::Result<Child> {
+fn command() -> io::Result<Command> {
     let mut command = Command::new(env::current_exe()?);
-    command
-        .args(["hook", "codex"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    command.process_group(0).spawn()
+    command.args(["hook", "codex"]);
+    Ok(command)
 }
 
 /// The watcher's whole life.

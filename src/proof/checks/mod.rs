@@ -5,7 +5,6 @@ mod schedule;
 mod selection;
 
 use std::io::Write;
-use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -94,17 +93,4 @@ fn run_each(check: &Check, commands: Vec<Command>, stop: &dyn Fn() -> bool) -> R
         took: started.elapsed(),
         log: String::new(),
     })
-}
-
-/// The program that a check starts with, if it is plainly not installed. The task may be to write it, so that is no error.
-pub fn missing_program<'a>(check: &'a Check, folder: &Path) -> Option<&'a str> {
-    const BUILT_IN: &str = "cd . : [ test echo printf true false exit exec eval set export source if for while case ! \
-                            command type read trap umask ulimit unset time dir copy del call";
-    let program = check.run.split_whitespace().next()?;
-    let is_plain = program
-        .chars()
-        .all(|c| c.is_alphanumeric() || "-_./".contains(c));
-    let is_known = || BUILT_IN.split(' ').any(|name| name == program);
-    (is_plain && !is_known() && which::which_in(program, std::env::var_os("PATH"), folder).is_err())
-        .then_some(program)
 }

@@ -1,5 +1,7 @@
 //! Runs other programs: always with a time limit, and never leaving their children behind.
 
+mod detach;
+mod lookup;
 mod owner;
 pub mod signals;
 mod tree;
@@ -12,9 +14,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+pub use detach::detach;
+pub use lookup::missing_program;
 pub use owner::Owner;
 use tree::Tree;
-pub use tree::{end_marked, mark, unmark};
+pub use tree::{end_marked, mark};
 
 /// Set for the agents and checks that ralph starts, in which its hooks do nothing. Gemini passes on only such a name.
 pub const STAND_DOWN: &str = "GEMINI_CLI_RALPH_RUN";

@@ -28,11 +28,12 @@ pub struct Owner {
 
 impl Owner {
     pub fn this_process() -> Option<Self> {
-        look_up(&mut System::new().ok()?, Pid::from_u32(std::process::id())).map(Self::of)
+        Self::from_pid(std::process::id())
     }
 
-    pub fn of_child(child: &std::process::Child) -> Option<Self> {
-        look_up(&mut System::new().ok()?, Pid::from_u32(child.id())).map(Self::of)
+    /// The process that has this id now, if there is one.
+    pub fn from_pid(pid: u32) -> Option<Self> {
+        look_up(&mut System::new().ok()?, Pid::from_u32(pid)).map(Self::new)
     }
 
     pub fn is_this_process(self) -> bool {
@@ -47,7 +48,7 @@ impl Owner {
             let process = look_up(&mut system, pid)?;
             let name = process.name().to_string_lossy().to_lowercase();
             if !GO_BETWEENS.contains(&name.trim_end_matches(".exe")) {
-                return Some(Self::of(process));
+                return Some(Self::new(process));
             }
             pid = process.parent()?;
         }
@@ -60,11 +61,12 @@ impl Owner {
             return true;
         };
         look_up(&mut system, Pid::from_u32(self.pid)).is_some_and(|it| {
-            it.status() != ProcessStatus::Zombie && Self::of(it).started.abs_diff(self.started) <= 1
+            it.status() != ProcessStatus::Zombie
+                && Self::new(it).started.abs_diff(self.started) <= 1
         })
     }
 
-    fn of(process: &Process) -> Self {
+    fn new(process: &Process) -> Self {
         // Linux counts from the boot, and moves the time of the boot whenever the clock is set.
         let boot = if cfg!(target_os = "linux") {
             System::boot_time().unwrap_or(0)

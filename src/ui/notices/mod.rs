@@ -3,7 +3,6 @@
 //! The loop only starts a narrator: a process of its own, which outlives a hook and shares no pipe with it. One
 //! narrator at a time reads on in the event log, so that sentences come in order and never over each other.
 
-mod detach;
 mod sentence;
 
 use std::fs;
@@ -35,7 +34,7 @@ pub fn announce(record: &Record, news: &[Entry]) -> Result<()> {
     if news.iter().any(|entry| sentence(&entry.event).is_some()) {
         let mut narrator = Command::new(std::env::current_exe()?);
         narrator.args(["narrate", &record.id]);
-        detach::spawn(narrator).context("cannot start the on_event command")?;
+        process::detach(narrator).context("cannot start the on_event command")?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The user's own git. Nothing here forces, stashes or discards.
 
+mod error;
 mod inner;
 mod remote;
 mod stage;
@@ -10,11 +11,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+pub use error::{GitError, Refusal};
 pub use remote::Remote;
 pub use stage::StagedTree;
 
-use crate::sys::process::{Exit, Job, Stream};
-use crate::sys::{process, secrets, text};
+use crate::sys::process::{Job, Stream};
+use crate::sys::{process, secrets};
 
 /// Generous, since a commit or a push runs the project's git hooks.
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
@@ -31,33 +33,6 @@ pub struct Git<'a> {
     /// The CI token variables that git hooks may see.
     passed: &'a [String],
 }
-
-/// Git ran, and said no.
-#[derive(Debug)]
-pub struct Refusal {
-    pub exit: Exit,
-    pub output: String,
-    verb: String,
-}
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let lines: Vec<_> = self
-            .output
-            .lines()
-            .filter(|line| !line.starts_with("hint:"))
-            .collect();
-        write!(
-            f,
-            "git {} {}: {}",
-            self.verb,
-            self.exit,
-            text::one_line(text::tail(&lines.join("\n"), 500), 500)
-        )
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 impl<'a> Git<'a> {
     /// The work tree that holds `folder`. One that ignores the folder would never see a change in it, so it is none.
@@ -299,26 +274,20 @@ impl<'a> Git<'a> {
         command
     }
 
-    /// Gives stdout, or fails with a [`Refusal`].
-    fn run(&self, command: Command, input: Option<Vec<u8>>) -> Result<Vec<u8>> {
+    /// Runs a git command, and gives its standard output.
+    fn run(&self, command: Command, input: Option<Vec<u8>>) -> Result<Vec<u8>, GitError> {
         const MAX_KEPT: usize = 256 << 20;
-        let verb = command
-            .get_args()
-            .map(|word| word.to_string_lossy())
-            .find(|word| !word.contains('=') && word != "-c");
-        let verb = verb.unwrap_or_default().into_owned();
-        let job = Job::new(command, TIME_LIMIT).stop_when(self.stop);
-        let job = if let Some(input) = input {
-            job.input(input)
-        } else {
-            job
-        };
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let subcommand = subcommand(&command);
+        let mut job = Job::new(command, TIME_LIMIT).stop_when(self.stop);
+        if let Some(input) = input {
+            job = job.input(input);
+        }
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
         let exit = job.stream(&mut |stream, bytes| {
-            let kept = if stream == Stream::Out {
-                &mut stdout
-            } else {
-                &mut stderr
+            let kept = match stream {
+                Stream::Out => &mut stdout,
+                Stream::Err => &mut stderr,
             };
             if kept.len() < MAX_KEPT {
                 kept.extend_from_slice(bytes);
@@ -328,8 +297,18 @@ impl<'a> Git<'a> {
         if exit.is_success() {
             return Ok(stdout);
         }
-        let output =
-            secrets::redact(&String::from_utf8_lossy(&[stdout, stderr].concat())).into_owned();
-        Err(Refusal { exit, output, verb }.into())
+        let output = [stdout, stderr].concat();
+        Err(GitError::Refused(Refusal {
+            exit,
+            output: secrets::redact(&String::from_utf8_lossy(&output)).into_owned(),
+            subcommand,
+        }))
     }
+}
+
+/// The `push` of `git -c a=b push origin`.
+fn subcommand(command: &Command) -> String {
+    let mut words = command.get_args().map(|word| word.to_string_lossy());
+    let subcommand = words.find(|word| !word.contains('=') && word != "-c");
+    subcommand.unwrap_or_default().into_owned()
 }

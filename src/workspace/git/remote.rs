@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
-use super::{Git, Refusal};
+use super::{Git, GitError};
 
 /// A remote's branches, as it lists them now.
 #[derive(Debug, Default)]
@@ -81,30 +81,22 @@ impl Git<'_> {
     /// Pushes one commit by its id, so that nothing made since it was checked can go with it.
     ///
     /// Git, and so a pre-push hook, gets the CI tokens only if the remote refuses it without.
-    pub fn push(&self, remote: &str, sha: &str, branch: &str) -> Result<()> {
-        const SIGN_IN: [&str; 3] = [
-            "could not read Username",
-            "could not read Password",
-            "Authentication failed",
-        ];
+    pub fn push(&self, remote: &str, sha: &str, branch: &str) -> Result<(), GitError> {
         let target = format!("{sha}:refs/heads/{branch}");
         let push = ["push", "--quiet", "--no-follow-tags", "--", remote, &target];
-        let is_sign_in = |error: &anyhow::Error| {
-            error
-                .downcast_ref()
-                .is_some_and(|it: &Refusal| SIGN_IN.iter().any(|sign| it.output.contains(sign)))
-        };
-        // A hook can print those words too, so git is asked again without it.
-        let wants_token = || {
-            self.text(&["push", "--dry-run", "--no-verify", "--", remote, &target])
-                .is_err_and(|it| is_sign_in(&it))
-        };
-        match self.run(self.command(&push), None) {
-            Err(error) if is_sign_in(&error) && wants_token() => {
-                self.run(self.command_with_tokens(&push), None)
+        if let Err(error) = self.run(self.command(&push), None) {
+            // A hook can print git's words too, so git is asked again without it.
+            let dry_run =
+                self.command(&["push", "--dry-run", "--no-verify", "--", remote, &target]);
+            let needs_token = asks_to_sign_in(&error)
+                && self
+                    .run(dry_run, None)
+                    .is_err_and(|error| asks_to_sign_in(&error));
+            if !needs_token {
+                return Err(error);
             }
-            pushed => pushed,
-        }?;
+            self.run(self.command_with_tokens(&push), None)?;
+        }
         if self.resolve(&format!("{branch}@{{upstream}}")).is_none() {
             // Only a convenience for the user's own `git pull`; a single-branch clone refuses it.
             let _ = self.text(&[
@@ -116,5 +108,18 @@ impl Git<'_> {
             ]);
         }
         Ok(())
+    }
+}
+
+/// Whether git failed for want of credentials.
+fn asks_to_sign_in(error: &GitError) -> bool {
+    const SIGNS: [&str; 3] = [
+        "could not read Username",
+        "could not read Password",
+        "Authentication failed",
+    ];
+    match error {
+        GitError::Refused(refusal) => SIGNS.iter().any(|sign| refusal.output.contains(sign)),
+        GitError::Other(_) => false,
     }
 }

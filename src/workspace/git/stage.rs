@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::Git;
+use super::{Git, GitError};
 
 pub struct StagedTree {
     pub tree: String,
@@ -49,11 +49,11 @@ impl Git<'_> {
                 .open(&copy)?
                 .set_modified(written)?;
         }
-        self.stage(left_out, Some(&copy))
+        Ok(self.stage(left_out, Some(&copy))?)
     }
 
     /// Commits the work tree through the user's hooks, unless it is no longer `tree`.
-    pub fn commit(&self, tree: &str, left_out: &[&str], message: &str) -> Result<()> {
+    pub fn commit(&self, tree: &str, left_out: &[&str], message: &str) -> Result<(), GitError> {
         if self.stage(left_out, None)?.tree == tree {
             let commit = self.command(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
             self.run(commit, Some(message.into()))?;
@@ -69,7 +69,7 @@ impl Git<'_> {
     }
 
     /// `left_out` is sorted.
-    fn stage(&self, left_out: &[&str], index: Option<&Path>) -> Result<StagedTree> {
+    fn stage(&self, left_out: &[&str], index: Option<&Path>) -> Result<StagedTree, GitError> {
         let run = |arguments: &[&str], input: Option<Vec<u8>>| {
             let mut command = self.command(arguments);
             command.envs(index.map(|index| ("GIT_INDEX_FILE", index)));

@@ -1,19 +1,32 @@
 //! Starts a process that nothing done to this one can reach, and that holds none of this one's pipes.
 
 use std::io;
-use std::process::{Command, Stdio};
+use std::process::{ChildStdin, Command, Stdio};
 
-pub fn spawn(mut command: Command) -> io::Result<()> {
+/// A process that runs on by itself.
+#[cfg_attr(not(unix), allow(dead_code))]
+pub struct Detached {
+    pub pid: u32,
+    /// Its standard input, which ends when this is dropped.
+    pub input: Option<ChildStdin>,
+}
+
+/// Starts a command in a session of its own, with its output discarded. It outlives ralph.
+pub fn detach(mut command: Command) -> io::Result<Detached> {
     command
-        .stdin(Stdio::null())
+        .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    crate::sys::process::unmark(&mut command);
+    super::tree::unmark(&mut command);
     separate(&mut command);
     let mut child = command.spawn()?;
+    let detached = Detached {
+        pid: child.id(),
+        input: child.stdin.take(),
+    };
     // A long run must not gather zombies.
     std::thread::spawn(move || child.wait());
-    Ok(())
+    Ok(detached)
 }
 
 #[cfg(unix)]

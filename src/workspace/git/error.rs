@@ -1,0 +1,35 @@
+//! How a git command fails.
+
+use crate::sys::process::Exit;
+use crate::sys::text;
+
+/// Why a git command did not succeed.
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    /// Git ran, and said no.
+    #[error(transparent)]
+    Refused(Refusal),
+    /// Git could not be run.
+    #[error(transparent)]
+    Other(#[from] anyhow::Error),
+}
+
+/// What a git command said when it failed, its hooks included.
+#[derive(Debug, thiserror::Error)]
+#[error("git {subcommand} {exit}: {}", last_words(.output))]
+pub struct Refusal {
+    pub exit: Exit,
+    /// Both of its streams, redacted.
+    pub output: String,
+    pub(super) subcommand: String,
+}
+
+/// The end of git's output as one line, without its hints.
+fn last_words(output: &str) -> String {
+    const MAX_LENGTH: usize = 500;
+    let lines: Vec<_> = output
+        .lines()
+        .filter(|line| !line.starts_with("hint:"))
+        .collect();
+    text::one_line(text::tail(&lines.join("\n"), MAX_LENGTH), MAX_LENGTH)
+}
