@@ -46,12 +46,14 @@ fn examples(language: &str) -> Vec<(PathBuf, String)> {
 
 #[test]
 fn every_ralph_command_line_is_accepted() {
+    let mut found = 0;
     for (page, example) in examples("sh") {
         for line in example
             .replace("\\\n", " ")
             .lines()
             .filter(|line| line.starts_with("ralph "))
         {
+            found += 1;
             let words = shlex::split(line)
                 .unwrap()
                 .into_iter()
@@ -61,6 +63,7 @@ fn every_ralph_command_line_is_accepted() {
             }
         }
     }
+    assert!(found > 0, "found no ralph command line");
 }
 
 #[test]
@@ -69,6 +72,8 @@ fn every_slash_command_starts_a_loop() {
     let starts = examples("text")
         .into_iter()
         .filter(|(_, text)| text.starts_with("/ralph \"") || text.starts_with("$ralph \""));
+    let starts: Vec<_> = starts.collect();
+    assert!(!starts.is_empty(), "found no slash command");
     for (page, example) in starts {
         let typed = example.replacen('$', "/", 1);
         let typed = typed
@@ -103,6 +108,7 @@ fn every_settings_file_is_accepted() {
 
 #[test]
 fn every_link_within_the_project_leads_somewhere() {
+    let mut found = 0;
     for (page, text) in pages() {
         for event in pulldown_cmark::Parser::new(&text) {
             let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event
@@ -112,6 +118,7 @@ fn every_link_within_the_project_leads_somewhere() {
             if dest_url.contains("://") {
                 continue;
             }
+            found += 1;
             let (file, anchor) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
             let target = if file.is_empty() {
                 page.clone()
@@ -139,4 +146,5 @@ fn every_link_within_the_project_leads_somewhere() {
             );
         }
     }
+    assert!(found > 0, "found no link");
 }

@@ -85,13 +85,21 @@ fn kill_at_random(
     mut check: impl FnMut(),
 ) {
     let mut random = fastrand::Rng::with_seed(7);
+    let mut in_time = 0;
     for time in 0..times {
         let mut child = start(time);
         std::thread::sleep(lifetime.mul_f64(random.f64() * 1.2));
         child.kill().unwrap();
-        child.wait().unwrap();
+        // A process that a signal has ended has no exit code.
+        if child.wait().unwrap().code().is_none() {
+            in_time += 1;
+        }
         check();
     }
+    assert!(
+        in_time > 0,
+        "all {times} processes had exited before their kill"
+    );
 }
 
 fn timed(work: impl FnOnce()) -> Duration {
