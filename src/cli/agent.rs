@@ -31,7 +31,7 @@ pub struct AgentOptions {
     args: Vec<String>,
 }
 
-/// What only a loop has use for.
+/// The agent options that only a loop has use for.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Agent options")]
 pub struct RoleOptions {
@@ -65,11 +65,11 @@ impl AgentOptions {
     /// One agent for each that `--agent` names, for the variants of a new run.
     pub fn resolve_each(
         self,
-        crew: RoleOptions,
+        roles: RoleOptions,
         settings: &AgentSettings,
     ) -> Result<Vec<AgentChoice>> {
         if self.agent.len() < 2 {
-            return Ok(vec![self.resolve(crew, None, settings)?]);
+            return Ok(vec![self.resolve(roles, None, settings)?]);
         }
         let is_plain = self.model.is_none() && self.args.is_empty();
         ensure!(
@@ -86,15 +86,15 @@ impl AgentOptions {
                 agent: vec![kind],
                 ..self.clone()
             }
-            .resolve(crew.clone(), None, &settings)
+            .resolve(roles.clone(), None, &settings)
         };
         self.agent.iter().map(resolve).collect()
     }
 
-    /// The options, then the agent of a loop that is resumed, then the settings, then what is installed.
+    /// The agents to run: from the options, else the loop that is resumed, else the settings, else what is installed.
     pub fn resolve(
         self,
-        crew: RoleOptions,
+        roles: RoleOptions,
         before: Option<&AgentChoice>,
         settings: &AgentSettings,
     ) -> Result<AgentChoice> {
@@ -104,19 +104,18 @@ impl AgentOptions {
             .or(settings.timeout);
         let builder = self.builder(before.map(|agent| &agent.builder), settings)?;
         let doctor = match before.and_then(|agent| agent.doctor.clone()) {
-            Some(doctor) if crew.doctor_agent.is_none() && crew.doctor_model.is_none() => {
+            Some(doctor) if roles.doctor_agent.is_none() && roles.doctor_model.is_none() => {
                 Some(doctor)
             }
-            _ => crew.doctor(&builder, settings)?,
+            _ => roles.doctor(&builder, settings)?,
         };
-        let is_builder =
-            |it: BuiltinAgent| matches!(&builder, Program::Cli { kind, .. } if kind == it.name);
+        let is_builder = |named: BuiltinAgent| matches!(&builder, Program::Cli { kind, .. } if kind == named.name);
         ensure!(
-            !crew.fallback_agent.is_some_and(is_builder),
+            !roles.fallback_agent.is_some_and(is_builder),
             "--fallback-agent must differ from the agent"
         );
-        let fallback = crew.fallback_agent.map(|it| Program::Cli {
-            kind: it.name.into(),
+        let fallback = roles.fallback_agent.map(|named| Program::Cli {
+            kind: named.name.into(),
             model: None,
             args: Vec::new(),
         });
@@ -124,11 +123,12 @@ impl AgentOptions {
             builder,
             doctor,
             fallback: fallback.or(before.and_then(|agent| agent.fallback.clone())),
-            sandbox: crew.sandbox || before.is_some_and(|agent| agent.sandbox),
+            sandbox: roles.sandbox || before.is_some_and(|agent| agent.sandbox),
             timeout: timeout.unwrap_or(AgentChoice::default().timeout),
         })
     }
 
+    /// The program that does the work.
     fn builder(self, before: Option<&Program>, settings: &AgentSettings) -> Result<Program> {
         ensure!(
             self.agent.len() < 2,
@@ -142,11 +142,11 @@ impl AgentOptions {
                 );
                 return Ok(Program::Shell {
                     command,
-                    format: self.agent_format.map(|it| it.name.into()),
+                    format: self.agent_format.map(|named| named.name.into()),
                 });
             }
             (_, chosen, Some(Program::Cli { kind, model, args }))
-                if chosen.is_none_or(|it| it.name == kind) =>
+                if chosen.is_none_or(|named| named.name == kind) =>
             {
                 (kind.clone(), model.clone(), args.clone())
             }
@@ -158,17 +158,16 @@ impl AgentOptions {
                 return Ok(program.clone());
             }
             (_, chosen, _) => {
-                let set = settings.name.as_deref().map(agents::named).transpose()?;
-                let kind = chosen.or(set).map_or_else(agents::installed, Ok)?;
+                let configured = settings.name.as_deref().map(agents::named).transpose()?;
+                let kind = chosen.or(configured).map_or_else(agents::installed, Ok)?;
                 // A model that was set for one agent means nothing to another.
-                (
-                    kind.name.into(),
-                    settings
-                        .model
-                        .clone()
-                        .filter(|_| set.is_none_or(|set| set == kind)),
-                    Vec::new(),
-                )
+                let is_other_agent = configured.is_some_and(|configured| configured != kind);
+                let model = if is_other_agent {
+                    None
+                } else {
+                    settings.model.clone()
+                };
+                (kind.name.into(), model, Vec::new())
             }
         };
         Ok(Program::Cli {
@@ -184,17 +183,18 @@ impl AgentOptions {
 }
 
 impl RoleOptions {
+    /// The program that repairs red CI, if it is not the builder as it stands.
     fn doctor(&self, builder: &Program, settings: &AgentSettings) -> Result<Option<Program>> {
-        let set = settings
+        let configured = settings
             .doctor_name
             .as_deref()
             .map(agents::named)
             .transpose()?;
-        let chosen = self.doctor_agent.or(set);
-        let model = self.doctor_model.clone().or(settings
-            .doctor_model
-            .clone()
-            .filter(|_| set.is_none() || set == chosen));
+        let chosen = self.doctor_agent.or(configured);
+        let mut model = self.doctor_model.clone();
+        if model.is_none() && (configured.is_none() || configured == chosen) {
+            model = settings.doctor_model.clone();
+        }
         Ok(match (chosen, builder) {
             (None, _) if model.is_none() => None,
             (
@@ -204,13 +204,13 @@ impl RoleOptions {
                     model: own,
                     args,
                 },
-            ) if chosen.is_none_or(|it| it.name == kind) => Some(Program::Cli {
+            ) if chosen.is_none_or(|named| named.name == kind) => Some(Program::Cli {
                 kind: kind.clone(),
                 model: model.or(own.clone()),
                 args: args.clone(),
             }),
-            (Some(it), _) => Some(Program::Cli {
-                kind: it.name.into(),
+            (Some(named), _) => Some(Program::Cli {
+                kind: named.name.into(),
                 model,
                 args: Vec::new(),
             }),

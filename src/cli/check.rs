@@ -10,20 +10,20 @@ use clap::Args;
 use crate::config::{Consent, Options, options, project};
 use crate::proof::checks::{CheckObserver, Checked, Selection};
 use crate::proof::{checks, memory};
-use crate::store::model;
-use crate::store::model::{Event, Failure, Origin, Settings};
+use crate::store::model::{Check, Event, Failure, Origin, Settings};
 use crate::sys::process::signals;
 use crate::workspace::git::Git;
 use crate::{config, engine, ui};
 
+/// The arguments of `ralph check`.
 #[derive(Args)]
-pub struct Check {
+pub struct CheckCommand {
     /// Run this command instead of the checks in ralph.toml; repeatable
     #[arg(long, value_name = "COMMAND", value_parser = options::command)]
     check: Vec<String>,
 }
 
-impl Check {
+impl CheckCommand {
     pub fn run(self) -> Result<ExitCode> {
         let options = Options {
             check: self.check,
@@ -37,13 +37,13 @@ impl Check {
         let project = project::current()?;
         signals::watch();
         let (fixers, judges) = checks::in_order(&settings.checks);
-        // A fixer may add or remove files, so they are listed again after it.
+        // A fixer may add or remove files, so they are listed again after memory.
         for checks in [fixers, judges] {
             let selection = Selection::full(&checks, &project, Git::around(&project))?;
             let failed = checks::run_all(
                 &checks,
                 &selection,
-                &mut ByHand {
+                &mut PrintingObserver {
                     project: &project,
                     settings: &settings,
                 },
@@ -65,12 +65,13 @@ impl Check {
     }
 }
 
-struct ByHand<'a> {
+/// Prints each result as it comes, and reruns a failure as a loop would.
+struct PrintingObserver<'a> {
     project: &'a Path,
     settings: &'a Settings,
 }
 
-impl CheckObserver for ByHand<'_> {
+impl CheckObserver for PrintingObserver<'_> {
     fn prepare(&self, command: &mut Command) {
         self.settings.confine(command, self.project);
     }
@@ -79,7 +80,7 @@ impl CheckObserver for ByHand<'_> {
         false
     }
 
-    fn skipped(&mut self, check: &model::Check) -> Result<()> {
+    fn skipped(&mut self, check: &Check) -> Result<()> {
         Ok(say!(
             "{}",
             ui::event(&Event::Skipped {
@@ -88,22 +89,22 @@ impl CheckObserver for ByHand<'_> {
         )?)
     }
 
-    fn ended(&mut self, check: &model::Check, checked: &Checked, reruns: u32) -> Result<bool> {
+    fn ended(&mut self, check: &Check, checked: &Checked, reruns: u32) -> Result<bool> {
         say!("{}", ui::event(&checks::event(check, checked)))?;
         if checked.exit.is_success() {
             return Ok(false);
         }
-        let fault = Failure::new(Origin::Check, &check.name, &checked.log);
+        let failure = Failure::new(Origin::Check, &check.name, &checked.log);
         let most = engine::reruns(
             check.reruns,
-            memory::read(self.project).is_ok_and(|it| it.is_flaky(&fault)),
+            memory::read(self.project).is_ok_and(|memory| memory.is_flaky(&failure)),
         );
         let is_rerun = reruns < most;
         if is_rerun {
             say!(
                 "{}",
                 ui::event(&Event::Rerun {
-                    of: fault.place(),
+                    of: failure.place(),
                     number: reruns + 1,
                     most
                 })

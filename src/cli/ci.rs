@@ -8,13 +8,14 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Subcommand;
 
-use super::ci_status::CiStatus;
+use super::ci_status::CiStatusCommand;
 use crate::proof::digest::{BUDGET, Digest};
 
+/// The subcommands of `ralph ci`.
 #[derive(Subcommand)]
-pub enum Ci {
+pub enum CiCommand {
     /// Show CI's verdict, jobs and links for HEAD
-    Status(CiStatus),
+    Status(CiStatusCommand),
     /// Cut a log down to the lines that say why it failed
     Digest {
         /// The log [default: standard input]
@@ -22,7 +23,7 @@ pub enum Ci {
     },
 }
 
-impl Ci {
+impl CiCommand {
     pub fn run(self) -> Result<ExitCode> {
         match self {
             Self::Status(status) => status.run(),

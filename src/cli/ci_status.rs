@@ -15,8 +15,9 @@ use crate::sys::text;
 use crate::workspace::git::Git;
 use crate::{config, forge, ui};
 
+/// The arguments of `ralph ci status`.
 #[derive(Args)]
-pub struct CiStatus {
+pub struct CiStatusCommand {
     /// The CI service to ask [default: from the settings, else from the repository]
     #[arg(long, value_name = "NAME", ignore_case = true, value_parser = forge::provider_parser())]
     ci_provider: Option<ProviderName>,
@@ -25,8 +26,9 @@ pub struct CiStatus {
     json: bool,
 }
 
+/// What CI says about HEAD, in the shape that `--json` prints.
 #[derive(Serialize)]
-struct Answer {
+struct HeadStatus {
     provider: ProviderName,
     #[serde(flatten)]
     commit: Commit,
@@ -34,23 +36,23 @@ struct Answer {
     report: CiReport,
 }
 
-impl CiStatus {
+impl CiStatusCommand {
     pub fn run(self) -> Result<ExitCode> {
-        let answer = self.ask()?;
+        let status = self.ask()?;
         let shown = if self.json {
-            ui::json(&serde_json::to_value(&answer)?)
+            ui::json(&serde_json::to_value(&status)?)
         } else {
-            answer.table()
+            status.table()
         };
         say!("{}", text::printable(&shown))?;
-        Ok(if answer.report.verdict == Verdict::Green {
+        Ok(if status.report.verdict == Verdict::Green {
             ExitCode::SUCCESS
         } else {
             ExitCode::FAILURE
         })
     }
 
-    fn ask(&self) -> Result<Answer> {
+    fn ask(&self) -> Result<HeadStatus> {
         let root = project::current()?;
         let mut settings = config::resolve(&Options::default(), &root, Consent::Given)?;
         let git = Git::around(&root).context("this folder is not in a git repository")?;
@@ -73,7 +75,7 @@ impl CiStatus {
         } else {
             forge::connect(&target)?.report(&commit)?
         };
-        Ok(Answer {
+        Ok(HeadStatus {
             provider,
             commit,
             report,
@@ -81,7 +83,7 @@ impl CiStatus {
     }
 }
 
-impl Answer {
+impl HeadStatus {
     fn table(&self) -> String {
         let Self {
             provider,
@@ -115,7 +117,9 @@ impl Answer {
             ]
         };
         let rows: Vec<_> = report.jobs.iter().map(row).collect();
-        lines.extend((!rows.is_empty()).then(|| text::columns(&rows, 0..0)));
+        if !rows.is_empty() {
+            lines.push(text::columns(&rows, 0..0));
+        }
         lines.join("\n")
     }
 }

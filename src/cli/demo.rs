@@ -14,34 +14,38 @@ const TASK: &str = "Greet the world in greetings/en.txt";
 const GREETING: &str = "greetings/en.txt";
 const WANTED: &str = "Hello, world";
 
+/// The arguments of `ralph demo`.
 #[derive(Args)]
-pub struct Demo {
+pub struct DemoCommand {
     /// Ralph plays these parts itself, so that the demo needs no other program than git
     #[arg(hide = true)]
-    part: Option<Part>,
+    part: Option<DemoPart>,
 }
 
+/// A program that the demo's loop runs.
 #[derive(Clone, Copy, ValueEnum)]
-enum Part {
+enum DemoPart {
     Agent,
     Test,
 }
 
-impl Demo {
+impl DemoCommand {
     pub fn run(self) -> Result<ExitCode> {
         match self.part {
             None => show(),
-            Some(Part::Agent) => agent(),
-            Some(Part::Test) => test(),
+            Some(DemoPart::Agent) => agent(),
+            Some(DemoPart::Test) => test(),
         }
     }
 }
 
+/// Sets the repository up, and runs the loop in it.
 fn show() -> Result<ExitCode> {
     // On Ctrl-C the loop stops by itself; this process stays to remove the folder.
     signals::watch();
     let stage = tempfile::Builder::new().prefix("ralph-demo-").tempdir()?;
-    let (root, project) = (stage.path(), stage.path().join("project"));
+    let root = stage.path();
+    let project = root.join("project");
     let ralph = env::current_exe()?;
     let name = ralph
         .file_stem()
@@ -100,7 +104,8 @@ fn show() -> Result<ExitCode> {
         "A real loop in a temporary repository: real git, a real check, and CI on a clean checkout."
     )?;
     say!("The agent is scripted, so there is no model, account or network.\n")?;
-    let (agent, test) = (format!("{name} demo agent"), format!("{name} demo test"));
+    let agent = format!("{name} demo agent");
+    let test = format!("{name} demo test");
     let status = command(&ralph)
         .args([
             "run",
@@ -128,7 +133,7 @@ fn show() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Acts on what the prompt tells it, as a model would.
+/// Plays the agent: it acts on what the prompt tells it, as a model would.
 fn agent() -> Result<ExitCode> {
     ensure!(
         env::var_os("RALPH_LOOP").is_some(),
@@ -167,6 +172,7 @@ fn agent() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// Plays the check.
 fn test() -> Result<ExitCode> {
     match fs::read_to_string(GREETING) {
         Ok(greeting) if greeting == WANTED => return Ok(ExitCode::SUCCESS),

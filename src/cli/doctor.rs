@@ -9,8 +9,9 @@ use crate::hosts::Adapter;
 use crate::hosts::install::doctor::Report;
 use crate::hosts::install::{Form, Site, doctor};
 
+/// The arguments of `ralph doctor`.
 #[derive(clap::Args)]
-pub struct Doctor {
+pub struct DoctorCommand {
     /// The CLIs to check [default: all that are found]
     #[arg(value_name = "HOST", ignore_case = true)]
     hosts: Vec<&'static Adapter>,
@@ -19,7 +20,7 @@ pub struct Doctor {
     json: bool,
 }
 
-impl Doctor {
+impl DoctorCommand {
     pub fn run(self) -> Result<ExitCode> {
         let mut sites = hosts::sites(&self.hosts)?;
         Site::ask_versions(&mut sites);
@@ -33,10 +34,9 @@ impl Doctor {
         if self.json {
             say!("{}", serde_json::to_string_pretty(&reports)?)?;
         } else {
-            sites
-                .iter()
-                .zip(&reports)
-                .try_for_each(|(site, report)| print(site, report))?;
+            for (site, report) in sites.iter().zip(&reports) {
+                print(site, report)?;
+            }
         }
         if reports.is_empty() {
             eprintln!("ralph: {}", super::install::none_found());
@@ -82,8 +82,8 @@ fn print(site: &Site, report: &Report) -> Result<()> {
             None => say!("    loops: the hook has never run one in this project")?,
         }
     }
-    Ok(report
-        .problems
-        .iter()
-        .try_for_each(|finding| say!("{finding}"))?)
+    for finding in &report.problems {
+        say!("{finding}")?;
+    }
+    Ok(())
 }

@@ -7,49 +7,51 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
-use crate::config::init::Step;
-use crate::config::{PROJECT_FILE, Source, init, project, trust};
+use crate::config::init::DetectedCheck;
+use crate::config::{PROJECT_FILE, SettingsFile, init, project, ralphci, trust};
 use crate::forge;
 use crate::forge::Target;
 use crate::store::model::ProviderName;
 use crate::sys::text;
 use crate::workspace::git::Git;
 
+/// The arguments of `ralph init`.
 #[derive(clap::Args)]
-pub struct Init {
+pub struct InitCommand {
     /// Also turn on commit, push and CI
     #[arg(long)]
     ci: bool,
 }
 
-impl Init {
+impl InitCommand {
     pub fn run(self) -> Result<ExitCode> {
         let project = project::current()?;
-        let (steps, provider) = (init::detect(&project), provider(&project));
+        let checks = init::detect(&project);
+        let provider = provider(&project);
         let path = project.join(PROJECT_FILE);
-        create(&path, &init::settings(&steps, &provider, self.ci))?;
-        let source =
-            Source::of_project(&project)?.with_context(|| format!("{} is gone", path.display()))?;
-        trust::grant(&source)?;
+        create(&path, &init::settings(&checks, &provider, self.ci))?;
+        let file = SettingsFile::read_project(&project)?
+            .with_context(|| format!("{} is gone", path.display()))?;
+        trust::grant(&file)?;
 
         say!(
             "Wrote and trusted {}",
             text::printable(&path.to_string_lossy())
         )?;
-        let width = steps
+        let width = checks
             .iter()
-            .map(|step| step.name.len())
+            .map(|check| check.name.len())
             .max()
             .unwrap_or_default();
-        for step in &steps {
+        for check in &checks {
             say!(
                 "  {:width$}  {}{}",
-                step.name,
-                step.run,
-                note(step, &project)
+                check.name,
+                check.run,
+                note(check, &project)
             )?;
         }
-        if steps.is_empty() {
+        if checks.is_empty() {
             say!(
                 "Found no format, lint or test command. Add yours as a [[check]], then run `ralph trust`."
             )?;
@@ -63,17 +65,17 @@ impl Init {
                 "CI is off. To commit, push and wait for CI, pass --ci-provider {provider} or uncomment [ci]."
             )?;
         }
-        if project.join(crate::config::ralphci::CONFIG).exists() {
+        if project.join(ralphci::CONFIG).exists() {
             say!(
                 "{} is no longer read. Delete {PROJECT_FILE} to go back to it.",
-                crate::config::ralphci::CONFIG
+                ralphci::CONFIG
             )?;
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-/// Where no hosted CI shows, the one that needs no account.
+/// The project's CI service. Where no hosted one shows, it is the one that needs no account.
 fn provider(project: &Path) -> ProviderName {
     let url = |git: Git| git.remote_url(&git.remote_name(&git.branch().unwrap_or_default()).ok()??);
     let target = Target {
@@ -84,6 +86,7 @@ fn provider(project: &Path) -> ProviderName {
     forge::detect(&target).unwrap_or(ProviderName::Local)
 }
 
+/// Writes a file that must not exist yet.
 fn create(path: &Path, text: &str) -> Result<()> {
     match File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
@@ -96,10 +99,11 @@ fn create(path: &Path, text: &str) -> Result<()> {
     }
 }
 
-fn note(step: &Step, project: &Path) -> String {
-    match crate::sys::process::missing_program(&step.run, project) {
+/// What to say after a check's command, if anything.
+fn note(check: &DetectedCheck, project: &Path) -> String {
+    match crate::sys::process::missing_program(&check.run, project) {
         Some(program) => format!("  (cannot find {program})"),
-        None if step.fix => "  (rewrites files)".into(),
+        None if check.fix => "  (rewrites files)".into(),
         None => String::new(),
     }
 }

@@ -10,8 +10,9 @@ use crate::hosts::Adapter;
 use crate::hosts::install::{Changes, Form, Site, shown};
 use crate::sys::{paths, text};
 
+/// The arguments of `ralph install`.
 #[derive(clap::Args)]
-pub struct Install {
+pub struct InstallCommand {
     /// The CLIs to set up [default: all that are found]
     #[arg(value_name = "HOST", ignore_case = true)]
     hosts: Vec<&'static Adapter>,
@@ -23,8 +24,9 @@ pub struct Install {
     classic: bool,
 }
 
+/// The arguments of `ralph uninstall`.
 #[derive(clap::Args)]
-pub struct Uninstall {
+pub struct UninstallCommand {
     /// The CLIs to take ralph out of [default: all]
     #[arg(value_name = "HOST", ignore_case = true)]
     hosts: Vec<&'static Adapter>,
@@ -33,7 +35,7 @@ pub struct Uninstall {
     dry_run: bool,
 }
 
-impl Install {
+impl InstallCommand {
     pub fn run(self) -> Result<ExitCode> {
         let mut sites = hosts::sites(&self.hosts)?;
         ensure!(!sites.is_empty(), none_found());
@@ -68,23 +70,28 @@ impl Install {
         for finding in site.obstacles(form) {
             say!("{finding}")?;
         }
-        for step in site.next_steps(form).iter().filter(|_| !self.dry_run) {
-            say!("  next: {step}")?;
+        if !self.dry_run {
+            for step in site.next_steps(form) {
+                say!("  next: {step}")?;
+            }
         }
         Ok(())
     }
 }
 
-impl Uninstall {
+impl UninstallCommand {
     pub fn run(self) -> Result<ExitCode> {
         let sites = hosts::sites(&self.hosts)?;
         if sites.is_empty() {
             say!("ralph is not installed in any CLI")?;
         }
         let code = each(&sites, |site| self.uninstall(site))?;
+        if self.dry_run {
+            return Ok(code);
+        }
         for folder in paths::state_folders()
             .iter()
-            .filter(|folder| folder.is_dir() && !self.dry_run)
+            .filter(|folder| folder.is_dir())
         {
             say!(
                 "Past loops and backups stay in {}; delete that folder if you want them gone.",
@@ -114,6 +121,7 @@ impl Uninstall {
     }
 }
 
+/// The message for a machine with no agent CLI.
 pub fn none_found() -> String {
     let names = hosts::ALL
         .iter()
@@ -123,11 +131,13 @@ pub fn none_found() -> String {
     format!("found none of {names}; install one, or name it, as in `ralph install claude`")
 }
 
-/// One CLI's trouble does not hold up the others.
+/// Does the work for each CLI. One's trouble does not hold up the others.
 fn each(sites: &[Site], work: impl Fn(&Site) -> Result<()>) -> Result<ExitCode> {
     let mut code = ExitCode::SUCCESS;
     for site in sites {
-        if let Some(error) = work(site).err().filter(|error| !is_closed_pipe(error)) {
+        if let Err(error) = work(site)
+            && !is_closed_pipe(&error)
+        {
             eprintln!("ralph: {site}: {}", text::printable(&format!("{error:#}")));
             code = ExitCode::from(NEEDS_A_PERSON);
         }
@@ -135,6 +145,7 @@ fn each(sites: &[Site], work: impl Fn(&Site) -> Result<()>) -> Result<ExitCode> 
     Ok(code)
 }
 
+/// Prints the changes as a diff.
 fn show(headline: &str, site: &Site, changes: &Changes) -> Result<()> {
     say!("{headline} {}", shown(&site.folder))?;
     for change in &changes.files {
@@ -143,6 +154,7 @@ fn show(headline: &str, site: &Site, changes: &Changes) -> Result<()> {
     Ok(())
 }
 
+/// Makes the changes, and names each edited file with its backup.
 fn apply(headline: &str, site: &Site, changes: &Changes) -> Result<()> {
     let backups = changes.apply()?;
     say!("{headline} {}", shown(&site.folder))?;

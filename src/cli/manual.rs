@@ -11,6 +11,7 @@ use clap_mangen::Man;
 
 use super::Cli;
 
+/// Prints the completion script for a shell.
 pub fn completions(shell: Shell) -> Result<ExitCode> {
     // The generator panics on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
@@ -18,11 +19,12 @@ pub fn completions(shell: Shell) -> Result<ExitCode> {
     print(&script)
 }
 
-/// One page, with a section for each command.
+/// Prints the man page, with a section for each command.
 pub fn man() -> Result<ExitCode> {
     let mut ralph = public_commands().disable_help_subcommand(true);
     ralph.build();
-    let (man, mut page) = (Man::new(ralph.clone()), Vec::new());
+    let man = Man::new(ralph.clone());
+    let mut page = Vec::new();
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
@@ -37,7 +39,8 @@ fn describe_commands(parent: &Command, page: &mut Vec<u8>) -> io::Result<()> {
             describe_commands(command, page)?;
             continue;
         }
-        let (man, mut sections) = (Man::new(command.clone()), Vec::new());
+        let man = Man::new(command.clone());
+        let mut sections = Vec::new();
         man.render_synopsis_section(&mut sections)?;
         man.render_description_section(&mut sections)?;
         man.render_options_section(&mut sections)?;
@@ -57,7 +60,7 @@ fn describe_commands(parent: &Command, page: &mut Vec<u8>) -> io::Result<()> {
     Ok(())
 }
 
-/// The completion scripts would offer hidden commands too.
+/// The command line without its hidden commands, which the completion scripts would offer too.
 fn public_commands() -> Command {
     let all = Cli::command();
     Command::new("ralph")

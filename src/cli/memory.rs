@@ -9,8 +9,9 @@ use crate::config::project;
 use crate::proof::memory;
 use crate::ui;
 
+/// The arguments of `ralph memory`.
 #[derive(Args)]
-pub struct Memory {
+pub struct MemoryCommand {
     /// Forget it all
     #[arg(long)]
     clear: bool,
@@ -19,7 +20,7 @@ pub struct Memory {
     json: bool,
 }
 
-impl Memory {
+impl MemoryCommand {
     pub fn run(self) -> Result<ExitCode> {
         let project = project::current()?;
         if self.clear {
@@ -33,9 +34,9 @@ impl Memory {
         } else if failures.is_empty() {
             say!("No failure is remembered for this project.")?;
         } else {
-            failures
-                .iter()
-                .try_for_each(|history| say!("{}", ui::history(history)))?;
+            for history in &failures {
+                say!("{}", ui::history(history))?;
+            }
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -56,23 +56,23 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Watch a whole loop with a scripted agent; it needs no account
-    Demo(demo::Demo),
+    Demo(demo::DemoCommand),
     /// Set ralph up in the agent CLIs on this machine
-    Install(install::Install),
+    Install(install::InstallCommand),
     /// Take ralph out of those CLIs
-    Uninstall(install::Uninstall),
+    Uninstall(install::UninstallCommand),
     /// Check that a loop would work in each CLI
-    Doctor(doctor::Doctor),
+    Doctor(doctor::DoctorCommand),
     /// Answer one event from a CLI, read from stdin (the installed hooks call this)
     Hook { host: &'static Adapter },
     /// Write a ralph.toml with this project's format, lint and test commands
-    Init(init::Init),
+    Init(init::InitCommand),
     /// Let hooks run the commands in this project's settings, as they are now
     Trust,
     /// Have the agent write a task list for a goal, for you to review
-    Plan(plan::Plan),
+    Plan(plan::PlanCommand),
     /// Show a task list, and which task is next
-    Tasks(tasks::Tasks),
+    Tasks(tasks::TasksCommand),
     /// Run a loop in this terminal, with a new agent process for each iteration
     Run(Box<run::Run>),
     /// Go on with a loop that stopped early
@@ -94,12 +94,12 @@ enum Command {
     #[command(hide = true)]
     Narrate { id: String },
     /// Show what has failed in this project, what flakes, and which fixes worked
-    Memory(memory::Memory),
+    Memory(memory::MemoryCommand),
     /// Run this project's checks, as a loop would
-    Check(check::Check),
+    Check(check::CheckCommand),
     /// Look at CI and its logs
     #[command(subcommand)]
-    Ci(ci::Ci),
+    Ci(ci::CiCommand),
     /// Print a completion script for a shell
     Completions {
         #[arg(ignore_case = true)]

@@ -17,8 +17,9 @@ use crate::sys::process::signals;
 use crate::sys::text;
 use crate::{config, ui};
 
+/// The arguments of `ralph plan`.
 #[derive(Args)]
-pub struct Plan {
+pub struct PlanCommand {
     /// What the tasks should achieve
     goal: Vec<String>,
     /// Read the goal from a file
@@ -31,9 +32,10 @@ pub struct Plan {
     agent: AgentOptions,
 }
 
-impl Plan {
+impl PlanCommand {
     pub fn run(mut self) -> Result<ExitCode> {
-        let (folder, project) = (env::current_dir()?, project::current()?);
+        let folder = env::current_dir()?;
+        let project = project::current()?;
         let options = Options {
             prompt_file: self.prompt_file,
             ..Options::default()
@@ -82,7 +84,8 @@ impl Plan {
 
 /// Refuses now what could not be written after the agent has been paid for.
 fn check_output(output: &Path, folder: &Path) -> Result<()> {
-    let (name, path) = (output.display(), folder.join(output));
+    let name = output.display();
+    let path = folder.join(output);
     ensure!(
         path.symlink_metadata().is_err(),
         "{name} exists already; name another file with --output"

@@ -14,7 +14,7 @@ use crate::sys::span::Span;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "RalphCI's options")]
-pub struct Flags {
+pub struct RalphCiFlags {
     /// Run as if started in this folder
     #[arg(short, long, value_name = "FOLDER")]
     working_directory: Option<PathBuf>,
@@ -50,7 +50,7 @@ pub struct Flags {
     serve_dir: Option<String>,
 }
 
-impl Flags {
+impl RalphCiFlags {
     /// Acts on `-w`, so it comes before anything that reads the current folder.
     pub fn enter_folder(&self) -> Result<()> {
         let Some(folder) = &self.working_directory else {
@@ -59,13 +59,14 @@ impl Flags {
         env::set_current_dir(folder).with_context(|| format!("cannot work in {}", folder.display()))
     }
 
+    /// Lays these flags over the settings. Where one of ralph's own says otherwise, that one wins.
     pub fn apply(&self, options: &Options, settings: &mut Settings) {
         if self.cap.is_some() && !options.limits.unlimited {
             settings.max_iterations = self.cap;
         }
-        settings.ci.timeout = self
-            .ci_wait
-            .map_or(settings.ci.timeout, |seconds| Span::seconds(seconds.into()));
+        if let Some(seconds) = self.ci_wait {
+            settings.ci.timeout = Span::seconds(seconds.into());
+        }
         settings.approval &= !self.no_approval_gate;
         if self.no_auto_push {
             settings.git.push = Push::Never;
@@ -89,9 +90,12 @@ impl Flags {
             (self.serve_port.is_some(), "--serve-port", NO_SERVER),
             (self.serve_dir.is_some(), "--serve-dir", NO_SERVER),
         ];
-        let given = ignored.into_iter().filter(|(is_given, ..)| *is_given);
-        settings
-            .warnings
-            .extend(given.map(|(_, flag, instead)| format!("{flag} is ignored: {instead}.")));
+        for (is_given, flag, instead) in ignored {
+            if is_given {
+                settings
+                    .warnings
+                    .push(format!("{flag} is ignored: {instead}."));
+            }
+        }
     }
 }

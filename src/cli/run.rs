@@ -32,7 +32,7 @@ pub struct Run {
     #[command(flatten)]
     breadth: Breadth,
     #[command(flatten)]
-    ralphci: super::ralphci::Flags,
+    ralphci: super::ralphci::RalphCiFlags,
 }
 
 #[derive(Args)]

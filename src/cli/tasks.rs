@@ -11,8 +11,9 @@ use crate::sys::text;
 use crate::tasks;
 use crate::tasks::{Task, TaskList};
 
+/// The arguments of `ralph tasks`.
 #[derive(clap::Args)]
-pub struct Tasks {
+pub struct TasksCommand {
     /// The list, or a folder of Markdown lists [default: prd.json, tasks.json, tasks.md or another usual name]
     file: Option<PathBuf>,
     /// Print the tasks as JSON
@@ -20,7 +21,7 @@ pub struct Tasks {
     json: bool,
 }
 
-impl Tasks {
+impl TasksCommand {
     pub fn run(self) -> Result<ExitCode> {
         let path = match self.file {
             Some(file) => file,
@@ -65,13 +66,15 @@ impl Tasks {
     }
 }
 
-/// Looks in the current folder, then at the project's root.
+/// The task list in the current folder, or else at the project's root.
 fn find() -> Result<PathBuf> {
-    let (here, project) = (dunce::canonicalize(".")?, project::current()?);
+    let here = dunce::canonicalize(".")?;
+    let project = project::current()?;
     let path = tasks::find(&here).or_else(|error| tasks::find(&project).map_err(|_| error))?;
     Ok(path.strip_prefix(&here).unwrap_or(&path).to_owned())
 }
 
+/// A task's line in the listing.
 fn row(list: &TaskList, task: &Task, is_next: bool) -> String {
     let awaited: Vec<_> = list
         .awaited_by(task)
@@ -86,9 +89,7 @@ fn row(list: &TaskList, task: &Task, is_next: bool) -> String {
         &format!("{} {}", task.id.as_deref().unwrap_or_default(), task.title),
         200,
     );
-    let (pointer, mark) = (
-        if is_next { '>' } else { ' ' },
-        if task.done { 'x' } else { ' ' },
-    );
+    let pointer = if is_next { '>' } else { ' ' };
+    let mark = if task.done { 'x' } else { ' ' };
     format!("{pointer} [{mark}] {label}{}", text::printable(&note))
 }

@@ -1,212 +1,238 @@
-//! The keys of a settings file, and how its text is read into them.
+//! The keys of a settings file, and the setting that each of them sets.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
-use toml_edit::{Item, TableLike};
 
-use super::{mistake, options, set};
+use super::power::{
+    CiReruns, CiUrl, Demands, EventCommand, Harmless, KeyContext, ListPath, PowerKind, PowerSwitch,
+    SettingValue, ShellCommand, TerminalOnlyCommand, TokenNames, Waiver,
+};
+use super::{options, syntax};
 use crate::forge;
-use crate::store::model::{Check, MAX_RERUNS, ProviderName, PullRequestMode, Push, Strategy};
+use crate::store::model::{
+    Check, MAX_RERUNS, ProviderName, PullRequestMode, Push, Settings, Strategy,
+};
 use crate::sys::span::Span;
+use crate::sys::text;
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Layer {
-    #[serde(deserialize_with = "promise")]
-    pub completion_promise: Option<String>,
-    #[serde(deserialize_with = "cap")]
-    pub max_iterations: Option<u32>,
-    pub unlimited: bool,
-    pub max_time: Option<Span>,
-    #[serde(deserialize_with = "dollars")]
-    pub max_cost: Option<f64>,
-    #[serde(deserialize_with = "count")]
-    pub max_stall: Option<u32>,
-    pub tasks: Option<PathBuf>,
-    #[serde(deserialize_with = "count")]
-    pub max_attempts: Option<u32>,
-    pub protect: Option<Vec<String>>,
-    pub pass_env: Option<Vec<String>>,
-    pub approval: Option<bool>,
-    pub on_event: Option<String>,
-    pub setup: Option<String>,
-    pub agent: Option<String>,
-    pub model: Option<String>,
-    pub iteration_timeout: Option<Span>,
-    pub doctor: DoctorLayer,
-    pub check: Option<Vec<CheckLayer>>,
-    pub git: Option<GitLayer>,
-    pub ci: Option<CiLayer>,
+/// Declares a table of the file, with a line for each key: `key: Option<Type> => field.of.settings`.
+///
+/// The type decides whether the key needs trust, and `unless` names the [`Waiver`] under which it does not.
+/// A key with no arrow is read in [`Layer::apply`].
+macro_rules! table {
+    ($(#[$about:meta])* $name:ident {
+        $($(#[$rule:meta])* $key:ident: $kind:ty $(=> $($field:ident).+ $(unless $waiver:ident)?)?,)*
+    }) => {
+        $(#[$about])*
+        #[derive(Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$rule])* $key: $kind,)*
+        }
+
+        impl $name {
+            fn set_keys(&self, settings: &mut Settings, project: &Path, demands: &mut Demands) {
+                $($(
+                    let waiver = None$(.or(Some(Waiver::$waiver)))?;
+                    KeyContext { project, demands: &mut *demands, waiver }.set(&mut settings.$($field).+, &self.$key);
+                )?)*
+            }
+        }
+    };
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct DoctorLayer {
-    pub agent: Option<String>,
-    pub model: Option<String>,
+table! {
+    /// The keys of one settings file, which are laid over those of the files before it.
+    Layer {
+        #[serde(deserialize_with = "promise")]
+        completion_promise: Option<Harmless<String>> => promise,
+        #[serde(deserialize_with = "cap")]
+        max_iterations: Option<u32> => max_iterations,
+        unlimited: PowerSwitch,
+        max_time: Option<Span> => max_time,
+        #[serde(deserialize_with = "dollars")]
+        max_cost: Option<f64> => max_cost,
+        #[serde(deserialize_with = "count")]
+        max_stall: Option<u32> => max_stall,
+        tasks: Option<ListPath> => tasks unless TasksFlag,
+        #[serde(deserialize_with = "count")]
+        max_attempts: Option<u32> => max_attempts,
+        protect: Option<Harmless<Vec<String>>> => protect,
+        pass_env: Option<TokenNames> => pass_env,
+        approval: Option<Harmless<bool>> => approval,
+        on_event: Option<EventCommand> => on_event,
+        setup: Option<TerminalOnlyCommand> => setup,
+        agent: Option<Harmless<String>> => agent.name,
+        model: Option<Harmless<String>> => agent.model,
+        iteration_timeout: Option<Span> => agent.timeout,
+        doctor: DoctorLayer,
+        check: Option<Vec<CheckLayer>> => checks unless CheckFlag,
+        git: Option<GitLayer>,
+        ci: Option<CiLayer>,
+    }
 }
 
+table! {
+    /// The `[doctor]` table.
+    DoctorLayer {
+        agent: Option<Harmless<String>> => agent.doctor_name,
+        model: Option<Harmless<String>> => agent.doctor_model,
+    }
+}
+
+table! {
+    /// The `[git]` table. To have one at all is to ask for the power to push.
+    GitLayer {
+        #[serde(deserialize_with = "word")]
+        push: Option<Push> => git.push,
+        #[serde(deserialize_with = "word")]
+        pr: Option<PullRequestMode> => git.pr,
+        #[serde(deserialize_with = "word")]
+        strategy: Option<Strategy> => git.strategy,
+        base: Option<Harmless<String>> => git.base,
+        branch: Option<Harmless<String>> => git.branch,
+    }
+}
+
+table! {
+    /// The `[ci]` table. To have one at all is to ask for the power to push.
+    CiLayer {
+        enabled: Option<Harmless<bool>> => ci.enabled,
+        #[serde(deserialize_with = "provider")]
+        provider: Option<ProviderName> => ci.provider,
+        project: Option<Harmless<String>> => ci.project,
+        url: Option<CiUrl> => ci.url,
+        poll: Option<Span> => ci.poll,
+        grace: Option<Span> => ci.grace,
+        timeout: Option<Span> => ci.timeout,
+        commands: Option<Vec<ShellCommand>> => ci.commands unless CiOff,
+        before_push: Option<Harmless<bool>> => ci.before_push,
+        #[serde(deserialize_with = "ci_reruns")]
+        reruns: Option<CiReruns> => ci.reruns unless CiOff,
+    }
+}
+
+/// One `[[check]]` table.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[check]] table with a `run` key")]
-pub struct CheckLayer {
-    pub name: Option<String>,
-    pub run: String,
-    pub timeout: Option<Span>,
+struct CheckLayer {
+    name: Option<String>,
+    run: ShellCommand,
+    timeout: Option<Span>,
     #[serde(default)]
-    pub fix: bool,
-    pub paths: Option<Vec<String>>,
+    fix: bool,
     #[serde(default)]
-    pub parallel: bool,
+    paths: Vec<String>,
+    #[serde(default)]
+    parallel: bool,
     #[serde(default, deserialize_with = "reruns")]
-    pub reruns: Option<u32>,
+    reruns: Option<u32>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct GitLayer {
-    #[serde(deserialize_with = "word")]
-    pub push: Option<Push>,
-    #[serde(deserialize_with = "word")]
-    pub pr: Option<PullRequestMode>,
-    #[serde(deserialize_with = "word")]
-    pub strategy: Option<Strategy>,
-    pub base: Option<String>,
-    pub branch: Option<String>,
-}
+impl SettingValue for CheckLayer {
+    type Setting = Check;
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct CiLayer {
-    pub enabled: Option<bool>,
-    #[serde(deserialize_with = "provider")]
-    pub provider: Option<ProviderName>,
-    pub project: Option<String>,
-    pub url: Option<String>,
-    pub poll: Option<Span>,
-    pub grace: Option<Span>,
-    pub timeout: Option<Span>,
-    pub commands: Option<Vec<String>>,
-    pub before_push: Option<bool>,
-    #[serde(deserialize_with = "reruns")]
-    pub reruns: Option<u32>,
-}
-
-impl CheckLayer {
-    pub fn check(&self) -> Check {
+    fn admit(&self, context: &mut KeyContext) -> Check {
         let mut check = Check {
             fix: self.fix,
+            paths: self.paths.clone(),
             parallel: self.parallel,
             reruns: self.reruns,
-            ..Check::new(&self.run)
+            ..Check::new(&self.run.admit(context))
         };
-        set(&mut check.paths, self.paths.clone());
-        set(
-            &mut check.name,
-            self.name
-                .as_ref()
-                .map(|name| crate::sys::text::one_line(name, 60)),
-        );
-        set(&mut check.timeout, self.timeout);
+        if let Some(name) = &self.name {
+            check.name = text::one_line(name, 60);
+        }
+        context.set(&mut check.timeout, &self.timeout);
         check
     }
 }
 
-pub fn parse(text: &str) -> Result<Layer> {
-    let document = toml_edit::Document::parse(text)
-        .map_err(|error| mistake::explain(text, error.span(), error.message()))?;
-    let mut plain = text.to_owned();
-    normalise_keys(document.as_table(), &mut plain);
-    let layer: Layer = toml_edit::de::from_str(&plain)
-        .map_err(|error| mistake::explain(text, error.span(), error.message()))?;
+impl Layer {
+    /// Reads the text of a settings file, and refuses values that cannot work.
+    pub fn parse(text: &str, project: &Path) -> Result<Self> {
+        let layer: Self = syntax::parse(text)?;
+        let mut settings = Settings::default();
+        layer.apply(&mut settings, project);
 
-    let ci_commands = layer.ci.iter().flat_map(|ci| ci.commands.iter().flatten());
-    for line in layer
-        .check
-        .iter()
-        .flatten()
-        .map(|check| &check.run)
-        .chain(ci_commands)
-    {
-        options::command(line)
-            .map_err(|reason| anyhow!("{reason}; correct the check or remove it"))?;
-    }
-    for check in layer.check.iter().flatten().map(CheckLayer::check) {
-        let name = &check.name;
-        crate::workspace::stamps::matcher(&check.paths)
-            .with_context(|| format!("the check `{name}`"))?;
+        let check_commands = settings.checks.iter().map(|check| &check.run);
+        for line in check_commands.chain(&settings.ci.commands) {
+            options::command(line)
+                .map_err(|reason| anyhow!("{reason}; correct the check or remove it"))?;
+        }
+        for check in &settings.checks {
+            let name = &check.name;
+            crate::workspace::stamps::matcher(&check.paths)
+                .with_context(|| format!("the check `{name}`"))?;
+            ensure!(
+                !(check.fix && check.parallel),
+                "the fixer `{name}` rewrites files, so it cannot be `parallel`"
+            );
+        }
+        let is_unlimited = settings.max_iterations.is_none();
         ensure!(
-            !(check.fix && check.parallel),
-            "the fixer `{name}` rewrites files, so it cannot be `parallel`"
+            !is_unlimited || layer.max_iterations.is_none(),
+            "set `unlimited` or `max_iterations`, not both"
         );
+        Ok(layer)
     }
-    ensure!(
-        !layer.unlimited || layer.max_iterations.is_none(),
-        "set `unlimited` or `max_iterations`, not both"
-    );
-    Ok(layer)
-}
 
-/// Turns `Max-Iterations` into `max_iterations` in place, so that errors still name the right line.
-fn normalise_keys(table: &dyn TableLike, text: &mut String) {
-    for (name, item) in table.iter() {
-        let own_span = table.key(name).and_then(toml_edit::Key::span);
-        // Of several `[[Check]]` headers, the key knows only the first.
-        let headers = item
-            .as_array_of_tables()
-            .into_iter()
-            .flatten()
-            .filter_map(|table| {
-                let start = table.span()?.start;
-                Some(start..start + text.get(start..)?.find("]]")?)
-            });
-        for span in headers.chain(own_span).collect::<Vec<_>>() {
-            let plain = text[span.clone()].to_ascii_lowercase().replace('-', "_");
-            text.replace_range(span, &plain);
-        }
-        for inner in tables_in(item) {
-            normalise_keys(inner, text);
+    /// Makes a `[ci]` table turn CI on, as it does in a project's file. In the user's, it only holds defaults.
+    pub fn enable_ci_by_default(&mut self) {
+        if let Some(ci) = &mut self.ci {
+            ci.enabled.get_or_insert(Harmless(true));
         }
     }
+
+    /// Lays the keys over the settings, and returns what they ask for. Paths are taken from `project`.
+    pub fn apply(&self, settings: &mut Settings, project: &Path) -> Demands {
+        let mut demands = Demands::default();
+        self.set_keys(settings, project, &mut demands);
+        let line = "run with no cap on iterations";
+        if self.unlimited.admit(
+            &mut demands,
+            PowerKind::Spending,
+            line,
+            Some(Waiver::IterationsCapped),
+        ) {
+            settings.max_iterations = None;
+        }
+        self.doctor.set_keys(settings, project, &mut demands);
+        if let Some(git) = &self.git {
+            git.set_keys(settings, project, &mut demands);
+        }
+        if let Some(ci) = &self.ci {
+            ci.set_keys(settings, project, &mut demands);
+        }
+        if self.git.is_some() || self.ci.is_some() {
+            let line = match self.git.as_ref().and_then(|git| git.strategy) {
+                Some(Strategy::DirectToMain) => "commit and push, to the default branch too",
+                Some(Strategy::FeatureBranch) | None => "commit and push",
+            };
+            demands.add(PowerKind::Push, vec![line.into()], Some(Waiver::CiOff));
+        }
+        demands
+    }
 }
 
-fn tables_in(item: &Item) -> Vec<&dyn TableLike> {
-    let listed = item
-        .as_array_of_tables()
-        .into_iter()
-        .flatten()
-        .map(|table| table as &dyn TableLike);
-    let inline = item
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|value| Some(value.as_inline_table()? as _));
-    item.as_table_like()
-        .into_iter()
-        .chain(listed)
-        .chain(inline)
-        .collect()
-}
-
-/// A value by the same rule as its flag.
+/// Reads a value by the same rule as its flag.
 fn like_flag<'de, D: Deserializer<'de>, T>(
     from: D,
     rule: fn(&str) -> Result<T, String>,
 ) -> Result<Option<T>, D::Error> {
     let value = serde_json::Value::deserialize(from)?;
-    rule(
-        &value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned),
-    )
-    .map(Some)
-    .map_err(D::Error::custom)
+    let text = match value {
+        serde_json::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    rule(&text).map(Some).map_err(D::Error::custom)
 }
 
-fn promise<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
-    like_flag(from, options::promise)
+fn promise<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Harmless<String>>, D::Error> {
+    Ok(like_flag(from, options::promise)?.map(Harmless))
 }
 
 fn cap<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
@@ -218,14 +244,14 @@ fn count<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
 }
 
 fn reruns<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
-    like_flag(from, |value| {
-        let count = value
-            .trim()
-            .parse()
-            .ok()
-            .filter(|&count| count <= MAX_RERUNS);
-        count.ok_or(format!("give a whole number from 0 to {MAX_RERUNS}"))
+    like_flag(from, |value| match value.trim().parse() {
+        Ok(count) if count <= MAX_RERUNS => Ok(count),
+        _ => Err(format!("give a whole number from 0 to {MAX_RERUNS}")),
     })
+}
+
+fn ci_reruns<'de, D: Deserializer<'de>>(from: D) -> Result<Option<CiReruns>, D::Error> {
+    Ok(reruns(from)?.map(CiReruns))
 }
 
 fn dollars<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
@@ -236,7 +262,7 @@ fn provider<'de, D: Deserializer<'de>>(from: D) -> Result<Option<ProviderName>, 
     like_flag(from, forge::provider_named)
 }
 
-/// One of an enum's names, in any letter case.
+/// Reads one of an enum's names, in any letter case.
 fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
     let word = String::deserialize(from)?
         .trim()

@@ -6,56 +6,49 @@ use anyhow::anyhow;
 
 use crate::sys::text;
 
+/// The error for the parser's `message` about this `span` of the file.
 pub fn explain(file: &str, span: Option<Range<usize>>, message: &str) -> anyhow::Error {
     let number = text::line_at(file, span.map_or(0, |span| span.start));
-    let (line, message) = (
-        file.lines()
-            .nth(number - 1)
-            .unwrap_or_default()
-            .trim_start_matches([' ', '\t']),
-        message.trim(),
-    );
+    let line = file.lines().nth(number - 1).unwrap_or_default();
+    let line = line.trim_start_matches([' ', '\t']);
+    let message = message.trim();
     match fix(line, message) {
         Some(fix) => anyhow!("line {number}: {message}; {fix}"),
         None => anyhow!("line {number}: {}", with_suggestion(message)),
     }
 }
 
+/// The fix for a common mistake, if this is one.
 fn fix(line: &str, message: &str) -> Option<&'static str> {
     let is_mistyped = message.starts_with("invalid type");
-    Some(
-        match line
-            .split(['=', ']'])
-            .next()?
-            .trim_matches(['[', ' '])
-            .to_lowercase()
-            .as_str()
-        {
-            _ if message.starts_with("unknown field") => return None,
-            "check" if is_mistyped => {
-                "write each check as a line `[[check]]`, with `run = \"COMMAND\"` below it"
-            }
-            _ if line.starts_with("```") => "remove the Markdown code fence",
-            _ if line.contains('\u{A0}') => "the line has a no-break space: type a plain one",
-            _ if line.contains(['“', '”', '‘', '’']) => {
-                "type straight quotes for the curly ones"
-            }
-            _ if is_mistyped && message.ends_with("a sequence") => {
-                "write a list, as in `[\"this\"]`"
-            }
-            _ if is_mistyped && message.ends_with("a string") => "put the value in quotes",
-            _ => return None,
-        },
-    )
+    let key = line.split(['=', ']']).next()?.trim_matches(['[', ' ']);
+    if message.starts_with("unknown field") {
+        None
+    } else if is_mistyped && key.to_lowercase() == "check" {
+        Some("write each check as a line `[[check]]`, with `run = \"COMMAND\"` below it")
+    } else if line.starts_with("```") {
+        Some("remove the Markdown code fence")
+    } else if line.contains('\u{A0}') {
+        Some("the line has a no-break space: type a plain one")
+    } else if line.contains(['“', '”', '‘', '’']) {
+        Some("type straight quotes for the curly ones")
+    } else if is_mistyped && message.ends_with("a sequence") {
+        Some("write a list, as in `[\"this\"]`")
+    } else if is_mistyped && message.ends_with("a string") {
+        Some("put the value in quotes")
+    } else {
+        None
+    }
 }
 
-/// Serde names an unknown key and then lists the known ones, all in backticks.
+/// The message, reworded with the closest known key if it is about an unknown one.
 fn with_suggestion(message: &str) -> String {
+    if !message.starts_with("unknown field") {
+        return message.into();
+    }
+    // Serde names the unknown key and then lists the known ones, all in backticks.
     let mut names = message.split('`').skip(1).step_by(2);
-    let Some(unknown) = names
-        .next()
-        .filter(|_| message.starts_with("unknown field"))
-    else {
+    let Some(unknown) = names.next() else {
         return message.into();
     };
     let known: Vec<_> = names.collect();

@@ -1,19 +1,25 @@
 //! Reads a loop's settings from flags and files.
+//!
+//! A setting is a field of `Settings`, a key in `layer.rs` and a flag in `options.rs`.
+//! The key's type, from `power.rs`, decides whether it needs trust.
 
 mod file;
 pub mod init;
 mod layer;
 mod mistake;
 pub mod options;
+mod power;
 pub mod project;
 pub mod ralphci;
+mod syntax;
 pub mod trust;
 
 use std::path::Path;
 
 use anyhow::Result;
-pub use file::{PROJECT_FILE, Source};
+pub use file::SettingsFile;
 pub use options::Options;
+pub use project::PROJECT_FILE;
 
 use crate::store::model::Settings;
 
@@ -26,38 +32,31 @@ pub enum Consent {
     ByTrust,
 }
 
-/// Flags, then the settings of the project that holds `folder`, then the user's, then the defaults.
+/// The settings for a loop started in `folder`: the flags, then the project's file, then the user's, then the defaults.
 pub fn resolve(options: &Options, folder: &Path, consent: Consent) -> Result<Settings> {
     let project = project::root(folder);
     let mut settings = Settings {
         prompts: file::prompts(&project)?,
         ..Settings::default()
     };
-    if let Some(source) = Source::of_user()? {
-        source.apply(&mut settings, &project);
+    if let Some(file) = SettingsFile::read_user(&project)? {
+        file.apply(&mut settings);
     }
-    let source = Source::of_project(&project)?;
-    if let Some(source) = &source {
-        source.apply(&mut settings, &project);
+    let project_file = SettingsFile::read_project(&project)?;
+    if let Some(file) = &project_file {
+        file.apply(&mut settings);
     }
     options.apply(&mut settings, folder);
     if dunce::canonicalize(folder).is_ok_and(|folder| folder != project) {
         let root = project.display();
         settings.warnings.push(format!("Ralph runs commands in {root}. A {PROJECT_FILE} here would make this folder the project."));
     }
-    match source {
-        Some(source) if options.trust => trust::grant(&source)?,
-        Some(source) if consent == Consent::ByTrust && source.acts(options, &settings) => {
-            trust::require(&source)?
+    if let Some(file) = &project_file {
+        if options.trust {
+            trust::grant(file)?;
+        } else if consent == Consent::ByTrust && file.demands().need_trust(options, &settings) {
+            trust::require(file)?;
         }
-        _ => {}
     }
     Ok(settings)
-}
-
-/// Lays a higher layer's value, if it has one, over a setting.
-fn set<T>(setting: &mut T, value: Option<T>) {
-    if let Some(value) = value {
-        *setting = value;
-    }
 }

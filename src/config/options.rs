@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::set;
 use crate::forge;
 use crate::store::model::{Check, ProviderName, PullRequestMode, Settings, TASK_LIMIT};
 use crate::sys::files::TextFile;
@@ -79,13 +78,14 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// Lays the limits that were given over the settings.
     pub fn apply(&self, settings: &mut Settings) {
         if self.unlimited || self.max_iterations.is_some() {
             settings.max_iterations = self.max_iterations;
         }
-        settings.max_time = self.max_time.or(settings.max_time);
-        settings.max_cost = self.max_cost.or(settings.max_cost);
-        settings.max_stall = self.max_stall.or(settings.max_stall);
+        set(&mut settings.max_time, self.max_time);
+        set(&mut settings.max_cost, self.max_cost);
+        set(&mut settings.max_stall, self.max_stall);
     }
 }
 
@@ -96,24 +96,24 @@ impl Options {
         set(&mut settings.promise, self.completion_promise.clone());
         set(
             &mut settings.tasks,
-            self.tasks.as_ref().map(|path| Some(folder.join(path))),
+            self.tasks.as_ref().map(|path| folder.join(path)),
         );
         set(&mut settings.max_attempts, self.max_attempts);
         if !self.check.is_empty() {
             settings.checks = self.check.iter().map(|line| Check::new(line)).collect();
         }
-        settings.ci.enabled =
-            !self.no_ci && (self.ci || self.ci_provider.is_some() || settings.ci.enabled);
+        if self.no_ci {
+            settings.ci.enabled = false;
+        } else if self.ci || self.ci_provider.is_some() {
+            settings.ci.enabled = true;
+        }
         set(&mut settings.ci.provider, self.ci_provider.clone());
-        set(
-            &mut settings.git.pr,
-            self.no_pr.then_some(PullRequestMode::None),
-        );
-        settings.on_event = self
-            .on_event
-            .clone()
-            .or(settings.on_event.take())
-            .filter(|line| !line.trim().is_empty());
+        if self.no_pr {
+            settings.git.pr = PullRequestMode::None;
+        }
+        set(&mut settings.on_event, self.on_event.clone());
+        // An empty command turns the notices off.
+        settings.on_event.take_if(|line| line.trim().is_empty());
         settings.git.allow_dirty |= self.allow_dirty;
         settings.pass_env.extend_from_slice(&self.pass_env);
     }
@@ -145,6 +145,14 @@ impl Options {
     }
 }
 
+/// Lays a flag's value, if it was given, over its setting.
+fn set<T, S: From<T>>(setting: &mut S, flag: Option<T>) {
+    if let Some(value) = flag {
+        *setting = value.into();
+    }
+}
+
+/// Parses a cap on iterations.
 pub fn cap(value: &str) -> Result<u32, String> {
     match value.trim().parse() {
         Ok(0) => Err("a cap of 0 would run nothing; for no cap, use --unlimited".into()),
@@ -153,6 +161,7 @@ pub fn cap(value: &str) -> Result<u32, String> {
     }
 }
 
+/// Parses a promise, with or without its tags.
 pub fn promise(value: &str) -> Result<String, String> {
     let value = value.trim();
     let bare = value
@@ -174,22 +183,23 @@ pub fn promise(value: &str) -> Result<String, String> {
     }
 }
 
+/// Parses a whole number of 1 or more.
 pub fn count(value: &str) -> Result<u32, String> {
-    value
-        .trim()
-        .parse()
-        .ok()
-        .filter(|&count| count > 0)
-        .ok_or("give a whole number of 1 or more".into())
+    match value.trim().parse() {
+        Ok(count) if count > 0 => Ok(count),
+        _ => Err("give a whole number of 1 or more".into()),
+    }
 }
 
+/// Parses an amount of US dollars.
 pub fn dollars(value: &str) -> Result<f64, String> {
-    let amount = value.trim().trim_start_matches('$').parse().ok();
-    amount
-        .filter(|amount: &f64| amount.is_finite() && *amount > 0.0)
-        .ok_or("give an amount such as 5 or 0.50".into())
+    match value.trim().trim_start_matches('$').parse::<f64>() {
+        Ok(amount) if amount.is_finite() && amount > 0.0 => Ok(amount),
+        _ => Err("give an amount such as 5 or 0.50".into()),
+    }
 }
 
+/// Parses a command line that ralph is to run.
 pub fn command(value: &str) -> Result<String, String> {
     if value.trim().is_empty() {
         Err("an empty command would always pass".into())

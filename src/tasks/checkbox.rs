@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+/// A checkbox, and the text after it.
 #[derive(Clone, Debug)]
 pub struct Checkbox<'a> {
     /// What is between the brackets, by its place in the line.
@@ -12,16 +13,12 @@ pub struct Checkbox<'a> {
     pub text: &'a str,
 }
 
+/// The checkbox that a line starts with, if any.
 pub fn parse(line: &str) -> Option<Checkbox<'_>> {
     let content = line.trim_start();
     let after_bullet = content
         .strip_prefix(['-', '*', '+', '•', '–', '—'])
-        .or_else(|| {
-            let after_digits = content.trim_start_matches(|c: char| c.is_ascii_digit());
-            after_digits
-                .strip_prefix(['.', ')'])
-                .filter(|_| after_digits.len() < content.len())
-        });
+        .or_else(|| after_list_number(content));
     let opened = after_bullet.unwrap_or(content).trim_start();
     // Some editors escape the brackets when they save.
     let opened = opened
@@ -36,15 +33,27 @@ pub fn parse(line: &str) -> Option<Checkbox<'_>> {
     };
     let is_link =
         rest.starts_with(['(', ':']) || rest.starts_with('[') && !inside.trim().is_empty();
+    if is_link {
+        return None;
+    }
     let after_star = rest.strip_prefix('*').or_else(|| rest.strip_prefix("\\*"));
     let after_star = after_star.filter(|rest| rest.starts_with(char::is_whitespace));
     let start = line.len() - opened.len();
-    (!is_link).then(|| Checkbox {
+    Some(Checkbox {
         inside: start..start + inside.len(),
         done,
         starred: after_star.is_some(),
         text: after_star.unwrap_or(rest).trim(),
     })
+}
+
+/// The text after a leading `1.` or `1)`.
+fn after_list_number(text: &str) -> Option<&str> {
+    let after_digits = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    if after_digits.len() == text.len() {
+        return None;
+    }
+    after_digits.strip_prefix(['.', ')'])
 }
 
 impl<'a> Checkbox<'a> {
@@ -74,6 +83,7 @@ impl<'a> Checkbox<'a> {
     }
 }
 
+/// Whether a word is a Spec Kit id, such as `T012a`.
 pub fn is_spec_id(word: &str) -> bool {
     let digits = word
         .strip_prefix('T')

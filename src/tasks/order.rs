@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 
-use super::Task;
+use super::task::Task;
 
+/// The task to take now: the first of the best priority that is ready in the lowest open stage.
 pub fn next<'a>(tasks: &'a [Task], skip: &HashSet<&str>) -> Option<&'a Task> {
     let due = || tasks.iter().filter(|task| task.is_due());
     let stage = due().map(|task| task.stage).min()?;
@@ -17,7 +18,7 @@ pub fn next<'a>(tasks: &'a [Task], skip: &HashSet<&str>) -> Option<&'a Task> {
         .min_by(|a, b| a.priority.total_cmp(&b.priority))
 }
 
-/// A depth-first search with its own stack, since a chain of dependencies can be as long as the list.
+/// Fails if the dependencies form a cycle. The search has its own stack, since a chain can be as long as the list.
 pub fn refuse_cycles(tasks: &[Task]) -> Result<()> {
     #[derive(Clone, Copy, PartialEq)]
     enum Visit {

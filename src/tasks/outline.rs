@@ -8,17 +8,19 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag};
 
 use super::checkbox;
 use super::checkbox::Checkbox;
-use super::source::Source;
+use super::file::ListFile;
 use crate::sys::text;
 
+/// The checkboxes and code fences of a Markdown file.
 #[derive(Default)]
 pub struct Outline<'a> {
-    pub items: Vec<Item<'a>>,
+    pub items: Vec<OutlineItem<'a>>,
     /// What is inside each code fence.
     pub fences: Vec<Fence>,
 }
 
-pub struct Item<'a> {
+/// A checkbox, and its place in the file.
+pub struct OutlineItem<'a> {
     pub checkbox: Checkbox<'a>,
     /// Its line, without the line ending.
     pub line: Range<usize>,
@@ -30,18 +32,19 @@ pub struct Item<'a> {
     indent: usize,
 }
 
+/// A fenced block of code.
 pub struct Fence {
     pub content: Range<usize>,
     pub headings: Headings,
 }
 
 impl Fence {
-    pub fn text<'a>(&self, source: &'a Source) -> &'a str {
-        source.text.get(self.content.clone()).unwrap_or_default()
+    pub fn text<'a>(&self, file: &'a ListFile) -> &'a str {
+        file.text.get(self.content.clone()).unwrap_or_default()
     }
 }
 
-/// From the outermost to the nearest.
+/// The headings above a line, from the outermost to the nearest.
 pub type Headings = Rc<[String]>;
 
 /// A part of the file in which a checkbox is not a task.
@@ -51,14 +54,19 @@ enum Block {
 }
 
 impl<'a> Outline<'a> {
+    /// Reads the outline of a file.
+    ///
     /// The parser finds headings, fences and comments. Lists are read by line, since CommonMark takes one that is
     /// indented too far, or that follows an HTML tag, for something else.
-    pub fn of(source: &'a Source) -> Result<Self> {
+    pub fn parse(file: &'a ListFile) -> Result<Self> {
         let mut outline = Self::default();
-        let mut blocks = outline.find_blocks(source)?.into_iter().peekable();
-        let (mut headings, mut open, mut start, mut after_blank) =
-            (Headings::default(), Vec::<usize>::new(), 0, false);
-        for whole in source.text.split_inclusive('\n') {
+        let mut blocks = outline.find_blocks(file)?.into_iter().peekable();
+        let mut headings = Headings::default();
+        // The items that the next line may belong to, from the outermost.
+        let mut open = Vec::<usize>::new();
+        let mut start = 0;
+        let mut after_blank = false;
+        for whole in file.text.split_inclusive('\n') {
             let line = whole.trim_end();
             let span = start..start + line.len();
             start += whole.len();
@@ -72,7 +80,10 @@ impl<'a> Outline<'a> {
                 .peek()
                 .filter(|(block, _)| block.start <= first)
                 .map(|(_, block)| block);
-            let checkbox = checkbox::parse(line).filter(|_| block.is_none());
+            let checkbox = match block {
+                Some(_) => None,
+                None => checkbox::parse(line),
+            };
             let indent = indent_of(line);
             if let Some(Block::Heading(path)) = block {
                 headings = path.clone();
@@ -95,14 +106,14 @@ impl<'a> Outline<'a> {
                 {}
             }
             if let Some(checkbox) = checkbox {
-                let (parent, headings) = (open.last().copied(), headings.clone());
+                let parent = open.last().copied();
                 open.push(outline.items.len());
-                outline.items.push(Item {
+                outline.items.push(OutlineItem {
                     checkbox,
                     line: span.clone(),
                     end: span.end,
                     parent,
-                    headings,
+                    headings: headings.clone(),
                     indent,
                 });
             }
@@ -112,7 +123,7 @@ impl<'a> Outline<'a> {
             after_blank = false;
         }
         for place in (0..outline.items.len()).rev() {
-            if let Item {
+            if let OutlineItem {
                 parent: Some(parent),
                 end,
                 ..
@@ -124,12 +135,14 @@ impl<'a> Outline<'a> {
         Ok(outline)
     }
 
-    fn find_blocks(&mut self, source: &Source) -> Result<Vec<(Range<usize>, Block)>> {
-        let (mut blocks, mut path) = (Vec::new(), Vec::<(HeadingLevel, String)>::new());
+    /// Lists the headings, fences and comments, and records the fences.
+    fn find_blocks(&mut self, file: &ListFile) -> Result<Vec<(Range<usize>, Block)>> {
+        let mut blocks = Vec::new();
+        let mut path = Vec::<(HeadingLevel, String)>::new();
         let mut headings = Headings::default();
         let has_checkbox = |block: &str| block.lines().any(|line| checkbox::parse(line).is_some());
         // A no-break space takes two bytes, so offsets stay as they are.
-        let spaced = source.text.replace('\u{A0}', "  ");
+        let spaced = file.text.replace('\u{A0}', "  ");
         for (event, span) in Parser::new(&spaced).into_offset_iter() {
             let block = &spaced[span.clone()];
             match event {
@@ -152,7 +165,7 @@ impl<'a> Outline<'a> {
                         .trim_start_matches([' ', '\t', '>'])
                         .starts_with(['`', '~']);
                     if !is_closed && has_checkbox(block) {
-                        return Err(source.error_at(
+                        return Err(file.error_at(
                             span.start,
                             "this code fence hides the tasks below it; close it",
                         ));
@@ -166,7 +179,7 @@ impl<'a> Outline<'a> {
                 }
                 Event::Start(Tag::HtmlBlock) if block.trim_start().starts_with("<!--") => {
                     if !block.contains("-->") && has_checkbox(block) {
-                        return Err(source.error_at(
+                        return Err(file.error_at(
                             span.start,
                             "this comment hides the tasks below it; close it",
                         ));
@@ -180,6 +193,7 @@ impl<'a> Outline<'a> {
     }
 }
 
+/// The column at which a line's text starts.
 fn indent_of(line: &str) -> usize {
     let margin = line.chars().take_while(|c| c.is_whitespace());
     margin.fold(0, |column, c| {

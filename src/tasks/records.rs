@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::source::{Marker, Source};
-use super::tree::{Field, Node, Value, normal};
-use super::{Task, TaskList, key_of};
+use super::file::ListFile;
+use super::task::{ListContents, Marker, Task, key_from_title};
+use super::tree::{Field, Node, NodeValue, normalise};
 use crate::sys::text;
 
+/// The keys that a list of records may stand under.
 pub const LISTS: &[&str] = &["userstories", "tasks", "stories"];
 const TITLE: &[&str] = &["title", "name", "description"];
 const DONE: &[&str] = &["passes", "completed", "done", "status"];
@@ -28,6 +29,7 @@ const DONE_STATUSES: &[&str] = &["done", "completed", "complete"];
 
 const USUAL_PRIORITY: f64 = 3.0;
 
+/// Whether a task is known to have a field of this name.
 pub fn is_field(name: &str) -> bool {
     [TITLE, DONE, NEEDS, BOOKKEEPING, &["category"]]
         .iter()
@@ -43,22 +45,23 @@ pub fn is_list(root: &Node) -> bool {
         .is_some_and(|record| record.field(DONE).is_some())
 }
 
-pub fn add(source: &Source, root: &Node, list: &mut TaskList) -> Result<()> {
+/// Adds a task for each record of the list in `root`.
+pub fn add(file: &ListFile, root: &Node, list: &mut ListContents) -> Result<()> {
     let records = root.get(LISTS).unwrap_or(root);
-    if !matches!(records.value, Value::List(_) | Value::Null) {
-        return Err(source.error_at(
+    if !matches!(records.value, NodeValue::List(_) | NodeValue::Null) {
+        return Err(file.error_at(
             records.span.start,
             "found no tasks; expected a list under `userStories` or `tasks`",
         ));
     }
     let records = records.items();
     if records.is_empty() {
-        return Err(source.error_at(
+        return Err(file.error_at(
             root.get(LISTS).unwrap_or(root).span.start,
             "the list has no tasks; add one",
         ));
     }
-    refuse_repeats(source, root)?;
+    refuse_repeats(file, root)?;
     let usual_marker = if root.get(&["tasks"]).is_some() {
         "completed"
     } else {
@@ -77,11 +80,11 @@ pub fn add(source: &Source, root: &Node, list: &mut TaskList) -> Result<()> {
 
     let first = list.tasks.len();
     for record in records {
-        let mut task = task(source, record, marker_name)?;
+        let mut task = task(file, record, marker_name)?;
         task.priority = task.priority.min(lowest);
         list.tasks.push(task);
     }
-    link(source, records, &mut list.tasks[first..], first)?;
+    link(file, records, &mut list.tasks[first..], first)?;
     list.branch = root
         .get(&["branchname"])
         .and_then(Node::text)
@@ -89,41 +92,41 @@ pub fn add(source: &Source, root: &Node, list: &mut TaskList) -> Result<()> {
     Ok(())
 }
 
-/// Tools disagree on which of two equal keys counts, and one of them may hold tasks.
-fn refuse_repeats(source: &Source, node: &Node) -> Result<()> {
+/// Refuses a key that is given twice. Tools disagree on which counts, and one of them may hold tasks.
+fn refuse_repeats(file: &ListFile, node: &Node) -> Result<()> {
     let mut seen = std::collections::HashSet::new();
-    let repeat = node.fields().iter().find(|field| {
-        let name = normal(&field.name);
-        (is_field(&name) || LISTS.contains(&&*name)) && !seen.insert(&field.name)
-    });
-    repeat.map_or(Ok(()), |field| {
-        Err(source.error_at(
-            field.name_span.start,
-            format!("`{}` is given twice; keep one", field.name),
-        ))
-    })
+    for field in node.fields() {
+        let name = normalise(&field.name);
+        let is_read = is_field(&name) || LISTS.contains(&&*name);
+        if is_read && !seen.insert(&field.name) {
+            let message = format!("`{}` is given twice; keep one", field.name);
+            return Err(file.error_at(field.name_span.start, message));
+        }
+    }
+    Ok(())
 }
 
-fn task(source: &Source, record: &Node, marker_name: &str) -> Result<Task> {
-    refuse_repeats(source, record)?;
+/// The task in a record. `marker_name` is the field to add if it has none that says whether it is done.
+fn task(file: &ListFile, record: &Node, marker_name: &str) -> Result<Task> {
+    refuse_repeats(file, record)?;
     let title = TITLE
         .iter()
         .filter_map(|name| record.field(&[name]))
         .find_map(|field| Some((field, field.node.text()?)));
     let (title_field, title) = title.ok_or_else(|| {
-        source.error_at(
+        file.error_at(
             record.span.start,
             "this task has no `title` field; give it one",
         )
     })?;
     let (done, marker) = match record.field(DONE) {
-        Some(field) if normal(&field.name) == "status" => status(source, field),
-        Some(field) => flag(source, field)?,
-        None => (false, new_marker(source, record, title_field, marker_name)),
+        Some(field) if normalise(&field.name) == "status" => status(file, field),
+        Some(field) => flag(file, field)?,
+        None => (false, new_marker(file, record, title_field, marker_name)),
     };
     let id = record.get(&["id"]).and_then(Node::text).map(String::from);
     let is_detail = |field: &&Field| {
-        let name = normal(&field.name);
+        let name = normalise(&field.name);
         field.name != title_field.name
             && ![DONE, NEEDS, BOOKKEEPING]
                 .iter()
@@ -138,37 +141,37 @@ fn task(source: &Source, record: &Node, marker_name: &str) -> Result<Task> {
     let context = ["title", "description", "category", "steps"]
         .map(|name| record.field(&[name]).and_then(describe));
     Ok(Task {
-        key: id.clone().unwrap_or_else(|| key_of(title)),
+        key: id.clone().unwrap_or_else(|| key_from_title(title)),
         id,
         title: text::one_line(title, usize::MAX),
         details: details.join("\n\n"),
         done,
         optional: record
             .field(&["optional"])
-            .map(|field| flag(source, field))
+            .map(|field| flag(file, field))
             .transpose()?
             .is_some_and(|flag| flag.0),
-        file: source.path.clone(),
-        line: source.line_of(record.span.start),
+        file: file.path.clone(),
+        line: file.line_of(record.span.start),
         priority: record
             .get(&["priority"])
-            .map_or(Ok(USUAL_PRIORITY), |node| priority(source, node))?,
+            .map_or(Ok(USUAL_PRIORITY), |node| priority(file, node))?,
         context: context.into_iter().flatten().collect(),
         marker,
         ..Task::default()
     })
 }
 
-fn flag(source: &Source, field: &Field) -> Result<(bool, Marker)> {
+/// Reads a field that is true or false: its value, and the marker that changes it.
+fn flag(file: &ListFile, field: &Field) -> Result<(bool, Marker)> {
     let text = field.node.text().unwrap_or("false");
     let lower = text.to_lowercase();
     let pair = STATES
         .iter()
         .find(|(done, open)| lower == *done || lower == *open);
-    let Some((done, open)) =
-        pair.filter(|_| matches!(field.node.value, Value::Text(_) | Value::Null))
-    else {
-        return Err(source.error_at(
+    let is_scalar = matches!(field.node.value, NodeValue::Text(_) | NodeValue::Null);
+    let (Some((done, open)), true) = (pair, is_scalar) else {
+        return Err(file.error_at(
             field.name_span.start,
             format!("`{}` must be true or false", field.name),
         ));
@@ -176,7 +179,7 @@ fn flag(source: &Source, field: &Field) -> Result<(bool, Marker)> {
     Ok((
         lower == *done,
         marker(
-            source,
+            file,
             field,
             &cased_like(text, done),
             &cased_like(text, open),
@@ -184,7 +187,8 @@ fn flag(source: &Source, field: &Field) -> Result<(bool, Marker)> {
     ))
 }
 
-fn status(source: &Source, field: &Field) -> (bool, Marker) {
+/// Reads a `status` field: whether it says done, and the marker that changes it.
+fn status(file: &ListFile, field: &Field) -> (bool, Marker) {
     let is_done = field
         .node
         .text()
@@ -193,7 +197,7 @@ fn status(source: &Source, field: &Field) -> (bool, Marker) {
     (
         is_done,
         marker(
-            source,
+            file,
             field,
             &format!("{quote}done{quote}"),
             &format!("{quote}pending{quote}"),
@@ -201,6 +205,7 @@ fn status(source: &Source, field: &Field) -> (bool, Marker) {
     )
 }
 
+/// `word` in the letter case of `model`.
 fn cased_like(model: &str, word: &str) -> String {
     match model.chars().filter(char::is_ascii_uppercase).count() {
         0 => word.into(),
@@ -210,11 +215,11 @@ fn cased_like(model: &str, word: &str) -> String {
 }
 
 /// The marker of a value that is there. Quotes around it stay.
-fn marker(source: &Source, field: &Field, done: &str, open: &str) -> Marker {
+fn marker(file: &ListFile, field: &Field, done: &str, open: &str) -> Marker {
     let span = field.node.span.clone();
-    let written = source.text.get(span.clone()).unwrap_or_default();
+    let written = file.text.get(span.clone()).unwrap_or_default();
     if field.node.is_null() && !matches!(written, "null" | "~") {
-        let rest = &source.text[field.name_span.end..];
+        let rest = &file.text[field.name_span.end..];
         let at = field.name_span.end + rest.find(':').map_or(0, |colon| colon + 1);
         return Marker {
             span: at..at,
@@ -231,8 +236,8 @@ fn marker(source: &Source, field: &Field, done: &str, open: &str) -> Marker {
 }
 
 /// A field to add, laid out like the title's.
-fn new_marker(source: &Source, record: &Node, title: &Field, name: &str) -> Marker {
-    let text = &source.text;
+fn new_marker(file: &ListFile, record: &Node, title: &Field, name: &str) -> Marker {
+    let text = &file.text;
     let key = title.name_span.start;
     let quote = if text[key..].starts_with('"') {
         "\""
@@ -244,11 +249,11 @@ fn new_marker(source: &Source, record: &Node, title: &Field, name: &str) -> Mark
     } else {
         ": "
     };
-    let newline = source.newline_near(key);
+    let newline = file.newline_near(key);
     // In a file of one line, the start of the line is too far to look at for every task.
-    let indent = &text[source.line_start(key)..key];
+    let indent = &text[file.line_start(key)..key];
     let (at, before, after) = if text[record.span.start..].starts_with('{') {
-        let has_own_line = source.line_of(key) > source.line_of(record.span.start);
+        let has_own_line = file.line_of(key) > file.line_of(record.span.start);
         let margin = &indent[..indent.len() - indent.trim_start().len()];
         let gap = if has_own_line {
             format!("{newline}{margin}")
@@ -265,7 +270,7 @@ fn new_marker(source: &Source, record: &Node, title: &Field, name: &str) -> Mark
         let is_one_line = |field: &&Field| {
             let span = &field.node.span;
             field.node.text().is_some()
-                && source.line_of(field.name_span.start) == source.line_of(span.end)
+                && file.line_of(field.name_span.start) == file.line_of(span.end)
         };
         match record
             .fields()
@@ -291,7 +296,7 @@ fn new_marker(source: &Source, record: &Node, title: &Field, name: &str) -> Mark
     }
 }
 
-fn priority(source: &Source, node: &Node) -> Result<f64> {
+fn priority(file: &ListFile, node: &Node) -> Result<f64> {
     let text = node.text().unwrap_or_default().to_lowercase();
     match &*text {
         "critical" | "urgent" | "highest" => Ok(1.0),
@@ -299,22 +304,18 @@ fn priority(source: &Source, node: &Node) -> Result<f64> {
         "" | "medium" | "normal" => Ok(USUAL_PRIORITY),
         "low" => Ok(4.0),
         "lowest" => Ok(5.0),
-        _ => (text
-            .trim_start_matches('p')
-            .parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite()))
-        .ok_or_else(|| {
-            source.error_at(
+        other => match other.trim_start_matches('p').parse::<f64>() {
+            Ok(number) if number.is_finite() => Ok(number),
+            _ => Err(file.error_at(
                 node.span.start,
                 "`priority` must be a number, or high, medium or low",
-            )
-        }),
+            )),
+        },
     }
 }
 
 /// Resolves dependencies. An id that no task has does not block.
-fn link(source: &Source, records: &[Node], tasks: &mut [Task], first: usize) -> Result<()> {
+fn link(file: &ListFile, records: &[Node], tasks: &mut [Task], first: usize) -> Result<()> {
     let mut places = HashMap::new();
     for (place, task) in tasks.iter().enumerate() {
         let name = task.id.as_ref().unwrap_or(&task.title).to_lowercase();
@@ -336,7 +337,7 @@ fn link(source: &Source, records: &[Node], tasks: &mut [Task], first: usize) -> 
                 .filter_map(|name| Some((name, places.get(name)?)))
             {
                 let twice = || {
-                    source.error_at(
+                    file.error_at(
                         need.span.start,
                         format!("two tasks are called `{name}`; rename one"),
                     )
@@ -350,18 +351,22 @@ fn link(source: &Source, records: &[Node], tasks: &mut [Task], first: usize) -> 
 
 /// A field as prose, unless it is empty.
 fn describe(field: &Field) -> Option<String> {
-    let text = Some(flatten(&field.node, "\n- ")).filter(|text| !text.is_empty())?;
+    let text = flatten(&field.node, "\n- ");
+    if text.is_empty() {
+        return None;
+    }
     Some(match &field.node.value {
-        Value::List(_) => format!("{}:\n- {text}", label(&field.name)),
-        _ if normal(&field.name) == "description" => text,
+        NodeValue::List(_) => format!("{}:\n- {text}", label(&field.name)),
+        _ if normalise(&field.name) == "description" => text,
         _ => format!("{}: {text}", label(&field.name)),
     })
 }
 
+/// A value as text, with `separator` between its items.
 fn flatten(node: &Node, separator: &str) -> String {
     let parts: Vec<_> = match &node.value {
-        Value::List(items) => items.iter().map(|item| flatten(item, "; ")).collect(),
-        Value::Map(map) => map
+        NodeValue::List(items) => items.iter().map(|item| flatten(item, "; ")).collect(),
+        NodeValue::Map(map) => map
             .iter()
             .map(|field| format!("{}: {}", field.name, flatten(&field.node, ", ")))
             .collect(),
@@ -376,7 +381,8 @@ fn flatten(node: &Node, separator: &str) -> String {
 
 /// `acceptanceCriteria` as `Acceptance criteria`.
 fn label(name: &str) -> String {
-    let (mut label, mut previous) = (String::new(), ' ');
+    let mut label = String::new();
+    let mut previous = ' ';
     for c in name.chars() {
         if c.is_uppercase() && previous.is_lowercase() {
             label.push(' ');

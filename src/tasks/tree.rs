@@ -7,21 +7,24 @@ use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
-use super::source::Source;
+use super::file::ListFile;
 
+/// A value, and where it is in the file.
 pub struct Node {
     pub span: Range<usize>,
-    pub value: Value,
+    pub value: NodeValue,
 }
 
-pub enum Value {
+/// What a node holds.
+pub enum NodeValue {
     Null,
-    /// Numbers and booleans too, as they are spelled, so that the id `1.10` is not `1.1`.
+    /// A scalar. Numbers and booleans are kept as they are spelled, so that the id `1.10` is not `1.1`.
     Text(String),
     List(Vec<Node>),
     Map(Vec<Field>),
 }
 
+/// A key of a map, with its value.
 pub struct Field {
     pub name: String,
     pub name_span: Range<usize>,
@@ -29,7 +32,7 @@ pub struct Field {
 }
 
 /// A name such that `dependsOn`, `depends_on` and `Depends on` are the same.
-pub fn normal(name: &str) -> String {
+pub fn normalise(name: &str) -> String {
     name.chars()
         .filter(|c| c.is_alphanumeric())
         .flat_map(char::to_lowercase)
@@ -37,15 +40,16 @@ pub fn normal(name: &str) -> String {
 }
 
 impl Node {
-    pub fn from_json(source: &Source, part: Range<usize>) -> Result<Self> {
+    /// Parses this part of a file as JSON.
+    pub fn from_json(file: &ListFile, part: Range<usize>) -> Result<Self> {
         let parsed = jsonc_parser::parse_to_ast(
-            &source.text[part.clone()],
+            &file.text[part.clone()],
             &Default::default(),
             &Default::default(),
         );
         let parsed = parsed.map_err(|error| {
             let cause = error.kind().to_string().to_lowercase();
-            source.error_at(
+            file.error_at(
                 part.start + error.range().start,
                 format!("this is not valid JSON: {cause}"),
             )
@@ -53,17 +57,18 @@ impl Node {
         Ok(parsed.value.map_or(
             Self {
                 span: part.clone(),
-                value: Value::Null,
+                value: NodeValue::Null,
             },
             |value| from_ast(value, part.start),
         ))
     }
 
-    pub fn from_yaml(source: &Source) -> Result<Self> {
+    /// Parses a file as one YAML document.
+    pub fn from_yaml(file: &ListFile) -> Result<Self> {
         let mut open = vec![(0, Vec::new())];
-        for event in Parser::new_from_str(&source.text) {
+        for event in Parser::new_from_str(&file.text) {
             let (event, span) = event.map_err(|error| {
-                source.error(
+                file.error(
                     error.marker().line(),
                     format!("this is not valid YAML: {}", error.info()),
                 )
@@ -78,7 +83,7 @@ impl Node {
                     let (start, children) = open.pop().unwrap_or_default();
                     span.start = start;
                     if matches!(event, Event::SequenceEnd { .. }) {
-                        Value::List(children)
+                        NodeValue::List(children)
                     } else {
                         pair_up(children)
                     }
@@ -87,10 +92,10 @@ impl Node {
                     value,
                     style: ScalarStyle::Plain { .. },
                     ..
-                } if matches!(&*value, "" | "~" | "null") => Value::Null,
-                Event::Scalar { value, .. } => Value::Text(value.into_owned()),
+                } if matches!(&*value, "" | "~" | "null") => NodeValue::Null,
+                Event::Scalar { value, .. } => NodeValue::Text(value.into_owned()),
                 Event::Alias { .. } => {
-                    return Err(source.error_at(
+                    return Err(file.error_at(
                         span.start,
                         "YAML aliases are not supported; write the value out",
                     ));
@@ -107,10 +112,10 @@ impl Node {
             .filter(|node| !node.is_null());
         let first = documents.next().unwrap_or(Self {
             span: 0..0,
-            value: Value::Null,
+            value: NodeValue::Null,
         });
         match documents.next() {
-            Some(second) => Err(source.error_at(
+            Some(second) => Err(file.error_at(
                 second.span.start,
                 "a second YAML document starts here; keep one",
             )),
@@ -119,11 +124,11 @@ impl Node {
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.value, Value::Null)
+        matches!(self.value, NodeValue::Null)
     }
 
     pub fn fields(&self) -> &[Field] {
-        if let Value::Map(fields) = &self.value {
+        if let NodeValue::Map(fields) = &self.value {
             fields
         } else {
             &[]
@@ -132,7 +137,11 @@ impl Node {
 
     /// The field with the first of these names that is there.
     pub fn field(&self, names: &[&str]) -> Option<&Field> {
-        let place = |field: &Field| names.iter().position(|name| *name == normal(&field.name));
+        let place = |field: &Field| {
+            names
+                .iter()
+                .position(|name| *name == normalise(&field.name))
+        };
         self.fields()
             .iter()
             .filter_map(|field| Some((place(field)?, field)))
@@ -146,7 +155,7 @@ impl Node {
 
     /// The text of a scalar that is not blank.
     pub fn text(&self) -> Option<&str> {
-        if let Value::Text(text) = &self.value {
+        if let NodeValue::Text(text) = &self.value {
             Some(text.trim()).filter(|text| !text.is_empty())
         } else {
             None
@@ -156,8 +165,8 @@ impl Node {
     /// The items of a list. A value that stands alone is a list of one.
     pub fn items(&self) -> &[Self] {
         match &self.value {
-            Value::List(items) => items,
-            Value::Null => &[],
+            NodeValue::List(items) => items,
+            NodeValue::Null => &[],
             _ => std::slice::from_ref(self),
         }
     }
@@ -172,22 +181,23 @@ fn from_ast(value: ast::Value, offset: usize) -> Node {
     };
     let span = span_of(value.range());
     let value = match value {
-        ast::Value::NullKeyword(_) => Value::Null,
-        ast::Value::StringLit(text) => Value::Text(text.value.into_owned()),
-        ast::Value::NumberLit(number) => Value::Text(number.value.into()),
-        ast::Value::BooleanLit(flag) => Value::Text(flag.value.to_string()),
-        ast::Value::Array(list) => Value::List(
+        ast::Value::NullKeyword(_) => NodeValue::Null,
+        ast::Value::StringLit(text) => NodeValue::Text(text.value.into_owned()),
+        ast::Value::NumberLit(number) => NodeValue::Text(number.value.into()),
+        ast::Value::BooleanLit(flag) => NodeValue::Text(flag.value.to_string()),
+        ast::Value::Array(list) => NodeValue::List(
             list.elements
                 .into_iter()
                 .map(|item| from_ast(item, offset))
                 .collect(),
         ),
-        ast::Value::Object(map) => Value::Map(map.properties.into_iter().map(field).collect()),
+        ast::Value::Object(map) => NodeValue::Map(map.properties.into_iter().map(field).collect()),
     };
     Node { span, value }
 }
 
-fn pair_up(children: Vec<Node>) -> Value {
+/// A map, from its keys and values in turn.
+fn pair_up(children: Vec<Node>) -> NodeValue {
     let mut children = children.into_iter();
     let field = || {
         let (key, node) = (children.next()?, children.next()?);
@@ -197,5 +207,5 @@ fn pair_up(children: Vec<Node>) -> Value {
             node,
         })
     };
-    Value::Map(std::iter::from_fn(field).collect())
+    NodeValue::Map(std::iter::from_fn(field).collect())
 }

@@ -173,6 +173,25 @@ fn a_repositorys_commands_run_in_a_cli_only_while_its_settings_are_trusted() {
 }
 
 #[test]
+fn a_power_needs_trust_only_where_the_loop_would_use_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("../outside.md", "- [ ] one");
+    sandbox.write("inside.md", "- [ ] one");
+    for (settings, prompt) in [
+        ("unlimited = true", "/ralph x --max-iterations 2"),
+        ("tasks = '../outside.md'", "/ralph x --tasks inside.md"),
+        ("[ci]\ncommands = ['make']\nreruns = 2", "/ralph x --no-ci"),
+        ("[git]\npush = 'end'", "/ralph x"),
+        ("setup = 'npm ci'", "/ralph x"),
+    ] {
+        sandbox.write("ralph.toml", settings);
+        assert!(submit(&sandbox, prompt)["decision"].is_null(), "{settings}");
+    }
+    sandbox.write("ralph.toml", "pass_env = ['GH_TOKEN']");
+    assert_refused(&sandbox, "/ralph x", "pass GH_TOKEN to checks and agents");
+}
+
+#[test]
 fn a_refused_command_leaves_the_running_loop_alone() {
     let sandbox = Sandbox::new();
     submit(&sandbox, "/ralph first");

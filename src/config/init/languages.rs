@@ -1,8 +1,8 @@
 //! Languages whose build tool has the same commands in every project.
 
-use super::{Project, Role, Step};
+use super::detected::{CheckPurpose, DetectedCheck, ProjectFiles};
 
-pub fn cargo(project: &Project) -> Vec<Step> {
+pub fn cargo(project: &ProjectFiles) -> Vec<DetectedCheck> {
     if !project.has(&["Cargo.toml"]) {
         return Vec::new();
     }
@@ -10,22 +10,19 @@ pub fn cargo(project: &Project) -> Vec<Step> {
         .text(&["Cargo.toml"])
         .lines()
         .any(|line| line.trim_start().starts_with("[workspace"));
-    let (all, workspace) = if is_workspace {
-        (" --all", " --workspace")
-    } else {
-        ("", "")
-    };
+    let all = if is_workspace { " --all" } else { "" };
+    let workspace = if is_workspace { " --workspace" } else { "" };
     vec![
-        Step::new(Role::Format, format!("cargo fmt{all}")),
-        Step::new(
-            Role::Lint,
+        DetectedCheck::new(CheckPurpose::Format, format!("cargo fmt{all}")),
+        DetectedCheck::new(
+            CheckPurpose::Lint,
             format!("cargo clippy{workspace} --all-targets -- -D warnings"),
         ),
-        Step::new(Role::Test, format!("cargo test{workspace}")),
+        DetectedCheck::new(CheckPurpose::Test, format!("cargo test{workspace}")),
     ]
 }
 
-pub fn go(project: &Project) -> Vec<Step> {
+pub fn go(project: &ProjectFiles) -> Vec<DetectedCheck> {
     if !project.has(&["go.mod"]) {
         return Vec::new();
     }
@@ -36,20 +33,20 @@ pub fn go(project: &Project) -> Vec<Step> {
         ".golangci.json",
     ]);
     vec![
-        Step::new(Role::Format, "go fmt ./..."),
-        Step::new(
-            Role::Lint,
+        DetectedCheck::new(CheckPurpose::Format, "go fmt ./..."),
+        DetectedCheck::new(
+            CheckPurpose::Lint,
             if has_golangci {
                 "golangci-lint run"
             } else {
                 "go vet ./..."
             },
         ),
-        Step::new(Role::Test, "go test ./..."),
+        DetectedCheck::new(CheckPurpose::Test, "go test ./..."),
     ]
 }
 
-pub fn gradle(project: &Project) -> Vec<Step> {
+pub fn gradle(project: &ProjectFiles) -> Vec<DetectedCheck> {
     let files = [
         "build.gradle",
         "build.gradle.kts",
@@ -59,41 +56,51 @@ pub fn gradle(project: &Project) -> Vec<Step> {
     if !project.has(&files) {
         return Vec::new();
     }
-    let (build, gradle) = (project.text(&files), wrapper(project, "gradlew", "gradle"));
+    let build = project.text(&files);
+    let gradle = wrapper(project, "gradlew", "gradle");
     let has_linter = ["checkstyle", "detekt", "ktlint", "pmd", "spotbugs"]
         .iter()
         .any(|tool| build.contains(tool));
-    let steps = [
-        build
-            .contains("spotless")
-            .then(|| Step::new(Role::Format, format!("{gradle} spotlessApply"))),
-        has_linter.then(|| Step::new(Role::Lint, format!("{gradle} check -x test"))),
-        Some(Step::new(Role::Test, format!("{gradle} test"))),
-    ];
-    steps.into_iter().flatten().collect()
+    let mut checks = Vec::new();
+    if build.contains("spotless") {
+        checks.push(DetectedCheck::new(
+            CheckPurpose::Format,
+            format!("{gradle} spotlessApply"),
+        ));
+    }
+    if has_linter {
+        checks.push(DetectedCheck::new(
+            CheckPurpose::Lint,
+            format!("{gradle} check -x test"),
+        ));
+    }
+    checks.push(DetectedCheck::new(
+        CheckPurpose::Test,
+        format!("{gradle} test"),
+    ));
+    checks
 }
 
-pub fn maven(project: &Project) -> Vec<Step> {
+pub fn maven(project: &ProjectFiles) -> Vec<DetectedCheck> {
     if !project.has(&["pom.xml"]) {
         return Vec::new();
     }
-    let (pom, maven) = (project.text(&["pom.xml"]), wrapper(project, "mvnw", "mvn"));
-    let steps = [
-        pom.contains("spotless-maven-plugin")
-            .then_some((Role::Format, "spotless:apply")),
-        pom.contains("maven-checkstyle-plugin")
-            .then_some((Role::Lint, "checkstyle:check")),
-        Some((Role::Test, "test")),
-    ];
-    steps
-        .into_iter()
-        .flatten()
-        .map(|(role, goal)| Step::new(role, format!("{maven} -B {goal}")))
-        .collect()
+    let pom = project.text(&["pom.xml"]);
+    let maven = wrapper(project, "mvnw", "mvn");
+    let goal = |purpose, goal: &str| DetectedCheck::new(purpose, format!("{maven} -B {goal}"));
+    let mut checks = Vec::new();
+    if pom.contains("spotless-maven-plugin") {
+        checks.push(goal(CheckPurpose::Format, "spotless:apply"));
+    }
+    if pom.contains("maven-checkstyle-plugin") {
+        checks.push(goal(CheckPurpose::Lint, "checkstyle:check"));
+    }
+    checks.push(goal(CheckPurpose::Test, "test"));
+    checks
 }
 
 /// The project's own launcher, which pins the tool's version, or else the installed tool.
-fn wrapper(project: &Project, script: &str, tool: &str) -> String {
+fn wrapper(project: &ProjectFiles, script: &str, tool: &str) -> String {
     let here = if cfg!(windows) { ".\\" } else { "./" };
     if project.has(&[script]) {
         format!("{here}{script}")

@@ -1,5 +1,6 @@
 //! Works out a project's format, lint and test commands from its files, and writes them as settings.
 
+mod detected;
 mod languages;
 mod node;
 mod python;
@@ -8,98 +9,47 @@ mod recipes;
 use std::path::Path;
 
 use crate::store::model::ProviderName;
-use crate::sys::files::TextFile;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Role {
-    Format,
-    Lint,
-    Types,
-    Test,
-    Other,
-}
-
-#[derive(Debug)]
-pub struct Step {
-    role: Role,
-    pub name: String,
-    pub run: String,
-    /// Whether it rewrites files.
-    pub fix: bool,
-}
-
-impl Step {
-    fn new(role: Role, run: impl Into<String>) -> Self {
-        let name = match role {
-            Role::Format => "format",
-            Role::Lint => "lint",
-            Role::Types => "types",
-            Role::Test => "test",
-            Role::Other => "check",
-        };
-        Self {
-            role,
-            name: name.into(),
-            run: run.into(),
-            fix: role == Role::Format,
-        }
-    }
-}
-
-struct Project<'a>(&'a Path);
-
-impl Project<'_> {
-    fn has(&self, names: &[&str]) -> bool {
-        names.iter().any(|name| self.0.join(name).exists())
-    }
-
-    /// These files, joined. One that cannot be read gives no hints.
-    fn text(&self, names: &[&str]) -> String {
-        let files = names
-            .iter()
-            .filter_map(|name| TextFile::read(&self.0.join(name), 4 << 20).ok());
-        files.map(|file| file.text + "\n").collect()
-    }
-}
+pub use detected::DetectedCheck;
+use detected::ProjectFiles;
 
 /// The checks for a project, in the order that they run.
-pub fn detect(root: &Path) -> Vec<Step> {
-    type Detector = fn(&Project) -> Vec<Step>;
+pub fn detect(root: &Path) -> Vec<DetectedCheck> {
+    type Detector = fn(&ProjectFiles) -> Vec<DetectedCheck>;
     const LANGUAGES: [(&str, Detector); 6] = [
         ("rust", languages::cargo),
-        ("js", node::steps),
-        ("python", python::steps),
+        ("js", node::checks),
+        ("python", python::checks),
         ("go", languages::go),
         ("gradle", languages::gradle),
         ("maven", languages::maven),
     ];
-    let project = Project(root);
+    let project = ProjectFiles { root };
     // A project's own recipe knows its flags better than any guess.
-    let mut steps = recipes::steps(&project);
-    let own_roles: Vec<_> = steps.iter().map(|step| step.role).collect();
+    let mut checks = recipes::checks(&project);
+    let own_purposes: Vec<_> = checks.iter().map(|check| check.purpose).collect();
     let found = LANGUAGES.map(|(language, detect)| (language, detect(&project)));
-    let is_mixed = found.iter().filter(|(_, steps)| !steps.is_empty()).count() > 1;
+    let is_mixed = found
+        .iter()
+        .filter(|(_, checks)| !checks.is_empty())
+        .count()
+        > 1;
     for (language, guessed) in found {
-        for step in guessed
-            .into_iter()
-            .filter(|step| !own_roles.contains(&step.role))
-        {
-            steps.push(if is_mixed {
-                Step {
-                    name: format!("{language} {}", step.name),
-                    ..step
-                }
-            } else {
-                step
-            });
+        for mut check in guessed {
+            if own_purposes.contains(&check.purpose) {
+                continue;
+            }
+            if is_mixed {
+                check.name = format!("{language} {}", check.name);
+            }
+            checks.push(check);
         }
     }
-    steps.sort_by_key(|step| (!step.fix, step.role));
-    steps
+    checks.sort_by_key(|check| (!check.fix, check.purpose));
+    checks
 }
 
 /// The text of a `ralph.toml`. The `[ci]` table is commented out unless `is_ci_on`.
-pub fn settings(steps: &[Step], provider: &ProviderName, is_ci_on: bool) -> String {
+pub fn settings(checks: &[DetectedCheck], provider: &ProviderName, is_ci_on: bool) -> String {
     let quoted = |text: &str| toml_edit::Value::from(text).to_string();
     let mut text = String::from(
         "# Settings for ralph. After an edit, run `ralph trust` to use them inside an agent's CLI.\n\n\
@@ -108,10 +58,10 @@ pub fn settings(steps: &[Step], provider: &ProviderName, is_ci_on: bool) -> Stri
          # protect = [\"tests/acceptance/**\"]  # a change here voids the agent's claim\n\n\
          # The work is done only when every check passes. `ralph check` runs them now.\n",
     );
-    if steps.is_empty() {
+    if checks.is_empty() {
         text += "# [[check]]\n# name = \"test\"\n# run = \"make test\"\n\n";
     }
-    for Step { name, run, fix, .. } in steps {
+    for DetectedCheck { name, run, fix, .. } in checks {
         let fix = if *fix {
             "fix = true  # rewrites files, so it runs first\n"
         } else {

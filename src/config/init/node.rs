@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Project, Role, Step};
+use super::detected::{CheckPurpose, DetectedCheck, ProjectFiles};
 use crate::sys::npm;
 
 /// The usual names of scripts, best first.
-const SCRIPTS: [(Role, &[&str]); 4] = [
+const SCRIPTS: [(CheckPurpose, &[&str]); 4] = [
     (
-        Role::Format,
+        CheckPurpose::Format,
         &[
             "format:fix",
             "format:write",
@@ -19,9 +19,9 @@ const SCRIPTS: [(Role, &[&str]); 4] = [
             "fmt:check",
         ],
     ),
-    (Role::Lint, &["lint", "lint:check", "eslint"]),
+    (CheckPurpose::Lint, &["lint", "lint:check", "eslint"]),
     (
-        Role::Types,
+        CheckPurpose::Types,
         &[
             "typecheck",
             "type-check",
@@ -30,14 +30,17 @@ const SCRIPTS: [(Role, &[&str]); 4] = [
             "tsc",
         ],
     ),
-    (Role::Test, &["test:run", "test", "test:ci", "test:unit"]),
+    (
+        CheckPurpose::Test,
+        &["test:run", "test", "test:ci", "test:unit"],
+    ),
 ];
 
-pub fn steps(project: &Project) -> Vec<Step> {
+pub fn checks(project: &ProjectFiles) -> Vec<DetectedCheck> {
     let package: Value = serde_json::from_str(&project.text(&["package.json"])).unwrap_or_default();
-    let manager = npm::manager(&package, [project.0]).unwrap_or("npm");
-    let mut steps = Vec::new();
-    for (role, names) in SCRIPTS {
+    let manager = npm::manager(&package, [project.root]).unwrap_or("npm");
+    let mut checks = Vec::new();
+    for (purpose, names) in SCRIPTS {
         let Some((name, body)) = names
             .iter()
             .find_map(|name| Some((name, npm::script(&package, name)?)))
@@ -45,12 +48,12 @@ pub fn steps(project: &Project) -> Vec<Step> {
             continue;
         };
         let has = |flags: &[&str]| body.split_whitespace().any(|word| flags.contains(&word));
-        let fix = match role {
-            Role::Format => {
+        let fix = match purpose {
+            CheckPurpose::Format => {
                 !name.ends_with("check")
                     && (has(&["--write"]) || !has(&["--check", "--list-different"]))
             }
-            _ => role == Role::Lint && has(&["--fix", "--write"]),
+            _ => purpose == CheckPurpose::Lint && has(&["--fix", "--write"]),
         };
         // Bun's own `test` command would ignore the script.
         let verb = if *name == "test" && manager != "bun" {
@@ -59,21 +62,25 @@ pub fn steps(project: &Project) -> Vec<Step> {
             "run "
         };
         let separator = if manager == "npm" { " --" } else { "" };
-        let once = run_once(body)
-            .filter(|_| role == Role::Test)
-            .map(|flag| format!("{separator} {flag}"));
-        steps.push(Step {
+        let mut run = format!("{manager} {verb}{name}");
+        if purpose == CheckPurpose::Test
+            && let Some(flag) = run_once(body)
+        {
+            run += &format!("{separator} {flag}");
+        }
+        checks.push(DetectedCheck {
             fix,
-            ..Step::new(
-                role,
-                format!("{manager} {verb}{name}{}", once.unwrap_or_default()),
-            )
+            ..DetectedCheck::new(purpose, run)
         });
     }
-    if manager == "bun" && steps.iter().all(|step| step.role != Role::Test) {
-        steps.push(Step::new(Role::Test, "bun test"));
+    if manager == "bun"
+        && checks
+            .iter()
+            .all(|check| check.purpose != CheckPurpose::Test)
+    {
+        checks.push(DetectedCheck::new(CheckPurpose::Test, "bun test"));
     }
-    steps
+    checks
 }
 
 /// The flag that ends a test script which would otherwise watch for changes for ever.

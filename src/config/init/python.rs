@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{Project, Role, Step};
+use super::detected::{CheckPurpose, DetectedCheck, ProjectFiles};
 
 const MANIFESTS: &[&str] = &[
     "pyproject.toml",
@@ -31,7 +31,7 @@ const RUNNERS: [(&str, &str); 5] = [
     ),
 ];
 
-pub fn steps(project: &Project) -> Vec<Step> {
+pub fn checks(project: &ProjectFiles) -> Vec<DetectedCheck> {
     if !project.has(MANIFESTS) {
         return Vec::new();
     }
@@ -75,14 +75,16 @@ pub fn steps(project: &Project) -> Vec<Step> {
         "pytest"
     };
     let commands = [
-        (Role::Format, format),
-        (Role::Lint, lint),
-        (Role::Types, types),
-        (Role::Test, Some(test)),
+        (CheckPurpose::Format, format),
+        (CheckPurpose::Lint, lint),
+        (CheckPurpose::Types, types),
+        (CheckPurpose::Test, Some(test)),
     ];
     commands
         .into_iter()
-        .filter_map(|(role, command)| Some(Step::new(role, format!("{runner}{}", command?))))
+        .filter_map(|(purpose, command)| {
+            Some(DetectedCheck::new(purpose, format!("{runner}{}", command?)))
+        })
         .collect()
 }
 
@@ -90,8 +92,8 @@ fn is_separator(c: char) -> bool {
     !c.is_ascii_alphanumeric() && c != '_'
 }
 
-fn has_unittests(project: &Project) -> bool {
-    let names = fs::read_dir(project.0.join("tests"))
+fn has_unittests(project: &ProjectFiles) -> bool {
+    let names = fs::read_dir(project.root.join("tests"))
         .into_iter()
         .flatten()
         .flatten()

@@ -1,6 +1,6 @@
 //! The recipes of a justfile or a makefile.
 
-use super::{Project, Role, Step};
+use super::detected::{CheckPurpose, DetectedCheck, ProjectFiles};
 
 const RUNNERS: [(&str, &[&str]); 2] = [
     ("just", &["justfile", "Justfile", ".justfile", "JUSTFILE"]),
@@ -8,14 +8,14 @@ const RUNNERS: [(&str, &[&str]); 2] = [
 ];
 
 /// The usual names of recipes, best first.
-const RECIPES: [(Role, &[&str]); 4] = [
-    (Role::Format, &["fmt", "format"]),
-    (Role::Lint, &["lint", "clippy", "vet"]),
-    (Role::Types, &["typecheck", "type-check", "mypy"]),
-    (Role::Test, &["test", "tests"]),
+const RECIPES: [(CheckPurpose, &[&str]); 4] = [
+    (CheckPurpose::Format, &["fmt", "format"]),
+    (CheckPurpose::Lint, &["lint", "clippy", "vet"]),
+    (CheckPurpose::Types, &["typecheck", "type-check", "mypy"]),
+    (CheckPurpose::Test, &["test", "tests"]),
 ];
 
-pub fn steps(project: &Project) -> Vec<Step> {
+pub fn checks(project: &ProjectFiles) -> Vec<DetectedCheck> {
     let texts = RUNNERS.map(|(runner, files)| (runner, project.text(files)));
     let find = |names: &[&str]| {
         texts.iter().find_map(|(runner, text)| {
@@ -25,15 +25,18 @@ pub fn steps(project: &Project) -> Vec<Step> {
                 .map(|name| format!("{runner} {name}"))
         })
     };
-    let mut steps: Vec<_> = RECIPES
+    let mut checks: Vec<_> = RECIPES
         .iter()
-        .filter_map(|(role, names)| Some(Step::new(*role, find(names)?)))
+        .filter_map(|(purpose, names)| Some(DetectedCheck::new(*purpose, find(names)?)))
         .collect();
     // In GNU's convention `check` runs the tests, but elsewhere it may only lint, so it replaces nothing.
-    if steps.iter().all(|step| step.role != Role::Test) {
-        steps.extend(find(&["check"]).map(|run| Step::new(Role::Other, run)));
+    if checks
+        .iter()
+        .all(|check| check.purpose != CheckPurpose::Test)
+    {
+        checks.extend(find(&["check"]).map(|run| DetectedCheck::new(CheckPurpose::Other, run)));
     }
-    steps
+    checks
 }
 
 /// Whether the line starts a recipe of this name that runs without arguments.

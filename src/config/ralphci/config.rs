@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::keys::Keys;
-use super::{CONFIG, gate};
+use super::keys::RalphCiKeys;
+use super::{CONFIG, checks};
 use crate::sys::span::Span;
 use crate::workspace::git::Git;
 use crate::{agents, forge};
@@ -19,8 +19,8 @@ const DIGEST: &str = "the Doctor gets a digest of each failed job's log";
 const NO_SIDECAR: &str =
     "the checks run on this machine; `before_push` in ralph.toml rehearses CI before a push";
 
-/// Keys that ralph cannot act on: the name, the value that matches what ralph does, and what that is.
-const FIXED: &[(&str, &str, &str)] = &[
+/// RalphCiKeys that ralph cannot act on: the name, the value that matches what ralph does, and what that is.
+const IGNORED_KEYS: &[(&str, &str, &str)] = &[
     (
         "taskSelection",
         "first-incomplete",
@@ -58,23 +58,26 @@ const FIXED: &[(&str, &str, &str)] = &[
     ("reviewGate.chunkSidecar.enabled", "false", NO_SIDECAR),
     ("serve.enabled", "false", NO_SERVER),
 ];
-/// RalphCI goes on after its wait, and ralph stops. The scaffold's five minutes would end runs that RalphCI finished.
+/// The wait for CI that RalphCI's scaffold writes, which counts as not set. RalphCI goes on after its wait and
+/// ralph stops, so these five minutes would end runs that RalphCI finished.
 const SCAFFOLD_WAIT: Span = Span::seconds(300);
 /// How many turns RalphCI gives one task.
 const ATTEMPTS: u32 = 12;
 
+/// A `ralphci.json` in ralph's terms.
 pub struct Translation {
     /// In the shape of `ralph.toml`.
     pub settings: Value,
     pub warnings: Vec<String>,
 }
 
+/// Translates the text of a project's `ralphci.json`.
 pub fn translate(json: &str, project: &Path) -> Result<Translation> {
-    let mut keys = Keys::parse(json)?;
+    let mut keys = RalphCiKeys::parse(json)?;
     let mut warnings = Vec::new();
     let mut refuse =
         |name: &str, instead: &str| warnings.push(format!("`{name}` is ignored: {instead}."));
-    for (name, usual, instead) in FIXED {
+    for (name, usual, instead) in IGNORED_KEYS {
         if keys.differs(name, usual)? {
             refuse(name, instead);
         }
@@ -101,7 +104,7 @@ pub fn translate(json: &str, project: &Path) -> Result<Translation> {
             "timeout": keys.time("ci.maxCIWaitSeconds", 1.0)?.filter(|wait| *wait != SCAFFOLD_WAIT),
         },
     });
-    settings["check"] = gate::checks(&mut keys, project, &mut warnings)?.into();
+    settings["check"] = checks::translate(&mut keys, project, &mut warnings)?.into();
     drop_nulls(&mut settings);
     warnings.extend(keys.leftovers());
     Ok(Translation {
@@ -113,7 +116,7 @@ pub fn translate(json: &str, project: &Path) -> Result<Translation> {
     })
 }
 
-/// TOML has no null: what is not set is left out.
+/// Leaves out what is not set, since TOML has no null.
 fn drop_nulls(value: &mut Value) {
     if let Value::Object(table) = value {
         table.retain(|_, value| !value.is_null());
@@ -121,7 +124,8 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-fn git(keys: &mut Keys, project: &Path) -> Result<Value> {
+/// The `[git]` table.
+fn git(keys: &mut RalphCiKeys, project: &Path) -> Result<Value> {
     let push = match (
         keys.switch("git.autoPush ci.autoPush")?,
         keys.word("git.pushMode ci.pushMode", &["per-task", "epilogue"])?,

@@ -6,15 +6,16 @@ use serde_json::{Map, Value};
 use crate::sys::span::Span;
 use crate::sys::text;
 
-const DEEPEST: usize = 20;
+const MAX_DEPTH: usize = 20;
 
-pub struct Keys {
+/// The keys of one `ralphci.json`: those still to be read, and the names that were asked for.
+pub struct RalphCiKeys {
     /// Each name as the file spells it.
     left: Vec<(String, Value)>,
     taken: Vec<String>,
 }
 
-impl Keys {
+impl RalphCiKeys {
     pub fn parse(json: &str) -> Result<Self> {
         let mut keys = Self {
             left: Vec::new(),
@@ -36,7 +37,7 @@ impl Keys {
             .filter(|(name, _)| !name.starts_with(['$', '/', '_']))
         {
             match value {
-                Value::Object(inner) if depth < DEEPEST => {
+                Value::Object(inner) if depth < MAX_DEPTH => {
                     self.add(&format!("{prefix}{name}."), inner, depth + 1)
                 }
                 Value::Null => {}
@@ -152,6 +153,7 @@ impl Keys {
     }
 }
 
+/// A name without its letter case and separators.
 fn plain(name: &str) -> String {
     name.to_lowercase().replace(['_', '-', ' '], "")
 }

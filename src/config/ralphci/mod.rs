@@ -1,7 +1,7 @@
 //! Runs a RalphCI project as it is: its files and flags become ralph's settings, and its logs are a view of the event log.
 
+mod checks;
 pub mod config;
-mod gate;
 mod keys;
 
 use std::path::Path;
@@ -23,7 +23,7 @@ const PROMPT: &str = "prompt.md";
 /// The start of the sentence in `prompt.md` that RalphCI replaces with the task.
 const PLACEHOLDER: &str = "the cli will insert the current task";
 const SUCCESS: &str = "success";
-/// Each claims one task or one fix, and must pass the gate like any claim. So `COMPLETE` cannot end a run early.
+/// RalphCI's promises. Each claims one task or one fix and must pass the checks, so `COMPLETE` cannot end a run early.
 const SIGNALS: [(Role, &str); 6] = [
     (Role::Builder, SUCCESS),
     (Role::Builder, "COMPLETE"),
@@ -33,6 +33,7 @@ const SIGNALS: [(Role, &str); 6] = [
     (Role::Doctor, "ci-pending"),
 ];
 
+/// Whether a folder holds a RalphCI project.
 pub fn is_project(folder: &Path) -> bool {
     let has = |name: &str| folder.join(name).is_file();
     has(CONFIG) || [ACTIVITY, PLAN, PROMPT].into_iter().all(has)
@@ -80,11 +81,12 @@ pub fn task_or(given: String, settings: &mut Settings, project: &Path) -> Result
     settings
         .unwatched
         .extend([ACTIVITY, METRICS].map(|name| slashed(&folder.join(name))));
-    (settings.tasks, settings.ralphci_logs) = (Some(list), true);
+    settings.tasks = Some(list);
+    settings.ralphci_logs = true;
     Ok(task)
 }
 
-/// The plan comes first, since its heading names the branch and the pull request.
+/// The task of a RalphCI project. The plan comes first, since its heading names the branch and the pull request.
 fn task(project: &Path, has_own_list: bool) -> Result<String> {
     let read = |name: &str| -> Result<String> {
         let path = project.join(name);
@@ -100,16 +102,17 @@ fn task(project: &Path, has_own_list: bool) -> Result<String> {
             .replace("\r\n", "\n")
             .replace('\r', "\n"))
     };
-    let (plan, prompt) = (read(PLAN)?, read(PROMPT)?);
+    let plan = read(PLAN)?;
+    let prompt = read(PROMPT)?;
     ensure!(
         !prompt.trim().is_empty(),
         "{PROMPT} is empty; write the agent's instructions in it"
     );
     // A copy of a list that is kept in the plan would soon be out of date.
-    let plan = plan
-        .split_once("```json")
-        .filter(|_| !has_own_list)
-        .map_or(&*plan, |(prose, _)| prose);
+    let plan = match plan.split_once("```json") {
+        Some((prose, _)) if !has_own_list => prose,
+        _ => plan.as_str(),
+    };
     let plan = if plan.trim().is_empty() {
         "# Project plan"
     } else {

@@ -17,13 +17,14 @@ pub const MAX_RERUNS: u32 = 10;
 /// The longest task, in bytes: about a quarter of a million tokens.
 pub const TASK_LIMIT: u64 = 1 << 20;
 
+/// All that the flags and settings files say about a loop.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
     pub promise: String,
     /// Further promises that count as a claim, each from one role. No prompt of ralph's names them.
     pub other_promises: Vec<(Role, String)>,
-    /// `None` is unlimited.
+    /// The cap on agent turns. `None` is unlimited.
     pub max_iterations: Option<u32>,
     pub max_time: Option<Span>,
     pub max_cost: Option<f64>,
@@ -37,7 +38,7 @@ pub struct Settings {
     pub unwatched: Vec<String>,
     pub pass_env: Vec<String>,
     pub approval: bool,
-    /// Only ever from a flag or from the user's own file.
+    /// The command that is told of events. It comes only from a flag or from the user's own file.
     pub on_event: Option<String>,
     /// Whether to keep RalphCI's `activity.md` and `metrics.json`.
     pub ralphci_logs: bool,
@@ -53,12 +54,13 @@ pub struct Settings {
     pub warnings: Vec<String>,
 }
 
+/// A command that must pass before a claim stands.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
     pub name: String,
     pub run: String,
     pub timeout: Span,
-    /// A fixer may rewrite files, and runs before the other checks.
+    /// Whether it is a fixer, which may rewrite files and runs before the other checks.
     pub fix: bool,
     /// The files that it is about. Empty for all.
     #[serde(default)]
@@ -71,6 +73,7 @@ pub struct Check {
     pub reruns: Option<u32>,
 }
 
+/// How the work is committed, pushed and proposed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct GitSettings {
@@ -84,6 +87,7 @@ pub struct GitSettings {
     pub allow_dirty: bool,
 }
 
+/// When commits are pushed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Push {
@@ -93,6 +97,7 @@ pub enum Push {
     Never,
 }
 
+/// Which kind of pull request is opened, if any.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PullRequestMode {
@@ -102,6 +107,7 @@ pub enum PullRequestMode {
     None,
 }
 
+/// Which branch the work is committed to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Strategy {
@@ -110,6 +116,7 @@ pub enum Strategy {
     DirectToMain,
 }
 
+/// Which CI is asked, and how long it is waited for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CiSettings {
@@ -117,7 +124,7 @@ pub struct CiSettings {
     pub enabled: bool,
     pub provider: ProviderName,
     pub project: Option<String>,
-    /// Only ever from the user's own file, since it decides where a token goes.
+    /// The CI service's address. It comes only from the user's own file, since it decides where a token goes.
     pub url: Option<String>,
     pub poll: Span,
     pub grace: Span,
@@ -219,7 +226,7 @@ impl Settings {
             .collect()
     }
 
-    /// False for the plain loop, which never looks at the project's files.
+    /// Whether the loop looks at the project's files. The plain loop never does.
     pub fn watches_files(&self) -> bool {
         self.is_gated() || self.tasks.is_some() || self.max_stall.is_some()
     }
@@ -229,7 +236,7 @@ impl Settings {
         !self.checks.is_empty() || !self.protect.is_empty() || self.ci.enabled
     }
 
-    /// False for a loop with no checks and no CI, which neither reads nor writes the project's failure memory.
+    /// Whether the loop reads and writes the project's failure memory, as it does with checks or CI.
     pub fn remembers(&self) -> bool {
         !self.checks.is_empty() || self.ci.enabled
     }

@@ -5,41 +5,52 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::outline::{Item, Outline};
-use super::source::{Marker, Source};
-use super::tree::{Node, normal};
-use super::{Group, Task, TaskList, checkbox, key_of, records};
 use crate::sys::files::TextFile;
 use crate::sys::text;
+use crate::tasks::checkbox;
+use crate::tasks::file::ListFile;
+use crate::tasks::format::{ListFormat, Recognition};
+use crate::tasks::outline::{Outline, OutlineItem};
+use crate::tasks::task::{ListContents, Marker, Task, TaskGroup, key_from_title};
+use crate::tasks::tree::{Node, normalise};
 
 const OPTIONAL_SECTIONS: &str = "Optional,Future,Future Enhancements,Nice to Have";
 
+/// A Markdown file with a checkbox for each task.
+pub struct Checklist;
+
+impl ListFormat for Checklist {
+    fn add_tasks(&self, file: &ListFile, list: &mut ListContents) -> Result<Recognition> {
+        let outline = Outline::parse(file)?;
+        if outline.items.is_empty() {
+            return Ok(Recognition::OtherFormat);
+        }
+        add_checkboxes(file, &outline, list)?;
+        Ok(Recognition::Read)
+    }
+}
+
+/// The conventions by which a checklist is read.
 #[derive(Clone, Copy, PartialEq)]
-enum Dialect {
+enum ChecklistStyle {
     /// A box under another is a detail of it, unless it is numbered as Kiro numbers subtasks.
-    Checklist,
+    Plain,
     /// Every box is a task, and headings give priorities.
     FixPlan,
     /// Only boxes with an id are tasks, and phases run in order.
     SpecKit,
 }
 
-impl Dialect {
-    fn of(source: &Source, items: &[Item]) -> Self {
+impl ChecklistStyle {
+    fn detect(file: &ListFile, items: &[OutlineItem]) -> Self {
         let ids: Vec<_> = items
             .iter()
             .filter_map(|item| item.checkbox.spec_id())
             .take(2)
             .collect();
-        let name = normal(
-            &source
-                .path
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy(),
-        );
+        let name = normalise(&file.path.file_name().unwrap_or_default().to_string_lossy());
         let is_sign = |heading: &String| {
-            heading_priority(heading).is_some() || normal(heading).ends_with("fixplan")
+            heading_priority(heading).is_some() || normalise(heading).ends_with("fixplan")
         };
         if matches!(ids[..], [_, _] | [("T001", _)]) {
             Self::SpecKit
@@ -48,14 +59,14 @@ impl Dialect {
         {
             Self::FixPlan
         } else {
-            Self::Checklist
+            Self::Plain
         }
     }
 }
 
 /// A box that is a task, or a group of tasks.
-struct Entry<'a> {
-    item: &'a Item<'a>,
+struct TaskBox<'a> {
+    item: &'a OutlineItem<'a>,
     id: Option<&'a str>,
     title: &'a str,
     /// Where its details end.
@@ -66,41 +77,39 @@ struct Entry<'a> {
     is_group: bool,
 }
 
-pub fn add(source: &Source, list: &mut TaskList) -> Result<()> {
-    let outline = Outline::of(source)?;
-    if outline.items.is_empty() {
-        return add_from_fence(source, &outline, list);
-    }
-    let dialect = Dialect::of(source, &outline.items);
-    let entries = entries(source, &outline.items, dialect);
-    let waves = waves(source, &outline)?;
-    let (mut groups, mut places) = (HashMap::new(), HashMap::new());
-    let (mut priority, mut stage, mut phase) = (0.0, 0, None);
+fn add_checkboxes(file: &ListFile, outline: &Outline, list: &mut ListContents) -> Result<()> {
+    let style = ChecklistStyle::detect(file, &outline.items);
+    let entries = entries(file, &outline.items, style);
+    let waves = waves(file, outline)?;
+    let tick = if style == ChecklistStyle::SpecKit {
+        "X"
+    } else {
+        "x"
+    };
+    // The place in the list of each group, by its place among the entries, and of each task, by its id.
+    let mut groups = HashMap::new();
+    let mut places = HashMap::new();
+    let mut priority = 0.0;
+    let mut stage = 0;
+    let mut phase = None;
     for (place, entry) in entries.iter().enumerate() {
-        let (
-            Item {
-                checkbox,
-                line,
-                headings,
-                ..
-            },
-            id,
-        ) = (entry.item, entry.id);
+        let OutlineItem {
+            checkbox,
+            line,
+            headings,
+            ..
+        } = entry.item;
+        let id = entry.id;
         let marker = Marker {
             span: line.start + checkbox.inside.start..line.start + checkbox.inside.end,
-            done: if dialect == Dialect::SpecKit {
-                "X"
-            } else {
-                "x"
-            }
-            .into(),
+            done: tick.into(),
             open: " ".into(),
         };
         let above = || std::iter::successors(entry.parent, |&parent| entries[parent].parent);
         let group = above().find_map(|parent| groups.get(&parent).copied());
         if entry.is_group {
             groups.insert(place, list.groups.len());
-            list.groups.push(Group {
+            list.groups.push(TaskGroup {
                 done: checkbox.done,
                 marker,
                 parent: group,
@@ -114,8 +123,9 @@ pub fn add(source: &Source, list: &mut TaskList) -> Result<()> {
             .unwrap_or(priority);
         let own_phase = headings
             .iter()
-            .rfind(|heading| normal(heading).starts_with("phase"));
-        if dialect == Dialect::SpecKit && std::mem::replace(&mut phase, own_phase) != own_phase {
+            .rfind(|heading| normalise(heading).starts_with("phase"));
+        if style == ChecklistStyle::SpecKit && phase != own_phase {
+            phase = own_phase;
             stage += 1;
         }
         // A task in no wave, such as a checkpoint, follows all that is above it.
@@ -126,25 +136,26 @@ pub fn add(source: &Source, list: &mut TaskList) -> Result<()> {
         stage = stage.max(wave.copied().unwrap_or_default());
 
         let parent = entry.parent.map(|parent| &entries[parent]);
-        let parent_key = parent.map(|parent| key_of(parent.title));
-        let is_named = dialect == Dialect::SpecKit;
+        let parent_key = parent.map(|parent| key_from_title(parent.title));
+        // Kiro's numbers shift when a task is inserted, so they make no key.
+        let key = match id {
+            Some(id) if style == ChecklistStyle::SpecKit => id.to_owned(),
+            _ => key_from_title(entry.title),
+        };
         let needs = named_needs(entry.title)
             .filter_map(|id| places.get(id).copied())
             .collect();
         places.extend(id.map(|id| (id, list.tasks.len())));
         list.tasks.push(Task {
-            // Kiro's numbers shift when a task is inserted, so they make no key.
-            key: id
-                .filter(|_| is_named)
-                .map_or_else(|| key_of(entry.title), String::from),
+            key,
             id: id.map(String::from),
             title: text::one_line(entry.title, usize::MAX),
-            details: details(source, entry, parent),
+            details: details(file, entry, parent),
             done: checkbox.done,
             optional: entry.optional,
-            file: source.path.clone(),
-            line: source.line_of(line.start),
-            priority: if dialect == Dialect::FixPlan {
+            file: file.path.clone(),
+            line: file.line_of(line.start),
+            priority: if style == ChecklistStyle::FixPlan {
                 priority
             } else {
                 0.0
@@ -152,21 +163,27 @@ pub fn add(source: &Source, list: &mut TaskList) -> Result<()> {
             stage: wave.copied().unwrap_or(stage),
             needs,
             group,
-            context: format!("{:?} {headings:?} {parent_key:?}", source.path.file_name()),
+            context: format!("{:?} {headings:?} {parent_key:?}", file.path.file_name()),
             marker,
         });
     }
     Ok(())
 }
 
-fn entries<'a>(source: &Source, items: &'a [Item], dialect: Dialect) -> Vec<Entry<'a>> {
-    let optional_sections = optional_sections(&source.path);
-    let (mut entries, mut numbered) = (Vec::<Entry>::new(), HashMap::new());
+/// The boxes that are tasks or groups, in file order.
+fn entries<'a>(
+    file: &ListFile,
+    items: &'a [OutlineItem],
+    style: ChecklistStyle,
+) -> Vec<TaskBox<'a>> {
+    let optional_sections = optional_sections(&file.path);
+    let mut entries = Vec::<TaskBox>::new();
+    let mut numbered = HashMap::new();
     // Whether each item is a task or lies under one.
     let mut is_covered = Vec::new();
     for item in items {
         let checkbox = &item.checkbox;
-        let named = if dialect == Dialect::SpecKit {
+        let named = if style == ChecklistStyle::SpecKit {
             checkbox.spec_id()
         } else {
             checkbox.number()
@@ -178,10 +195,10 @@ fn entries<'a>(source: &Source, items: &'a [Item], dialect: Dialect) -> Vec<Entr
         });
         let is_nested = item.parent.is_some_and(|parent| is_covered[parent]);
         let is_task = !checkbox.text.is_empty()
-            && match dialect {
-                Dialect::Checklist => !is_nested || parent.is_some(),
-                Dialect::FixPlan => true,
-                Dialect::SpecKit => named.is_some(),
+            && match style {
+                ChecklistStyle::Plain => !is_nested || parent.is_some(),
+                ChecklistStyle::FixPlan => true,
+                ChecklistStyle::SpecKit => named.is_some(),
             };
         is_covered.push(is_task || is_nested);
         if !is_task {
@@ -195,20 +212,18 @@ fn entries<'a>(source: &Source, items: &'a [Item], dialect: Dialect) -> Vec<Entr
             || item
                 .headings
                 .iter()
-                .any(|heading| optional_sections.contains(&normal(heading)));
+                .any(|heading| optional_sections.contains(&normalise(heading)));
         // A task whose subtasks are all optional still has its own work to do.
         if let Some(parent) = parent.filter(|&parent| !optional || entries[parent].optional) {
             entries[parent].is_group = true;
         }
         numbered.extend(named.map(|(id, _)| (id, entries.len())));
-        let title = named.map_or(checkbox.text, |(_, rest)| {
-            if dialect == Dialect::SpecKit {
-                untagged(rest)
-            } else {
-                rest
-            }
-        });
-        entries.push(Entry {
+        let title = match named {
+            Some((_, rest)) if style == ChecklistStyle::SpecKit => untagged(rest),
+            Some((_, rest)) => rest,
+            None => checkbox.text,
+        };
+        entries.push(TaskBox {
             item,
             id: named.map(|(id, _)| id),
             title,
@@ -221,6 +236,7 @@ fn entries<'a>(source: &Source, items: &'a [Item], dialect: Dialect) -> Vec<Entr
     entries
 }
 
+/// Whether the word after the number starts in lower case.
 fn starts_small(text: &str) -> bool {
     text.split_whitespace()
         .nth(1)
@@ -250,27 +266,27 @@ fn named_needs(title: &str) -> impl Iterator<Item = &str> {
         .filter(|word| checkbox::is_spec_id(word))
 }
 
-fn details(source: &Source, entry: &Entry, parent: Option<&Entry>) -> String {
-    let whole =
-        parent.map(|parent| format!("Part of: {}\n{}", parent.title, beneath(source, parent)));
-    let whole = whole.map(|whole| text::clip(whole.trim_end(), 2000).into_owned());
-    let section = entry
-        .item
-        .headings
-        .last()
-        .map(|section| format!("Section: {section}"));
-    let own = Some(beneath(source, entry)).filter(|own| !own.is_empty());
-    [own, whole, section]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join("\n\n")
+/// All else that the file says about a task: its own lines, those of its group, and its section.
+fn details(file: &ListFile, entry: &TaskBox, parent: Option<&TaskBox>) -> String {
+    let mut parts = Vec::new();
+    let own = beneath(file, entry);
+    if !own.is_empty() {
+        parts.push(own);
+    }
+    if let Some(parent) = parent {
+        let whole = format!("Part of: {}\n{}", parent.title, beneath(file, parent));
+        parts.push(text::clip(whole.trim_end(), 2000).into_owned());
+    }
+    if let Some(section) = entry.item.headings.last() {
+        parts.push(format!("Section: {section}"));
+    }
+    parts.join("\n\n")
 }
 
 /// The lines under an entry, moved to the left edge.
-fn beneath(source: &Source, entry: &Entry) -> String {
+fn beneath(file: &ListFile, entry: &TaskBox) -> String {
     let lines = || {
-        source.text[entry.item.line.end..entry.end]
+        file.text[entry.item.line.end..entry.end]
             .lines()
             .skip(1)
             .map(str::trim_end)
@@ -287,8 +303,9 @@ fn beneath(source: &Source, entry: &Entry) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
+/// The rank that a heading such as `High Priority` gives its tasks.
 fn heading_priority(heading: &str) -> Option<f64> {
-    let heading = normal(heading);
+    let heading = normalise(heading);
     let level = heading
         .strip_suffix("priority")
         .or_else(|| heading.strip_prefix("priority"))?;
@@ -299,13 +316,14 @@ fn heading_priority(heading: &str) -> Option<f64> {
         .map(|(_, rank)| rank.into())
 }
 
-/// `OPTIONAL_SECTIONS` in a `.ralphrc`, beside the list or beside its `.ralph` folder, replaces the usual names.
+/// The headings under which tasks are optional.
+/// `OPTIONAL_SECTIONS` in a `.ralphrc`, beside the list or beside its `.ralph` folder, replaces the usual ones.
 fn optional_sections(list: &Path) -> HashSet<String> {
     let folder = list.parent().unwrap_or(list);
-    let folder = folder
-        .parent()
-        .filter(|_| folder.ends_with(".ralph"))
-        .unwrap_or(folder);
+    let folder = match folder.parent() {
+        Some(project) if folder.ends_with(".ralph") => project,
+        _ => folder,
+    };
     let settings = TextFile::read(&folder.join(".ralphrc"), 1 << 20)
         .unwrap_or_default()
         .text;
@@ -321,24 +339,24 @@ fn optional_sections(list: &Path) -> HashSet<String> {
         .as_deref()
         .unwrap_or(OPTIONAL_SECTIONS)
         .split(',')
-        .map(normal)
+        .map(normalise)
         .filter(|name| !name.is_empty())
         .collect()
 }
 
 /// The wave of each task number in Kiro's dependency graph.
-fn waves(source: &Source, outline: &Outline) -> Result<HashMap<String, usize>> {
+fn waves(file: &ListFile, outline: &Outline) -> Result<HashMap<String, usize>> {
     let graph = outline.fences.iter().find(|fence| {
         fence
             .headings
             .iter()
-            .any(|heading| normal(heading).ends_with("dependencygraph"))
-            && fence.text(source).contains("\"waves\"")
+            .any(|heading| normalise(heading).ends_with("dependencygraph"))
+            && fence.text(file).contains("\"waves\"")
     });
     let Some(graph) = graph else {
         return Ok(HashMap::new());
     };
-    let graph = Node::from_json(source, graph.content.clone())?;
+    let graph = Node::from_json(file, graph.content.clone())?;
     let mut places = HashMap::new();
     for (place, wave) in graph
         .get(&["waves"])
@@ -355,20 +373,4 @@ fn waves(source: &Source, outline: &Outline) -> Result<HashMap<String, usize>> {
         places.extend(numbers.map(|number| (number.trim_end_matches('.').to_owned(), place)));
     }
     Ok(places)
-}
-
-/// RalphCI's older `plan.md` keeps its tasks in a block of JSON.
-fn add_from_fence(source: &Source, outline: &Outline, list: &mut TaskList) -> Result<()> {
-    let has_marker = |text: &str| text.contains("\"passes\"") || text.contains("\"completed\"");
-    for fence in outline
-        .fences
-        .iter()
-        .filter(|fence| has_marker(fence.text(source)))
-    {
-        let root = Node::from_json(source, fence.content.clone())?;
-        if records::is_list(&root) {
-            return records::add(source, &root, list);
-        }
-    }
-    Ok(())
 }

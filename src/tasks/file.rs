@@ -1,35 +1,30 @@
-//! One file of a task list: its text, its syntax, and the edits that mark a task.
+//! One file of a task list: its text, and the edits that mark a task.
 
-use std::ops::Range;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow, ensure};
 
-use super::tree::Node;
-use super::{MAX_BYTES, TaskList, checkbox, markdown, records};
+use super::task::Marker;
 use crate::sys::files::TextFile;
 use crate::sys::text;
 
-pub struct Source {
+const MAX_BYTES: u64 = 8 << 20;
+
+/// One file of a task list.
+pub struct ListFile {
     pub path: PathBuf,
     /// The text to parse. It differs from the file only in ways that keep every offset.
     pub text: String,
-    file: TextFile,
+    stored: TextFile,
     line_starts: Vec<usize>,
 }
 
-/// The text to replace, and what to put there. The span is empty where the file has no marker yet.
-#[derive(Clone, Debug, Default)]
-pub struct Marker {
-    pub span: Range<usize>,
-    pub done: String,
-    pub open: String,
-}
-
-impl Source {
+impl ListFile {
+    /// Reads a file, or each Markdown file of a folder.
     pub fn read_all(path: &Path) -> Result<Vec<Self>> {
         let paths = if path.is_dir() {
-            super::entries(path, |name| name.ends_with(".md"))
+            entries(path, |name| name.ends_with(".md"))
         } else {
             vec![path.into()]
         };
@@ -63,18 +58,8 @@ impl Source {
         Self {
             path,
             text,
-            file,
+            stored: file,
             line_starts,
-        }
-    }
-
-    pub fn add_tasks(&self, list: &mut TaskList) -> Result<()> {
-        if is_json(&self.text) {
-            records::add(self, &Node::from_json(self, 0..self.text.len())?, list)
-        } else if is_yaml(&self.text) {
-            records::add(self, &Node::from_yaml(self)?, list)
-        } else {
-            markdown::add(self, list)
         }
     }
 
@@ -83,6 +68,7 @@ impl Source {
         self.line_starts.partition_point(|&start| start <= offset)
     }
 
+    /// The offset at which the line that holds this offset starts.
     pub fn line_start(&self, offset: usize) -> usize {
         self.line_starts[self.line_of(offset) - 1]
     }
@@ -92,71 +78,38 @@ impl Source {
         let next = self.line_starts[self.line_of(offset).min(self.line_starts.len() - 1)];
         ["\r\n", "\r"]
             .into_iter()
-            .find(|ending| self.file.text[..next].ends_with(ending))
+            .find(|ending| self.stored.text[..next].ends_with(ending))
             .unwrap_or("\n")
     }
 
+    /// An error that names the file and a line.
     pub fn error(&self, line: usize, message: impl std::fmt::Display) -> Error {
         anyhow!("{}, line {line}: {message}", self.path.display())
     }
 
+    /// An error that names the file and the line that holds this offset.
     pub fn error_at(&self, offset: usize, message: impl std::fmt::Display) -> Error {
         self.error(self.line_of(offset), message)
     }
 
+    /// Sets each of these markers to done or open, in memory.
     pub fn mark(&mut self, mut edits: Vec<(&Marker, bool)>) {
         edits.sort_by_key(|(marker, _)| marker.span.start);
         for (marker, done) in edits.into_iter().rev() {
-            self.file.text.replace_range(
+            self.stored.text.replace_range(
                 marker.span.clone(),
                 if done { &marker.done } else { &marker.open },
             );
         }
         *self = Self::new(
             std::mem::take(&mut self.path),
-            std::mem::take(&mut self.file),
+            std::mem::take(&mut self.stored),
         );
     }
 
+    /// The text to write, in the encoding that it was read in.
     pub fn bytes(&self) -> Vec<u8> {
-        self.file.encoding.encode(&self.file.text)
-    }
-}
-
-/// Markdown may start with `[` too, for a link or a bare checkbox.
-fn is_json(text: &str) -> bool {
-    let text = text.trim();
-    match text.strip_prefix('[').map(str::trim_start) {
-        Some(rest) => rest.starts_with(['{', '"', '/']) || rest == "]" || rest.is_empty(),
-        None => text.starts_with('{') || text.starts_with("//") || text.starts_with("/*"),
-    }
-}
-
-/// A list of mappings, on its own or under a key such as `tasks:`. That key above checkboxes is Markdown.
-fn is_yaml(text: &str) -> bool {
-    let is_content = |line: &&str| {
-        !line.trim().is_empty() && !line.trim_start().starts_with('#') && *line != "---"
-    };
-    let mut lines = text
-        .lines()
-        .take_while(|line| !line.starts_with("```"))
-        .filter(is_content);
-    let has_checkbox = || text.lines().any(|line| checkbox::parse(line).is_some());
-    let key = |line: &str| Some(super::tree::normal(line.split_once(':')?.0));
-    let starts_record = |line: Option<&str>| {
-        line.and_then(|line| key(line.trim_start().strip_prefix('-')?))
-            .is_some_and(|key| records::is_field(&key))
-    };
-    let starts_list = |line: &str| {
-        line.trim_start_matches([' ', '"', '\''])
-            .starts_with(char::is_alphabetic)
-            && key(line).is_some_and(|key| records::LISTS.contains(&&*key))
-    };
-    let is_bare_list = starts_record(lines.clone().next());
-    if lines.any(starts_list) {
-        starts_record(lines.next()) || !has_checkbox()
-    } else {
-        is_bare_list && !has_checkbox()
+        self.stored.encoding.encode(&self.stored.text)
     }
 }
 
@@ -172,4 +125,13 @@ fn unfenced(text: &str) -> Option<String> {
     };
     let is_whole = !opening.contains('`') && !inside.lines().any(|line| line.starts_with("```"));
     is_whole.then(|| blank(&text[..start]) + inside + &blank(&rest[inside.len()..]))
+}
+
+/// What a folder holds, in order, chosen by name in lower case.
+pub fn entries(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let all = fs::read_dir(folder).into_iter().flatten().flatten();
+    let wanted = all.filter(|entry| is_wanted(&entry.file_name().to_string_lossy().to_lowercase()));
+    let mut paths: Vec<_> = wanted.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
 }

@@ -5,14 +5,14 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::keys::Keys;
+use super::keys::RalphCiKeys;
 use crate::sys::files::TextFile;
 use crate::sys::npm;
 use crate::sys::span::Span;
 use crate::workspace::git::Git;
 
 const MANIFEST: &str = "package.json";
-const SIZE_LIMIT: u64 = 4 << 20;
+const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 const TESTS: &str = "test:run";
 const STEPS: [(&str, &str); 3] = [
     ("reviewGate.formatFixEnabled", "format:fix"),
@@ -21,46 +21,56 @@ const STEPS: [(&str, &str); 3] = [
 ];
 
 /// The checks, as `ralph.toml` would list them.
-pub fn checks(keys: &mut Keys, project: &Path, warnings: &mut Vec<String>) -> Result<Vec<Value>> {
+pub fn translate(
+    keys: &mut RalphCiKeys,
+    project: &Path,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Value>> {
     let is_on = keys.switch("reviewGate.enabled")?.unwrap_or(true);
     let test_timeout = keys
         .time("reviewGate.testTimeoutSeconds", 1.0)?
         .unwrap_or(Span::seconds(60));
     let mut scripts = Vec::new();
     for (key, script) in STEPS {
-        scripts.extend((keys.switch(key)?.unwrap_or(true) && is_on).then_some(script));
+        if keys.switch(key)?.unwrap_or(true) && is_on {
+            scripts.push(script);
+        }
     }
     if scripts.is_empty() {
         return Ok(Vec::new());
     }
-    let package = Package::nearest(project)?;
+    let package = NodePackage::nearest(project)?;
     let mut checks = Vec::new();
     for script in scripts {
         let is_test = script == TESTS;
-        let stand_in = (is_test && package.has("test")).then_some("test");
-        let run = match package.has(script).then_some(script).or(stand_in) {
-            Some(script) => package.run(script),
-            None if package.manifest.is_some() && !is_test => continue,
+        let run = if package.has(script) {
+            package.run(script)
+        } else if is_test && package.has("test") {
+            package.run("test")
+        } else if package.manifest.is_some() && !is_test {
+            continue;
+        } else {
             // The first task is often to set the project up.
-            None => {
-                let warning = format!(
-                    "no {MANIFEST} has a `{TESTS}` script yet, and no test runs until one does."
-                );
-                warnings.extend(is_test.then(|| warning + " For another command, pass --check."));
-                package.run_once_present(script)
+            if is_test {
+                warnings.push(format!(
+                    "no {MANIFEST} has a `{TESTS}` script yet, and no test runs until one does. \
+                     For another command, pass --check."
+                ));
             }
+            package.run_once_present(script)
         };
         checks.push(json!({"name": script, "run": run, "fix": !is_test, "timeout": is_test.then_some(test_timeout)}));
     }
     Ok(checks)
 }
 
-struct Package {
+/// The nearest `package.json`, if there is one, and what runs its scripts.
+struct NodePackage {
     manifest: Option<Value>,
     manager: &'static str,
 }
 
-impl Package {
+impl NodePackage {
     fn nearest(project: &Path) -> Result<Self> {
         let top = Git::around(project).map_or(project, |git| git.top);
         let folders = || {
@@ -69,7 +79,7 @@ impl Package {
                 .take_while(|folder| folder.starts_with(top))
         };
         let read = |path: &Path| -> Result<Value> {
-            let text = TextFile::read(path, SIZE_LIMIT)?.text;
+            let text = TextFile::read(path, MAX_MANIFEST_BYTES)?.text;
             serde_json::from_str(&text).with_context(|| path.display().to_string())
         };
         let manifest = folders()
@@ -97,6 +107,7 @@ impl Package {
             .is_some_and(|manifest| npm::script(manifest, script).is_some())
     }
 
+    /// The command that runs a script.
     fn run(&self, script: &str) -> String {
         format!(
             "{}{} {script}",
@@ -109,6 +120,7 @@ impl Package {
         )
     }
 
+    /// The command that runs a script, and passes for as long as there is none.
     fn run_once_present(&self, script: &str) -> String {
         // Yarn has no such option.
         let run = format!(

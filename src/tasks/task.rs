@@ -1,0 +1,79 @@
+//! A task, whatever the format of its list.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use crate::sys::text;
+
+/// One task of a list.
+#[derive(Clone, Debug, Default)]
+pub struct Task {
+    /// The name of the task within its list, wherever it moves and whether or not it is ticked.
+    pub key: String,
+    /// What the file calls it: `US-001`, `T004`, `2.1`.
+    pub id: Option<String>,
+    pub title: String,
+    /// All else that the file says about it, for the prompt.
+    pub details: String,
+    pub done: bool,
+    /// Whether it is optional: it is then never taken, and nothing waits for it.
+    pub optional: bool,
+    pub file: PathBuf,
+    pub line: usize,
+    /// Its rank among the tasks that are ready. The lowest goes first.
+    pub(super) priority: f64,
+    /// Its phase or wave, which starts once all lower ones are done.
+    pub(super) stage: usize,
+    /// The places in the list of the tasks that it depends on.
+    pub(super) needs: Vec<usize>,
+    /// The place in [`ListContents::groups`] of the task that it is part of.
+    pub(super) group: Option<usize>,
+    /// What tells it from another task with the same key.
+    pub(super) context: String,
+    pub(super) marker: Marker,
+}
+
+impl Task {
+    /// Whether it stands between the list and its end.
+    pub fn is_due(&self) -> bool {
+        !self.done && !self.optional
+    }
+}
+
+/// A checkbox that only sums up the tasks under it.
+#[derive(Clone, Debug)]
+pub struct TaskGroup {
+    pub(super) done: bool,
+    pub(super) marker: Marker,
+    pub(super) parent: Option<usize>,
+}
+
+/// The text that says whether a task is done, and what to put there. The span is empty where the file has none yet.
+#[derive(Clone, Debug, Default)]
+pub struct Marker {
+    pub span: Range<usize>,
+    pub done: String,
+    pub open: String,
+}
+
+/// What has been read from the files of a list.
+#[derive(Clone, Debug, Default)]
+pub struct ListContents {
+    pub tasks: Vec<Task>,
+    pub groups: Vec<TaskGroup>,
+    /// The branch that the list asks to be worked on.
+    pub branch: Option<String>,
+}
+
+/// The key of a task without an id. Agents strike out and decorate what they finish, so that is left aside.
+pub fn key_from_title(title: &str) -> String {
+    let plain = title
+        .replace(['*', '~', '`', '✅', '✓', '✔', '\u{FE0F}'], "")
+        .to_lowercase();
+    let key = plain.split_whitespace().collect::<Vec<_>>().join(" ");
+    if key.len() <= 200 {
+        key
+    } else {
+        format!("{} {}", text::clip(&key, 60), text::fingerprint(&key))
+    }
+}
