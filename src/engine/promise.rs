@@ -9,6 +9,7 @@ pub use crate::agents::Extent;
 const MAX_TAGS: usize = 1000;
 const MARKUP: &[char] = &['*', '_', '`', ' ', '\t'];
 const FULL_STOPS: &[char] = &['.', '!', '。', '！'];
+/// Words that may lead straight into the tag: "Task complete:".
 const CLOSING_WORDS: &[&str] = &[
     "done",
     "complete",
@@ -67,6 +68,7 @@ const RETRACTIONS: &[&str] = &[
     "actually,",
 ];
 
+/// Whether a reply makes a promise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reading {
     Stated,
@@ -74,18 +76,22 @@ pub enum Reading {
     Absent,
 }
 
-/// Reads a reply that has no colour codes.
+/// Whether a reply, which has no colour codes, states this promise.
 pub fn read(reply: &str, promise: &str, extent: Extent) -> Reading {
     let squeeze = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
     let wanted = squeeze(promise);
     let mut reading = Reading::Absent;
-    let mut fences = Fences::default();
+    let code_blocks = code_blocks(reply);
     // Judging is the slow part, and a claim comes at the end.
     let early = tags(reply).count().saturating_sub(MAX_TAGS);
     for (tag, content) in tags(reply).skip(early) {
         let this = match content.map(squeeze) {
             Some(content) if content == wanted => {
-                judge(reply, &tag, fences.open_at(reply, tag.start), extent)
+                let next = code_blocks.partition_point(|block| block.end <= tag.start);
+                let block = code_blocks
+                    .get(next)
+                    .filter(|block| block.contains(&tag.start));
+                judge(reply, &tag, block.map(|block| block.start), extent)
             }
             Some(content) if content == crate::store::model::NEEDS_HUMAN => continue,
             _ => Reading::Doubtful(Doubt::Misspelt),
@@ -113,7 +119,7 @@ pub fn read_any(reply: &str, promises: &[&str], extent: Extent) -> Reading {
 
 /// The text with no tag left in it, for a prompt that the agent may echo.
 pub fn defuse(text: &str) -> String {
-    let opens_tag = |at: usize| spelt(&text[at..], "<promise>").is_some();
+    let opens_tag = |at: usize| prefix_length(&text[at..], "<promise>").is_some();
     text.char_indices()
         .map(|(at, c)| if c == '<' && opens_tag(at) { '‹' } else { c })
         .collect()
@@ -121,13 +127,13 @@ pub fn defuse(text: &str) -> String {
 
 /// Each `<promise>`, with its content if it is closed.
 fn tags(reply: &str) -> impl Iterator<Item = (Range<usize>, Option<&str>)> {
-    const LONGEST: usize = 600;
+    const MAX_CONTENT: usize = 600;
     reply.match_indices('<').filter_map(|(start, _)| {
-        let inside = start + spelt(&reply[start..], "<promise>")?;
-        let nearby = &reply[inside..reply.floor_char_boundary(inside + LONGEST)];
+        let inside = start + prefix_length(&reply[start..], "<promise>")?;
+        let nearby = &reply[inside..reply.floor_char_boundary(inside + MAX_CONTENT)];
         let close = nearby
             .match_indices('<')
-            .find_map(|(at, _)| Some(at..at + spelt(&nearby[at..], "</promise>")?));
+            .find_map(|(at, _)| Some(at..at + prefix_length(&nearby[at..], "</promise>")?));
         Some(match close {
             Some(close) => (start..inside + close.end, Some(&nearby[..close.start])),
             None => (start..inside, None),
@@ -136,7 +142,7 @@ fn tags(reply: &str) -> impl Iterator<Item = (Range<usize>, Option<&str>)> {
 }
 
 /// The length of `word` at the start of `text`, in any letter case and with any spaces.
-fn spelt(text: &str, word: &str) -> Option<usize> {
+fn prefix_length(text: &str, word: &str) -> Option<usize> {
     let mut bytes = text
         .bytes()
         .enumerate()
@@ -150,6 +156,7 @@ fn spelt(text: &str, word: &str) -> Option<usize> {
     })
 }
 
+/// Whether a tag with the right content is stated or only mentioned. `fence` is where its code block starts, if any.
 fn judge(reply: &str, tag: &Range<usize>, fence: Option<usize>, extent: Extent) -> Reading {
     // Enough to judge by, and it keeps a reply that is full of tags from taking quadratic time.
     const CONTEXT: usize = 2000;
@@ -177,6 +184,7 @@ fn judge(reply: &str, tag: &Range<usize>, fence: Option<usize>, extent: Extent) 
     doubt.map_or(Reading::Stated, Reading::Doubtful)
 }
 
+/// Whether a statement may come after this start of its line, and these lines above.
 fn may_precede(lead: &str, above: &str) -> bool {
     let lead = lead.trim_end_matches(MARKUP);
     if lead.chars().all(|c| c == '#') {
@@ -208,6 +216,7 @@ fn may_precede(lead: &str, above: &str) -> bool {
     (closes || lead.ends_with(is_emoji)) && !is_hedged(&words)
 }
 
+/// Whether a statement's line may go on like this.
 fn may_follow(trail: &str) -> bool {
     let trail = trail.trim_start_matches(MARKUP).trim_end();
     let starts_sentence = trail.starts_with(|c: char| c.is_uppercase() || is_emoji(c));
@@ -227,6 +236,7 @@ fn announces(above: &str) -> bool {
     line.ends_with(':') && is_hedged(&last_sentence(line))
 }
 
+/// Whether the text starts by taking something back.
 fn retracts(text: &str) -> bool {
     let start: String = text
         .chars()
@@ -238,6 +248,7 @@ fn retracts(text: &str) -> bool {
         .any(|retraction| start.to_lowercase().starts_with(retraction))
 }
 
+/// The words of the last sentence, in lower case.
 fn last_sentence(text: &str) -> Vec<String> {
     let sentence = [". ", "! ", "? "]
         .iter()
@@ -261,43 +272,34 @@ fn is_emoji(c: char) -> bool {
         && !is_refusal
 }
 
-/// Follows Markdown code fences through a reply, front to back.
-#[derive(Default)]
-struct Fences {
-    read_to: usize,
-    /// The open fence's character and length, and where its content starts.
-    open: Option<(char, usize, usize)>,
-    /// Where the line that starts at `read_to` ends.
-    line_end: Option<usize>,
-}
-
-impl Fences {
-    /// Where the content of the fence around `position` starts. Positions must come in order.
-    fn open_at(&mut self, reply: &str, position: usize) -> Option<usize> {
-        loop {
-            let rest = &reply[self.read_to..];
-            let end = *self
-                .line_end
-                .get_or_insert_with(|| self.read_to + rest.find('\n').unwrap_or(rest.len()) + 1);
-            if end > position {
-                return self.open.map(|(_, _, content)| content);
+/// Where the content of each fenced code block is.
+///
+/// A Markdown parser would find fewer, and so let a quoted tag count: it sees no fence below an HTML tag or after a
+/// tab, and ends one in a list at a line that is not indented.
+fn code_blocks(reply: &str) -> Vec<Range<usize>> {
+    let mut blocks = Vec::new();
+    // The open fence, and where its content starts.
+    let mut open: Option<(&str, usize)> = None;
+    let mut end = 0;
+    for line in reply.split_inclusive('\n') {
+        end += line.len();
+        let line = line.trim();
+        let Some(mark @ ('`' | '~')) = line.chars().next() else {
+            continue;
+        };
+        let info = line.trim_start_matches(mark);
+        let fence = &line[..line.len() - info.len()];
+        match open {
+            None if fence.len() >= 3 && !info.contains(mark) => open = Some((fence, end)),
+            Some((opening, start)) if fence.starts_with(opening) && info.is_empty() => {
+                blocks.push(start..end);
+                open = None;
             }
-            let line = reply[self.read_to..end].trim();
-            (self.read_to, self.line_end) = (end, None);
-            let Some(mark) = line.chars().next().filter(|c| matches!(c, '`' | '~')) else {
-                continue;
-            };
-            let info = line.trim_start_matches(mark);
-            let length = line.len() - info.len();
-            match self.open {
-                None if length >= 3 && !info.contains(mark) => {
-                    self.open = Some((mark, length, end))
-                }
-                Some((open, least, _)) if open == mark && length >= least && info.is_empty() => {
-                    self.open = None
-                }
-                _ => {}
-            }
+            _ => {}
         }
     }
+    if let Some((_, start)) = open {
+        blocks.push(start..reply.len());
+    }
+    blocks
 }

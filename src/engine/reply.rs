@@ -6,43 +6,46 @@ use crate::store::model::NEEDS_HUMAN;
 use crate::sys::{secrets, text};
 
 /// The longest note, in characters.
-const NOTE_LIMIT: usize = 600;
+const MAX_NOTE_LENGTH: usize = 600;
 
+/// What an agent's reply holds for the loop.
 pub struct Reply {
     pub promise: Reading,
     /// What the agent needs from a person.
     pub plea: Option<String>,
+    /// What it wants the next iteration to know.
     pub note: Option<String>,
-    /// Its first line is empty if the agent gave only a body.
+    /// The message for its commit. The first line is empty if the agent gave only a body.
     pub commit_message: Option<String>,
 }
 
 impl Reply {
+    /// Reads a reply to `task`, in which any of `promises` counts.
     pub fn read(raw: &str, extent: Extent, task: &str, promises: &[&str]) -> Self {
         let printable = text::printable(raw);
         let own = without_echo(&printable, task);
         let (note, own) = take_element(own, "note");
         let (summary, own) = take_element(&own, "commit-summary");
         let (description, own) = take_element(&own, "commit-description");
-        let is_plea = promise::read(&own, NEEDS_HUMAN, extent) == Reading::Stated;
+        let needs_human = promise::read(&own, NEEDS_HUMAN, extent) == Reading::Stated;
         Self {
             promise: promise::read_any(&own, promises, extent),
-            plea: is_plea.then(|| reason_given(&own, note.as_deref())),
+            plea: needs_human.then(|| reason_given(&own, note.as_deref())),
             commit_message: (summary.is_some() || description.is_some()).then(|| {
-                let (summary, description) =
-                    (summary.unwrap_or_default(), description.unwrap_or_default());
+                let summary = summary.unwrap_or_default();
+                let description = description.unwrap_or_default();
                 format!(
                     "{}\n\n{}",
                     text::one_line(&summary, 100),
                     text::clip(&description, 4000)
                 )
             }),
-            note: note.map(|note| promise::defuse(&text::one_line(&note, NOTE_LIMIT))),
+            note: note.map(|note| promise::defuse(&text::one_line(&note, MAX_NOTE_LENGTH))),
         }
     }
 }
 
-/// A task may spell out the tag. Whatever comes up to an echo of such a task is not the agent's own word.
+/// The reply after its last echo of the task, if the task spells out the tag. An echo is not the agent's own word.
 fn without_echo<'a>(reply: &'a str, task: &str) -> &'a str {
     let task = text::printable(task.trim());
     let is_more_than_a_tag = task.to_lowercase().contains("<promise") && !is_one_tag(&task);

@@ -24,7 +24,8 @@ pub fn flags(git: Git, ledger: &Baseline, new: &str) -> Result<Vec<String>> {
     if old == new {
         return Ok(Vec::new());
     }
-    let (ci_files, test_files) = (Regex::new(CI_FILES)?, Regex::new(TEST_FILES)?);
+    let ci_files = Regex::new(CI_FILES)?;
+    let test_files = Regex::new(TEST_FILES)?;
     let mut flags: Vec<_> = ledger
         .swept
         .iter()
@@ -97,9 +98,8 @@ fn added_skips(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
             .or(line.strip_prefix("+++ \"b/"))
         {
             path = name.trim_end_matches(['\t', '"']);
-        } else if let Some(code) = line
-            .strip_prefix(['+', '-'])
-            .filter(|_| !path.ends_with(".md"))
+        } else if let Some(code) = line.strip_prefix(['+', '-'])
+            && !path.ends_with(".md")
             && markers.is_match(code.as_bytes())
         {
             *gained.entry(path).or_default() += if line.starts_with('+') { 1 } else { -1 };

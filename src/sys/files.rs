@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::sys::text;
 
+/// How a text file is encoded. It is kept, so that the file is written back as it was.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Encoding {
     #[default]
@@ -21,6 +22,7 @@ pub enum Encoding {
 }
 
 impl Encoding {
+    /// The encoding that the first four bytes show: by a byte order mark, or by the zeroes of UTF-16.
     pub fn of(bytes: &[u8]) -> Self {
         match bytes {
             [0xEF, 0xBB, 0xBF, ..] => Self::Utf8Bom,
@@ -44,6 +46,20 @@ impl Encoding {
         }
     }
 
+    /// The decoder for UTF-16, or `None` for UTF-8, which needs none.
+    pub(crate) fn utf16(self) -> Option<&'static encoding_rs::Encoding> {
+        match self {
+            Self::Utf8 | Self::Utf8Bom => None,
+            Self::Utf16 {
+                big_endian: true, ..
+            } => Some(encoding_rs::UTF_16BE),
+            Self::Utf16 {
+                big_endian: false, ..
+            } => Some(encoding_rs::UTF_16LE),
+        }
+    }
+
+    /// The text as a file's bytes. `encoding_rs` cannot write UTF-16.
     pub fn encode(self, text: &str) -> Vec<u8> {
         match self {
             Self::Utf8 => text.into(),
@@ -70,7 +86,7 @@ pub struct TextFile {
 }
 
 impl TextFile {
-    /// Reads a file of at most `limit` bytes.
+    /// Reads a file of at max_bytes `limit` bytes.
     pub fn read(path: &Path, limit: u64) -> Result<Self> {
         let read = || {
             let mut bytes = Vec::new();
@@ -94,50 +110,40 @@ impl TextFile {
         }
     }
 
+    /// Decodes a file's bytes. Damaged text and binary data are errors.
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let encoding = Encoding::of(bytes);
-        let text = match encoding {
-            Encoding::Utf8 | Encoding::Utf8Bom => match str::from_utf8(bytes) {
-                Ok(text) => text.to_owned(),
+        let text = match encoding.utf16() {
+            Some(utf16) => utf16
+                .decode_without_bom_handling_and_without_replacement(bytes)
+                .context("it is damaged UTF-16; save the file as UTF-8")?,
+            None => match str::from_utf8(bytes) {
+                Ok(text) => text.into(),
                 Err(error) => {
                     let line = text::line_at(bytes, error.valid_up_to());
                     bail!("line {line} is not UTF-8; save the file as UTF-8")
                 }
             },
-            Encoding::Utf16 { big_endian, .. } => {
-                let (pairs, rest) = bytes.as_chunks();
-                let unit = if big_endian {
-                    u16::from_be_bytes
-                } else {
-                    u16::from_le_bytes
-                };
-                let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-                text.ok()
-                    .filter(|_| rest.is_empty())
-                    .context("it is damaged UTF-16; save the file as UTF-8")?
-            }
         };
         ensure!(
             !text.contains('\0'),
             "it is not a text file; save it as UTF-8 text"
         );
         Ok(Self {
-            text: text
-                .strip_prefix('\u{FEFF}')
-                .map(str::to_owned)
-                .unwrap_or(text),
+            text: text.strip_prefix('\u{FEFF}').unwrap_or(&text).to_owned(),
             encoding,
         })
     }
 }
 
-/// The last `most` bytes of a file as text, and the facts about the whole.
-pub fn tail(path: &Path, most: u64) -> io::Result<(String, fs::Metadata)> {
-    let (mut file, mut end) = (File::open(path)?, Vec::new());
-    let facts = file.metadata()?;
-    file.seek(SeekFrom::Start(facts.len().saturating_sub(most)))?;
-    file.take(most).read_to_end(&mut end)?;
-    Ok((String::from_utf8_lossy(&end).into_owned(), facts))
+/// The last `max_bytes` bytes of a file as text, and the metadata of the whole.
+pub fn tail(path: &Path, max_bytes: u64) -> io::Result<(String, fs::Metadata)> {
+    let mut file = File::open(path)?;
+    let mut end = Vec::new();
+    let metadata = file.metadata()?;
+    file.seek(SeekFrom::Start(metadata.len().saturating_sub(max_bytes)))?;
+    file.take(max_bytes).read_to_end(&mut end)?;
+    Ok((String::from_utf8_lossy(&end).into_owned(), metadata))
 }
 
 /// Replaces a file in one step. A symlink stays a symlink and the file keeps its mode; a new file is private.
@@ -171,15 +177,16 @@ fn link_target(path: &Path) -> PathBuf {
         .unwrap_or_default()
 }
 
-/// Windows refuses a rename while a reader or a virus scanner has the target open, so it gets more tries.
+/// Moves a draft over its target. Windows refuses while a reader or a virus scanner has the target open, so it
+/// gets more tries.
 fn rename(mut draft: tempfile::TempPath, target: &Path) -> io::Result<()> {
     let retries = if cfg!(windows) { 40 } else { 0 };
     for _ in 0..retries {
         match draft.persist(target) {
             Ok(()) => return Ok(()),
-            Err(refusal) => draft = refusal.path,
+            Err(failure) => draft = failure.path,
         }
         std::thread::sleep(std::time::Duration::from_millis(25));
     }
-    draft.persist(target).map_err(|refusal| refusal.error)
+    draft.persist(target).map_err(|failure| failure.error)
 }

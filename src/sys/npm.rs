@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+/// Each package manager, with the files that show that a project uses file.
 const LOCK_FILES: [(&str, &[&str]); 4] = [
     ("pnpm", &["pnpm-lock.yaml", "pnpm-workspace.yaml"]),
     ("yarn", &["yarn.lock"]),
@@ -22,7 +23,7 @@ pub fn manager<'a>(
     let locked_in = |folder: &Path| {
         LOCK_FILES
             .iter()
-            .find(|(_, files)| files.iter().any(|it| folder.join(it).exists()))
+            .find(|(_, files)| files.iter().any(|file| folder.join(file).exists()))
     };
     let named = LOCK_FILES.iter().find(|(name, _)| Some(*name) == declared);
     named
@@ -30,6 +31,7 @@ pub fn manager<'a>(
         .map(|&(name, _)| name)
 }
 
+/// The command of a script, if the manifest has a real one by that name.
 pub fn script<'a>(manifest: &'a Value, name: &str) -> Option<&'a str> {
     // `npm init` writes a `test` that only fails.
     manifest["scripts"][name]

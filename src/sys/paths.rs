@@ -13,6 +13,7 @@ pub fn from_env(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
+/// The user's home folder.
 pub fn home() -> Result<PathBuf> {
     let variable = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
     from_env(variable)
@@ -36,18 +37,18 @@ pub fn state_folders() -> Vec<PathBuf> {
 
 /// The first state folder that takes a new file, made if need be.
 pub fn writable_state_folder() -> Result<PathBuf> {
-    let mut refusal = None;
+    let mut first_failure = None;
     for folder in state_folders() {
         match create_private(&folder).and_then(|()| tempfile::tempfile_in(&folder)) {
             Ok(_) => return Ok(folder),
-            Err(error) => {
-                refusal.get_or_insert(format!("cannot write to {} ({error})", folder.display()))
-            }
+            Err(error) => first_failure
+                .get_or_insert(format!("cannot write to {} ({error})", folder.display())),
         };
     }
-    let refusal = refusal.unwrap_or_else(|| "cannot find a folder for ralph's state".into());
+    let first_failure =
+        first_failure.unwrap_or_else(|| "cannot find a folder for ralph's state".into());
     Err(anyhow!(
-        "{refusal}; set RALPH_HOME to a folder that you can write to"
+        "{first_failure}; set RALPH_HOME to a folder that you can write to"
     ))
 }
 
@@ -61,9 +62,13 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
 
 /// The folder that a variable names, or else the usual one in the home folder.
 pub fn from_env_or_home(variable: &str, usual: &str) -> Result<PathBuf> {
-    from_env(variable).map_or_else(|| Ok(home()?.join(usual)), Ok)
+    match from_env(variable) {
+        Some(folder) => Ok(folder),
+        None => Ok(home()?.join(usual)),
+    }
 }
 
+/// The folder of the user's settings, for all programs.
 pub fn config_folder() -> Result<PathBuf> {
     from_env_or_home("XDG_CONFIG_HOME", ".config")
 }

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+const MAX_SPAN: Duration = Duration::from_secs(365 * 24 * 3600);
 
+/// A duration that is read, stored and shown in that form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Span(pub Duration);
@@ -46,7 +47,7 @@ impl FromStr for Span {
             .ok()
             .and_then(|signed| Duration::try_from(signed).ok())
         {
-            Some(duration) if !duration.is_zero() && duration <= YEAR => Ok(Self(duration)),
+            Some(duration) if !duration.is_zero() && duration <= MAX_SPAN => Ok(Self(duration)),
             _ => Err(format!(
                 "`{text}` is not a length of time up to a year; write it like 90s, 10m or 1h30m"
             )),

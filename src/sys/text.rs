@@ -20,26 +20,26 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     lines.collect::<Vec<_>>().join("\n").into()
 }
 
-/// At most `most` characters of the text, with an ellipsis where it was cut.
-pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
-    if text.chars().nth(most).is_none() {
+/// At most `limit` characters of the text, with an ellipsis where it was cut.
+pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.chars().nth(limit).is_none() {
         return text.into();
     }
     text.chars()
-        .take(most.saturating_sub(1))
+        .take(limit.saturating_sub(1))
         .chain(['…'])
         .collect::<String>()
         .into()
 }
 
-/// The text as one printable line of at most `most` characters.
-pub fn one_line(text: &str, most: usize) -> String {
+/// The text as one printable line of at most `limit` characters.
+pub fn one_line(text: &str, limit: usize) -> String {
     let printable = printable(text);
-    let words: Vec<_> = printable.split_whitespace().take(most).collect();
-    clip(&words.join(" "), most).into_owned()
+    let words: Vec<_> = printable.split_whitespace().take(limit).collect();
+    clip(&words.join(" "), limit).into_owned()
 }
 
-/// `1 iteration`, `2 iterations`.
+/// A number with its noun: `1 iteration`, `2 iterations`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -63,22 +63,23 @@ pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
         .collect()
 }
 
-/// About the last `most` bytes of the text, trimmed.
-pub fn tail(text: &str, most: usize) -> &str {
+/// About the last `limit` bytes of the text, trimmed.
+pub fn tail(text: &str, limit: usize) -> &str {
     let text = text.trim();
-    &text[text.ceil_char_boundary(text.len().saturating_sub(most))..]
+    &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
 }
 
+/// The first seven characters of a commit's id.
 pub fn short_sha(sha: &str) -> &str {
     sha.get(..7).unwrap_or(sha)
 }
 
-/// `a, b, c and 4 more`.
+/// The first few names as one line: `a, b, c and 4 more`.
 pub fn listing(names: &[impl AsRef<str>]) -> String {
-    const MOST: usize = 8;
+    const MAX_SHOWN: usize = 8;
     let shown: Vec<_> = names
         .iter()
-        .take(MOST)
+        .take(MAX_SHOWN)
         .map(|name| one_line(name.as_ref(), 100))
         .collect();
     let more = names.len() - shown.len();

@@ -11,29 +11,29 @@ use crate::store::model::Stamps;
 use crate::sys::paths::slashed;
 use crate::sys::text;
 
-/// Larger files are told apart by size and time, since reading them every turn would be slow.
-const LARGEST_READ: u64 = 8 << 20;
+/// The size of the largest file that is read. Larger ones are told apart by size and time, which is quick.
+const MAX_READ: u64 = 8 << 20;
 const MAX_FILES: usize = 200_000;
 
-/// `None` if the file is gone.
+/// A fingerprint of a file's content or a link's target, or `None` if it is gone.
 pub fn stamp(path: &Path) -> Option<String> {
-    let facts = fs::symlink_metadata(path).ok()?;
+    let metadata = fs::symlink_metadata(path).ok()?;
     let content = match fs::read_link(path) {
         Ok(target) => Some(target.into_os_string().into_encoded_bytes()),
-        Err(_) => (facts.is_file() && facts.len() <= LARGEST_READ)
-            .then(|| fs::read(path).ok())
-            .flatten(),
+        Err(_) if metadata.is_file() && metadata.len() <= MAX_READ => fs::read(path).ok(),
+        Err(_) => None,
     };
-    let written = facts
+    let written = metadata
         .modified()
         .ok()
         .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
         .unwrap_or_default();
     Some(text::fingerprint(content.unwrap_or_else(|| {
-        format!("{} {written:?}", facts.len()).into()
+        format!("{} {written:?}", metadata.len()).into()
     })))
 }
 
+/// The stamps of those of these paths that exist.
 pub fn of(root: &Path, paths: impl IntoIterator<Item = String>) -> Stamps {
     paths
         .into_iter()
@@ -63,7 +63,7 @@ pub fn walk(root: &Path) -> Result<Vec<String>> {
     Ok(paths)
 }
 
-/// A pattern matches the files that it names, and all below the folders that it names.
+/// A matcher for file patterns. Each matches the files that it names, and all below the folders that it names.
 pub fn matcher(patterns: &[String]) -> Result<GlobSet> {
     let mut set = GlobSet::builder();
     for pattern in patterns {

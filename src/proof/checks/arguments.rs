@@ -7,7 +7,7 @@ use crate::sys::process;
 
 const PLACEHOLDER: &str = "{files}";
 /// How much of a command line is used. `cmd` takes 8,191 characters, and no Unix less than 256 KiB.
-const ROOM: usize = if cfg!(windows) { 6000 } else { 64 << 10 };
+const MAX_COMMAND_LENGTH: usize = if cfg!(windows) { 6000 } else { 64 << 10 };
 /// What a name costs beyond its length: its `./`, and its pointer or its variable.
 const OVERHEAD: usize = 20;
 
@@ -18,14 +18,16 @@ fn places(line: &str) -> impl Iterator<Item = usize> {
         .filter(|&at| !line[..at].ends_with('$'))
 }
 
+/// Whether a command line has the placeholder.
 pub fn takes_files(line: &str) -> bool {
     places(line).next().is_some()
 }
 
-/// Within quotes the names would be split, or lost, and a check of no files passes.
+/// Whether the placeholder stands in quotes. There the names would be split, or lost, and a check of no files passes.
 pub fn has_quoted_files(line: &str) -> bool {
     let is_in_quotes = |before: &str| {
-        let (mut open, mut characters) = (None, before.chars());
+        let mut open = None;
+        let mut characters = before.chars();
         while let Some(c) = characters.next() {
             match (open, c) {
                 (None | Some('"'), '\\') if !cfg!(windows) => drop(characters.next()),
@@ -46,8 +48,9 @@ pub fn commands(line: &str, files: &[PathBuf]) -> Vec<Command> {
     if !takes_files(line) {
         return vec![process::shell(line)];
     }
-    let room = ROOM.saturating_sub(line.len()) / places(line).count();
-    let (mut commands, mut rest) = (Vec::new(), files);
+    let room = MAX_COMMAND_LENGTH.saturating_sub(line.len()) / places(line).count();
+    let mut commands = Vec::new();
+    let mut rest = files;
     while !rest.is_empty() {
         let mut used = 0;
         let fitting = rest.iter().take_while(|file| {
@@ -85,6 +88,7 @@ fn command(line: &str, files: &[PathBuf]) -> Command {
     }
 }
 
+/// The line with `references` for each placeholder.
 fn filled(line: &str, references: &str) -> String {
     let mut filled = line.to_owned();
     for at in places(line).collect::<Vec<_>>().into_iter().rev() {

@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::{Checked, Selection, arguments, run_each};
+use super::arguments;
+use super::run::{Checked, run_each};
+use super::selection::Selection;
 use crate::store::model::Check;
 use crate::sys::process::{Exit, signals};
 
@@ -20,10 +22,12 @@ pub trait CheckObserver {
     /// Gives a check's command its folder and its environment.
     fn prepare(&self, command: &mut Command);
     fn is_stopped(&self) -> bool;
+    /// Hears that a check had nothing to look at.
     fn skipped(&mut self, check: &Check) -> Result<()>;
     /// Takes the result of a check that has had this many `reruns`. True asks for one more.
     fn ended(&mut self, check: &Check, checked: &Checked, reruns: u32) -> Result<bool>;
 
+    /// Hears which checks are running now.
     fn running(&mut self, _checks: &[&Check]) -> Result<()> {
         Ok(())
     }
@@ -36,7 +40,7 @@ pub struct Failed<'a> {
     pub log: String,
 }
 
-/// Being stopped is an error, since it proves nothing.
+/// Runs the selected checks, and gives the first that fails. Being stopped is an error, since it proves nothing.
 pub fn run_all<'a>(
     checks: &'a [Check],
     selection: &Selection,
@@ -58,6 +62,7 @@ pub fn run_all<'a>(
     Ok(None)
 }
 
+/// Runs checks side by side, each on a thread, until all pass or one fails.
 fn run_together<'a>(
     chosen: &[(&'a Check, Vec<PathBuf>)],
     observer: &mut impl CheckObserver,
@@ -65,22 +70,19 @@ fn run_together<'a>(
     let is_over = &AtomicBool::new(false);
     let (sender, results) = mpsc::channel();
     thread::scope(|threads| {
-        let mut oversee = || {
+        let mut supervise = || {
             let mut running: Vec<_> = (0..chosen.len()).collect();
             let mut due: Vec<_> = running.iter().map(|&place| (place, 0)).collect();
             while !running.is_empty() {
-                observer.running(
-                    &running
-                        .iter()
-                        .map(|&place| chosen[place].0)
-                        .collect::<Vec<_>>(),
-                )?;
+                let checks: Vec<_> = running.iter().map(|&place| chosen[place].0).collect();
+                observer.running(&checks)?;
                 for (place, reruns) in due.drain(..) {
-                    let ((check, files), sender) = (&chosen[place], sender.clone());
+                    let (check, files) = &chosen[place];
+                    let sender = sender.clone();
                     let mut commands = arguments::commands(&check.run, files);
-                    commands
-                        .iter_mut()
-                        .for_each(|command| observer.prepare(command));
+                    for command in &mut commands {
+                        observer.prepare(command);
+                    }
                     let stop = || is_over.load(Ordering::Relaxed);
                     threads.spawn(move || {
                         sender.send((place, reruns, run_each(check, commands, &stop)))
@@ -95,7 +97,8 @@ fn run_together<'a>(
                         break result;
                     }
                 };
-                let (check, checked) = (chosen[place].0, checked?);
+                let check = chosen[place].0;
+                let checked = checked?;
                 ensure!(checked.exit != Exit::Stopped, "the checks were stopped");
                 if observer.ended(check, &checked, reruns)? {
                     due.push((place, reruns + 1));
@@ -112,8 +115,8 @@ fn run_together<'a>(
             }
             Ok(None)
         };
-        let failed = oversee();
-        // The gate has its answer, so what still runs is ended.
+        let failed = supervise();
+        // The answer is known, so what still runs is ended.
         is_over.store(true, Ordering::Relaxed);
         failed
     })

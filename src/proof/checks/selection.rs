@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::takes_files;
+use super::arguments::takes_files;
 use crate::store::model::Check;
 use crate::workspace::git::Git;
 use crate::workspace::stamps;
 
+/// The files that a round of checks is about.
 pub struct Selection {
     folder: PathBuf,
-    /// From `folder`. Deleted files are among them.
+    /// Paths from `folder`. Deleted files are among them.
     paths: Vec<PathBuf>,
     /// Whether a check runs even if none of `paths` is its concern.
     is_full: bool,
@@ -59,7 +60,7 @@ impl Selection {
         })
     }
 
-    /// The files that a check is given, or `None` if it has nothing to look at.
+    /// The files that a check is given, or `None` if metadata has nothing to look at.
     pub fn files_for(&self, check: &Check) -> Result<Option<Vec<PathBuf>>> {
         let matcher = stamps::matcher(&check.paths)?;
         let mut matching = self
@@ -67,14 +68,12 @@ impl Selection {
             .iter()
             .filter(|path| check.paths.is_empty() || matcher.is_match(path));
         if !takes_files(&check.run) {
-            return Ok(
-                (self.is_full || check.paths.is_empty() || matching.next().is_some())
-                    .then(Vec::new),
-            );
+            let is_due = self.is_full || check.paths.is_empty() || matching.next().is_some();
+            return Ok(is_due.then(Vec::new));
         }
         // A link could lead a fixer out of the project.
         let is_file = |path: &&PathBuf| {
-            fs::symlink_metadata(self.folder.join(path)).is_ok_and(|it| it.is_file())
+            fs::symlink_metadata(self.folder.join(path)).is_ok_and(|metadata| metadata.is_file())
         };
         let files: Vec<_> = matching.filter(is_file).cloned().collect();
         Ok((!files.is_empty()).then_some(files))
@@ -86,9 +85,9 @@ pub fn is_selective(check: &Check) -> bool {
     !check.paths.is_empty() || takes_files(&check.run)
 }
 
-/// Why a pass of the full gate would prove nothing, if every check that decides it would be skipped.
+/// Why a pass of all the checks would prove nothing, if every check that decides metadata would be skipped.
 pub fn idleness(checks: &[Check], folder: &Path, git: Option<Git>) -> Result<Option<String>> {
-    let (fixers, judges) = super::in_order(checks);
+    let (fixers, judges) = in_order(checks);
     let deciding = if judges.is_empty() { fixers } else { judges };
     let everything = Selection::full(&deciding, folder, git)?;
     for check in &deciding {
@@ -102,4 +101,9 @@ pub fn idleness(checks: &[Check], folder: &Path, git: Option<Git>) -> Result<Opt
             check.name
         )
     }))
+}
+
+/// The fixers, then the checks that only judge.
+pub fn in_order(checks: &[Check]) -> (Vec<Check>, Vec<Check>) {
+    checks.iter().cloned().partition(|check| check.fix)
 }

@@ -1,26 +1,32 @@
 //! Counts, for each line, the earlier lines that are like it.
 
-use super::Line;
-use super::signal::Signal;
+use std::collections::HashMap;
 
+use super::line::LogLine;
+use super::severity::Severity;
+
+/// How many earlier lines are like a line, in each of three ways.
 pub struct Likeness {
     pub same: f32,
     /// The same but for numbers and punctuation.
     pub renumbered: f32,
     /// The same but for names, paths and quotations: the same message about something else.
-    pub kindred: f32,
+    pub same_message: f32,
 }
 
-pub fn of(lines: &[Line], text: &str) -> Vec<Likeness> {
-    let mut tallies = [(); 3].map(|()| Tally::new(lines.len()));
-    let likeness = |line: &Line| {
+/// The likeness of each line.
+pub fn measure(lines: &[LogLine], text: &str) -> Vec<Likeness> {
+    let mut same = Tally::default();
+    let mut renumbered = Tally::default();
+    let mut same_message = Tally::default();
+    let likeness = |line: &LogLine| {
         let bytes = start(line, text).iter();
         let letters = bytes.clone().filter(|&&byte| is_letter(byte));
         Likeness {
-            same: tallies[0].add(bytes.fold(1, mix)),
-            renumbered: tallies[1].add(letters.fold(1, mix)),
-            kindred: if line.signal > Signal::Plain {
-                tallies[2].add(kind(line, text))
+            same: same.add(bytes.fold(1, mix)),
+            renumbered: renumbered.add(letters.fold(1, mix)),
+            same_message: if line.severity > Severity::Plain {
+                same_message.add(kind(line, text))
             } else {
                 0.0
             },
@@ -29,8 +35,8 @@ pub fn of(lines: &[Line], text: &str) -> Vec<Likeness> {
     lines.iter().map(likeness).collect()
 }
 
-/// A hash of the line's signal and its plain words: those of letters alone, but for a closing mark.
-pub fn kind(line: &Line, text: &str) -> u64 {
+/// A hash of the line's severity and its plain words: those of letters alone, but for a closing mark.
+pub fn kind(line: &LogLine, text: &str) -> u64 {
     let is_plain = |word: &&[u8]| match word {
         [] => false,
         [only] => is_letter(*only),
@@ -39,14 +45,14 @@ pub fn kind(line: &Line, text: &str) -> u64 {
     let words = start(line, text)
         .split(|&byte| byte == b' ')
         .filter(is_plain);
-    words.fold(mix(1, &(line.signal as u8)), |hash, word| {
+    words.fold(mix(1, &(line.severity as u8)), |hash, word| {
         word.iter().fold(hash, mix)
     })
 }
 
 /// As much of a line as tells it from others.
-fn start<'a>(line: &Line, text: &'a str) -> &'a [u8] {
-    let line = text.as_bytes()[line.span.clone()].trim_ascii_start();
+fn start<'a>(line: &LogLine, text: &'a str) -> &'a [u8] {
+    let line = text.as_bytes()[line.range.clone()].trim_ascii_start();
     &line[..line.len().min(400)]
 }
 
@@ -54,28 +60,21 @@ fn is_letter(byte: u8) -> bool {
     byte.is_ascii_alphabetic() || !byte.is_ascii()
 }
 
+/// Adds a byte to a hash.
 fn mix(hash: u64, byte: &u8) -> u64 {
     (hash.rotate_left(7) ^ u64::from(*byte)).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
-/// A counter of hashes with open addressing: a log can have millions of lines, and `HashMap` would hash each again.
-pub struct Tally(Vec<(u32, f32)>);
+/// A counter of hashes.
+#[derive(Default)]
+pub struct Tally(HashMap<u64, f32>);
 
 impl Tally {
-    /// It has room for `most` different hashes.
-    pub fn new(most: usize) -> Self {
-        Self(vec![(0, 0.0); (2 * most).next_power_of_two()])
-    }
-
     /// Counts the hash, and says how often it came before.
     pub fn add(&mut self, hash: u64) -> f32 {
-        let (mask, check) = (self.0.len() - 1, hash as u32);
-        let mut slot = (hash >> 40) as usize & mask;
-        while self.0[slot].1 > 0.0 && self.0[slot].0 != check {
-            slot = (slot + 1) & mask;
-        }
-        let earlier = self.0[slot].1;
-        self.0[slot] = (check, earlier + 1.0);
+        let count = self.0.entry(hash).or_default();
+        let earlier = *count;
+        *count += 1.0;
         earlier
     }
 }

@@ -1,41 +1,42 @@
 //! Cuts a log of any size down to the lines that say why it failed.
 //!
-//! `lines` turns bytes into clean lines, `signal` says what each one is, and `rank` what it is worth among the others.
+//! `split` turns bytes into clean lines, `severity` says what each one is, and `rank` what it is worth among the others.
 //! Whenever too many lines are held, `sift` and `rank` thin them out.
 
 mod likeness;
-mod lines;
+mod line;
 mod rank;
+mod severity;
 mod sift;
-mod signal;
 mod signature;
+mod split;
 
 use std::io;
 use std::io::Write;
-use std::ops::Range;
 
-use lines::Splitter;
-use signal::Signal;
+use line::LogLine;
+use severity::Severity;
 pub use signature::signature;
+use split::LineSplitter;
 
 use crate::sys::{secrets, text};
 
 /// The usual size of a digest, in characters.
 pub const BUDGET: usize = 8000;
 
-/// Takes a log through [`Write`], in bounded memory, and gives at most `budget` characters of it.
+/// A writer that takes a log in bounded memory, and gives at most `budget` characters of it.
 pub struct Digest {
-    splitter: Splitter,
-    log: Log,
+    splitter: LineSplitter,
+    log: KeptLines,
 }
 
 impl Digest {
     pub fn new(budget: usize) -> Self {
         Self {
-            splitter: Splitter::default(),
-            log: Log {
+            splitter: LineSplitter::default(),
+            log: KeptLines {
                 budget,
-                ..Log::default()
+                ..KeptLines::default()
             },
         }
     }
@@ -76,40 +77,25 @@ pub fn gist(digest: &str) -> &str {
             .map(str::trim)
             .filter(|line| !line.is_empty() && !line.starts_with("[… "))
     };
-    let first = |signal| lines().find(|line| Signal::of(line) == signal);
-    let telling = [Signal::Failure, Signal::Detail, Signal::Trouble]
+    let first = |severity| lines().find(|line| Severity::parse(line) == severity);
+    let telling = [Severity::Failure, Severity::Detail, Severity::Trouble]
         .into_iter()
         .find_map(first);
     telling.or_else(|| lines().next_back()).unwrap_or_default()
 }
 
-#[derive(Clone)]
-struct Line {
-    /// Its place among the lines that are not blank.
-    number: u64,
-    /// Where it is in [`Log::text`].
-    span: Range<usize>,
-    signal: Signal,
-}
-
-impl Line {
-    fn is_indented(&self, text: &str) -> bool {
-        matches!(text.as_bytes()[self.span.start], b' ' | b'\t')
-    }
-}
-
 /// The lines that may still end up in the digest.
 #[derive(Default)]
-struct Log {
+struct KeptLines {
     budget: usize,
-    /// Until the first thinning, the whole log.
+    /// The text of the lines. Until the first thinning, that is the whole log.
     text: String,
-    lines: Vec<Line>,
+    lines: Vec<LogLine>,
     count: u64,
     is_thinned: bool,
 }
 
-impl Log {
+impl KeptLines {
     const MAX_LINES: usize = 60_000;
     const MAX_BYTES: usize = 8 << 20;
     /// How much of one line an excerpt shows.
@@ -129,14 +115,14 @@ impl Log {
         let repeated = self
             .lines
             .last()
-            .filter(|last| self.text.as_bytes()[last.span.clone()] == *line.as_bytes());
-        let signal = repeated.map_or_else(|| Signal::of(line), |last| last.signal);
+            .filter(|last| self.text.as_bytes()[last.range.clone()] == *line.as_bytes());
+        let severity = repeated.map_or_else(|| Severity::parse(line), |last| last.severity);
         let start = self.text.len();
         self.text.push_str(line);
-        self.lines.push(Line {
+        self.lines.push(LogLine {
             number: self.count,
-            span: start..self.text.len(),
-            signal,
+            range: start..self.text.len(),
+            severity,
         });
         self.text.push('\n');
         self.count += 1;
@@ -145,7 +131,7 @@ impl Log {
         }
     }
 
-    /// Keeps a small part, so that the cost of ranking it again is small beside that of the lines that follow.
+    /// Drops all but the best and the latest lines, so few that ranking them again costs little.
     fn thin(&mut self) {
         const RECENT: usize = 50;
         sift::sift(&mut self.lines, &self.text);
@@ -154,7 +140,7 @@ impl Log {
         let best = rank::best(&self.lines, &self.text, Self::MAX_LINES / 60)
             .into_iter()
             .take_while(|&index| {
-                room = room.saturating_sub(self.lines[index].span.len());
+                room = room.saturating_sub(self.lines[index].range.len());
                 room > 0
             });
         let mut kept: Vec<_> = best.chain(recent).collect();
@@ -162,10 +148,11 @@ impl Log {
         kept.dedup();
         let mut text = String::new();
         for (place, &index) in kept.iter().enumerate() {
-            let (line, start) = (self.lines[index].clone(), text.len());
-            text.push_str(&self.text[line.span.clone()]);
-            self.lines[place] = Line {
-                span: start..text.len(),
+            let line = self.lines[index].clone();
+            let start = text.len();
+            text.push_str(&self.text[line.range.clone()]);
+            self.lines[place] = LogLine {
+                range: start..text.len(),
                 ..line
             };
         }
@@ -174,12 +161,17 @@ impl Log {
         self.is_thinned = true;
     }
 
+    /// The whole log, if it fits the budget.
     fn whole(&self) -> Option<String> {
         let may_fit = !self.is_thinned && self.text.len() <= self.budget.saturating_mul(4);
-        let whole = may_fit.then(|| secrets::redact(self.text.trim_end()))?;
+        if !may_fit {
+            return None;
+        }
+        let whole = secrets::redact(self.text.trim_end());
         (whole.chars().count() < self.budget).then(|| whole.into_owned())
     }
 
+    /// The best lines that fit the budget, in their order, with a note for each gap.
     fn excerpts(&self) -> String {
         let mut chosen = std::collections::BTreeMap::new();
         // One is for the newline that ends the digest when it is printed.
@@ -192,9 +184,9 @@ impl Log {
         let gap = Self::GAP.max(gap_note(self.count).chars().count() + 1);
         room = room.saturating_sub(gap);
         for index in rank::best(&self.lines, &self.text, self.budget) {
-            let Line { number, span, .. } = &self.lines[index];
+            let LogLine { number, range, .. } = &self.lines[index];
             let line = shorten(
-                &secrets::redact(&self.text[span.clone()]),
+                &secrets::redact(&self.text[range.clone()]),
                 width.saturating_sub(2 * gap + 1),
             );
             // A line on its own splits a gap in two, and one between two chosen lines closes a gap.
@@ -208,13 +200,18 @@ impl Log {
                 chosen.insert(*number, line);
             }
         }
-        let (mut digest, mut next) = (Vec::new(), 0);
+        let mut digest = Vec::new();
+        let mut next = 0;
         for (number, line) in chosen {
-            digest.extend((number > next).then(|| gap_note(number - next)));
+            if number > next {
+                digest.push(gap_note(number - next));
+            }
             digest.push(line);
             next = number + 1;
         }
-        digest.extend((self.count > next).then(|| gap_note(self.count - next)));
+        if self.count > next {
+            digest.push(gap_note(self.count - next));
+        }
         digest.join("\n").chars().take(self.budget).collect()
     }
 }

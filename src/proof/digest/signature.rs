@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::lines::Splitter;
-use super::signal::Signal;
+use super::severity::Severity;
+use super::split::LineSplitter;
 use crate::sys::text;
 
 /// What differs between two runs that fail in the same way.
@@ -27,13 +27,13 @@ static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 
-/// A long number is an id, except in a comparison.
+/// A long number, which is an id except in a comparison.
 static LONG_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(&[r"\b\d{5,}\b"]));
 static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[r"(?i:assert|expect|received|actual|\b(?:got|want|left|right)\b)| [=!]==? "])
 });
 
-/// An edit above a fault, or another order of tests, moves it without changing it.
+/// A line number or a test's number. An edit above a failure, or another order of tests, moves it without changing it.
 static POSITION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[r"(\.[a-z]+)[:(]\d+(?:[:,]\d+)?|\bline \d+|^\d+:\d+|^\d+\)|^not ok \d+"])
 });
@@ -49,39 +49,37 @@ pub fn signature(log: &str) -> String {
     let mut keep = |line: &str| {
         let line = line.trim();
         if !line.is_empty() && !line.starts_with("[… ") {
-            let signal = Signal::of(line);
-            lines.push((
-                if is_announced && signal == Signal::Plain {
-                    Signal::Detail
-                } else {
-                    signal
-                },
-                line.to_owned(),
-            ));
-            is_announced = signal == Signal::Failure && line.ends_with(':');
+            let mut severity = Severity::parse(line);
+            if is_announced && severity == Severity::Plain {
+                severity = Severity::Detail;
+            }
+            lines.push((severity, line.to_owned()));
+            is_announced = severity == Severity::Failure && line.ends_with(':');
         }
     };
-    let mut splitter = Splitter::default();
+    let mut splitter = LineSplitter::default();
     splitter.push(log.as_bytes(), &mut keep);
     splitter.finish(&mut keep);
 
     // Where no line names a failure, any of them may be the cause.
-    let is_named = lines.iter().any(|(signal, _)| *signal == Signal::Failure);
+    let is_named = lines
+        .iter()
+        .any(|(severity, _)| *severity == Severity::Failure);
     let least = if is_named {
-        Signal::Location
+        Severity::Location
     } else {
-        Signal::Plain
+        Severity::Plain
     };
-    let telling = lines.iter().filter(|(signal, _)| *signal >= least);
+    let telling = lines.iter().filter(|(severity, _)| *severity >= least);
     let distinct: BTreeSet<_> = telling
         .map(|(_, line)| without_incidentals(line.as_bytes()))
         .collect();
-    let mut faults: Vec<_> = distinct
+    let mut failures: Vec<_> = distinct
         .iter()
         .map(|line| without_padding(&POSITION.replace_all(line, b"$1")))
         .collect();
-    faults.sort();
-    text::fingerprint(faults.join(&b'\n'))
+    failures.sort();
+    text::fingerprint(failures.join(&b'\n'))
 }
 
 fn without_incidentals(line: &[u8]) -> Vec<u8> {
@@ -93,7 +91,7 @@ fn without_incidentals(line: &[u8]) -> Vec<u8> {
     }
 }
 
-/// Rules such as `==== 1 failed in 9.1s ====` grow and shrink with what they hold.
+/// The line without spaces or runs of marks. Rules such as `==== 1 failed in 9.1s ====` grow with what they hold.
 fn without_padding(line: &[u8]) -> Vec<u8> {
     let mut line: Vec<_> = line
         .iter()

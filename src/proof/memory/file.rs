@@ -14,10 +14,11 @@ use crate::sys::{files, paths, process, text};
 use crate::workspace::git::Git;
 
 const FORMAT: u64 = 1;
-const SIZE_LIMIT: u64 = 4 << 20;
-/// A process that is suspended while it holds the lock must not hold up the others.
-const LOCK_LIMIT: Duration = Duration::from_secs(10);
+const MAX_FILE_SIZE: u64 = 4 << 20;
+/// How long to wait for the lock. A process that is suspended while it holds it must not hold up the others.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// A project's memory, which is empty if none is stored.
 pub fn read(project: &Path) -> Result<Memory> {
     let Some(path) = copies(project).next() else {
         return Ok(Memory::default());
@@ -30,7 +31,7 @@ pub fn read(project: &Path) -> Result<Memory> {
     })
 }
 
-/// A damaged file is set aside, and the memory starts afresh.
+/// Changes a project's memory under its lock. A damaged file is set aside, and the memory starts afresh.
 pub fn update(project: &Path, change: impl FnOnce(&mut Memory)) -> Result<()> {
     let path = path_in(&paths::writable_state_folder()?, project);
     let _lock = lock(&path)?;
@@ -40,7 +41,7 @@ pub fn update(project: &Path, change: impl FnOnce(&mut Memory)) -> Result<()> {
         Some(Memory::default())
     };
     if stored.is_none() {
-        fs::rename(&path, set_aside(&path))
+        fs::rename(&path, damaged_path(&path))
             .with_context(|| format!("cannot move {}", path.display()))?;
     }
     let mut memory = stored.unwrap_or_default();
@@ -52,19 +53,20 @@ pub fn update(project: &Path, change: impl FnOnce(&mut Memory)) -> Result<()> {
     )
 }
 
+/// Removes a project's memory.
 pub fn clear(project: &Path) -> Result<()> {
     for path in copies(project) {
         let _lock = lock(&path)?;
         fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
         // There is seldom one.
-        let _ = fs::remove_file(set_aside(&path));
+        let _ = fs::remove_file(damaged_path(&path));
     }
     Ok(())
 }
 
-/// `None` if the file is damaged.
+/// The memory in a file, or `None` if the file is damaged.
 fn load(path: &Path) -> Result<Option<Memory>> {
-    let stored: Value = match TextFile::read(path, SIZE_LIMIT) {
+    let stored: Value = match TextFile::read(path, MAX_FILE_SIZE) {
         // A file that cannot be opened just now may be sound.
         Err(error) if error.is::<io::Error>() => return Err(error),
         read => read
@@ -89,18 +91,20 @@ fn lock(path: &Path) -> Result<File> {
     let path = path.with_extension("lock");
     let context = || format!("cannot lock {}", path.display());
     paths::create_private(path.parent().unwrap_or(&path)).with_context(context)?;
-    let (file, started) = (File::create(&path).with_context(context)?, Instant::now());
+    let file = File::create(&path).with_context(context)?;
+    let started = Instant::now();
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(TryLockError::WouldBlock)
-                if started.elapsed() < LOCK_LIMIT
+                if started.elapsed() < LOCK_TIMEOUT
                     && process::sleep(Duration::from_millis(10), &|| false) => {}
             Err(error) => bail!("{}: {error}", context()),
         }
     }
 }
 
+/// A project's memory files in all state folders, best first.
 fn copies(project: &Path) -> impl Iterator<Item = PathBuf> {
     paths::state_folders()
         .into_iter()
@@ -108,7 +112,7 @@ fn copies(project: &Path) -> impl Iterator<Item = PathBuf> {
         .filter(|path| path.exists())
 }
 
-fn set_aside(path: &Path) -> PathBuf {
+fn damaged_path(path: &Path) -> PathBuf {
     path.with_extension("damaged.json")
 }
 
@@ -120,7 +124,7 @@ fn path_in(state_folder: &Path, project: &Path) -> PathBuf {
         .with_extension("json")
 }
 
-/// The same for a project in each linked worktree of its repository.
+/// The path that names a project: the same in each linked worktree of its repository.
 fn identity(project: &Path) -> PathBuf {
     let in_git = |git: Git| {
         Some(

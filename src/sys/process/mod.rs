@@ -17,25 +17,28 @@ use anyhow::{Context, Result};
 pub use detach::detach;
 pub use lookup::missing_program;
 pub use owner::Owner;
-use tree::Tree;
+use tree::ProcessTree;
 pub use tree::{end_marked, mark};
 
-/// Set for the agents and checks that ralph starts, in which its hooks do nothing. Gemini passes on only such a name.
+/// The variable that makes ralph's hooks do nothing, set for the agents and checks that ralph starts.
+/// Gemini passes on only a name with this prefix.
 pub const STAND_DOWN: &str = "GEMINI_CLI_RALPH_RUN";
 
 /// How often a running program is checked for its exit, its time limit and a request to stop.
 const TICK: Duration = Duration::from_millis(50);
 /// How long the children of a finished program may keep its output open.
 const LINGER: Duration = Duration::from_millis(500);
-/// How much of each stream [`capture`] keeps.
+/// How much of each stream [`Job::capture`] keeps.
 const MAX_CAPTURED: usize = 64 << 20;
 
+/// Standard output or standard error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
     Out,
     Err,
 }
 
+/// How a program's run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Finished(ExitStatus),
@@ -94,6 +97,7 @@ pub struct Job<'a> {
     stop: &'a dyn Fn() -> bool,
 }
 
+/// The exit and the output of a program that has run.
 #[derive(Debug)]
 pub struct Captured {
     pub exit: Exit,
@@ -101,7 +105,7 @@ pub struct Captured {
     pub stderr: String,
 }
 
-type Chunk = (Stream, Vec<u8>);
+type OutputChunk = (Stream, Vec<u8>);
 
 impl<'a> Job<'a> {
     pub fn new(command: Command, limit: Duration) -> Self {
@@ -113,6 +117,7 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Gives the program this as its standard input.
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self {
             input: Some(input.into()),
@@ -125,13 +130,14 @@ impl<'a> Job<'a> {
         Self { stop, ..self }
     }
 
+    /// Runs the program to its end, and collects its output.
     pub fn capture(self) -> Result<Captured> {
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
         let exit = self.stream(&mut |stream, bytes| {
-            let kept = if stream == Stream::Out {
-                &mut stdout
-            } else {
-                &mut stderr
+            let kept = match stream {
+                Stream::Out => &mut stdout,
+                Stream::Err => &mut stderr,
             };
             kept.extend(bytes.iter().take(MAX_CAPTURED - kept.len()));
         })?;
@@ -156,11 +162,11 @@ impl<'a> Job<'a> {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let mut tree =
-            Tree::spawn(self.command).with_context(|| format!("cannot start {program}"))?;
+            ProcessTree::spawn(self.command).with_context(|| format!("cannot start {program}"))?;
         let output = connect(&mut tree, self.input);
 
         let started = Instant::now();
-        let mut asked = started;
+        let mut last_poll = started;
         let mut pause = Duration::from_micros(50);
         let exit = loop {
             match output.recv_timeout(TICK) {
@@ -175,8 +181,8 @@ impl<'a> Job<'a> {
             if let Some(status) = tree.leader_status()? {
                 break Exit::Finished(status);
             }
-            if asked.elapsed() >= TICK {
-                asked = Instant::now();
+            if last_poll.elapsed() >= TICK {
+                last_poll = Instant::now();
                 if signals::received().is_some() || (self.stop)() {
                     break Exit::Stopped;
                 }
@@ -196,7 +202,7 @@ impl<'a> Job<'a> {
 }
 
 /// Gives each pipe a thread, so that a program that neglects one cannot block ralph.
-fn connect(tree: &mut Tree, input: Option<Vec<u8>>) -> Receiver<Chunk> {
+fn connect(tree: &mut ProcessTree, input: Option<Vec<u8>>) -> Receiver<OutputChunk> {
     let (sender, receiver) = mpsc::sync_channel(16);
     let (stdin, stdout, stderr) = tree.take_pipes();
     if let Some((mut stdin, input)) = stdin.zip(input) {
@@ -212,7 +218,12 @@ fn connect(tree: &mut Tree, input: Option<Vec<u8>>) -> Receiver<Chunk> {
     receiver
 }
 
-fn forward(pipe: Option<impl Read + Send + 'static>, stream: Stream, sender: SyncSender<Chunk>) {
+/// Reads a pipe on a thread of its own, until it or the channel closes.
+fn forward(
+    pipe: Option<impl Read + Send + 'static>,
+    stream: Stream,
+    sender: SyncSender<OutputChunk>,
+) {
     let Some(mut pipe) = pipe else { return };
     thread::spawn(move || {
         let mut buffer = vec![0; 64 << 10];
@@ -227,7 +238,7 @@ fn forward(pipe: Option<impl Read + Send + 'static>, stream: Stream, sender: Syn
 }
 
 /// Passes on what is left in the pipes. False if some process still holds one open.
-fn drain(output: &Receiver<Chunk>, sink: &mut dyn FnMut(Stream, &[u8])) -> bool {
+fn drain(output: &Receiver<OutputChunk>, sink: &mut dyn FnMut(Stream, &[u8])) -> bool {
     // More than the channel and the pipes can hold: a slow sink loses nothing, and a flooding child is cut off.
     const BACKLOG: usize = 64;
     let deadline = Instant::now() + LINGER;
@@ -238,7 +249,9 @@ fn drain(output: &Receiver<Chunk>, sink: &mut dyn FnMut(Stream, &[u8])) -> bool 
             Ok((stream, bytes)) => sink(stream, &bytes),
             Err(error) => return error == RecvTimeoutError::Disconnected,
         }
-        late += usize::from(left.is_zero());
+        if left.is_zero() {
+            late += 1;
+        }
     }
     false
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 /// Programs that only stand between a CLI and its hook.
-const GO_BETWEENS: &[&str] = &[
+const WRAPPERS: &[&str] = &[
     "sh",
     "bash",
     "dash",
@@ -19,10 +19,11 @@ const GO_BETWEENS: &[&str] = &[
     "time",
 ];
 
+/// One process, told apart from any later one with the same id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Owner {
     pid: u32,
-    /// Tells the process from a later one with the same id.
+    /// When it started, in seconds.
     started: u64,
 }
 
@@ -47,7 +48,7 @@ impl Owner {
         for _ in 0..3 {
             let process = look_up(&mut system, pid)?;
             let name = process.name().to_string_lossy().to_lowercase();
-            if !GO_BETWEENS.contains(&name.trim_end_matches(".exe")) {
+            if !WRAPPERS.contains(&name.trim_end_matches(".exe")) {
                 return Some(Self::new(process));
             }
             pid = process.parent()?;
@@ -55,14 +56,14 @@ impl Owner {
         None
     }
 
-    /// Where processes cannot be listed, the owner is taken to be alive.
+    /// Whether the process still runs. Where processes cannot be listed, it is taken to.
     pub fn is_alive(self) -> bool {
         let Ok(mut system) = System::new() else {
             return true;
         };
-        look_up(&mut system, Pid::from_u32(self.pid)).is_some_and(|it| {
-            it.status() != ProcessStatus::Zombie
-                && Self::new(it).started.abs_diff(self.started) <= 1
+        look_up(&mut system, Pid::from_u32(self.pid)).is_some_and(|process| {
+            process.status() != ProcessStatus::Zombie
+                && Self::new(process).started.abs_diff(self.started) <= 1
         })
     }
 

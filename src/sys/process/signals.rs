@@ -37,12 +37,14 @@ const WATCHED: &[(i32, Signal)] = &[
     ),
 ];
 
+/// A signal that asks ralph to stop.
 #[derive(Clone, Copy, Debug)]
 pub struct Signal {
     pub name: &'static str,
     pub exit_code: u8,
 }
 
+/// Starts to catch the signals.
 pub fn watch() {
     RECEIVED.get_or_init(|| {
         let flag = Arc::default();
@@ -54,15 +56,19 @@ pub fn watch() {
     });
 }
 
+/// The signal that has come, if any.
 pub fn received() -> Option<Signal> {
+    if IS_SHIELDED.get() {
+        return None;
+    }
     let received = RECEIVED.get()?.load(Ordering::Relaxed);
     WATCHED
         .iter()
-        .find(|(number, _)| *number as usize == received && !IS_SHIELDED.get())
+        .find(|(number, _)| *number as usize == received)
         .map(|&(_, signal)| signal)
 }
 
-/// While it lasts, this thread sees no signal, so that the programs that save work can run to their end.
+/// A guard that hides signals from this thread, so that the programs that save work can run to their end.
 pub struct Shield(());
 
 pub fn shield() -> Shield {
@@ -76,7 +82,7 @@ impl Drop for Shield {
     }
 }
 
-/// `nohup` ignores SIGHUP so that a run outlives its terminal; a handler would undo that.
+/// Whether this is SIGHUP under `nohup`, which ignores it so that a run outlives its terminal. A handler would undo that.
 #[cfg(unix)]
 fn is_nohup(number: i32) -> bool {
     // SAFETY: with no new action, `sigaction` only fills `current`, for which all zeroes is a valid value.

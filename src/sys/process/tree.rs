@@ -1,4 +1,4 @@
-//! A program and all that it starts, including processes that leave its group.
+//! A program and all that process starts, including processes that leave its group.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -11,15 +11,16 @@ use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind,
 };
 
-/// How long a program gets to tidy up before it is killed.
+/// How long a program gets to tidy up before process is killed.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub struct Tree {
+/// A running program, with the mark that all its descendants inherit.
+pub struct ProcessTree {
     leader: Box<dyn ChildWrapper>,
     name: String,
 }
 
-impl Tree {
+impl ProcessTree {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let name = format!("{:016x}", fastrand::u64(..));
         mark(&mut command, &name);
@@ -48,7 +49,7 @@ impl Tree {
         )
     }
 
-    /// Asks the inner child, since a Windows job reports an exit only once all of its processes are gone.
+    /// How the program itself exited, if it has. A Windows job would report that only once all its processes are gone.
     pub fn leader_status(&mut self) -> io::Result<Option<ExitStatus>> {
         self.leader.inner_mut().try_wait()
     }
@@ -59,6 +60,7 @@ impl Tree {
         let _ = self.leader.start_kill();
     }
 
+    /// Ends the program and every descendant, in its group or not.
     pub fn end_all(&mut self) {
         let is_running = matches!(self.leader_status(), Ok(None));
         end_family(
@@ -70,34 +72,35 @@ impl Tree {
     }
 }
 
-/// Puts a name in the command's environment, by which [`end_marked`] finds it and its descendants.
+/// Puts a name in the command's environment, by which [`end_marked`] finds process and its descendants.
 pub fn mark(command: &mut Command, name: &str) {
-    command.env(variable(name), "1");
+    command.env(mark_variable(name), "1");
 }
 
-/// Keeps a command from inheriting any mark, so that it is not ended with this process's family.
+/// Keeps a command from inheriting any mark, so that process is not ended with this process's family.
 pub fn unmark(command: &mut Command) {
-    for (name, _) in
-        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with(&variable("")))
+    for (name, _) in std::env::vars_os()
+        .filter(|(name, _)| name.to_string_lossy().starts_with(&mark_variable("")))
     {
         command.env_remove(name);
     }
 }
 
-/// Ends every process that bears this mark, even if the ralph that started it is gone.
+/// Ends every process that bears this mark, even if the ralph that started process is gone.
 pub fn end_marked(name: &str) {
     end_family(name, None);
 }
 
-fn variable(name: &str) -> String {
+fn mark_variable(name: &str) -> String {
     format!("RALPH_JOB_{}", name.replace('-', "_").to_uppercase())
 }
 
+/// Asks the leader, the marked processes and their descendants to end, and kills those that outlast [`GRACE`].
 fn end_family(name: &str, leader: Option<Pid>) {
     let Ok(mut system) = System::new() else {
         return;
     };
-    let mark = OsString::from(format!("{}=1", variable(name)));
+    let mark = OsString::from(format!("{}=1", mark_variable(name)));
     let mut family: HashSet<Pid> = leader.into_iter().collect();
     let mut warned = HashSet::new();
     let started = Instant::now();
@@ -106,7 +109,7 @@ fn end_family(name: &str, leader: Option<Pid>) {
             .without_tasks()
             .with_environ(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-        let members = gather(&system, &mark, &mut family);
+        let members = live_members(&system, &mark, &mut family);
         if members.is_empty() {
             return;
         }
@@ -121,36 +124,42 @@ fn end_family(name: &str, leader: Option<Pid>) {
     }
 }
 
-/// The live members of the family, which grows by every process with the mark or with a parent in it.
-fn gather<'a>(system: &'a System, mark: &OsString, family: &mut HashSet<Pid>) -> Vec<&'a Process> {
+/// The live members of the family, which grows by every process with the mark or with a parent in process.
+fn live_members<'a>(
+    system: &'a System,
+    mark: &OsString,
+    family: &mut HashSet<Pid>,
+) -> Vec<&'a Process> {
     // `ralph cancel`, run by the agent, bears the mark too.
     let own = Pid::from_u32(std::process::id());
     let live = || {
         system
             .processes()
             .values()
-            .filter(|it| it.pid() != own && it.status() != ProcessStatus::Zombie)
+            .filter(|process| process.pid() != own && process.status() != ProcessStatus::Zombie)
     };
     family.retain(|pid| system.process(*pid).is_some());
     family.extend(
         live()
-            .filter(|it| it.environ().contains(mark))
+            .filter(|process| process.environ().contains(mark))
             .map(Process::pid),
     );
     loop {
         // Windows keeps a dead parent's id, which a newer process may have taken.
-        let is_child = |it: &Process| {
-            let parent = it
+        let is_child = |process: &Process| {
+            let parent = process
                 .parent()
                 .filter(|pid| family.contains(pid))
                 .and_then(|pid| system.process(pid));
-            parent.is_some_and(|parent| parent.start_time() <= it.start_time())
+            parent.is_some_and(|parent| parent.start_time() <= process.start_time())
         };
         let children: Vec<_> = live()
-            .filter(|it| !family.contains(&it.pid()) && is_child(it))
+            .filter(|process| !family.contains(&process.pid()) && is_child(process))
             .collect();
         if children.is_empty() {
-            return live().filter(|it| family.contains(&it.pid())).collect();
+            return live()
+                .filter(|process| family.contains(&process.pid()))
+                .collect();
         }
         family.extend(children.into_iter().map(Process::pid));
     }

@@ -1,4 +1,4 @@
-//! Keeps tokens and passwords out of prompts, logs and state. It runs on the hook path, so it uses no regex.
+//! Keeps tokens and passwords out of prompts, logs and state.
 
 mod shapes;
 mod stream;
@@ -31,10 +31,10 @@ pub const TOKEN_VARIABLES: &[&str] = &[
     "CI_JOB_TOKEN",
 ];
 
-const MARK: &str = "[redacted]";
+const REDACTED: &str = "[redacted]";
 
-/// Anything shorter is a placeholder, and hiding it would riddle ordinary text.
-const SHORTEST_SECRET: usize = 6;
+/// The length of the shortest secret. Anything shorter is a placeholder, and hiding it would riddle ordinary text.
+const MIN_SECRET_LENGTH: usize = 6;
 
 /// The last word of the name of a variable that holds a secret.
 const SECRET_NAMES: &[&str] = &[
@@ -50,7 +50,8 @@ const SECRET_NAMES: &[&str] = &[
     "AUTH",
 ];
 
-static KNOWN: LazyLock<RwLock<Vec<String>>> = LazyLock::new(|| {
+/// The secrets that are known by their value: those in the environment, and those given to [`remember`].
+static KNOWN_VALUES: LazyLock<RwLock<Vec<String>>> = LazyLock::new(|| {
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let secrets = variables.filter(|(name, value)| holds_secret(name, value));
@@ -71,6 +72,7 @@ pub fn unseal(text: &str) -> String {
     })
 }
 
+/// Each CI token in the environment: its placeholder, and its value.
 fn named_tokens() -> impl Iterator<Item = (String, String)> {
     let named = |name| {
         Some((
@@ -99,7 +101,7 @@ pub fn withhold(command: &mut Command, passed: &[String]) {
 
 /// Hides this token from now on. For tokens that do not come from the environment.
 pub fn remember(token: &str) {
-    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    let mut known = KNOWN_VALUES.write().unwrap_or_else(PoisonError::into_inner);
     known.extend(spellings(token));
     known.sort();
     known.dedup();
@@ -122,10 +124,8 @@ pub fn shown(text: &str) -> String {
     let Cow::Owned(joined) = text::printable(text) else {
         return redact(text).into_owned();
     };
-    let (once, twice) = (
-        redact(&joined).into_owned(),
-        redact(&text::printable(&redact(text))).into_owned(),
-    );
+    let once = redact(&joined).into_owned();
+    let twice = redact(&text::printable(&redact(text))).into_owned();
     if once.len() < twice.len() {
         once
     } else {
@@ -133,11 +133,12 @@ pub fn shown(text: &str) -> String {
     }
 }
 
-/// Like [`shown`], as one line of at most `most` characters. It is cut last, since half a secret is not recognised.
-pub fn line(text: &str, most: usize) -> String {
-    text::one_line(&shown(text), most)
+/// Like [`shown`], as one line of at max_length `max_length` characters. It is cut last, since half a secret is not recognised.
+pub fn line(text: &str, max_length: usize) -> String {
+    text::one_line(&shown(text), max_length)
 }
 
+/// Whether an environment variable holds a secret.
 fn holds_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     if TOKEN_VARIABLES.contains(&name.as_str()) {
@@ -165,7 +166,7 @@ fn spellings(value: &str) -> Vec<String> {
     let shortest = if value.trim().contains('\n') {
         20
     } else {
-        SHORTEST_SECRET
+        MIN_SECRET_LENGTH
     };
     let lines = value
         .lines()
@@ -186,7 +187,11 @@ fn spellings(value: &str) -> Vec<String> {
 /// Where the secrets are: in order, and not touching each other.
 fn find(text: &[u8]) -> Vec<Range<usize>> {
     let mut found = Vec::new();
-    for value in KNOWN.read().unwrap_or_else(PoisonError::into_inner).iter() {
+    for value in KNOWN_VALUES
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .iter()
+    {
         found.extend(memmem::find_iter(text, value).map(|start| start..start + value.len()));
     }
     found.extend(shapes::find(text));
@@ -202,14 +207,16 @@ fn find(text: &[u8]) -> Vec<Range<usize>> {
     found
 }
 
+/// A part of the text, with each of these secrets replaced.
 fn hide(text: &[u8], part: Range<usize>, secrets: &[Range<usize>]) -> Vec<u8> {
-    let (mut safe, mut from) = (Vec::with_capacity(part.len()), part.start);
+    let mut safe = Vec::with_capacity(part.len());
+    let mut from = part.start;
     for secret in secrets
         .iter()
         .filter(|secret| secret.end > part.start && secret.start < part.end)
     {
         safe.extend(&text[from..secret.start.max(from)]);
-        safe.extend(MARK.as_bytes());
+        safe.extend(REDACTED.as_bytes());
         from = secret.end.min(part.end);
     }
     safe.extend(&text[from..part.end]);

@@ -5,10 +5,10 @@ use std::io::Write;
 
 use memchr::memrchr;
 
-use super::shapes::{LONGEST_SECRET, opens_private_key};
+use super::shapes::{MAX_SECRET_LENGTH, opens_private_key};
 use super::{find, hide};
 
-/// Redacts what passes through it. It holds back an unfinished line, which `flush` does not release, since the
+/// A writer that redacts what passes through it. It holds back an unfinished line, which `flush` does not release, since the
 /// rest of a secret may follow; [`Self::finish`] does, and so does dropping it.
 pub struct Redacting<W: Write> {
     inner: W,
@@ -18,7 +18,7 @@ pub struct Redacting<W: Write> {
 }
 
 impl<W: Write> Redacting<W> {
-    const MAX_HELD: usize = 8 * LONGEST_SECRET;
+    const MAX_HELD: usize = 8 * MAX_SECRET_LENGTH;
     const CONTEXT: usize = 256;
 
     pub fn new(inner: W) -> Self {
@@ -29,6 +29,7 @@ impl<W: Write> Redacting<W> {
         }
     }
 
+    /// Passes on what is still held, and flushes.
     pub fn finish(mut self) -> io::Result<()> {
         self.send(self.held.len(), 0)?;
         self.inner.flush()
@@ -53,12 +54,14 @@ impl<W: Write> Write for Redacting<W> {
         let bytes = &bytes[..bytes.len().min(Self::MAX_HELD)];
         let line_end = memrchr(b'\n', bytes).map(|newline| self.held.len() + newline + 1);
         self.held.extend(bytes);
-        if let Some(end) = line_end.filter(|&end| !opens_private_key(&self.held[..end])) {
+        if let Some(end) = line_end
+            && !opens_private_key(&self.held[..end])
+        {
             self.send(end, 0)?;
         }
         if self.held.len() > Self::MAX_HELD {
             self.send(
-                self.held.len() - LONGEST_SECRET - Self::CONTEXT,
+                self.held.len() - MAX_SECRET_LENGTH - Self::CONTEXT,
                 Self::CONTEXT,
             )?;
         }

@@ -18,10 +18,10 @@ pub use stage::StagedTree;
 use crate::sys::process::{Job, Stream};
 use crate::sys::{process, secrets};
 
-/// Generous, since a commit or a push runs the project's git hooks.
+/// How long a git command may take. A commit or a push runs the project's git hooks.
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 
-/// A work tree.
+/// Runs git in one work tree.
 #[derive(Clone, Copy)]
 pub struct Git<'a> {
     pub top: &'a Path,
@@ -48,6 +48,7 @@ impl<'a> Git<'a> {
         (git.top == folder || !is_ignored()).then_some(git)
     }
 
+    /// The work tree whose top folder this is.
     pub fn at(top: &'a Path) -> Self {
         Self {
             top,
@@ -67,10 +68,12 @@ impl<'a> Git<'a> {
         }
     }
 
+    /// Leaves these files out of what is listed and staged.
     pub fn overlooking(self, unwatched: &'a [String]) -> Self {
         Self { unwatched, ..self }
     }
 
+    /// Lets git hooks see these CI token variables.
     pub fn passing(self, passed: &'a [String]) -> Self {
         Self { passed, ..self }
     }
@@ -83,28 +86,26 @@ impl<'a> Git<'a> {
         }
     }
 
-    /// `None` before the first commit.
+    /// The commit that is checked out, or `None` before the first.
     pub fn head(&self) -> Option<String> {
         self.resolve("HEAD")
     }
 
+    /// The id that a revision names, if any.
     pub fn resolve(&self, revision: &str) -> Option<String> {
         self.text(&["rev-parse", "--quiet", "--verify", revision])
             .ok()
     }
 
+    /// The last commit of a local branch, if there is such a branch.
     pub fn tip(&self, branch: &str) -> Option<String> {
         self.resolve(&format!("refs/heads/{branch}"))
     }
 
-    /// `None` on a detached HEAD.
+    /// The current branch, or `None` on a detached HEAD.
     pub fn branch(&self) -> Option<String> {
-        Some(
-            self.text(&["symbolic-ref", "--quiet", "HEAD"])
-                .ok()?
-                .strip_prefix("refs/heads/")?
-                .to_owned(),
-        )
+        let reference = self.text(&["symbolic-ref", "--quiet", "HEAD"]).ok()?;
+        reference.strip_prefix("refs/heads/").map(str::to_owned)
     }
 
     /// A merge or the like that has been started and not finished.
@@ -140,6 +141,7 @@ impl<'a> Git<'a> {
             .collect())
     }
 
+    /// Fails unless git has a name and an address to commit with.
     pub fn check_identity(&self) -> Result<()> {
         let identity = self
             .text(&["var", "GIT_COMMITTER_IDENT"])
@@ -149,6 +151,7 @@ impl<'a> Git<'a> {
         })
     }
 
+    /// Makes a branch at HEAD, and switches to it.
     pub fn create_branch(&self, name: &str) -> Result<()> {
         self.text(&["switch", "--quiet", "--no-track", "--create", name])
             .map(drop)
@@ -166,12 +169,8 @@ impl<'a> Git<'a> {
     /// Fills a new work tree. Git LFS and submodules may have to sign in, so git has the tokens, and runs no hook.
     fn check_out(&self, arguments: &[&str]) -> Result<()> {
         let run = |arguments: &[&str]| {
-            self.run(
-                self.command_with_tokens(
-                    &[&["-c", "core.hooksPath=/dev/null"], arguments].concat(),
-                ),
-                None,
-            )
+            let arguments = [&["-c", "core.hooksPath=/dev/null"], arguments].concat();
+            self.run(self.command_with_tokens(&arguments), None)
         };
         run(arguments)?;
         if self.top.join(".gitmodules").exists() {
@@ -182,11 +181,9 @@ impl<'a> Git<'a> {
 
     /// What a command prints, without its final newline.
     pub fn text(&self, arguments: &[&str]) -> Result<String> {
-        Ok(
-            String::from_utf8_lossy(&self.run(self.command(arguments), None)?)
-                .trim_end_matches(['\r', '\n'])
-                .into(),
-        )
+        let output = self.run(self.command(arguments), None)?;
+        let text = String::from_utf8_lossy(&output);
+        Ok(text.trim_end_matches(['\r', '\n']).to_owned())
     }
 
     /// What a command prints under `-z`.
@@ -233,6 +230,7 @@ impl<'a> Git<'a> {
         Ok(dunce::canonicalize(&common).unwrap_or(common))
     }
 
+    /// This work tree's own git folder.
     fn folder(&self) -> Result<PathBuf> {
         let usual = self.top.join(".git");
         // In a worktree or submodule it is a file that names the folder. Reading that saves a process for each look.
@@ -247,14 +245,14 @@ impl<'a> Git<'a> {
         }
     }
 
-    /// Nearly any git command can run a hook, and so the agent's code. It gets no CI token.
+    /// A git command that gets no CI token. Nearly any can run a hook, and so the agent's code.
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.command_with_tokens(arguments);
         secrets::withhold(&mut command, self.passed);
         command
     }
 
-    /// For a remote, where a credential helper may need one.
+    /// A git command that keeps the CI tokens: for a remote, where a credential helper may need one.
     fn command_with_tokens(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
         command.args(arguments).current_dir(self.top);

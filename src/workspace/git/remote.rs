@@ -26,22 +26,20 @@ impl Git<'_> {
         let chosen = keys
             .iter()
             .filter_map(|key| self.text(&["config", "--get", key]).ok());
-        match (
-            chosen
-                .chain(["origin".into()])
-                .find(|name| names.contains(&name.as_str())),
-            names.as_slice(),
-        ) {
-            (Some(name), _) => Ok(Some(name)),
-            (None, []) => Ok(None),
-            (None, [only]) => Ok(Some((*only).to_owned())),
-            (None, _) => {
+        let mut candidates = chosen.chain(["origin".into()]);
+        if let Some(name) = candidates.find(|name| names.contains(&name.as_str())) {
+            return Ok(Some(name));
+        }
+        match names.as_slice() {
+            [] => Ok(None),
+            [only] => Ok(Some((*only).to_owned())),
+            _ => {
                 bail!("cannot tell which remote to push to; set remote.pushDefault in git")
             }
         }
     }
 
-    /// It may hold a password, so it is never stored or shown.
+    /// A remote's address. It may hold a password, so it is never stored or shown.
     pub fn remote_url(&self, remote: &str) -> Option<String> {
         // `insteadOf` may expand a short name such as `gh:acme/app`, but may also turn a full one into a mirror's.
         let written = self
@@ -55,6 +53,7 @@ impl Git<'_> {
         }
     }
 
+    /// Asks a remote for its branches.
     pub fn list_remote(&self, remote: &str) -> Result<Remote> {
         let mut listed = Remote::default();
         let ask = self.command_with_tokens(&[

@@ -8,9 +8,10 @@ use anyhow::{Context, Result};
 
 use super::{Git, GitError};
 
+/// The work tree, written as a git tree.
 pub struct StagedTree {
     pub tree: String,
-    /// Git cannot stage their files, so `tree` lacks them.
+    /// Repositories inside this one. Git cannot stage their files, so `tree` lacks them.
     pub untracked_repositories: Vec<String>,
 }
 
@@ -40,7 +41,8 @@ impl Git<'_> {
     /// The tree that a commit would have now, without the `left_out` files. The user's index stays as it is.
     pub fn snapshot(&self, left_out: &[&str]) -> Result<StagedTree> {
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-        let (index, copy) = (self.folder()?.join("index"), scratch.path().join("index"));
+        let index = self.folder()?.join("index");
+        let copy = scratch.path().join("index");
         if let Ok(written) = fs::metadata(&index).and_then(|index| index.modified()) {
             fs::copy(&index, &copy).context("cannot copy git's index")?;
             // Git rereads any file that is as new as the index, so a newer copy would hide quick edits.
@@ -68,7 +70,7 @@ impl Git<'_> {
         }
     }
 
-    /// `left_out` is sorted.
+    /// Stages everything but the sorted `left_out` files, in `index` or else in the user's own, and writes the tree.
     fn stage(&self, left_out: &[&str], index: Option<&Path>) -> Result<StagedTree, GitError> {
         let run = |arguments: &[&str], input: Option<Vec<u8>>| {
             let mut command = self.command(arguments);
@@ -85,14 +87,9 @@ impl Git<'_> {
         run(&["add", "--update"], None)?;
         if !self.unwatched.is_empty() {
             // Whoever has staged these, the index gets back what HEAD has of them.
-            let reset = ["--literal-pathspecs", "reset", "--quiet", "--"];
-            run(
-                &reset
-                    .into_iter()
-                    .chain(self.unwatched.iter().map(String::as_str))
-                    .collect::<Vec<_>>(),
-                None,
-            )?;
+            let mut reset = vec!["--literal-pathspecs", "reset", "--quiet", "--"];
+            reset.extend(self.unwatched.iter().map(String::as_str));
+            run(&reset, None)?;
         }
         // Names stay bytes here, since they need not be UTF-8.
         let untracked = run(&["ls-files", "-z", "--others", "--exclude-standard"], None)?;
@@ -100,7 +97,7 @@ impl Git<'_> {
             let name = String::from_utf8_lossy(&entry[..entry.len() - 1]);
             !name.ends_with('/')
                 && left_out.binary_search(&&*name).is_err()
-                && !self.unwatched.iter().any(|it| *it == name)
+                && !self.unwatched.iter().any(|path| *path == name)
         };
         let new: Vec<u8> = untracked
             .split_inclusive(|&byte| byte == 0)

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 
 use super::Git;
 
-/// Git reads the files of all worktrees when it adds or removes one, and fails on any that are half written.
-static REGISTER: Mutex<()> = Mutex::new(());
+/// Held to add or remove a worktree. Git then reads the files of all, and fails on any that are half written.
+static WORKTREE_LOCK: Mutex<()> = Mutex::new(());
 
 impl Git<'_> {
     /// Checks a branch out in a new folder. If there is no such branch yet, it is made at `start`.
@@ -24,10 +24,10 @@ impl Git<'_> {
                 .arg(start);
         }
         {
-            let _turn = REGISTER.lock();
+            let _lock = WORKTREE_LOCK.lock();
             self.run(add, None)?;
         }
-        // The slow part needs no turn.
+        // The slow part needs no lock.
         self.in_folder(folder)
             .check_out(&["read-tree", "-mu", "--no-recurse-submodules", "HEAD"])
     }
@@ -41,7 +41,7 @@ impl Git<'_> {
         // Twice, as a worktree that git was killed while making is locked.
         let mut forget = self.command(&["worktree", "remove", "--force", "--force"]);
         forget.arg(folder);
-        let _turn = REGISTER.lock();
+        let _lock = WORKTREE_LOCK.lock();
         // Git may never have known of it.
         let _ = self.run(forget, None);
         deleted.with_context(|| format!("cannot remove {}", folder.display()))
@@ -79,7 +79,8 @@ impl Git<'_> {
         left_out: &[&str],
         message: &str,
     ) -> Result<Option<String>> {
-        let (tree, tip) = (self.snapshot(left_out)?.tree, self.tip(branch));
+        let tree = self.snapshot(left_out)?.tree;
+        let tip = self.tip(branch);
         let mut ends = vec!["merge-base", "--independent"];
         let head = self.head();
         ends.extend(tip.iter().chain(&head).map(String::as_str));

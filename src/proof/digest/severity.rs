@@ -1,8 +1,8 @@
 //! What one line says, judged by words and marks that tools of every ecosystem share.
 
-/// In rising order of how much a line tells about a failure.
+/// How much a line tells about a failure, in rising order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Signal {
+pub enum Severity {
     /// A test that passed, a download, a crate that compiled.
     Routine,
     Plain,
@@ -23,48 +23,54 @@ pub enum Signal {
     Exit,
 }
 
-use Signal::*;
+use Severity::*;
 
-impl Signal {
+impl Severity {
     pub const COUNT: usize = Exit as usize + 1;
 
-    pub fn of(line: &str) -> Self {
+    pub fn parse(line: &str) -> Self {
         let line = line.trim_ascii_start();
         let mut words = Words {
             line: line.as_bytes(),
             at: 0,
         }
         .peekable();
-        let mut signal = by_marks(line);
-        if matches!(signal, Routine | Command) {
-            return signal;
+        let mut severity = by_marks(line);
+        if matches!(severity, Routine | Command) {
+            return severity;
         }
-        let (mut previous, mut place, mut has_passed, mut is_warning) =
-            (Word::NONE, 0, false, false);
+        let mut previous = Word::NONE;
+        let mut place = 0;
+        let mut has_passed = false;
+        let mut is_warning = false;
         while let Some(word) = words.next() {
             let next = *words.peek().unwrap_or(&Word::NONE);
-            match word.signal(previous, next, place) {
-                Routine => has_passed |= signal < Failure,
-                Warning => is_warning |= signal < Failure,
-                found => signal = signal.max(found),
+            match word.severity(previous, next, place) {
+                Routine => has_passed |= severity < Failure,
+                Warning => is_warning |= severity < Failure,
+                found => severity = severity.max(found),
             }
-            (previous, place) = (word, place + usize::from(!word.is_number()));
+            if !word.is_number() {
+                place += 1;
+            }
+            previous = word;
         }
-        match signal {
-            Summary | Exit => signal,
+        match severity {
+            Summary | Exit => severity,
             _ if has_passed => Routine,
             _ if is_warning => Warning,
-            _ => signal,
+            _ => severity,
         }
     }
 }
 
 /// Whether a line that was overwritten only showed progress.
 pub fn is_progress(line: &str) -> bool {
-    Signal::of(line) < Location
+    Severity::parse(line) < Location
 }
 
-fn by_marks(line: &str) -> Signal {
+/// What the marks at the start or end of a line say.
+fn by_marks(line: &str) -> Severity {
     let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
     match line.as_bytes() {
         [b'$' | b'+', b' ', b'a'..=b'z' | b'.' | b'/', ..] => Command,
@@ -92,7 +98,7 @@ fn by_marks(line: &str) -> Signal {
 }
 
 /// The tick or cross before a test's name, which a workspace tool may have put its own prefix in front of.
-fn by_symbol(line: &str) -> Signal {
+fn by_symbol(line: &str) -> Severity {
     match line.chars().take(80).find(|c| !c.is_ascii()) {
         Some('✓' | '✔' | '√' | '✅' | '○') => Routine,
         Some('✕' | '✗' | '✘' | '✖' | '❌' | '⨯' | '●') if !line.ends_with("● Console") => {
@@ -111,6 +117,7 @@ struct Word<'a> {
     rest: &'a [u8],
 }
 
+/// The words of a line.
 struct Words<'a> {
     line: &'a [u8],
     at: usize,
@@ -175,8 +182,8 @@ impl Word<'_> {
         )
     }
 
-    /// `place` is the number of words before it, numbers aside.
-    fn signal(self, previous: Self, next: Self, place: usize) -> Signal {
+    /// What this word says between its neighbours. `place` is the number of words before it, numbers aside.
+    fn severity(self, previous: Self, next: Self, place: usize) -> Severity {
         if self.before == b'.' && self.is_location() {
             return Location;
         }
@@ -255,7 +262,7 @@ impl Word<'_> {
         }
     }
 
-    /// The `rs` of `main.rs:12`, or the `ts` of `app.ts(3,7)`.
+    /// Whether it is the `rs` of `main.rs:12`, or the `ts` of `app.ts(3,7)`.
     fn is_location(self) -> bool {
         self.text.len() <= 6
             && !self.is_number()
@@ -265,8 +272,8 @@ impl Word<'_> {
             )
     }
 
-    /// `TypeError: ...`, `java.io.IOException`.
-    fn as_type_name(self) -> Signal {
+    /// What it says as the name of an error's type: `TypeError: ...`, `java.io.IOException`.
+    fn as_type_name(self) -> Severity {
         let is_error = self.text.ends_with(b"Error") || self.text.ends_with(b"Exception");
         match is_error {
             true if self.is_label() || self.rest.starts_with(b" at ") => Failure,
@@ -275,7 +282,8 @@ impl Word<'_> {
         }
     }
 
-    fn as_failure(self, previous: Self, next: Self, place: usize) -> Signal {
+    /// What a word such as `error` or `failed` says: a count, a label, or only a mention.
+    fn as_failure(self, previous: Self, next: Self, place: usize) -> Severity {
         let is_counted_before =
             previous.is_number() && previous.rest.len() == self.text.len() + self.rest.len() + 1;
         let is_counted_after = next.is_number()

@@ -5,65 +5,79 @@ use std::borrow::Cow;
 use memchr::{memchr, memchr2};
 
 use crate::sys::files::Encoding;
-use crate::sys::secrets;
+use crate::sys::{secrets, text};
 
-/// Longer lines are broken up. It is above the usual budget, so a log that fits is never changed by it.
-const LONGEST_LINE: usize = 32 << 10;
+/// The length at which a line is broken up. It is above the usual budget, so a log that fits is never changed by it.
+const MAX_LINE_LENGTH: usize = 32 << 10;
 
-/// Takes a stream in chunks that may be cut anywhere, even inside a character.
+/// Splits a stream into lines. Its chunks may be cut anywhere, even inside a character.
 #[derive(Default)]
-pub struct Splitter {
-    encoding: Option<Encoding>,
-    /// Bytes that cannot be decoded until more arrive.
-    undecoded: Vec<u8>,
+pub struct LineSplitter {
+    decoding: Decoding,
+    /// The line so far.
     raw: Vec<u8>,
     after_return: bool,
-    cleaner: Cleaner,
+    cleaner: LineCleaner,
 }
 
-type Sink<'a> = dyn FnMut(&str) + 'a;
+/// How a stream's bytes become UTF-8.
+enum Decoding {
+    /// Too few bytes have come to tell. These are they.
+    Undecided(Vec<u8>),
+    Utf8,
+    Utf16(encoding_rs::Decoder),
+}
 
-impl Splitter {
-    pub fn push(&mut self, bytes: &[u8], sink: &mut Sink) {
-        for chunk in bytes.chunks(LONGEST_LINE) {
-            if matches!(self.encoding, Some(Encoding::Utf8 | Encoding::Utf8Bom)) {
-                self.split(chunk, sink);
-            } else {
-                self.undecoded.extend(chunk);
-                if self.undecoded.len() >= 4 {
-                    self.decode(sink);
+impl Default for Decoding {
+    fn default() -> Self {
+        Self::Undecided(Vec::new())
+    }
+}
+
+type LineSink<'a> = dyn FnMut(&str) + 'a;
+
+impl LineSplitter {
+    pub fn push(&mut self, bytes: &[u8], sink: &mut LineSink) {
+        for chunk in bytes.chunks(MAX_LINE_LENGTH) {
+            match &mut self.decoding {
+                Decoding::Undecided(start) => {
+                    start.extend(chunk);
+                    if start.len() >= 4 {
+                        self.decide_encoding(sink);
+                    }
+                }
+                Decoding::Utf8 => self.split(chunk, sink),
+                Decoding::Utf16(decoder) => {
+                    let room = decoder.max_utf8_buffer_length(chunk.len());
+                    let mut text = String::with_capacity(room.unwrap_or_default());
+                    // With that much room, the decoder takes the whole chunk.
+                    let _ = decoder.decode_to_string(chunk, &mut text, false);
+                    self.split(text.as_bytes(), sink);
                 }
             }
         }
     }
 
-    pub fn finish(mut self, sink: &mut Sink) {
-        self.decode(sink);
+    pub fn finish(mut self, sink: &mut LineSink) {
+        self.decide_encoding(sink);
         self.cleaner.push(&self.raw, sink);
         self.cleaner.release(sink);
     }
 
-    fn decode(&mut self, sink: &mut Sink) {
-        let mut bytes = std::mem::take(&mut self.undecoded);
-        if let Encoding::Utf16 { big_endian, .. } =
-            *self.encoding.get_or_insert_with(|| Encoding::of(&bytes))
-        {
-            let unit = |pair: &[u8; 2]| {
-                if big_endian {
-                    u16::from_be_bytes(*pair)
-                } else {
-                    u16::from_le_bytes(*pair)
-                }
-            };
-            let mut units: Vec<_> = bytes.as_chunks().0.iter().map(unit).collect();
-            units.pop_if(|last| (0xD800..0xDC00).contains(last));
-            self.undecoded = bytes.split_off(units.len() * 2);
-            bytes = String::from_utf16_lossy(&units).into();
-        }
-        self.split(&bytes, sink);
+    /// Settles the encoding by the bytes that have come, and passes them on.
+    fn decide_encoding(&mut self, sink: &mut LineSink) {
+        let Decoding::Undecided(start) = &mut self.decoding else {
+            return;
+        };
+        let start = std::mem::take(start);
+        self.decoding = match Encoding::of(&start).utf16() {
+            Some(utf16) => Decoding::Utf16(utf16.new_decoder_without_bom_handling()),
+            None => Decoding::Utf8,
+        };
+        self.push(&start, sink);
     }
 
-    fn split(&mut self, mut bytes: &[u8], sink: &mut Sink) {
+    fn split(&mut self, mut bytes: &[u8], sink: &mut LineSink) {
         while let Some(&first) = bytes.first() {
             if self.after_return && first != b'\r' {
                 self.after_return = false;
@@ -90,48 +104,48 @@ impl Splitter {
         }
     }
 
-    /// After a lone carriage return. Progress is dropped, but not a message, since some tools end lines that way.
-    fn overwrite(&mut self, sink: &mut Sink) {
+    /// Ends a line at a lone carriage return. Progress is dropped, but not a message, since some tools end lines that way.
+    fn overwrite(&mut self, sink: &mut LineSink) {
         self.cleaner.push_overwritten(&self.raw, sink);
         self.raw.clear();
     }
 
-    /// Breaks at a space or quote where it can, since half a secret would not be recognised.
-    fn break_up(&mut self, sink: &mut Sink) {
-        while self.raw.len() > LONGEST_LINE {
-            let back = self.raw[LONGEST_LINE / 2..LONGEST_LINE]
+    /// Breaks up a long line: at a space or quote where it can, since half a secret would not be recognised.
+    fn break_up(&mut self, sink: &mut LineSink) {
+        while self.raw.len() > MAX_LINE_LENGTH {
+            let back = self.raw[MAX_LINE_LENGTH / 2..MAX_LINE_LENGTH]
                 .iter()
                 .rev()
                 .position(|byte| b" \",".contains(byte));
-            let end = LONGEST_LINE - back.unwrap_or(0);
+            let end = MAX_LINE_LENGTH - back.unwrap_or(0);
             self.cleaner.push(&self.raw[..end], sink);
             self.raw.drain(..end);
         }
     }
 }
 
-/// Holds each line back until the next arrives, which in GitLab's logs may continue it.
+/// Strips control codes and CI prefixes from lines. It holds each back until the next, which in GitLab's logs may continue it.
 #[derive(Default)]
-struct Cleaner {
+struct LineCleaner {
     held: String,
     is_holding: bool,
     in_private_key: bool,
 }
 
-impl Cleaner {
-    fn push(&mut self, raw: &[u8], sink: &mut Sink) {
+impl LineCleaner {
+    fn push(&mut self, raw: &[u8], sink: &mut LineSink) {
         self.take(raw, sink, |_| true);
     }
 
-    fn push_overwritten(&mut self, raw: &[u8], sink: &mut Sink) {
-        self.take(raw, sink, |line| !super::signal::is_progress(line));
+    fn push_overwritten(&mut self, raw: &[u8], sink: &mut LineSink) {
+        self.take(raw, sink, |line| !super::severity::is_progress(line));
     }
 
-    fn take(&mut self, raw: &[u8], sink: &mut Sink, is_wanted: impl Fn(&str) -> bool) {
+    fn take(&mut self, raw: &[u8], sink: &mut LineSink, is_wanted: impl Fn(&str) -> bool) {
         let text = without_controls(raw);
         let (line, continues) = without_prefix(&text);
         if is_wanted(line) {
-            if !continues || self.held.len() > LONGEST_LINE {
+            if !continues || self.held.len() > MAX_LINE_LENGTH {
                 self.release(sink);
             }
             self.held.push_str(line);
@@ -139,7 +153,7 @@ impl Cleaner {
         }
     }
 
-    fn release(&mut self, sink: &mut Sink) {
+    fn release(&mut self, sink: &mut LineSink) {
         let line = self.held.trim_end();
         // The lines of a key mean nothing alone, so they cannot be left for the redaction of the chosen lines.
         self.in_private_key &= !line.trim_start().contains(' ');
@@ -157,66 +171,31 @@ fn is_section_mark(line: &str) -> bool {
     line == "##[endgroup]" || line.starts_with("section_start:") || line.starts_with("section_end:")
 }
 
+/// A line as text, without escape sequences, control characters or a byte order mark.
 fn without_controls(raw: &[u8]) -> Cow<'_, str> {
-    let is_control = |byte: u8| byte < b' ' && byte != b'\t' || byte == 0x7F;
-    let has_controls = raw
-        .iter()
-        .fold(false, |found, &byte| found | is_control(byte));
+    // Most lines are plain ASCII. A fold has no early exit, so the compiler can vectorise it.
+    let is_plain = raw.iter().fold(true, |is_plain, byte| {
+        is_plain & matches!(byte, b' '..=b'~' | b'\t')
+    });
     let text = match str::from_utf8(raw) {
-        Ok(text) if !has_controls => Cow::from(text),
+        Ok(text) if is_plain => return text.into(),
+        Ok(text) => text.into(),
         Err(error) if is_binary(raw) => {
-            return format!(
-                "{}[binary data]",
-                without_controls(&raw[..error.valid_up_to()])
-            )
-            .into();
+            let start = without_controls(&raw[..error.valid_up_to()]);
+            return format!("{start}[binary data]").into();
         }
-        _ => {
-            let (mut plain, mut rest) = (Vec::with_capacity(raw.len()), raw);
-            while let Some(at) = rest.iter().position(|&byte| is_control(byte)) {
-                plain.extend(&rest[..at]);
-                rest = &rest[at + control_length(&rest[at..])..];
-            }
-            plain.extend(rest);
-            String::from_utf8(plain)
-                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
-                .into()
-        }
+        Err(_) => String::from_utf8_lossy(raw),
     };
-    let is_hidden = |c| matches!(c, '\u{80}'..='\u{9F}' | '\u{FEFF}');
-    if !text.is_ascii() && text.contains(is_hidden) {
-        text.replace(is_hidden, "").into()
-    } else {
-        text
-    }
+    text::printable(&text).replace('\u{FEFF}', "").into()
 }
 
-/// Text in an old encoding has bad bytes too, but not these.
+/// Whether a line that is not UTF-8 is binary data. Text in an old encoding has bad bytes too, but not these.
 fn is_binary(raw: &[u8]) -> bool {
     let controls = raw
         .iter()
         .filter(|&&byte| matches!(byte, 0..=6 | 0x10..=0x1A | 0x1C..=0x1F))
         .count();
     controls >= 2 && controls * 32 > raw.len()
-}
-
-/// The length of the escape sequence or control character at the start.
-fn control_length(bytes: &[u8]) -> usize {
-    let through = |from: usize, is_last: fn(&u8) -> bool| {
-        bytes[from..]
-            .iter()
-            .position(is_last)
-            .map_or(bytes.len(), |last| from + last + 1)
-    };
-    match bytes {
-        [0x1B, b'[', ..] => through(2, |byte| !(b' '..b'@').contains(byte)),
-        [0x1B, b']', rest @ ..] => match memchr2(0x07, 0x1B, rest) {
-            Some(end) => 2 + end,
-            None => 2,
-        },
-        [0x1B, b' '..=b'~', ..] => through(1, |byte| !(b' '..b'0').contains(byte)),
-        _ => 1,
-    }
 }
 
 /// The line without its timestamp, and whether it continues the one before.
@@ -242,9 +221,9 @@ fn without_prefix(line: &str) -> (&str, bool) {
 
 /// What follows `2026-07-29T23:58:10.51Z `, `[2026-07-29 23:58:10] ` or `[23:58:10] `.
 fn after_timestamp(line: &str) -> Option<&str> {
-    line.as_bytes()
-        .first()
-        .filter(|first| first.is_ascii_digit() || **first == b'[')?;
+    if !line.starts_with(|c: char| c.is_ascii_digit() || c == '[') {
+        return None;
+    }
     let fits = |text: &str, form: &str| {
         let matches = |(byte, form): (u8, u8)| {
             if form == b'0' {
@@ -262,7 +241,10 @@ fn after_timestamp(line: &str) -> Option<&str> {
     } else {
         stamp
     };
-    let fraction = fits(time, "00:00:00").then(|| &time[8..])?;
+    if !fits(time, "00:00:00") {
+        return None;
+    }
+    let fraction = &time[8..];
     let rest = &fraction[fraction
         .bytes()
         .take_while(|byte| matches!(byte, b'0'..=b':' | b'+'..=b'.' | b'Z'))
