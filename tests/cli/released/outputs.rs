@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::stage::{CHECK, Stage};
 use super::{listed, save_list};
+use crate::ci::fake::Reply;
 use crate::sandbox::{Ran, wait_until};
 
 #[test]
@@ -31,6 +32,7 @@ fn record() {
 fn observe(new_stage: fn() -> Stage) -> BTreeSet<String> {
     let mut seen = Seen::default();
     seen.a_delivery(new_stage());
+    seen.a_refused_pull_request(new_stage());
     seen.a_race(new_stage());
     seen.the_endings(new_stage());
     seen.the_other_commands(new_stage());
@@ -76,6 +78,15 @@ impl Seen {
         self.command(&stage, &["memory", "--json"]);
         self.command(&stage, &["tasks", "--json"]);
         self.variables(&stage, &["agent", "check", "on_event"]);
+    }
+
+    fn a_refused_pull_request(&mut self, mut stage: Stage) {
+        stage.use_github().intercept(|asked| {
+            let is_opening = asked.method == "POST" && asked.path.ends_with("/pulls");
+            is_opening.then(|| Reply::message(422, "Validation Failed"))
+        });
+        stage.run("touch feature; claim", &[]);
+        self.loops(&stage);
     }
 
     fn a_race(&mut self, stage: Stage) {
