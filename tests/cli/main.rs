@@ -25,6 +25,7 @@ mod promise;
 mod push;
 mod ralphci;
 mod released;
+mod replay;
 mod report;
 mod run;
 mod sandbox;

@@ -12,11 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from drivers import FORMS
 from rig.scenario import Scenario
 from scenarios import SCENARIOS
+from scenarios.recording import Recording
 
 
-def sessions(filters: list[str]) -> list[list[Scenario]]:
+def sessions(scenarios: list[type[Scenario]], filters: list[str]) -> list[list[Scenario]]:
     """The chosen tests, grouped by the CLI session that they share."""
-    groups = [scenario.tests_for(driver) for scenario in SCENARIOS for driver in FORMS]
+    groups = [scenario.tests_for(driver) for scenario in scenarios for driver in FORMS]
     chosen = [[test for test in group if all(word in test.id() for word in filters)] for group in groups]
     return [group for group in chosen if group]
 
@@ -49,9 +50,10 @@ def run_session(tests: list[Scenario]) -> list[bool]:
 def main() -> int:
     if socket.if_nameindex() != [(1, "lo")] and has_routes():
         sys.exit("the network is not cut; start these tests with tests/hosts/run")
-    groups = sessions(sys.argv[1:])
+    filters = [word for word in sys.argv[1:] if word != "--record"]
+    groups = sessions([Recording] if "--record" in sys.argv else SCENARIOS, filters)
     if not groups:
-        sys.exit(f"no test has {' and '.join(sys.argv[1:])} in its name")
+        sys.exit(f"no test has {' and '.join(filters)} in its name")
     pool = ThreadPoolExecutor(int(os.environ.get("RALPH_TEST_JOBS", "3")))
     try:
         outcomes = [passed for group in pool.map(run_session, groups) for passed in group]
