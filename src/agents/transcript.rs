@@ -90,7 +90,7 @@ impl Transcript {
         let add = |sum, counts: &[&Value]| {
             counts
                 .iter()
-                .filter_map(|it| it.as_u64())
+                .filter_map(|count| count.as_u64())
                 .fold(sum, u64::saturating_add)
         };
         self.usage.input_tokens = add(self.usage.input_tokens, input);

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use crate::hosts;
 use crate::hosts::Adapter;
-use crate::hosts::install::doctor::Report;
-use crate::hosts::install::{Form, Site, doctor};
+use crate::hosts::install::doctor::Diagnosis;
+use crate::hosts::install::{InstallForm, Installer, doctor};
 
 /// The arguments of `ralph doctor`.
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct DoctorCommand {
 impl DoctorCommand {
     pub fn run(self) -> Result<ExitCode> {
         let mut sites = hosts::sites(&self.hosts)?;
-        Site::ask_versions(&mut sites);
+        Installer::ask_versions(&mut sites);
         // Someone who set ralph up in one CLI of several has made a choice, not a mistake.
         let is_wanted =
             !self.hosts.is_empty() || sites.iter().all(|site| site.installed().is_none());
@@ -41,7 +41,7 @@ impl DoctorCommand {
         if reports.is_empty() {
             eprintln!("ralph: {}", super::install::none_found());
         }
-        let is_well = !reports.is_empty() && reports.iter().all(Report::is_clear);
+        let is_well = !reports.is_empty() && reports.iter().all(Diagnosis::is_clear);
         Ok(if is_well {
             ExitCode::SUCCESS
         } else {
@@ -50,7 +50,7 @@ impl DoctorCommand {
     }
 }
 
-fn print(site: &Site, report: &Report) -> Result<()> {
+fn print(site: &Installer, report: &Diagnosis) -> Result<()> {
     say!(
         "{site}: {}",
         if report.ok {
@@ -60,7 +60,7 @@ fn print(site: &Site, report: &Report) -> Result<()> {
         }
     )?;
     if report.installed {
-        let form = if report.form == Some(Form::Classic) {
+        let form = if report.form == Some(InstallForm::Classic) {
             " in the classic form"
         } else {
             ""

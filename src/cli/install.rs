@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::{NEEDS_A_PERSON, is_closed_pipe};
 use crate::hosts;
 use crate::hosts::Adapter;
-use crate::hosts::install::{Changes, Form, Site, shown};
+use crate::hosts::install::{ChangeSet, InstallForm, Installer, display_path};
 use crate::sys::{paths, text};
 
 /// The arguments of `ralph install`.
@@ -44,17 +44,17 @@ impl InstallCommand {
             has_classic_form || !self.classic,
             "--classic is for Claude Code: run `ralph install claude --classic`"
         );
-        Site::ask_versions(&mut sites);
+        Installer::ask_versions(&mut sites);
         each(&sites, |site| self.install(site))
     }
 
-    fn install(&self, site: &Site) -> Result<()> {
+    fn install(&self, site: &Installer) -> Result<()> {
         let installed = site.installed();
         let form = match &installed {
-            _ if self.classic && site.setup.has_classic_form() => Form::Classic,
+            _ if self.classic && site.setup.has_classic_form() => InstallForm::Classic,
             // A plain `ralph install` is an upgrade, and keeps the form that the user chose.
             Some(installed) if self.hosts.is_empty() => installed.form,
-            _ => Form::Standard,
+            _ => InstallForm::Standard,
         };
         if let Some(removal) = installed.and_then(|installed| installed.removal) {
             return Ok(say!(
@@ -95,13 +95,13 @@ impl UninstallCommand {
         {
             say!(
                 "Past loops and backups stay in {}; delete that folder if you want them gone.",
-                shown(folder)
+                display_path(folder)
             )?;
         }
         Ok(code)
     }
 
-    fn uninstall(&self, site: &Site) -> Result<()> {
+    fn uninstall(&self, site: &Installer) -> Result<()> {
         let removal = || site.installed().and_then(|installed| installed.removal);
         if removal().is_none() {
             let changes = site.plan_uninstall()?;
@@ -132,7 +132,7 @@ pub fn none_found() -> String {
 }
 
 /// Does the work for each CLI. One's trouble does not hold up the others.
-fn each(sites: &[Site], work: impl Fn(&Site) -> Result<()>) -> Result<ExitCode> {
+fn each(sites: &[Installer], work: impl Fn(&Installer) -> Result<()>) -> Result<ExitCode> {
     let mut code = ExitCode::SUCCESS;
     for site in sites {
         if let Err(error) = work(site)
@@ -146,8 +146,8 @@ fn each(sites: &[Site], work: impl Fn(&Site) -> Result<()>) -> Result<ExitCode> 
 }
 
 /// Prints the changes as a diff.
-fn show(headline: &str, site: &Site, changes: &Changes) -> Result<()> {
-    say!("{headline} {}", shown(&site.folder))?;
+fn show(headline: &str, site: &Installer, changes: &ChangeSet) -> Result<()> {
+    say!("{headline} {}", display_path(&site.folder))?;
     for change in &changes.files {
         say!("{}", text::printable(change.diff().trim_end_matches('\n')))?;
     }
@@ -155,9 +155,9 @@ fn show(headline: &str, site: &Site, changes: &Changes) -> Result<()> {
 }
 
 /// Makes the changes, and names each edited file with its backup.
-fn apply(headline: &str, site: &Site, changes: &Changes) -> Result<()> {
+fn apply(headline: &str, site: &Installer, changes: &ChangeSet) -> Result<()> {
     let backups = changes.apply()?;
-    say!("{headline} {}", shown(&site.folder))?;
+    say!("{headline} {}", display_path(&site.folder))?;
     for (change, backups) in changes
         .files
         .iter()
@@ -166,8 +166,8 @@ fn apply(headline: &str, site: &Site, changes: &Changes) -> Result<()> {
     {
         say!(
             "  edited {} (backup in {})",
-            shown(&change.path),
-            shown(backups)
+            display_path(&change.path),
+            display_path(backups)
         )?;
     }
     Ok(())

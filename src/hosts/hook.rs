@@ -12,9 +12,9 @@ use crate::sys::process::STAND_DOWN;
 use crate::sys::text;
 use crate::ui;
 
-const PAYLOAD_LIMIT: u64 = 64 << 20;
+const MAX_PAYLOAD_BYTES: u64 = 64 << 20;
 
-/// Never fails, not even by a panic: to some CLIs, any exit code but 0 means "block".
+/// Answers the event on stdin. It never fails, not even by a panic: to some CLIs, any exit code but 0 means "block".
 pub fn hook(adapter: &Adapter) {
     let answered = panic::catch_unwind(AssertUnwindSafe(|| answer(adapter)))
         .unwrap_or_else(|_| Err(anyhow!("internal error")));
@@ -33,13 +33,13 @@ fn answer(adapter: &Adapter) -> Result<Option<Value>> {
     let mut bytes = Vec::with_capacity(8 << 10);
     io::stdin()
         .lock()
-        .take(PAYLOAD_LIMIT + 1)
+        .take(MAX_PAYLOAD_BYTES + 1)
         .read_to_end(&mut bytes)
         .context("cannot read the CLI's event")?;
     ensure!(
-        bytes.len() as u64 <= PAYLOAD_LIMIT,
+        bytes.len() as u64 <= MAX_PAYLOAD_BYTES,
         "the CLI's event is over {}",
-        text::size(PAYLOAD_LIMIT)
+        text::size(MAX_PAYLOAD_BYTES)
     );
     let payload = payload::clean(&bytes);
     if is_ping(&payload) {
@@ -51,9 +51,9 @@ fn answer(adapter: &Adapter) -> Result<Option<Value>> {
     (adapter.answer)(&payload)
 }
 
-/// `ralph doctor` sends this, to see that the installed command really runs.
+/// Whether this is the event that `ralph doctor` sends, to see that the installed command really runs.
 fn is_ping(payload: &str) -> bool {
     payload.len() < 64
         && serde_json::from_str(payload)
-            .is_ok_and(|it: Value| it["hook_event_name"] == "ralph.ping")
+            .is_ok_and(|event: Value| event["hook_event_name"] == "ralph.ping")
 }

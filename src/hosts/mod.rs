@@ -16,10 +16,11 @@ use clap::builder::PossibleValue;
 pub use hook::hook;
 use serde_json::Value;
 
-use crate::hosts::install::Site;
-use crate::hosts::install::setup::Setup;
+use crate::hosts::install::Installer;
+use crate::hosts::install::setup::HostSetup;
 use crate::store::model::Host;
 
+/// Every adapter.
 pub static ALL: &[&Adapter] = &[
     &gemini::ADAPTER,
     &claude::ADAPTER,
@@ -27,25 +28,30 @@ pub static ALL: &[&Adapter] = &[
     &opencode::ADAPTER,
 ];
 
+/// All that ralph knows about one CLI: how to set it up, and how to answer its hooks.
 pub struct Adapter {
     pub host: &'static Host,
-    pub setup: &'static dyn Setup,
+    pub setup: &'static dyn HostSetup,
     /// The reply to a JSON payload. `None` prints nothing, which lets the CLI carry on.
     pub answer: fn(payload: &str) -> Result<Option<Value>>,
     /// A reply that only shows the user a message.
     pub notice: fn(message: &str) -> Value,
 }
 
-/// The CLIs that are named or, if none is, those that this machine has.
-pub fn sites(named: &[&Adapter]) -> Result<Vec<Site>> {
-    let chosen = ALL
-        .iter()
-        .filter(|adapter| named.is_empty() || named.iter().any(|it| it.host == adapter.host));
-    let mut sites = chosen
-        .map(|adapter| Site::of(adapter.host, adapter.setup))
-        .collect::<Result<Vec<_>>>()?;
-    sites.retain(|site| !named.is_empty() || site.is_present());
-    Ok(sites)
+/// An installer for each CLI that is named or, if none is, for each that this machine has.
+pub fn sites(named: &[&Adapter]) -> Result<Vec<Installer>> {
+    let mut installers = Vec::new();
+    for adapter in ALL {
+        let is_named = named.iter().any(|other| other.host == adapter.host);
+        if !is_named && !named.is_empty() {
+            continue;
+        }
+        let installer = Installer::new(adapter.host, adapter.setup)?;
+        if is_named || installer.is_present() {
+            installers.push(installer);
+        }
+    }
+    Ok(installers)
 }
 
 impl ValueEnum for &'static Adapter {

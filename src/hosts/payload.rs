@@ -5,6 +5,7 @@ use std::ops::Range;
 const HIGH_HALVES: Range<u16> = 0xD800..0xDC00;
 const LOW_HALVES: Range<u16> = 0xDC00..0xE000;
 
+/// The payload as valid UTF-8, with no byte order mark and no lone surrogate.
 pub fn clean(bytes: &[u8]) -> String {
     let mut json = String::from_utf8_lossy(bytes)
         .trim_start_matches('\u{FEFF}')
@@ -14,7 +15,7 @@ pub fn clean(bytes: &[u8]) -> String {
     json
 }
 
-/// JavaScript writes half an emoji as a lone `\ud83d`, which a Rust string cannot hold.
+/// Replaces each escape of half an emoji, such as `\ud83d`, which JavaScript writes and a Rust string cannot hold.
 fn replace_lone_surrogates(json: &mut String) {
     let mut at = 0;
     while let Some(offset) = json.get(at..).and_then(|rest| rest.find('\\')) {

@@ -13,9 +13,10 @@ const QUOTES: &[(char, &[char])] = &[
     ('‘', &['’', '\'']),
     ('„', &['“', '”']),
 ];
-/// Options after the task are looked for in this many bytes at its end.
-const TAIL: usize = 8 << 10;
+/// How many bytes at the end of a task are searched for options.
+const MAX_TRAILING_OPTIONS: usize = 8 << 10;
 
+/// One of ralph's commands, as typed in a CLI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command<'a> {
     /// With the task and options, still as typed.
@@ -39,11 +40,10 @@ impl<'a> Command<'a> {
                 let (verb, rest) = split_word(arguments);
                 let is_id = rest.len() <= 8 && rest.chars().all(|c| c.is_ascii_hexdigit());
                 let is_verb = rest.is_empty() || (verb == "resume" && is_id);
-                Some(
-                    Self::named(verb, rest)
-                        .filter(|_| is_verb)
-                        .unwrap_or(Self::Start(arguments)),
-                )
+                match Self::named(verb, rest) {
+                    Some(command) if is_verb => Some(command),
+                    _ => Some(Self::Start(arguments)),
+                }
             }
             suffix => Self::named(suffix.strip_prefix(':')?, arguments),
         }
@@ -51,7 +51,10 @@ impl<'a> Command<'a> {
 
     /// Like [`Self::parse`], for a CLI in which `$ralph` is only text.
     pub fn parse_slash(message: &'a str) -> Option<Self> {
-        Self::parse(message).filter(|_| message.trim_start().starts_with('/'))
+        if !message.trim_start().starts_with('/') {
+            return None;
+        }
+        Self::parse(message)
     }
 
     fn named(verb: &str, rest: &'a str) -> Option<Self> {
@@ -81,36 +84,32 @@ pub struct Start<'a> {
 
 #[derive(Parser)]
 #[command(no_binary_name = true, disable_help_flag = true)]
-struct Line {
+struct SlashOptions {
     #[command(flatten)]
     options: Options,
 }
 
 impl<'a> Start<'a> {
     pub fn parse(arguments: &'a str) -> Result<Self> {
-        let reader = Reader(Line::command());
+        let reader = OptionReader(SlashOptions::command());
         let (mut words, rest) = reader.options(arguments.trim());
         let (task, trailing, stray_option) = match reader.quoted_task(rest) {
             Some((task, trailing)) => (task, trailing, None),
             None => {
                 let (task, trailing) = reader.bare_task(rest);
-                (
-                    task,
-                    trailing,
-                    task.split_whitespace()
-                        .find(|word| reader.known(word).is_some()),
-                )
+                let stray = task
+                    .split_whitespace()
+                    .find(|word| reader.known(word).is_some());
+                (task, trailing, stray)
             }
         };
         if let Some(verb) = mistyped_verb(arguments.trim()) {
             bail!("did you mean `{verb}`? To make that one word the task, put it in quotes");
         }
         let (more, unknown) = reader.options(trailing);
-        words.extend(
-            more.into_iter()
-                .chain(unknown.split_whitespace().map(str::to_owned)),
-        );
-        let options = Line::try_parse_from(words)
+        words.extend(more);
+        words.extend(unknown.split_whitespace().map(str::to_owned));
+        let options = SlashOptions::try_parse_from(words)
             .map_err(|error| anyhow!(summary(&error)))?
             .options;
         Ok(Self {
@@ -121,7 +120,7 @@ impl<'a> Start<'a> {
     }
 }
 
-/// `$ralph cancle` must not start a loop.
+/// The verb that a word is one typo away from, since `$ralph cancle` must not start a loop.
 fn mistyped_verb(word: &str) -> Option<&'static str> {
     let is_close = |verb: &&str| {
         word.len() <= 8 && strsim::damerau_levenshtein(verb, &word.to_lowercase()) == 1
@@ -151,9 +150,9 @@ fn summary(error: &clap::Error) -> String {
 }
 
 /// Tells options from the task, by clap's own list of them.
-struct Reader(clap::Command);
+struct OptionReader(clap::Command);
 
-impl Reader {
+impl OptionReader {
     /// Reads options from the start of `text`. Gives them as arguments for clap, and the rest of the text.
     fn options<'a>(&self, mut text: &'a str) -> (Vec<String>, &'a str) {
         let mut words = Vec::new();
@@ -176,16 +175,22 @@ impl Reader {
             if value.is_none() && takes_value && !name.contains('-') && self.known(word).is_some() {
                 break;
             }
-            words.push(value.map_or(format!("--{name}"), |(value, _)| {
-                format!("--{name}={value}")
-            }));
-            text = value.map_or(after_word, |(_, rest)| rest);
+            match value {
+                Some((value, rest)) => {
+                    words.push(format!("--{name}={value}"));
+                    text = rest;
+                }
+                None => {
+                    words.push(format!("--{name}"));
+                    text = after_word;
+                }
+            }
         }
         (words, text)
     }
 
     fn is_all_options(&self, text: &str) -> bool {
-        text.len() <= TAIL && self.options(text).1.is_empty()
+        text.len() <= MAX_TRAILING_OPTIONS && self.options(text).1.is_empty()
     }
 
     /// The task inside its quotes, and what follows them. Quotes within it need no escape.
@@ -209,18 +214,18 @@ impl Reader {
     /// The task, and the run of options that ends the text.
     fn bare_task<'a>(&self, text: &'a str) -> (&'a str, &'a str) {
         let is_lone_option = text.starts_with("--") && !text.contains(char::is_whitespace);
+        if is_lone_option {
+            return ("", text);
+        }
         let mut starts = text.match_indices(DASHES).map(|(at, _)| at);
         let start = starts.find(|&at| {
             text[..at].ends_with(char::is_whitespace) && self.is_all_options(&text[at..])
         });
-        let (task, options) = text.split_at(if is_lone_option {
-            0
-        } else {
-            start.unwrap_or(text.len())
-        });
+        let (task, options) = text.split_at(start.unwrap_or(text.len()));
         (task.trim_end(), options)
     }
 
+    /// The option of ralph's that a word names.
     fn known(&self, word: &str) -> Option<&clap::Arg> {
         let name = option_name(word)?;
         self.0
@@ -228,7 +233,8 @@ impl Reader {
             .find(|option| option.get_long() == Some(name))
     }
 
-    /// Short names such as `ci` are a typo away from too many other programs' flags, so only long ones count.
+    /// Whether a name is close to one of ralph's options. Only long names count, since short ones such as `ci` are a
+    /// typo away from too many other programs' flags.
     fn is_typo(&self, name: &str) -> bool {
         let letters = |name: &str| name.replace(['-', '_'], "").to_lowercase();
         let typed = letters(name);
@@ -248,9 +254,10 @@ impl Reader {
     }
 }
 
-/// Editors turn `--` into one of the long dashes.
+/// What may start an option. Editors turn `--` into one of the long dashes.
 const DASHES: [char; 3] = ['-', '–', '—'];
 
+/// The name in a word that looks like a long option.
 fn option_name(word: &str) -> Option<&str> {
     let name = word
         .strip_prefix(DASHES)?

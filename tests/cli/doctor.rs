@@ -223,3 +223,22 @@ fn a_codex_that_does_not_answer_leaves_trust_unknown() {
         .ok()
         .says("warning: trust is unknown");
 }
+
+#[test]
+fn a_codex_server_that_fails_or_stays_leaves_trust_unknown() {
+    let refuses_and_stays = r#"read -r call
+echo 'not JSON'
+echo '{"id": 1, "error": {"message": "no"}}'
+exec sleep 600"#;
+    for server in ["exit 1", refuses_and_stays] {
+        let sandbox = Sandbox::new();
+        let version = r#"[ "$1" = app-server ] || exec echo 'codex-cli 0.177.3'"#;
+        sandbox.script("../bin/codex", &format!("{version}\n{server}"));
+        sandbox.ralph(&["install", "codex"]).ok();
+        let reports = sandbox.ralph(&["doctor", "codex", "--json"]).ok().json();
+        assert_eq!(
+            reports[0]["problems"][0]["message"],
+            "trust is unknown: `codex app-server` did not list its hooks"
+        );
+    }
+}

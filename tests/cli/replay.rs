@@ -8,10 +8,18 @@ use serde_json::{Value, json};
 use crate::sandbox::{RALPH, Ran, Sandbox};
 
 /// The fields of a reply that hold ralph's own wording, which a recording does not pin.
-const PROSE: [&str; 5] = ["additionalContext", "message", "prompt", "reason", "systemMessage"];
+const PROSE: [&str; 5] = [
+    "additionalContext",
+    "message",
+    "prompt",
+    "reason",
+    "systemMessage",
+];
 
 fn read_json(name: &str) -> Value {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/hosts").join(name);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/hosts")
+        .join(name);
     serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap()
 }
 
@@ -62,11 +70,20 @@ fn replay(host: &str) {
         }
         let ran = Ran::of(&mut hook, filled_in(&call["payload"], &sandbox, &sent)).ok();
         assert_eq!(ran.stderr, "", "{call}");
-        let reply = if ran.stdout.is_empty() { Value::Null } else { ran.json() };
+        let reply = if ran.stdout.is_empty() {
+            Value::Null
+        } else {
+            ran.json()
+        };
         if let Some(prompt) = reply.get("prompt").or(reply.get("reason")) {
             sent = prompt.clone();
         }
-        assert_eq!(without_prose(reply), call["reply"], "{call}\n{}", ran.stdout);
+        assert_eq!(
+            without_prose(reply),
+            call["reply"],
+            "{call}\n{}",
+            ran.stdout
+        );
     }
 
     let loops = sandbox.ralph(&["status", "--json"]).json();

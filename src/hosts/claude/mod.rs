@@ -17,14 +17,15 @@ use super::Adapter;
 use super::conversation::{Conversation, Response, Situation};
 use super::slash::Command;
 use crate::agents::{AgentError, Cause};
+use crate::agents::{Extent, Turn};
 use crate::engine::prompt::Shape;
-use crate::engine::{Extent, Turn};
 use crate::store::model::{Host, Outcome, Sign, TranscriptWatch};
 use crate::sys::text;
 
+/// The adapter for Claude Code.
 pub static ADAPTER: Adapter = Adapter {
     host: &HOST,
-    setup: &setup::Claude,
+    setup: &setup::ClaudeSetup,
     answer,
     notice,
 };
@@ -35,7 +36,7 @@ static HOST: Host = Host {
     reports_cost: false,
 };
 
-/// Claude Code swaps an `additionalContext` of over 10,000 characters for a preview.
+/// The shape of a prompt in `additionalContext`, which Claude Code swaps for a preview past 10,000 characters.
 const IN_CONTEXT: Shape = Shape {
     task_is_shown: false,
     is_escaped: false,
@@ -44,14 +45,15 @@ const IN_CONTEXT: Shape = Shape {
 const CUT_SHORT: &str =
     "its turn ended without the Stop hook, as on Esc or at Claude Code's cap on continuations";
 
+/// What Claude Code, or ralph's mod in it, sends a hook.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Event {
+struct ClaudePayload {
     hook_event_name: String,
     session_id: String,
-    /// The same from a prompt until the end of its turn.
+    /// An id that stays the same from a prompt until the end of its turn.
     prompt_id: String,
-    /// Only in a subagent's events.
+    /// The subagent's id, in a subagent's events only.
     agent_id: Option<String>,
     cwd: PathBuf,
     transcript_path: Option<PathBuf>,
@@ -75,9 +77,10 @@ struct BackgroundTask {
     r#type: String,
 }
 
+/// Where the loop's turn stands in Claude Code. It is stored with the loop.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Phase {
+enum ClaudeState {
     /// The loop's turn runs, under this prompt id.
     Running(String),
     /// The turn has ended while agents work in the background. Their report carries it on.
@@ -89,211 +92,258 @@ enum Phase {
     Sent(String),
 }
 
-type Talk = Conversation<Phase>;
-
 fn answer(payload: &str) -> Result<Option<Value>> {
-    let event: Event = serde_json::from_str(payload).context("cannot read Claude Code's event")?;
-    if event.agent_id.is_some() {
+    let payload: ClaudePayload =
+        serde_json::from_str(payload).context("cannot read Claude Code's event")?;
+    if payload.agent_id.is_some() {
         return Ok(None);
     }
-    let talk = &mut Talk::open(&HOST, &event.session_id)?;
-    let is_running = matches!(talk.memory, Phase::Running(_) | Phase::Sent(_));
-    match event.hook_event_name.as_str() {
-        "UserPromptSubmit" => prompt_submitted(talk, &event),
-        "Stop" => stop(talk, &event),
-        "StopFailure" if is_running => stop_failure(talk, &event),
-        "Notification" if is_running && event.notification_type == "idle_prompt" => {
-            talk.cut_short(CUT_SHORT).map(|()| None)
-        }
-        // Between two turns this may be the mod's own reset. If it is the user's, `ModTurnEnded` shows that.
-        "SessionEnd"
-            if talk.memory == Phase::Due && ["clear", "resume"].contains(&&*event.reason) =>
-        {
+    let conversation = &mut Conversation::<ClaudeState>::open(&HOST, &payload.session_id)?;
+    let is_running = matches!(
+        conversation.memory,
+        ClaudeState::Running(_) | ClaudeState::Sent(_)
+    );
+    match payload.hook_event_name.as_str() {
+        "UserPromptSubmit" => prompt_submitted(conversation, &payload),
+        "Stop" => stop(conversation, &payload),
+        "StopFailure" if is_running => stop_failure(conversation, &payload),
+        "Notification" if is_running && payload.notification_type == "idle_prompt" => {
+            conversation.cut_short(CUT_SHORT)?;
             Ok(None)
         }
-        "SessionEnd" => talk
-            .closed(["clear", "resume"].contains(&&*event.reason))
-            .map(|()| None),
-        "ModCommand" => {
-            Ok(Command::parse_slash(&event.prompt).and_then(|it| show(command(talk, it, &event))))
+        "SessionEnd" => {
+            let is_replaced = matches!(payload.reason.as_str(), "clear" | "resume");
+            // Between two turns this may be the mod's own reset. If it is the user's, `ModTurnEnded` shows that.
+            let may_be_own_reset = is_replaced && conversation.memory == ClaudeState::Due;
+            if !may_be_own_reset {
+                conversation.closed(is_replaced)?;
+            }
+            Ok(None)
         }
-        "ModEsc" => talk
-            .end(Outcome::Interrupted.because("you pressed Esc"))
-            .map(show),
-        "ModTurnEnded" => mod_turn_ended(talk, &event),
-        "ModReset" => mod_reset(talk, &event),
+        "ModCommand" => match Command::parse_slash(&payload.prompt) {
+            Some(typed) => Ok(notice_if_any(command(conversation, typed, &payload))),
+            None => Ok(None),
+        },
+        "ModEsc" => {
+            let response = conversation.end(Outcome::Interrupted.because("you pressed Esc"))?;
+            Ok(notice_if_any(response))
+        }
+        "ModTurnEnded" => mod_turn_ended(conversation, &payload),
+        "ModReset" => mod_reset(conversation, &payload),
         _ => Ok(None),
     }
 }
 
-fn prompt_submitted(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
-    let running = Phase::Running(event.prompt_id.clone());
-    if matches!(&talk.memory, Phase::Sent(sent) if *sent == fingerprint(&event.prompt)) {
-        talk.memory = running;
-        return Ok((!talk.save()?).then(|| block("ralph: the loop has ended.")));
-    }
-    let is_mid_turn = talk.memory == running && !event.prompt_id.is_empty();
-    let was_cut_short = matches!(talk.memory, Phase::Running(_)) && !is_mid_turn;
-    if let Some(typed) = Command::parse_slash(&event.prompt) {
-        if was_cut_short && typed != Command::Cancel {
-            talk.cut_short(CUT_SHORT)?;
+fn prompt_submitted(
+    conversation: &mut Conversation<ClaudeState>,
+    payload: &ClaudePayload,
+) -> Result<Option<Value>> {
+    let running = ClaudeState::Running(payload.prompt_id.clone());
+    if matches!(&conversation.memory, ClaudeState::Sent(sent) if *sent == fingerprint(&payload.prompt))
+    {
+        conversation.memory = running;
+        if conversation.save()? {
+            return Ok(None);
         }
-        return Ok(match command(talk, typed, event) {
+        return Ok(Some(block("ralph: the loop has ended.")));
+    }
+    let is_mid_turn = conversation.memory == running && !payload.prompt_id.is_empty();
+    let was_cut_short = matches!(conversation.memory, ClaudeState::Running(_)) && !is_mid_turn;
+    if let Some(typed) = Command::parse_slash(&payload.prompt) {
+        if was_cut_short && typed != Command::Cancel {
+            conversation.cut_short(CUT_SHORT)?;
+        }
+        return Ok(match command(conversation, typed, payload) {
             Response::Silent => None,
             Response::Notice(message) => Some(block(&message)),
             Response::Turn { prompt, notice } => {
                 // The mod reports Esc itself.
-                talk.watch(transcript(event).filter(|_| !has_mod()))?;
-                Some(add_context(event, &prompt, &notice))
+                let watch = if has_mod() {
+                    None
+                } else {
+                    transcript_watch(payload)
+                };
+                conversation.watch(watch)?;
+                Some(add_context(payload, &prompt, &notice))
             }
         });
     }
-    let is_automatic = event.prompt.starts_with("<task-notification>")
-        || event
+    let is_automatic = payload.prompt.starts_with("<task-notification>")
+        || payload
             .source
             .as_deref()
             .is_some_and(|source| !["user", "sdk"].contains(&source));
-    if is_automatic && talk.memory == Phase::Paused {
-        talk.memory = running;
-        talk.save()?;
+    if is_automatic && conversation.memory == ClaudeState::Paused {
+        conversation.memory = running;
+        conversation.save()?;
     } else if is_automatic && was_cut_short {
-        talk.cut_short(CUT_SHORT)?;
+        conversation.cut_short(CUT_SHORT)?;
     } else if !is_automatic && is_mid_turn {
-        talk.steer(&event.prompt)?;
+        conversation.steer(&payload.prompt)?;
     } else if !is_automatic {
-        talk.moved_on()?;
+        conversation.moved_on()?;
     }
     Ok(None)
 }
 
-fn command(talk: &mut Talk, command: Command, event: &Event) -> Response {
+fn command(
+    conversation: &mut Conversation<ClaudeState>,
+    command: Command,
+    payload: &ClaudePayload,
+) -> Response {
     let shape = Shape {
         task_is_shown: true,
         ..IN_CONTEXT
     };
     let situation = Situation {
-        folder: &event.cwd,
+        folder: &payload.cwd,
         shape,
-        warnings: warnings(event),
+        warnings: warnings(payload),
     };
-    talk.command(command, situation, Phase::Running(event.prompt_id.clone()))
+    conversation.command(
+        command,
+        situation,
+        ClaudeState::Running(payload.prompt_id.clone()),
+    )
 }
 
-fn warnings(event: &Event) -> Vec<String> {
+/// What the start of a loop says about this Claude Code.
+fn warnings(payload: &ClaudePayload) -> Vec<String> {
     let is_capped = env::var_os("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP").is_none_or(|cap| cap != "0");
-    let asks = ["default", "plan", "acceptEdits"].contains(&&*event.permission_mode);
-    let warnings = [
-        (
-            has_mod(),
-            "A command waits for the end of the iteration; Esc stops the loop at once.",
-        ),
-        (
-            !has_mod(),
-            "The context is kept between iterations, since ralph's mod is not loaded.",
-        ),
-        (
-            !has_mod(),
-            "Claude Code takes no command during a loop: press Esc first.",
-        ),
-        (
-            !has_mod() && is_capped,
-            "It may end the loop after nine replies in a row with no tool call; \
-             CLAUDE_CODE_STOP_HOOK_BLOCK_CAP=0 lifts that cap.",
-        ),
-        (
-            asks,
+    let asks = ["default", "plan", "acceptEdits"].contains(&&*payload.permission_mode);
+    let mut warnings = Vec::new();
+    if has_mod() {
+        warnings.push("A command waits for the end of the iteration; Esc stops the loop at once.");
+    } else {
+        warnings.push("The context is kept between iterations, since ralph's mod is not loaded.");
+        warnings.push("Claude Code takes no command during a loop: press Esc first.");
+        if is_capped {
+            warnings.push(
+                "It may end the loop after nine replies in a row with no tool call; \
+                 CLAUDE_CODE_STOP_HOOK_BLOCK_CAP=0 lifts that cap.",
+            );
+        }
+    }
+    if asks {
+        warnings.push(
             "In this permission mode, the loop halts at each permission prompt (see /permissions).",
-        ),
-    ];
-    warnings
-        .into_iter()
-        .filter(|&(applies, _)| applies)
-        .map(|(_, warning)| warning.into())
-        .collect()
+        );
+    }
+    warnings.into_iter().map(String::from).collect()
 }
 
-fn stop(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
-    match &talk.memory {
-        Phase::Running(id) if *id == event.prompt_id => {}
+fn stop(
+    conversation: &mut Conversation<ClaudeState>,
+    payload: &ClaudePayload,
+) -> Result<Option<Value>> {
+    match &conversation.memory {
+        ClaudeState::Running(id) if *id == payload.prompt_id => {}
         // A turn that ralph did not see begin, so the loop's own is over.
-        Phase::Running(_) => return talk.moved_on().map(|()| None),
+        ClaudeState::Running(_) => {
+            conversation.moved_on()?;
+            return Ok(None);
+        }
         // A message or report that slipped in between two iterations got a turn of its own.
-        Phase::Paused | Phase::Due | Phase::Sent(_) => return Ok(None),
+        ClaudeState::Paused | ClaudeState::Due | ClaudeState::Sent(_) => return Ok(None),
     }
     // A shell in the background may be a server that never ends, so only agents are waited for.
-    if event
+    if payload
         .background_tasks
         .iter()
         .any(|task| ["subagent", "workflow"].contains(&&*task.r#type))
     {
-        talk.memory = Phase::Paused;
-        return talk.save().map(|_| None);
+        conversation.memory = ClaudeState::Paused;
+        conversation.save()?;
+        return Ok(None);
     }
-    let reply = event.last_assistant_message.clone().unwrap_or_default();
-    judge(talk, event, Turn::Replied(reply, Extent::FinalMessage))
+    let reply = payload.last_assistant_message.clone().unwrap_or_default();
+    judge(
+        conversation,
+        payload,
+        Turn::Replied(reply, Extent::FinalMessage),
+    )
 }
 
-fn stop_failure(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
-    let error = event
+fn stop_failure(
+    conversation: &mut Conversation<ClaudeState>,
+    payload: &ClaudePayload,
+) -> Result<Option<Value>> {
+    let message = payload
         .last_assistant_message
         .clone()
-        .unwrap_or_else(|| event.error.clone());
+        .unwrap_or_else(|| payload.error.clone());
     if has_mod() {
-        let fault = AgentError {
-            cause: Cause::from_claude(&event.error),
-            message: error,
+        let error = AgentError {
+            cause: Cause::from_claude(&payload.error),
+            message,
         };
-        return judge(talk, event, fault.into_turn(&HOST.title, None));
+        return judge(conversation, payload, error.into_turn(&HOST.title, None));
     }
     // This hook cannot start a turn.
-    talk.end(Outcome::Interrupted.because(format!("the turn failed: {error}")))
-        .map(show)
+    conversation
+        .end(Outcome::Interrupted.because(format!("the turn failed: {message}")))
+        .map(notice_if_any)
 }
 
-fn judge(talk: &mut Talk, event: &Event, turn: Turn) -> Result<Option<Value>> {
+/// Hands an ended turn to the engine.
+fn judge(
+    conversation: &mut Conversation<ClaudeState>,
+    payload: &ClaudePayload,
+    turn: Turn,
+) -> Result<Option<Value>> {
     if has_mod() {
-        talk.memory = Phase::Due;
+        conversation.memory = ClaudeState::Due;
     }
-    Ok(match talk.turn_ended(turn, IN_CONTEXT)? {
-        Response::Turn { prompt, notice } => {
-            (!has_mod()).then(|| add_context(event, &prompt, &notice))
-        }
-        other => show(other),
+    Ok(match conversation.turn_ended(turn, IN_CONTEXT)? {
+        Response::Turn { .. } if has_mod() => None,
+        Response::Turn { prompt, notice } => Some(add_context(payload, &prompt, &notice)),
+        other => notice_if_any(other),
     })
 }
 
 /// Tells the mod what to do now: `reset` the context, `keep` it and go on, `wait` and ask again, or nothing.
-fn mod_turn_ended(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
-    if event.current_session_id != event.session_id {
-        return talk.closed(true).map(|()| None);
+fn mod_turn_ended(
+    conversation: &mut Conversation<ClaudeState>,
+    payload: &ClaudePayload,
+) -> Result<Option<Value>> {
+    if payload.current_session_id != payload.session_id {
+        conversation.closed(true)?;
+        return Ok(None);
     }
-    if talk.live().is_none() {
+    if conversation.live().is_none() {
+        if payload.reason != "error" {
+            return Ok(None);
+        }
         // Nothing shows what `StopFailure` prints, so the mod tells how such a loop ended.
-        let ending = (event.reason == "error").then(|| talk.recent_ending(&event.cwd));
-        return Ok(ending.flatten().map(|it| notice(&it)));
+        return Ok(conversation
+            .recent_ending(&payload.cwd)
+            .map(|ending| notice(&ending)));
     }
-    let step = match (&talk.memory, event.reason.as_str()) {
+    let step = match (&conversation.memory, payload.reason.as_str()) {
         (_, "refusal") => {
-            return talk
+            return conversation
                 .end(Outcome::Interrupted.because("the model refused to answer"))
-                .map(show);
+                .map(notice_if_any);
         }
         // `StopFailure` runs beside the mod, and may be pausing before the next try.
-        (Phase::Running(_), "error") => "wait",
-        (Phase::Due, _) if !talk.is_turn_due() => "wait",
-        (Phase::Due, _) if talk.may_clear() => "reset",
-        (Phase::Due, _) => "keep",
+        (ClaudeState::Running(_), "error") => "wait",
+        (ClaudeState::Due, _) if !conversation.is_turn_due() => "wait",
+        (ClaudeState::Due, _) if conversation.may_clear() => "reset",
+        (ClaudeState::Due, _) => "keep",
         _ => return Ok(None),
     };
     Ok(Some(json!({"step": step})))
 }
 
 /// Gives the mod the prompt to send.
-fn mod_reset(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
+fn mod_reset(
+    conversation: &mut Conversation<ClaudeState>,
+    payload: &ClaudePayload,
+) -> Result<Option<Value>> {
     let Response::Turn {
         mut prompt,
         mut notice,
-    } = talk.due_turn(Shape::default())?
+    } = conversation.due_turn(Shape::default())?
     else {
         return Ok(None);
     };
@@ -301,22 +351,26 @@ fn mod_reset(talk: &mut Talk, event: &Event) -> Result<Option<Value>> {
     if prompt.trim_start().starts_with('/') {
         prompt.insert_str(0, "The task:\n");
     }
-    if let Some(refusal) = &event.refusal {
+    if let Some(refusal) = &payload.refusal {
         notice = format!(
             "{notice} (the context is kept: {})",
             text::one_line(refusal, 200)
         );
     }
-    talk.memory = Phase::Sent(fingerprint(&prompt));
-    let is_saved = if event.current_session_id == event.session_id {
-        talk.save()
+    conversation.memory = ClaudeState::Sent(fingerprint(&prompt));
+    let is_saved = if payload.current_session_id == payload.session_id {
+        conversation.save()
     } else {
-        talk.hand_over(&event.current_session_id)
+        conversation.hand_over(&payload.current_session_id)
     };
-    Ok(is_saved?.then(|| json!({"prompt": prompt, "systemMessage": notice})))
+    if !is_saved? {
+        return Ok(None);
+    }
+    Ok(Some(json!({"prompt": prompt, "systemMessage": notice})))
 }
 
-fn transcript(event: &Event) -> Option<TranscriptWatch> {
+/// The sign by which the transcript shows an Esc.
+fn transcript_watch(payload: &ClaudePayload) -> Option<TranscriptWatch> {
     let esc = Sign {
         kind: "user".into(),
         place: "/message/content/0/text".into(),
@@ -324,32 +378,34 @@ fn transcript(event: &Event) -> Option<TranscriptWatch> {
         reason: "you pressed Esc".into(),
     };
     Some(TranscriptWatch {
-        path: event.transcript_path.clone()?,
+        path: payload.transcript_path.clone()?,
         signs: vec![esc],
     })
 }
 
-/// The mod sets this variable once it is loaded in the terminal UI.
+/// Whether ralph's mod is loaded. It sets this variable, in the terminal UI only.
 fn has_mod() -> bool {
     env::var_os("RALPH_MOD").is_some_and(|value| !value.is_empty())
 }
 
-/// Blind to white space, which Claude Code may change in a prompt.
+/// A fingerprint that ignores white space, which Claude Code may change in a prompt.
 fn fingerprint(prompt: &str) -> String {
     text::fingerprint(prompt.split_whitespace().collect::<String>())
 }
 
-fn add_context(event: &Event, prompt: &str, notice: &str) -> Value {
-    let output = json!({"hookEventName": event.hook_event_name, "additionalContext": prompt});
+/// A reply that gives the model the prompt, and the user the notice.
+fn add_context(payload: &ClaudePayload, prompt: &str, notice: &str) -> Value {
+    let output = json!({"hookEventName": payload.hook_event_name, "additionalContext": prompt});
     json!({"systemMessage": notice, "hookSpecificOutput": output})
 }
 
+/// A reply that shows the message in place of a call to the model.
 fn block(message: &str) -> Value {
     let output = json!({"hookEventName": "UserPromptSubmit", "suppressOriginalPrompt": true});
     json!({"decision": "block", "reason": message, "hookSpecificOutput": output})
 }
 
-fn show(response: Response) -> Option<Value> {
+fn notice_if_any(response: Response) -> Option<Value> {
     if let Response::Notice(message) = response {
         Some(notice(&message))
     } else {

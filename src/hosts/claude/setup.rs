@@ -7,12 +7,13 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::hosts::install::assets::MARK;
-use crate::hosts::install::plan::Plan;
+use crate::hosts::install::finding::{SetupFinding, SetupSeverity};
+use crate::hosts::install::local_cli::{CliVersion, JsonDialect, LocalCli};
+use crate::hosts::install::plan::InstallPlan;
 use crate::hosts::install::setup::{
-    Context, Form, Installed, Setup, file_that_sets, first_loop, hooks_in,
+    ContextMode, HostSetup, InstallForm, Installation, file_that_sets, first_loop, hooks_in,
 };
-use crate::hosts::install::site::{Dialect, Version};
-use crate::hosts::install::{Finding, Severity, Site, assets, handlers, shown};
+use crate::hosts::install::{assets, display_path, handlers};
 use crate::sys::paths;
 
 const PLUGIN: &str = "skills/ralph";
@@ -20,13 +21,13 @@ const PLUGIN_ID: &str = "ralph@skills-dir";
 const SETTINGS: &str = "settings.json";
 const START_COMMAND: &str = "commands/ralph.md";
 const OTHER_COMMANDS: &str = "commands/ralph";
-/// Claude Code overrides the ninth Stop continuation in a row, unless this is `0`.
+/// The setting that caps Stop continuations. Claude Code overrides the ninth in a row, unless it is `0`.
 const STOP_CAP: &str = "/env/CLAUDE_CODE_STOP_HOOK_BLOCK_CAP";
-const FIRST_WITH_MODS: Version = Version(2, 1, 287);
+const FIRST_WITH_MODS: CliVersion = CliVersion(2, 1, 287);
 
-pub struct Claude;
+pub struct ClaudeSetup;
 
-impl Setup for Claude {
+impl HostSetup for ClaudeSetup {
     fn folder(&self) -> Result<PathBuf> {
         paths::from_env_or_home("CLAUDE_CONFIG_DIR", ".claude")
     }
@@ -35,17 +36,17 @@ impl Setup for Claude {
         &["CLAUDE_CONFIG_DIR"]
     }
 
-    fn oldest_version(&self) -> Version {
-        Version(2, 1, 47)
+    fn oldest_version(&self) -> CliVersion {
+        CliVersion(2, 1, 47)
     }
 
     fn has_classic_form(&self) -> bool {
         true
     }
 
-    fn install(&self, site: &Site, form: Form, plan: &mut Plan) -> Result<()> {
-        if form == Form::Standard {
-            remove_classic(site, plan)?;
+    fn install(&self, cli: &LocalCli, form: InstallForm, plan: &mut InstallPlan) -> Result<()> {
+        if form == InstallForm::Standard {
+            remove_classic(cli, plan)?;
             return plan.write_bundle(PLUGIN, "claude");
         }
         plan.remove_bundle(PLUGIN, "claude")?;
@@ -54,84 +55,85 @@ impl Setup for Claude {
         for (name, text) in assets::under("claude/commands") {
             plan.write(&format!("{OTHER_COMMANDS}/{name}"), text)?;
         }
-        let hooks = handlers::bind(site, assets::get("claude/hooks/hooks.json")?)?;
+        let hooks = handlers::bind(cli, assets::get("claude/hooks/hooks.json")?)?;
         plan.edit_json(SETTINGS, |settings| {
-            handlers::merge(site, settings, &hooks)?;
+            handlers::merge(cli, settings, &hooks)?;
             settings.add(STOP_CAP, &json!("0"))
         })
     }
 
-    fn uninstall(&self, site: &Site, plan: &mut Plan) -> Result<()> {
-        remove_classic(site, plan)?;
+    fn uninstall(&self, cli: &LocalCli, plan: &mut InstallPlan) -> Result<()> {
+        remove_classic(cli, plan)?;
         plan.remove_bundle(PLUGIN, "claude")
     }
 
-    fn installed(&self, site: &Site) -> Option<Installed> {
+    fn installed(&self, cli: &LocalCli) -> Option<Installation> {
         let found = |form, hooks: &str, command: &str| {
-            let hooks = hooks_in(site, &site.path(hooks));
-            (!hooks.is_empty() || site.holds(command, MARK)).then_some(Installed {
+            let hooks = hooks_in(cli, &cli.path(hooks));
+            (!hooks.is_empty() || cli.holds(command, MARK)).then_some(Installation {
                 form,
                 hooks,
                 removal: None,
             })
         };
         found(
-            Form::Standard,
+            InstallForm::Standard,
             "skills/ralph/hooks/hooks.json",
             "skills/ralph/SKILL.md",
         )
-        .or_else(|| found(Form::Classic, SETTINGS, START_COMMAND))
+        .or_else(|| found(InstallForm::Classic, SETTINGS, START_COMMAND))
         .or_else(|| {
-            let (id, hooks) = from_marketplace(site)?;
-            Some(Installed {
-                form: Form::Standard,
+            let (id, hooks) = from_marketplace(cli)?;
+            Some(Installation {
+                form: InstallForm::Standard,
                 hooks,
                 removal: Some(removal(&id)),
             })
         })
     }
 
-    fn obstacles(&self, site: &Site, form: Form) -> Result<Vec<Finding>> {
-        let unread = site.check_dialect(
+    fn obstacles(&self, cli: &LocalCli, form: InstallForm) -> Result<Vec<SetupFinding>> {
+        let unread = cli.check_dialect(
             SETTINGS,
-            Dialect {
+            JsonDialect {
                 comments: false,
                 bom: true,
             },
         );
-        let unread = unread.unwrap_or_else(|error| Some(Finding::of(site, &error)));
+        let unread =
+            unread.unwrap_or_else(|error| Some(SetupFinding::unreadable(cli.host, &error)));
         // The plugin works without the settings.
-        let severity = if form == Form::Classic {
-            Severity::Error
+        let severity = if form == InstallForm::Classic {
+            SetupSeverity::Error
         } else {
-            Severity::Warning
+            SetupSeverity::Warning
         };
-        let mut findings = Vec::from_iter(unread.map(|finding| Finding {
+        let mut findings = Vec::from_iter(unread.map(|finding| SetupFinding {
             severity,
             ..finding
         }));
 
         let local = [".claude/settings.local.json", ".claude/settings.json"];
-        if let Some(file) = file_that_sets(site, &local, "/disableAllHooks", true) {
-            findings.push(Finding::error(
+        if let Some(file) = file_that_sets(cli, &local, "/disableAllHooks", true) {
+            findings.push(SetupFinding::error(
                 "hooks are turned off",
                 format!("remove disableAllHooks from {file}"),
             ));
         }
-        let settings = site.json(SETTINGS).unwrap_or_default();
-        findings.extend(plugin_obstacles(site, form, &settings));
+        let settings = cli.json(SETTINGS).unwrap_or_default();
+        findings.extend(plugin_obstacles(cli, form, &settings));
         let is_lifted = |cap: &Value| *cap == "0" || *cap == 0;
-        if let Some(cap) = settings
-            .pointer(STOP_CAP)
-            .filter(|cap| form == Form::Classic && !is_lifted(cap))
+        if form == InstallForm::Classic
+            && let Some(cap) = settings.pointer(STOP_CAP)
+            && !is_lifted(cap)
         {
-            findings.push(Finding::warning(
+            findings.push(SetupFinding::warning(
                 format!("your cap of {cap} Stop continuations ends a loop after that many turns with no tool call"),
-                format!("set env.CLAUDE_CODE_STOP_HOOK_BLOCK_CAP to \"0\" in {}", shown(&site.path(SETTINGS))),
+                format!("set env.CLAUDE_CODE_STOP_HOOK_BLOCK_CAP to \"0\" in {}", display_path(&cli.path(SETTINGS))),
             ));
         }
-        if form == Form::Standard && site.is_older_than(FIRST_WITH_MODS) {
-            findings.push(Finding::warning(
+        if form == InstallForm::Standard && cli.is_older_than(FIRST_WITH_MODS) {
+            findings.push(SetupFinding::warning(
                 format!(
                     "before {FIRST_WITH_MODS} the context is kept, and the plugin may not load"
                 ),
@@ -141,35 +143,38 @@ impl Setup for Claude {
         Ok(findings)
     }
 
-    fn context(&self, site: &Site, form: Form) -> Context {
+    fn context(&self, cli: &LocalCli, form: InstallForm) -> ContextMode {
         match form {
-            Form::Classic => Context::KeptBecause("only the plugin can clear it".into()),
-            _ if site.is_older_than(FIRST_WITH_MODS) => {
-                Context::KeptBecause(format!("clearing needs {FIRST_WITH_MODS} or later"))
+            InstallForm::Classic => ContextMode::KeptBecause("only the plugin can clear it".into()),
+            _ if cli.is_older_than(FIRST_WITH_MODS) => {
+                ContextMode::KeptBecause(format!("clearing needs {FIRST_WITH_MODS} or later"))
             }
-            Form::Standard => Context::FreshIf("in the terminal UI, unless an admin forbids mods"),
+            InstallForm::Standard => {
+                ContextMode::FreshIf("in the terminal UI, unless an admin forbids mods")
+            }
         }
     }
 
-    fn next_steps(&self, site: &Site, form: Form) -> Vec<String> {
-        let caveat = if form == Form::Classic {
+    fn next_steps(&self, cli: &LocalCli, form: InstallForm) -> Vec<String> {
+        let caveat = if form == InstallForm::Classic {
             " (the classic form keeps the context between iterations)"
         } else {
             ""
         };
-        vec![first_loop(site.host, "/ralph") + caveat]
+        vec![first_loop(cli.host, "/ralph") + caveat]
     }
 }
 
-fn plugin_obstacles(site: &Site, form: Form, settings: &Value) -> Vec<Finding> {
-    let from_marketplace = from_marketplace(site).map(|(id, _)| id);
-    let is_direct = Claude
-        .installed(site)
+/// What is wrong with the plugins that are on: ralph's is off, is there twice, or has a rival.
+fn plugin_obstacles(cli: &LocalCli, form: InstallForm, settings: &Value) -> Vec<SetupFinding> {
+    let from_marketplace = from_marketplace(cli).map(|(id, _)| id);
+    let is_direct = ClaudeSetup
+        .installed(cli)
         .is_none_or(|installed| installed.removal.is_none());
-    let own_id = from_marketplace
-        .as_deref()
-        .filter(|_| !is_direct)
-        .unwrap_or(PLUGIN_ID);
+    let own_id = match &from_marketplace {
+        Some(id) if !is_direct => id,
+        _ => PLUGIN_ID,
+    };
     let is_official = |id: &str| {
         ["ralph-loop@", "ralph-wiggum@"]
             .iter()
@@ -178,15 +183,15 @@ fn plugin_obstacles(site: &Site, form: Form, settings: &Value) -> Vec<Finding> {
     let judge = |(id, enabled): (&String, &Value)| {
         let remove = format!("run `{}`", removal(id));
         match (id == own_id, enabled.as_bool()?) {
-            (true, false) if form == Form::Standard => Some(Finding::error(
+            (true, false) if form == InstallForm::Standard => Some(SetupFinding::error(
                 "the plugin is disabled",
                 format!("run `claude plugin enable {id}`"),
             )),
-            (false, true) if from_marketplace.as_ref() == Some(id) => Some(Finding::error(
+            (false, true) if from_marketplace.as_ref() == Some(id) => Some(SetupFinding::error(
                 format!("ralph is also installed as {id}, so its hooks run twice"),
                 remove,
             )),
-            (false, true) if is_official(id) => Some(Finding::warning(
+            (false, true) if is_official(id) => Some(SetupFinding::warning(
                 format!("the official Ralph plugin, {id}, is on as well"),
                 remove,
             )),
@@ -201,28 +206,28 @@ fn plugin_obstacles(site: &Site, form: Form, settings: &Value) -> Vec<Finding> {
         .collect()
 }
 
-fn remove_classic(site: &Site, plan: &mut Plan) -> Result<()> {
+fn remove_classic(cli: &LocalCli, plan: &mut InstallPlan) -> Result<()> {
     plan.remove(START_COMMAND)?;
     plan.remove_marked(OTHER_COMMANDS)?;
     if plan.has_edited(SETTINGS) {
         plan.edit_json(SETTINGS, |settings| {
             settings.withdraw(STOP_CAP, &json!("0"))?;
-            handlers::remove(site, settings)
+            handlers::remove(cli, settings)
         })?;
     }
     Ok(())
 }
 
 /// The id and hooks of ralph's plugin, if `claude plugin install` put it in.
-fn from_marketplace(site: &Site) -> Option<(String, Vec<Command>)> {
-    let record = site.json("plugins/installed_plugins.json").ok()?;
+fn from_marketplace(cli: &LocalCli) -> Option<(String, Vec<Command>)> {
+    let record = cli.json("plugins/installed_plugins.json").ok()?;
     record["plugins"]
         .as_object()?
         .iter()
         .filter(|(id, _)| id.starts_with("ralph@"))
         .find_map(|(id, copies)| {
             let folder = Path::new(copies[0]["installPath"].as_str()?);
-            let hooks = hooks_in(site, &folder.join("hooks/hooks.json"));
+            let hooks = hooks_in(cli, &folder.join("hooks/hooks.json"));
             (!hooks.is_empty()).then(|| (id.clone(), hooks))
         })
 }

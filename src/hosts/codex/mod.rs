@@ -3,9 +3,10 @@
 //! Under Codex's background server each iteration is a turn of its own, which a [`watcher`] takes back out of the
 //! history before it starts the next. Elsewhere the Stop hook blocks, and the whole loop is one long turn.
 
-#[cfg(unix)]
-mod server;
+mod client;
 mod setup;
+#[cfg(unix)]
+mod thread;
 pub mod transcript;
 #[cfg_attr(not(unix), path = "no_watcher.rs")]
 mod watcher;
@@ -18,19 +19,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Adapter;
-use super::conversation::{Response, Situation};
+use super::conversation::{Conversation, Response, Situation};
 use super::slash::Command;
+use crate::agents::{Extent, Turn};
 use crate::engine::prompt::Shape;
-use crate::engine::{Extent, Turn};
 use crate::store::Inbox;
 use crate::store::model::{Ending, Host, Outcome};
 use crate::sys::process::Owner;
 use crate::sys::text;
 use crate::ui;
 
+/// The adapter for Codex.
 pub static ADAPTER: Adapter = Adapter {
     host: &HOST,
-    setup: &setup::Codex,
+    setup: &setup::CodexSetup,
     answer,
     notice,
 };
@@ -41,8 +43,8 @@ static HOST: Host = Host {
     reports_cost: false,
 };
 
-/// Codex cuts the middle out of a hook's text at about 10,000 bytes.
-const TEXT_LIMIT: usize = 9_000;
+/// The most bytes in a hook's text. Codex cuts the middle out at about 10,000.
+const MAX_HOOK_TEXT: usize = 9_000;
 const ASIDE: &str = include_str!("../../../prompts/codex-aside.md");
 
 const ESC: &str = "Codex reads commands only between steps; Esc stops the loop at once.";
@@ -57,16 +59,15 @@ const WILL_ASK: &str =
 const QUOTES_LOST: &str = "This Codex strips the quotes from a custom prompt, and cuts it at a lone apostrophe. \
                            $ralph takes the text as typed.";
 
-type Conversation = super::conversation::Conversation<Memory>;
-
+/// What Codex sends a hook.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Payload {
+struct CodexPayload {
     hook_event_name: String,
     session_id: String,
-    /// Codex 0.116 has none.
+    /// The turn's id. Codex 0.116 gives none.
     turn_id: Option<String>,
-    /// Set for a subagent, which shares its parent's session id.
+    /// The id of a subagent, which shares its parent's session id.
     agent_id: Option<String>,
     transcript_path: Option<PathBuf>,
     cwd: PathBuf,
@@ -75,8 +76,9 @@ struct Payload {
     last_assistant_message: Option<String>,
 }
 
+/// What this adapter stores with a loop.
 #[derive(Default, Serialize, Deserialize)]
-struct Memory {
+struct CodexState {
     /// Codex's id for the loop's latest turn.
     turn: Option<String>,
     watcher: Option<Owner>,
@@ -91,38 +93,38 @@ struct Memory {
 }
 
 fn answer(json: &str) -> Result<Option<Value>> {
-    let payload: Payload = serde_json::from_str(json).context("cannot read Codex's event")?;
+    let payload: CodexPayload = serde_json::from_str(json).context("cannot read Codex's event")?;
     if payload.agent_id.is_some() {
         return Ok(None);
     }
-    let open = || Conversation::open(&HOST, &payload.session_id);
+    let open = || Conversation::<CodexState>::open(&HOST, &payload.session_id);
     match payload.hook_event_name.as_str() {
         "UserPromptSubmit" => prompt_submitted(&mut open()?, &payload),
         "Stop" => stopped(&mut open()?, payload),
-        "Interrupt" => Ok(shown(open()?.end(interruption())?)),
+        "Interrupt" => Ok(notice_if_any(open()?.end(interruption())?)),
         #[cfg(unix)]
-        watcher::EVENT => watcher::watch(json).map(|()| None),
+        watcher::EVENT => {
+            watcher::watch(json)?;
+            Ok(None)
+        }
         _ => Ok(None),
     }
 }
 
-fn prompt_submitted(conversation: &mut Conversation, payload: &Payload) -> Result<Option<Value>> {
-    if conversation
-        .memory
-        .sent
-        .take_if(|sent| *sent == fingerprint(&payload.prompt))
-        .is_some()
-    {
+fn prompt_submitted(
+    conversation: &mut Conversation<CodexState>,
+    payload: &CodexPayload,
+) -> Result<Option<Value>> {
+    if conversation.memory.sent == Some(fingerprint(&payload.prompt)) {
         return own_prompt(conversation, payload);
     }
     if let Some(command) = Command::parse(&payload.prompt) {
         return run_command(conversation, command, payload);
     }
-    if conversation.live().is_some()
-        && payload
-            .turn()
-            .is_some_and(|it| Some(it) == conversation.memory.turn)
-    {
+    let is_loops_turn = conversation.live().is_some()
+        && conversation.memory.turn.is_some()
+        && payload.turn() == conversation.memory.turn;
+    if is_loops_turn {
         conversation.steer(&payload.prompt)?;
         if payload.has_image() || payload.prompt.chars().count() > Inbox::NOTE_LIMIT {
             conversation.memory.must_stay = true;
@@ -134,27 +136,30 @@ fn prompt_submitted(conversation: &mut Conversation, payload: &Payload) -> Resul
     Ok(None)
 }
 
-/// The watcher has started the next iteration.
-fn own_prompt(conversation: &mut Conversation, payload: &Payload) -> Result<Option<Value>> {
+/// Answers the prompt with which the watcher has started the next iteration.
+fn own_prompt(
+    conversation: &mut Conversation<CodexState>,
+    payload: &CodexPayload,
+) -> Result<Option<Value>> {
     let why_kept = conversation.memory.why_kept.take();
     let remark = why_kept
         .map(|why| format!("; the last one stays in the context ({why})"))
         .unwrap_or_default();
-    conversation.memory = Memory {
+    conversation.memory = CodexState {
         turn: payload.turn(),
-        ..Memory::default()
+        ..CodexState::default()
     };
     let is_saved = watcher::attach(conversation, payload)?;
-    Ok(Some(match conversation.live().filter(|_| is_saved) {
-        Some(record) => notice(&(ui::turn(record) + &remark)),
-        None => block("ralph: the loop has ended."),
+    Ok(Some(match conversation.live() {
+        Some(record) if is_saved => notice(&(ui::turn(record) + &remark)),
+        _ => block("ralph: the loop has ended."),
     }))
 }
 
 fn run_command(
-    conversation: &mut Conversation,
+    conversation: &mut Conversation<CodexState>,
     command: Command,
-    payload: &Payload,
+    payload: &CodexPayload,
 ) -> Result<Option<Value>> {
     let turn = payload.turn();
     let is_loops_turn =
@@ -165,7 +170,7 @@ fn run_command(
         shape: Shape {
             task_is_shown: true,
             is_escaped: false,
-            limit: Some(TEXT_LIMIT),
+            limit: Some(MAX_HOOK_TEXT),
         },
         warnings: if begins {
             warnings(payload)
@@ -173,10 +178,10 @@ fn run_command(
             Vec::new()
         },
     };
-    let memory = Memory {
+    let memory = CodexState {
         turn,
         must_stay: payload.has_image(),
-        ..Memory::default()
+        ..CodexState::default()
     };
     Ok(match conversation.command(command, situation, memory) {
         Response::Turn { prompt, notice } => {
@@ -195,21 +200,26 @@ fn run_command(
     })
 }
 
-fn warnings(payload: &Payload) -> Vec<String> {
+/// What the start of a loop says about this Codex.
+fn warnings(payload: &CodexPayload) -> Vec<String> {
     let is_served =
         payload.transcript_path.is_some() && watcher::can_hand_over(&payload.session_id);
     // Only a Codex that still has custom prompts gives no turn id.
     let is_custom_prompt = payload.turn_id.is_none() && payload.prompt.starts_with("/prompts:");
-    let warnings = [
-        Some(ESC),
-        Some(if is_served { SERVED } else { CONTEXT_KEPT }),
-        (payload.permission_mode != "bypassPermissions").then_some(WILL_ASK),
-        is_custom_prompt.then_some(QUOTES_LOST),
-    ];
-    warnings.into_iter().flatten().map(str::to_owned).collect()
+    let mut warnings = vec![ESC, if is_served { SERVED } else { CONTEXT_KEPT }];
+    if payload.permission_mode != "bypassPermissions" {
+        warnings.push(WILL_ASK);
+    }
+    if is_custom_prompt {
+        warnings.push(QUOTES_LOST);
+    }
+    warnings.into_iter().map(String::from).collect()
 }
 
-fn stopped(conversation: &mut Conversation, payload: Payload) -> Result<Option<Value>> {
+fn stopped(
+    conversation: &mut Conversation<CodexState>,
+    payload: CodexPayload,
+) -> Result<Option<Value>> {
     // Some turns start without a prompt, such as those of `/goal`.
     if payload.turn_id.is_some() && payload.turn_id != conversation.memory.turn {
         return Ok(None);
@@ -218,7 +228,7 @@ fn stopped(conversation: &mut Conversation, payload: Payload) -> Result<Option<V
     let shape = Shape {
         task_is_shown: false,
         is_escaped: payload.turn_id.is_some(),
-        limit: Some(TEXT_LIMIT),
+        limit: Some(MAX_HOOK_TEXT),
     };
     let turn = Turn::Replied(
         payload.last_assistant_message.unwrap_or_default(),
@@ -226,39 +236,42 @@ fn stopped(conversation: &mut Conversation, payload: Payload) -> Result<Option<V
     );
     let (prompt, notice) = match conversation.turn_ended(turn, shape)? {
         Response::Turn { prompt, notice } => (prompt, notice),
-        other => return Ok(shown(other)),
+        other => return Ok(notice_if_any(other)),
     };
     if conversation.memory.watcher.is_some_and(Owner::is_alive)
         && watcher::can_hand_over(&payload.session_id)
     {
         conversation.memory.is_handed_over = true;
-        return conversation
-            .leave_to(conversation.memory.watcher)
-            .map(|_| None);
+        conversation.leave_to(conversation.memory.watcher)?;
+        return Ok(None);
     }
     Ok(Some(
         json!({"decision": "block", "reason": prompt, "systemMessage": notice}),
     ))
 }
 
-impl Payload {
+impl CodexPayload {
+    /// The id of the running turn, from the transcript if the payload has none.
     fn turn(&self) -> Option<String> {
-        self.turn_id
-            .clone()
-            .or_else(|| Some(transcript::latest_turn(self.transcript_path.as_ref()?)?.id))
+        if self.turn_id.is_some() {
+            return self.turn_id.clone();
+        }
+        let latest = transcript::latest_turn(self.transcript_path.as_ref()?)?;
+        Some(latest.id)
     }
 
+    /// Whether the model is already at work in this turn.
     fn is_mid_turn(&self) -> bool {
         let latest = self
             .transcript_path
             .as_deref()
             .and_then(transcript::latest_turn);
-        latest.is_some_and(|it| {
-            it.is_under_way && self.turn_id.as_ref().is_none_or(|id| *id == it.id)
+        latest.is_some_and(|latest| {
+            latest.is_under_way && self.turn_id.as_ref().is_none_or(|id| *id == latest.id)
         })
     }
 
-    /// Codex leaves this in the text for each attachment.
+    /// Whether the prompt has an attachment, for which Codex leaves a mark in the text.
     fn has_image(&self) -> bool {
         self.prompt.contains("[Image #")
     }
@@ -278,7 +291,7 @@ fn notice(message: &str) -> Value {
     json!({"systemMessage": message})
 }
 
-fn shown(response: Response) -> Option<Value> {
+fn notice_if_any(response: Response) -> Option<Value> {
     if let Response::Notice(message) = response {
         Some(notice(&message))
     } else {

@@ -2,12 +2,16 @@
 
 use anyhow::Result;
 
-use super::{Conversation, Payload};
+use super::{CodexPayload, CodexState};
+use crate::hosts::conversation::Conversation;
 
 pub fn can_hand_over(_session: &str) -> bool {
     false
 }
 
-pub fn attach(conversation: &mut Conversation, _payload: &Payload) -> Result<bool> {
+pub fn attach(
+    conversation: &mut Conversation<CodexState>,
+    _payload: &CodexPayload,
+) -> Result<bool> {
     conversation.save()
 }

@@ -8,25 +8,28 @@ use serde::Deserialize;
 use serde_json::Value;
 
 #[derive(Deserialize)]
-struct Line {
-    payload: Item,
+struct TranscriptLine {
+    payload: TranscriptItem,
 }
 
+/// The fields that ralph reads in one line of the transcript.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Item {
+struct TranscriptItem {
     r#type: String,
     turn_id: Option<String>,
     role: Option<String>,
     error: Value,
 }
 
+/// The last turn that a transcript shows to have started.
 pub struct LatestTurn {
     pub id: String,
     /// The model has spoken in it, and it has not ended.
     pub is_under_way: bool,
 }
 
+/// How a turn ended.
 #[cfg(unix)]
 pub enum TurnEnd {
     Aborted,
@@ -34,7 +37,7 @@ pub enum TurnEnd {
 }
 
 pub fn latest_turn(path: &Path) -> Option<LatestTurn> {
-    let mut reader = Reader {
+    let mut reader = TranscriptReader {
         path: path.to_owned(),
         offset: 0,
     };
@@ -56,20 +59,20 @@ pub fn latest_turn(path: &Path) -> Option<LatestTurn> {
     latest
 }
 
-/// Follows a transcript as it grows.
+/// A reader that follows a transcript as it grows.
 #[derive(serde::Serialize, Deserialize)]
-pub struct Reader {
+pub struct TranscriptReader {
     path: PathBuf,
     offset: u64,
 }
 
-impl Reader {
-    /// Skips what is there already. The file need not exist yet.
+impl TranscriptReader {
+    /// A reader that skips what is there already. The file need not exist yet.
     #[cfg(unix)]
     pub fn from_now_on(path: &Path) -> Self {
         Self {
             path: path.to_owned(),
-            offset: path.metadata().map_or(0, |it| it.len()),
+            offset: path.metadata().map_or(0, |metadata| metadata.len()),
         }
     }
 
@@ -90,8 +93,8 @@ impl Reader {
         end
     }
 
-    /// Skips lines that do not parse, and leaves one that is still being written for the next call.
-    fn read(&mut self, mut visit: impl FnMut(Item)) {
+    /// Visits each new line. It skips those that do not parse, and leaves one that is still being written.
+    fn read(&mut self, mut visit: impl FnMut(TranscriptItem)) {
         let Ok(mut file) = File::open(&self.path).map(BufReader::new) else {
             return;
         };
@@ -101,7 +104,7 @@ impl Reader {
         let mut line = Vec::new();
         while file.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
             self.offset += line.len() as u64;
-            if let Ok(Line { payload }) = serde_json::from_slice(&line) {
+            if let Ok(TranscriptLine { payload }) = serde_json::from_slice(&line) {
                 visit(payload);
             }
             line.clear();

@@ -11,49 +11,52 @@ use std::{env, io, thread};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::server::{Facts, Thread};
-use super::transcript::{Reader, TurnEnd};
-use super::{Conversation, HOST, Payload, fingerprint, interruption};
+use super::thread::{CodexThread, ThreadStatus};
+use super::transcript::{TranscriptReader, TurnEnd};
+use super::{CodexPayload, CodexState, HOST, fingerprint, interruption};
 use crate::agents;
 use crate::agents::AgentError;
-use crate::engine::Turn;
+use crate::agents::Turn;
 use crate::engine::prompt::Shape;
-use crate::hosts::conversation::Response;
+use crate::hosts::conversation::{Conversation, Response};
 use crate::store::model::Outcome;
 use crate::sys::process;
 use crate::sys::process::Owner;
 use crate::sys::text;
 
+/// The name of the event that makes `ralph hook codex` a watcher.
 pub const EVENT: &str = "ralph.watch";
 
 const TICK: Duration = Duration::from_millis(100);
-/// Every so many ticks, the watcher looks beyond the transcript.
+/// How many ticks pass between two looks beyond the transcript.
 const TICKS_PER_CHECK: u32 = 50;
-/// The terminal UI sends a queued message as soon as a turn ends. That message goes first.
+/// How long the next turn waits, so that a message that the user has queued goes first.
 const RIGHT_OF_WAY: Duration = Duration::from_millis(300);
 
+/// What a watcher is told on its stdin.
 #[derive(Serialize, Deserialize)]
-struct Watch {
+struct TurnWatcher {
     hook_event_name: String,
     session_id: String,
     turn: String,
-    transcript: Reader,
+    transcript: TranscriptReader,
     codex: Owner,
+    /// Whether Codex's background server runs the turn.
     is_served: bool,
 }
 
 /// Whether a server runs this session. Only right during a turn: a server may also hold a stale copy of a session.
 pub fn can_hand_over(session: &str) -> bool {
-    read(session).is_ok_and(|thread| thread.is_active && thread.can_revert)
+    thread_status(session).is_ok_and(|thread| thread.is_active && thread.can_revert)
 }
 
-fn read(session: &str) -> Result<Facts> {
-    Thread::connect(session)?.read()
+fn thread_status(session: &str) -> Result<ThreadStatus> {
+    CodexThread::connect(session)?.status()
 }
 
 /// Sets a watcher on the turn that is starting, where one can run, and saves the memory. False if the loop has ended.
-pub fn attach(conversation: &mut Conversation, payload: &Payload) -> Result<bool> {
-    let watch = Watch::of(conversation, payload);
+pub fn attach(conversation: &mut Conversation<CodexState>, payload: &CodexPayload) -> Result<bool> {
+    let watch = TurnWatcher::new(conversation, payload);
     let started = watch.and_then(|watch| Some((watch, process::detach(command().ok()?).ok()?)));
     conversation.memory.watcher = started
         .as_ref()
@@ -77,14 +80,14 @@ fn command() -> io::Result<Command> {
     Ok(command)
 }
 
-/// The watcher's whole life.
+/// Waits for the turn to end, and follows it up. This is all that a watcher does.
 pub fn watch(json: &str) -> Result<()> {
-    let mut watch: Watch = serde_json::from_str(json)?;
+    let mut watch: TurnWatcher = serde_json::from_str(json)?;
     let Some(end) = watch.wait() else {
         return Ok(());
     };
 
-    let mut conversation = Conversation::open(&HOST, &watch.session_id)?;
+    let mut conversation = Conversation::<CodexState>::open(&HOST, &watch.session_id)?;
     if conversation.live().is_none()
         || !conversation
             .memory
@@ -107,13 +110,13 @@ fn failed_turn(message: String) -> Turn {
     .into_turn(&HOST.title, None)
 }
 
-impl Watch {
-    fn of(conversation: &Conversation, payload: &Payload) -> Option<Self> {
+impl TurnWatcher {
+    fn new(conversation: &Conversation<CodexState>, payload: &CodexPayload) -> Option<Self> {
         Some(Self {
             hook_event_name: EVENT.into(),
             session_id: payload.session_id.clone(),
             turn: conversation.memory.turn.clone()?,
-            transcript: Reader::from_now_on(payload.transcript_path.as_ref()?),
+            transcript: TranscriptReader::from_now_on(payload.transcript_path.as_ref()?),
             codex: conversation.live()?.owner?,
             is_served: can_hand_over(&payload.session_id),
         })
@@ -129,7 +132,9 @@ impl Watch {
                 }
             }
             // The transcript's format is no promise of Codex's, so a loop does not hang on it.
-            if self.is_served && read(&self.session_id).is_ok_and(|thread| !thread.is_active) {
+            if self.is_served
+                && thread_status(&self.session_id).is_ok_and(|thread| !thread.is_active)
+            {
                 return Some(
                     self.transcript
                         .end_of(&self.turn)
@@ -140,9 +145,11 @@ impl Watch {
         None
     }
 
-    fn follow_up(&self, conversation: &mut Conversation, end: TurnEnd) -> Result<()> {
+    /// Starts the next turn or ends the loop, as the end of this turn calls for.
+    fn follow_up(&self, conversation: &mut Conversation<CodexState>, end: TurnEnd) -> Result<()> {
         let TurnEnd::Completed { error } = end else {
-            return conversation.end(interruption()).map(drop);
+            conversation.end(interruption())?;
+            return Ok(());
         };
         match error {
             _ if conversation.memory.is_handed_over => self.start_next(conversation),
@@ -151,7 +158,7 @@ impl Watch {
                     Response::Turn { .. } => self.start_next(conversation),
                     // Only a hook can show the user why the loop has ended.
                     Response::Notice(_) => {
-                        Thread::connect(&self.session_id)?.start_turn(&HOST.command("status"))
+                        CodexThread::connect(&self.session_id)?.start_turn(&HOST.command("status"))
                     }
                     Response::Silent => Ok(()),
                 }
@@ -163,8 +170,9 @@ impl Watch {
         }
     }
 
-    fn start_next(&self, conversation: &mut Conversation) -> Result<()> {
-        let mut thread = Thread::connect(&self.session_id)?;
+    /// Takes the ended turn out of the history where it may, and starts the next.
+    fn start_next(&self, conversation: &mut Conversation<CodexState>) -> Result<()> {
+        let mut thread = CodexThread::connect(&self.session_id)?;
         let turns = loop {
             thread::sleep(RIGHT_OF_WAY);
             // A prompt of the user's ends the loop, and so does the exit of the server during a long wait.
@@ -174,7 +182,7 @@ impl Watch {
             {
                 return Ok(());
             }
-            if !thread.read()?.is_active {
+            if !thread.status()?.is_active {
                 let turns = thread.recent_turns()?;
                 if !turns.first().is_some_and(|turn| turn.is_running()) {
                     break turns;

@@ -12,14 +12,15 @@ use serde_json::{Value, json};
 use super::Adapter;
 use super::conversation::{Conversation, Response, Situation};
 use super::slash::Command;
+use crate::agents::{Extent, Turn};
 use crate::engine::prompt::Shape;
-use crate::engine::{Extent, Turn};
 use crate::store::model::{Host, Sign, TranscriptWatch};
 use crate::sys::text;
 
+/// The adapter for Gemini CLI.
 pub static ADAPTER: Adapter = Adapter {
     host: &HOST,
-    setup: &setup::Gemini,
+    setup: &setup::GeminiSetup,
     answer,
     notice,
 };
@@ -35,20 +36,21 @@ const NO_TEXT: &str = "[no response text]";
 const NO_REPLY: &str =
     "the model gave no reply, as after an API error or when Gemini's loop detection steps in";
 const CUT_SHORT: &str = "Esc or Gemini's loop detection ended its turn";
-/// No event tells the approval mode, so the second one is always shown.
+/// What the start of a loop says. No event tells the approval mode, so the second one is always shown.
 const WARNINGS: [&str; 3] = [
     "Gemini takes no command during a loop: press Esc first.",
     "Unless YOLO mode is on (Ctrl+Y), the loop halts at each approval prompt.",
     "Gemini shows each new iteration as blocked, and once as failed. Nothing is wrong.",
 ];
 
+/// What Gemini CLI sends a hook.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Event {
+struct GeminiPayload {
     hook_event_name: String,
     session_id: String,
     cwd: PathBuf,
-    /// A new file after each reset of the context.
+    /// The transcript, which is a new file after each reset of the context.
     transcript_path: Option<PathBuf>,
     /// In `AfterAgent`, the last prompt that the user sent, however many iterations ago.
     prompt: String,
@@ -57,8 +59,9 @@ struct Event {
     reason: String,
 }
 
+/// What this adapter stores with a loop.
 #[derive(Default, Serialize, Deserialize)]
-struct Memory {
+struct GeminiState {
     /// The fingerprint of the prompt that started the loop.
     opening: String,
     /// The fingerprint of ralph's latest prompt, which comes back through `BeforeAgent`.
@@ -68,31 +71,41 @@ struct Memory {
 }
 
 fn answer(payload: &str) -> Result<Option<Value>> {
-    let event: Event = serde_json::from_str(payload).context("cannot read Gemini CLI's event")?;
-    let mut conversation = Conversation::open(&HOST, &event.session_id)?;
-    match event.hook_event_name.as_str() {
-        "BeforeAgent" => before_agent(&mut conversation, &event),
-        "AfterAgent" => after_agent(&mut conversation, &event),
-        "SessionEnd" => conversation.closed(event.reason == "clear").map(|()| None),
+    let payload: GeminiPayload =
+        serde_json::from_str(payload).context("cannot read Gemini CLI's event")?;
+    let mut conversation = Conversation::open(&HOST, &payload.session_id)?;
+    match payload.hook_event_name.as_str() {
+        "BeforeAgent" => before_agent(&mut conversation, &payload),
+        "AfterAgent" => after_agent(&mut conversation, &payload),
+        "SessionEnd" => {
+            conversation.closed(payload.reason == "clear")?;
+            Ok(None)
+        }
         _ => Ok(None),
     }
 }
 
-fn before_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Result<Option<Value>> {
+fn before_agent(
+    conversation: &mut Conversation<GeminiState>,
+    payload: &GeminiPayload,
+) -> Result<Option<Value>> {
     let has_loop = conversation.live().is_some() || conversation.has_just_ended();
-    if has_loop && text::fingerprint(&event.prompt) == conversation.memory.sent {
-        let is_wanted = conversation.watch(transcript(event))?;
-        return Ok((!is_wanted).then(|| deny("ralph: the loop has ended.")));
+    if has_loop && text::fingerprint(&payload.prompt) == conversation.memory.sent {
+        if conversation.watch(transcript_watch(payload))? {
+            return Ok(None);
+        }
+        return Ok(Some(deny("ralph: the loop has ended.")));
     }
-    let typed = typed_line(&event.prompt);
-    let Some(command) = Command::parse_slash(typed.as_deref().unwrap_or(&event.prompt)) else {
-        return conversation.moved_on().map(|()| None);
+    let typed = typed_line(&payload.prompt);
+    let Some(command) = Command::parse_slash(typed.as_deref().unwrap_or(&payload.prompt)) else {
+        conversation.moved_on()?;
+        return Ok(None);
     };
     if command != Command::Cancel {
         conversation.cut_short(CUT_SHORT)?;
     }
     let situation = Situation {
-        folder: &event.cwd,
+        folder: &payload.cwd,
         shape: Shape {
             task_is_shown: true,
             is_escaped: true,
@@ -100,15 +113,15 @@ fn before_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Resul
         },
         warnings: WARNINGS.map(String::from).into(),
     };
-    let memory = Memory {
-        opening: text::fingerprint(&event.prompt),
-        ..Memory::default()
+    let memory = GeminiState {
+        opening: text::fingerprint(&payload.prompt),
+        ..GeminiState::default()
     };
     Ok(match conversation.command(command, situation, memory) {
         Response::Silent => None,
         Response::Notice(message) => Some(deny(&message)),
         Response::Turn { prompt, notice } => {
-            conversation.watch(transcript(event))?;
+            conversation.watch(transcript_watch(payload))?;
             let context = json!({"hookEventName": "BeforeAgent", "additionalContext": prompt});
             Some(json!({"systemMessage": notice, "hookSpecificOutput": context}))
         }
@@ -126,22 +139,27 @@ pub fn typed_line(prompt: &str) -> Option<String> {
     Some(format!("/ralph{verb} {arguments}"))
 }
 
-fn after_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Result<Option<Value>> {
+fn after_agent(
+    conversation: &mut Conversation<GeminiState>,
+    payload: &GeminiPayload,
+) -> Result<Option<Value>> {
     if conversation.live().is_none()
-        || text::fingerprint(&event.prompt) != conversation.memory.opening
+        || text::fingerprint(&payload.prompt) != conversation.memory.opening
     {
-        return conversation.moved_on().map(|()| None);
+        conversation.moved_on()?;
+        return Ok(None);
     }
-    let said = if event.prompt_response == NO_TEXT {
+    let said = if payload.prompt_response == NO_TEXT {
         ""
     } else {
-        &event.prompt_response
+        &payload.prompt_response
     };
     let (length, fingerprint) = &conversation.memory.heard;
-    let known = said
-        .split_at_checked(*length)
-        .filter(|(old, _)| text::fingerprint(old) == *fingerprint);
-    let turn = match known.map_or(said, |(_, new)| new).trim() {
+    let new = match said.split_at_checked(*length) {
+        Some((old, new)) if text::fingerprint(old) == *fingerprint => new,
+        _ => said,
+    };
+    let turn = match new.trim() {
         "" => Turn::Failed(NO_REPLY.into()),
         reply => Turn::Replied(reply.into(), Extent::WholeTurn),
     };
@@ -151,15 +169,20 @@ fn after_agent(conversation: &mut Conversation<Memory>, event: &Event) -> Result
         Response::Notice(message) => Some(notice(&message)),
         Response::Turn { prompt, notice } => {
             conversation.memory.sent = text::fingerprint(&prompt);
-            conversation.save()?.then(|| {
-                let clear = json!({"hookEventName": "AfterAgent", "clearContext": conversation.may_clear()});
-                json!({"decision": "deny", "reason": prompt, "systemMessage": notice, "hookSpecificOutput": clear})
-            })
+            if !conversation.save()? {
+                return Ok(None);
+            }
+            let clear =
+                json!({"hookEventName": "AfterAgent", "clearContext": conversation.may_clear()});
+            Some(
+                json!({"decision": "deny", "reason": prompt, "systemMessage": notice, "hookSpecificOutput": clear}),
+            )
         }
     })
 }
 
-fn transcript(event: &Event) -> Option<TranscriptWatch> {
+/// The signs by which the transcript shows that Gemini dropped a turn.
+fn transcript_watch(payload: &GeminiPayload) -> Option<TranscriptWatch> {
     let sign = |start: &str, reason: &str| Sign {
         kind: "info".into(),
         place: "/content".into(),
@@ -174,7 +197,7 @@ fn transcript(event: &Event) -> Option<TranscriptWatch> {
         ),
     ];
     Some(TranscriptWatch {
-        path: event.transcript_path.clone()?,
+        path: payload.transcript_path.clone()?,
         signs,
     })
 }

@@ -6,22 +6,25 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::hosts::install::assets::MARK;
-use crate::hosts::install::plan::Plan;
-use crate::hosts::install::setup::{Form, Installed, Setup, file_that_sets, hooks_in};
-use crate::hosts::install::site::{Dialect, Version};
-use crate::hosts::install::{Finding, Site, handlers, shown};
+use crate::hosts::install::finding::SetupFinding;
+use crate::hosts::install::local_cli::{CliVersion, JsonDialect, LocalCli};
+use crate::hosts::install::plan::InstallPlan;
+use crate::hosts::install::setup::{
+    HostSetup, InstallForm, Installation, file_that_sets, hooks_in,
+};
+use crate::hosts::install::{display_path, handlers};
 use crate::sys::paths;
 
 const EXTENSION: &str = "extensions/ralph";
-/// Left by `gemini extensions install` and `link`.
+/// The file that `gemini extensions install` and `link` leave.
 const INSTALL_RECORD: &str = "extensions/ralph/.gemini-extension-install.json";
 const SETTINGS: &str = "settings.json";
 const HOOKS_SWITCH: &str = "/hooksConfig/enabled";
 const REMOVAL: &str = "gemini extensions uninstall ralph";
 
-pub struct Gemini;
+pub struct GeminiSetup;
 
-impl Setup for Gemini {
+impl HostSetup for GeminiSetup {
     fn folder(&self) -> Result<PathBuf> {
         Ok(paths::from_env("GEMINI_CLI_HOME")
             .map_or_else(paths::home, Ok)?
@@ -32,19 +35,17 @@ impl Setup for Gemini {
         &["GEMINI_CLI_HOME"]
     }
 
-    fn oldest_version(&self) -> Version {
-        Version(0, 26, 0)
+    fn oldest_version(&self) -> CliVersion {
+        CliVersion(0, 26, 0)
     }
 
-    fn install(&self, site: &Site, _: Form, plan: &mut Plan) -> Result<()> {
+    fn install(&self, cli: &LocalCli, _: InstallForm, plan: &mut InstallPlan) -> Result<()> {
         ensure!(
-            self.installed(site).is_some()
-                || !extension_folder(site)
-                    .join("gemini-extension.json")
-                    .exists(),
+            self.installed(cli).is_some()
+                || !extension_folder(cli).join("gemini-extension.json").exists(),
             "{} holds another extension named ralph, such as the official one; \
              to replace it, run `{REMOVAL}`, then `ralph install gemini`",
-            shown(&site.path(EXTENSION))
+            display_path(&cli.path(EXTENSION))
         );
         plan.write_bundle(EXTENSION, "gemini")?;
         plan.edit_json(SETTINGS, |settings| {
@@ -52,7 +53,7 @@ impl Setup for Gemini {
         })
     }
 
-    fn uninstall(&self, _: &Site, plan: &mut Plan) -> Result<()> {
+    fn uninstall(&self, _: &LocalCli, plan: &mut InstallPlan) -> Result<()> {
         plan.remove_bundle(EXTENSION, "gemini")?;
         if plan.has_edited(SETTINGS) {
             plan.edit_json(SETTINGS, |settings| {
@@ -62,54 +63,55 @@ impl Setup for Gemini {
         Ok(())
     }
 
-    fn installed(&self, site: &Site) -> Option<Installed> {
-        let folder = extension_folder(site);
-        let hooks = hooks_in(site, &folder.join("hooks/hooks.json"));
+    fn installed(&self, cli: &LocalCli) -> Option<Installation> {
+        let folder = extension_folder(cli);
+        let hooks = hooks_in(cli, &folder.join("hooks/hooks.json"));
         let is_ours =
-            !hooks.is_empty() || site.holds(&format!("{EXTENSION}/commands/ralph.toml"), MARK);
-        let removal = site
+            !hooks.is_empty() || cli.holds(&format!("{EXTENSION}/commands/ralph.toml"), MARK);
+        let removal = cli
             .path(INSTALL_RECORD)
             .exists()
             .then(|| REMOVAL.to_owned());
-        is_ours.then_some(Installed {
-            form: Form::Standard,
+        is_ours.then_some(Installation {
+            form: InstallForm::Standard,
             hooks,
             removal,
         })
     }
 
-    fn obstacles(&self, site: &Site, _: Form) -> Result<Vec<Finding>> {
-        let (settings, file) = (site.json(SETTINGS)?, shown(&site.path(SETTINGS)));
-        let mut findings = Vec::from_iter(site.check_dialect(
+    fn obstacles(&self, cli: &LocalCli, _: InstallForm) -> Result<Vec<SetupFinding>> {
+        let settings = cli.json(SETTINGS)?;
+        let file = display_path(&cli.path(SETTINGS));
+        let mut findings = Vec::from_iter(cli.check_dialect(
             SETTINGS,
-            Dialect {
+            JsonDialect {
                 comments: true,
                 bom: false,
             },
         )?);
-        if let Some(file) = file_that_sets(site, &[".gemini/settings.json"], HOOKS_SWITCH, false) {
-            findings.push(Finding::error(
+        if let Some(file) = file_that_sets(cli, &[".gemini/settings.json"], HOOKS_SWITCH, false) {
+            findings.push(SetupFinding::error(
                 "hooks are turned off",
                 format!("set hooksConfig.enabled to true in {file}"),
             ));
         }
-        let hooks = site
+        let hooks = cli
             .json(&format!("{EXTENSION}/hooks/hooks.json"))
             .unwrap_or_default();
         let disabled = settings["hooksConfig"]["disabled"]
             .as_array()
             .cloned()
             .unwrap_or_default();
-        let ours = handlers::ours(site, &hooks);
+        let ours = handlers::ours(cli, &hooks);
         let mut names = ours
             .iter()
             .filter_map(|handler| handler.value["name"].as_str());
         if let Some(name) = names.find(|&name| disabled.contains(&json!(name))) {
             let fix = format!("in Gemini CLI, type `/hooks enable {name}`");
-            findings.push(Finding::error("ralph's hooks are turned off", fix));
+            findings.push(SetupFinding::error("ralph's hooks are turned off", fix));
         }
-        if is_switched_off(site) {
-            findings.push(Finding::error(
+        if is_switched_off(cli) {
+            findings.push(SetupFinding::error(
                 "the extension is disabled here",
                 "run `gemini extensions enable ralph`",
             ));
@@ -117,15 +119,15 @@ impl Setup for Gemini {
         let is_restricted = settings["security"]["allowedExtensions"]
             .as_array()
             .is_some_and(|list| !list.is_empty());
-        if is_restricted && !site.path(INSTALL_RECORD).exists() {
-            findings.push(Finding::error(
+        if is_restricted && !cli.path(INSTALL_RECORD).exists() {
+            findings.push(SetupFinding::error(
                 "security.allowedExtensions rejects an extension that Gemini CLI did not install",
                 format!("remove it from {file}, or use `ralph run \"your task\" --agent gemini`"),
             ));
         }
-        if site.path("commands/ralph.toml").exists() {
-            let fix = format!("rename {}", shown(&site.path("commands/ralph.toml")));
-            findings.push(Finding::warning(
+        if cli.path("commands/ralph.toml").exists() {
+            let fix = format!("rename {}", display_path(&cli.path("commands/ralph.toml")));
+            findings.push(SetupFinding::warning(
                 "a command of yours is also named ralph, so both get other names",
                 fix,
             ));
@@ -134,18 +136,19 @@ impl Setup for Gemini {
     }
 }
 
-/// A linked extension stays where its source is.
-fn extension_folder(site: &Site) -> PathBuf {
-    let record = site.json(INSTALL_RECORD).unwrap_or_default();
-    record["source"]
-        .as_str()
-        .filter(|_| record["type"] == "link")
-        .map_or(site.path(EXTENSION), PathBuf::from)
+/// The extension's folder. A linked one stays where its source is.
+fn extension_folder(cli: &LocalCli) -> PathBuf {
+    let record = cli.json(INSTALL_RECORD).unwrap_or_default();
+    match record["source"].as_str() {
+        Some(source) if record["type"] == "link" => PathBuf::from(source),
+        _ => cli.path(EXTENSION),
+    }
 }
 
-/// `gemini extensions disable` adds a rule such as `!/home/al/*`. The last rule for a folder holds.
-fn is_switched_off(site: &Site) -> bool {
-    let rules = site
+/// Whether the extension is disabled in the current folder. `gemini extensions disable` adds a rule such as
+/// `!/home/al/*`, and the last rule for a folder holds.
+fn is_switched_off(cli: &LocalCli) -> bool {
+    let rules = cli
         .json("extensions/extension-enablement.json")
         .unwrap_or_default();
     let here = std::env::current_dir()

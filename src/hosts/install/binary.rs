@@ -14,10 +14,10 @@ use crate::store::model::Host;
 const SCRIPT_LINE: &str = "const RALPH = ";
 
 /// The absolute path of ralph.
-pub struct Binary(String);
+pub struct RalphBinary(String);
 
-impl Binary {
-    /// Prefers a link that leads here, since package managers keep the link and move the file at each upgrade.
+impl RalphBinary {
+    /// The running binary, by a link on `PATH` if one leads here: package managers keep the link and move the file.
     pub fn current() -> Result<Self> {
         let file = env::current_exe()
             .and_then(dunce::canonicalize)
@@ -55,7 +55,7 @@ impl Binary {
         }
     }
 
-    /// `exec` lets the CLI's signals reach ralph.
+    /// The hook command for `sh`. `exec` lets the CLI's signals reach ralph.
     fn posix_line(&self, host: &str) -> String {
         // Gemini CLI fills in `$NAME` and `${name}` before the shell sees the line, so a `$` ends its quotes.
         let path = format!("'{}'", self.0.replace('\'', r"'\''").replace('$', "$''"));
@@ -69,6 +69,7 @@ impl Binary {
         format!("if (Test-Path -LiteralPath '{path}') {{ & '{path}' hook {host} }}")
     }
 
+    /// Points a JavaScript asset at this binary.
     pub fn bind_script(&self, script: &str) -> String {
         script.replacen(
             &format!("{SCRIPT_LINE}'ralph'"),
@@ -140,7 +141,7 @@ mod tests {
 
     #[test]
     fn powershell_quotes_of_every_kind_are_doubled() {
-        let line = Binary(r"C:\Al's ‘$x’ (x86)\ralph.exe".into()).powershell_line("gemini");
+        let line = RalphBinary(r"C:\Al's ‘$x’ (x86)\ralph.exe".into()).powershell_line("gemini");
         let path = r"'C:\Al''s ‘‘$x’’ (x86)\ralph.exe'";
         assert_eq!(
             line,
@@ -152,6 +153,6 @@ mod tests {
             prefix: "".into(),
             reports_cost: false,
         };
-        assert!(Binary("/bin/ralph".into()).owns(&host, &json!({"command": line})));
+        assert!(RalphBinary("/bin/ralph".into()).owns(&host, &json!({"command": line})));
     }
 }

@@ -13,21 +13,23 @@ use crate::store::model::Host;
 use crate::sys::files::TextFile;
 use crate::sys::{files, paths, text};
 
-/// One file; `None` is a file that is not there.
-pub struct Change {
+/// The change to one file. `None` is a file that is not there.
+pub struct FileChange {
     pub path: PathBuf,
     pub before: Option<TextFile>,
     pub after: Option<TextFile>,
 }
 
-pub struct Changes {
+/// All that an install or an uninstall changes in one CLI.
+pub struct ChangeSet {
     pub(super) host: &'static Host,
-    pub files: Vec<Change>,
+    pub files: Vec<FileChange>,
     /// Ralph's folders, which go if the changes leave them empty.
     pub(super) folders: BTreeSet<PathBuf>,
 }
 
-impl Change {
+impl FileChange {
+    /// Whether any byte changes.
     pub fn is_real(&self) -> bool {
         self.before.as_ref().map(bytes) != self.after.as_ref().map(bytes)
     }
@@ -46,7 +48,8 @@ impl Change {
             Some(file) => (self.path.display().to_string(), file.text.clone()),
             None => ("/dev/null".to_owned(), String::new()),
         };
-        let ((old_name, old), (new_name, new)) = (side(&self.before), side(&self.after));
+        let (old_name, old) = side(&self.before);
+        let (new_name, new) = side(&self.after);
         TextDiff::from_lines(&old, &new)
             .unified_diff()
             .header(&old_name, &new_name)
@@ -54,15 +57,15 @@ impl Change {
     }
 }
 
-impl Changes {
+impl ChangeSet {
     /// The changes to files that the CLI reads.
-    pub(super) fn to_setup(&self) -> impl Iterator<Item = &Change> {
+    pub(super) fn to_setup(&self) -> impl Iterator<Item = &FileChange> {
         self.files
             .iter()
             .filter(|file| !file.path.ends_with(receipt::NAME))
     }
 
-    /// Returns the folder that holds the old files, if there were any.
+    /// Makes the changes. Returns the folder that holds the old files, if there were any.
     pub fn apply(&self) -> Result<Option<PathBuf>> {
         let backups = self.back_up()?;
         for (done, change) in self.files.iter().enumerate() {
@@ -85,7 +88,7 @@ impl Changes {
         }
     }
 
-    /// A copy is named for its content, so that repeated installs pile nothing up.
+    /// Copies the old files. A copy is named for its content, so that repeated installs pile nothing up.
     fn back_up(&self) -> Result<Option<PathBuf>> {
         let old: Vec<_> = self
             .to_setup()
@@ -100,10 +103,8 @@ impl Changes {
         paths::create_private(&folder)
             .with_context(|| format!("cannot make {}", folder.display()))?;
         for (path, file) in old {
-            let (name, bytes) = (
-                path.file_name().unwrap_or_default().to_string_lossy(),
-                bytes(file),
-            );
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let bytes = bytes(file);
             files::replace(
                 &folder.join(format!("{}-{name}", &text::fingerprint(&bytes)[..8])),
                 &bytes,
@@ -117,6 +118,7 @@ fn bytes(file: &TextFile) -> Vec<u8> {
     file.encoding.encode(&file.text)
 }
 
+/// Writes a file or, with `None`, removes it.
 fn put(path: &Path, file: Option<&TextFile>) -> Result<()> {
     let Some(file) = file else {
         return fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()));

@@ -2,16 +2,18 @@
 
 use std::process::Command;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::assets::MARK;
-use super::changes::Change;
-use super::setup::Context;
-use super::site::PATIENCE;
-use super::{Finding, Form, Installed, Severity, Site, handlers, json};
+use super::changes::FileChange;
+use super::finding::{SetupFinding, SetupSeverity};
+use super::installer::Installer;
+use super::local_cli::QUERY_TIMEOUT;
+use super::setup::{ContextMode, InstallForm, Installation};
+use super::{handlers, json};
 use crate::config::project;
 use crate::store;
 use crate::store::model::Host;
@@ -19,12 +21,13 @@ use crate::sys::files::TextFile;
 use crate::sys::process::Job;
 use crate::sys::text;
 
+/// What `ralph doctor` finds in one CLI. Its fields are those of `--json`.
 #[derive(Serialize)]
-pub struct Report {
+pub struct Diagnosis {
     pub host: &'static str,
     pub version: Option<String>,
     pub installed: bool,
-    pub form: Option<Form>,
+    pub form: Option<InstallForm>,
     /// Whether `ralph install` would change nothing.
     pub current: bool,
     /// The version of ralph that answered the installed hook command.
@@ -35,70 +38,68 @@ pub struct Report {
     pub context: String,
     /// Whether a loop would work.
     pub ok: bool,
-    pub problems: Vec<Finding>,
+    pub problems: Vec<SetupFinding>,
 }
 
-/// `is_wanted` says whether the lack of ralph in this CLI is an error.
-pub fn examine(site: &Site, is_wanted: bool) -> Report {
-    let installed = site.installed();
+/// Examines one CLI. `is_wanted` says whether the lack of ralph in it is an error.
+pub fn examine(installer: &Installer, is_wanted: bool) -> Diagnosis {
+    let installed = installer.installed();
     let form = installed
         .as_ref()
-        .map_or(Form::Standard, |installed| installed.form);
-    let (fresh_context, context) = match site.setup.context(site, form) {
-        Context::Fresh => (true, "fresh every iteration".into()),
-        Context::FreshIf(condition) => (true, format!("fresh {condition}")),
-        Context::KeptBecause(reason) => (false, format!("kept: {reason}")),
+        .map_or(InstallForm::Standard, |installed| installed.form);
+    let (fresh_context, context) = match installer.setup.context(installer, form) {
+        ContextMode::Fresh => (true, "fresh every iteration".into()),
+        ContextMode::FreshIf(condition) => (true, format!("fresh {condition}")),
+        ContextMode::KeptBecause(reason) => (false, format!("kept: {reason}")),
     };
-    let mut report = Report {
-        host: &site.host.name,
-        version: site.version.map(|version| version.to_string()),
+    let mut diagnosis = Diagnosis {
+        host: &installer.host.name,
+        version: installer.version.map(|version| version.to_string()),
         installed: installed.is_some(),
         form: installed.as_ref().map(|installed| installed.form),
         current: false,
         hook_answer: None,
-        last_loop: last_loop(site.host),
+        last_loop: last_loop(installer.host),
         fresh_context,
         context,
         ok: false,
-        problems: site.obstacles(form),
+        problems: installer.obstacles(form),
     };
     match installed {
-        Some(installed) => report.check_install(site, installed),
+        Some(installed) => diagnosis.check_install(installer, installed),
         None => {
-            let refusal = site.plan_install(form).err().filter(|_| report.is_clear());
-            let fix = refusal.map_or(format!("run `ralph install {}`", site.host.name), |why| {
-                format!("{why:#}")
-            });
-            report
+            let fix = match installer.plan_install(form) {
+                Err(refusal) if diagnosis.is_clear() => format!("{refusal:#}"),
+                _ => format!("run `ralph install {}`", installer.host.name),
+            };
+            diagnosis
                 .problems
-                .insert(0, Finding::error("ralph is not installed", fix));
+                .insert(0, SetupFinding::error("ralph is not installed", fix));
             if !is_wanted {
-                report.problems.truncate(1);
-                report.problems[0].severity = Severity::Warning;
+                diagnosis.problems.truncate(1);
+                diagnosis.problems[0].severity = SetupSeverity::Warning;
             }
         }
     }
-    report.ok = report.installed && report.is_clear();
-    report
+    diagnosis.ok = diagnosis.installed && diagnosis.is_clear();
+    diagnosis
 }
 
-impl Report {
+impl Diagnosis {
+    /// Whether no problem is an error.
     pub fn is_clear(&self) -> bool {
         self.problems
             .iter()
-            .all(|finding| finding.severity != Severity::Error)
+            .all(|finding| finding.severity != SetupSeverity::Error)
     }
 
-    fn check_install(
-        &mut self,
-        site: &Site,
-        Installed {
+    fn check_install(&mut self, installer: &Installer, installed: Installation) {
+        let Installation {
             form,
             hooks,
             removal,
-        }: Installed,
-    ) {
-        let flag = if form == Form::Classic {
+        } = installed;
+        let flag = if form == InstallForm::Classic {
             " --classic"
         } else {
             ""
@@ -107,54 +108,63 @@ impl Report {
             .as_ref()
             .map(|removal| format!("`{removal}`, then "))
             .unwrap_or_default();
-        let reinstall = format!("run {first}`ralph install {}{flag}`", site.host.name);
-        match hooks
-            .into_iter()
-            .map(ping)
-            .reduce(Result::and)
-            .unwrap_or_else(|| Err(anyhow!("none is registered")))
-        {
+        let reinstall = format!("run {first}`ralph install {}{flag}`", installer.host.name);
+        let answer = hooks.into_iter().map(ping).reduce(Result::and);
+        match answer.unwrap_or_else(|| Err(anyhow!("none is registered"))) {
             Ok(version) => self.hook_answer = Some(version),
-            Err(error) => self.problems.push(Finding::error(
+            Err(error) => self.problems.push(SetupFinding::error(
                 format!("the hook does not work: {error:#}"),
                 &reinstall,
             )),
         }
-        let answers_as_this = self.hook_answer.as_deref() == Some(env!("CARGO_PKG_VERSION"));
-        match removal.is_none().then(|| site.plan_install(form)) {
-            None => self.current = answers_as_this,
-            Some(Ok(changes)) => {
-                self.current = changes.to_setup().next().is_none();
-                if self.is_clear() && changes.to_setup().any(|change| fills_a_gap(site, change)) {
-                    self.problems.push(Finding::error(
-                        "a part of the install is missing",
-                        &reinstall,
-                    ));
-                }
-            }
-            Some(Err(error)) if self.is_clear() => self
-                .problems
-                .push(Finding::error(format!("{error:#}"), &reinstall)),
-            Some(Err(_)) => {}
+        if removal.is_some() {
+            self.current = self.hook_answer.as_deref() == Some(env!("CARGO_PKG_VERSION"));
+        } else {
+            self.compare_with_new_install(installer, form, &reinstall);
         }
         if self.is_clear() && !self.current {
-            self.problems.push(Finding::warning(
+            self.problems.push(SetupFinding::warning(
                 "the install is not what this copy of ralph writes",
                 reinstall,
             ));
         }
         if self.is_clear() {
-            self.problems.extend(site.setup.check_hooks(site));
+            self.problems.extend(installer.setup.check_hooks(installer));
+        }
+    }
+
+    /// Finds out what `ralph install` would change.
+    fn compare_with_new_install(
+        &mut self,
+        installer: &Installer,
+        form: InstallForm,
+        reinstall: &str,
+    ) {
+        let problem = match installer.plan_install(form) {
+            Ok(changes) => {
+                self.current = changes.to_setup().next().is_none();
+                if !changes
+                    .to_setup()
+                    .any(|change| fills_a_gap(installer, change))
+                {
+                    return;
+                }
+                "a part of the install is missing".to_owned()
+            }
+            Err(error) => format!("{error:#}"),
+        };
+        if self.is_clear() {
+            self.problems.push(SetupFinding::error(problem, reinstall));
         }
     }
 }
 
 /// Whether a change brings a file or a handler that is not there at all.
-fn fills_a_gap(site: &Site, change: &Change) -> bool {
+fn fills_a_gap(installer: &Installer, change: &FileChange) -> bool {
     let parts = |file: &Option<TextFile>| {
         let text = file.as_ref().map_or("", |file| &file.text);
         usize::from(text.contains(MARK))
-            + handlers::ours(site, &json::parse(text).unwrap_or_default()).len()
+            + handlers::ours(installer, &json::parse(text).unwrap_or_default()).len()
     };
     parts(&change.after) > parts(&change.before)
 }
@@ -169,7 +179,7 @@ fn last_loop(host: &Host) -> Option<Timestamp> {
 
 /// Runs the installed hook command, and returns the version of the ralph that answers.
 fn ping(hook: Command) -> Result<String> {
-    let job = Job::new(hook, PATIENCE);
+    let job = Job::new(hook, QUERY_TIMEOUT);
     let ran = job
         .input(json!({"hook_event_name": "ralph.ping"}).to_string())
         .capture()?;

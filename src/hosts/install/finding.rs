@@ -4,27 +4,29 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Site;
+use crate::store::model::Host;
 
+/// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Severity {
+pub enum SetupSeverity {
     Warning,
     /// A loop would not work.
     Error,
 }
 
+/// One thing that is wrong with a setup, with its fix.
 #[derive(Debug, Serialize)]
-pub struct Finding {
-    pub severity: Severity,
+pub struct SetupFinding {
+    pub severity: SetupSeverity,
     pub message: String,
     pub fix: String,
 }
 
-impl Finding {
+impl SetupFinding {
     pub fn warning(message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self {
-            severity: Severity::Warning,
+            severity: SetupSeverity::Warning,
             message: message.into(),
             fix: fix.into(),
         }
@@ -32,26 +34,23 @@ impl Finding {
 
     pub fn error(message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self {
-            severity: Severity::Error,
+            severity: SetupSeverity::Error,
             ..Self::warning(message, fix)
         }
     }
 
-    /// For a file that could not be read.
-    pub fn of(site: &Site, error: &anyhow::Error) -> Self {
+    /// The finding for a file that could not be read.
+    pub fn unreadable(host: &Host, error: &anyhow::Error) -> Self {
         Self::error(
             format!("{error:#}"),
-            format!(
-                "correct the file, then run `ralph doctor {}`",
-                site.host.name
-            ),
+            format!("correct the file, then run `ralph doctor {}`", host.name),
         )
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for SetupFinding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let label = if self.severity == Severity::Error {
+        let label = if self.severity == SetupSeverity::Error {
             "problem"
         } else {
             "warning"

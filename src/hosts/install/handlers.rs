@@ -3,11 +3,12 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::json::Document;
-use super::{Site, json};
+use super::json;
+use super::json::JsonEditor;
+use super::local_cli::LocalCli;
 
 /// An asset's hooks file, with every handler pointing at this binary.
-pub fn bind(site: &Site, asset: &str) -> Result<Value> {
+pub fn bind(cli: &LocalCli, asset: &str) -> Result<Value> {
     let mut file = json::parse(asset)?;
     let events = file["hooks"]
         .as_object_mut()
@@ -17,13 +18,14 @@ pub fn bind(site: &Site, asset: &str) -> Result<Value> {
     let handlers = groups
         .filter_map(|group| group["hooks"].as_array_mut())
         .flatten();
-    handlers
-        .filter_map(Value::as_object_mut)
-        .for_each(|handler| site.binary.bind_handler(site.host, handler));
+    for handler in handlers.filter_map(Value::as_object_mut) {
+        cli.binary.bind_handler(cli.host, handler);
+    }
     Ok(file)
 }
 
-pub struct Handler<'a> {
+/// One of ralph's handlers, and its place in a file.
+pub struct HookHandler<'a> {
     pub event: &'a str,
     pub value: &'a Value,
     group: String,
@@ -31,15 +33,15 @@ pub struct Handler<'a> {
 }
 
 /// Ralph's handlers in a hooks or settings file, in order.
-pub fn ours<'a>(site: &Site, file: &'a Value) -> Vec<Handler<'a>> {
+pub fn ours<'a>(cli: &LocalCli, file: &'a Value) -> Vec<HookHandler<'a>> {
     let list = |value: &'a Value| value.as_array().into_iter().flatten().enumerate();
     let mut found = Vec::new();
     for (event, groups) in file["hooks"].as_object().into_iter().flatten() {
         for (number, group) in list(groups) {
             for (index, value) in
-                list(&group["hooks"]).filter(|(_, value)| site.binary.owns(site.host, value))
+                list(&group["hooks"]).filter(|(_, value)| cli.binary.owns(cli.host, value))
             {
-                found.push(Handler {
+                found.push(HookHandler {
                     event,
                     value,
                     group: format!("/hooks/{event}/{number}"),
@@ -52,46 +54,47 @@ pub fn ours<'a>(site: &Site, file: &'a Value) -> Vec<Handler<'a>> {
 }
 
 /// Makes ralph's handlers in a user's file those of `wanted`. None moves, because Codex trusts a hook by position.
-pub fn merge(site: &Site, document: &mut Document, wanted: &Value) -> Result<()> {
-    let (file, mut missing) = (json::parse(&document.text)?, ours(site, wanted));
+pub fn merge(cli: &LocalCli, editor: &mut JsonEditor, wanted: &Value) -> Result<()> {
+    let file = json::parse(&editor.text)?;
+    let mut missing = ours(cli, wanted);
     let mut surplus = Vec::new();
-    for present in ours(site, &file) {
-        match missing
+    for present in ours(cli, &file) {
+        let place = missing
             .iter()
-            .position(|handler| handler.event == present.event)
-            .map(|at| missing.remove(at))
-        {
+            .position(|handler| handler.event == present.event);
+        match place.map(|at| missing.remove(at)) {
             Some(handler) if handler.value == present.value => {}
-            Some(handler) => document.replace(
+            Some(handler) => editor.replace(
                 &format!("{}/hooks/{}", present.group, present.index),
                 handler.value,
             )?,
             None => surplus.push(present),
         }
     }
-    for Handler {
+    for HookHandler {
         event,
         group,
         index,
         ..
     } in surplus.into_iter().rev()
     {
-        let is_alone = document.get(&format!("{group}/hooks/1"))?.is_none();
-        document.remove(&if is_alone {
-            group
+        let is_alone = editor.get(&format!("{group}/hooks/1"))?.is_none();
+        if is_alone {
+            editor.remove(&group)?;
         } else {
-            format!("{group}/hooks/{index}")
-        })?;
-        document.withdraw(&format!("/hooks/{event}"), &json!([]))?;
+            editor.remove(&format!("{group}/hooks/{index}"))?;
+        }
+        editor.withdraw(&format!("/hooks/{event}"), &json!([]))?;
     }
     for handler in missing {
         let mut group = wanted.pointer(&handler.group).cloned().unwrap_or_default();
         group["hooks"] = json!([handler.value]);
-        document.push(&format!("/hooks/{}", handler.event), &group)?;
+        editor.push(&format!("/hooks/{}", handler.event), &group)?;
     }
     Ok(())
 }
 
-pub fn remove(site: &Site, document: &mut Document) -> Result<()> {
-    merge(site, document, &Value::Null)
+/// Takes ralph's handlers out of a user's file.
+pub fn remove(cli: &LocalCli, editor: &mut JsonEditor) -> Result<()> {
+    merge(cli, editor, &Value::Null)
 }

@@ -1,6 +1,6 @@
 //! Edits JSON with comments by splicing its text, so that taking out what was put in gives back the same bytes.
 //!
-//! The parser's own editor reformats one-line containers, which no removal can undo.
+//! `jsonc-parser` finds the places. Its CST is not used: it reformats one-line containers, which no removal can undo.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -12,7 +12,9 @@ use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value, json};
 
-/// Comments and nothing more: the CLIs reject the rest, and an edit would hide the fault.
+use super::newline::newline_of;
+
+/// JSON with comments and nothing more: the CLIs reject the rest, and an edit would hide the fault.
 const SYNTAX: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_loose_object_property_names: false,
@@ -38,21 +40,21 @@ fn tree(text: &str) -> Result<Option<ast::Value<'_>>> {
     }
 }
 
-/// Places are JSON pointers, such as `/hooks/Stop/0`.
-pub struct Document {
+/// The text of a JSON file under edit. Places in it are JSON pointers, such as `/hooks/Stop/0`.
+pub struct JsonEditor {
     pub text: String,
     /// The places that ralph added, in this run or an earlier one.
     pub added: BTreeSet<String>,
 }
 
 /// Where an object or array lies in the text.
-struct Container {
+struct JsonContainer {
     span: Range<usize>,
     /// Each member's key, or each element's index, with its span.
     items: Vec<(String, Range<usize>)>,
 }
 
-impl Document {
+impl JsonEditor {
     pub fn get(&self, place: &str) -> Result<Option<Value>> {
         Ok(parse(&self.text)?.pointer(place).cloned())
     }
@@ -111,6 +113,7 @@ impl Document {
         Ok(())
     }
 
+    /// Removes a value, with its comma and the white space that came with it.
     pub fn remove(&mut self, place: &str) -> Result<()> {
         if place.is_empty() {
             let root = format!("{{}}{}", self.newline());
@@ -121,7 +124,7 @@ impl Document {
                 .to_owned();
             return Ok(());
         }
-        let (Container { span, items }, index) = self.item(place)?;
+        let (JsonContainer { span, items }, index) = self.item(place)?;
         let item = items[index].1.clone();
         let previous_end = index.checked_sub(1).map(|previous| items[previous].1.end);
         let mut cut = self.text[..item.start].trim_end().len()..item.end;
@@ -130,11 +133,9 @@ impl Document {
             (Some(end), None) => Some(self.comma_after(end)?),
             (None, None) => {
                 let closing = format!("{}{}", self.newline(), self.indent_at(span.start));
-                cut.end += if self.text[item.end..].starts_with(&closing) {
-                    closing.len()
-                } else {
-                    0
-                };
+                if self.text[item.end..].starts_with(&closing) {
+                    cut.end += closing.len();
+                }
                 None
             }
         };
@@ -156,8 +157,9 @@ impl Document {
         Ok(())
     }
 
+    /// Adds a member to an object or, with no key, an element to a list, in the container's own layout.
     fn append(&mut self, place: &str, key: Option<&str>, value: &Value) -> Result<()> {
-        let Container { span, items } = self.container(place)?;
+        let JsonContainer { span, items } = self.container(place)?;
         let (bracket, kind) = if key.is_some() {
             ('{', "an object")
         } else {
@@ -171,19 +173,20 @@ impl Document {
         let label = key
             .map(|key| format!("{}: ", json!(key)))
             .unwrap_or_default();
-        let (newline, outer) = (self.newline(), self.indent_at(span.start));
+        let newline = self.newline();
+        let outer = self.indent_at(span.start);
         let last = items.last().map(|(_, last)| last.clone());
         let is_spread = match last {
             Some(_) => self.text[span.clone()].contains('\n'),
             None => place.is_empty() || self.text[self.container("")?.span].contains('\n'),
         };
         let addition = if is_spread {
-            let own_line = last
-                .as_ref()
-                .filter(|last| self.text[span.start..last.start].contains('\n'));
-            let indent = own_line.map_or(format!("{outer}{}", self.step()), |last| {
-                self.indent_at(last.start).into()
-            });
+            let indent = match &last {
+                Some(last) if self.text[span.start..last.start].contains('\n') => {
+                    self.indent_at(last.start).to_owned()
+                }
+                _ => format!("{outer}{}", self.indent_unit()),
+            };
             let closing = if last.is_none() {
                 format!("{newline}{outer}")
             } else {
@@ -205,7 +208,7 @@ impl Document {
         Ok(())
     }
 
-    fn container(&self, place: &str) -> Result<Container> {
+    fn container(&self, place: &str) -> Result<JsonContainer> {
         let missing = || format!("it has no {place}");
         let mut node = tree(&self.text)?.with_context(missing)?;
         for key in place.split('/').skip(1) {
@@ -239,13 +242,13 @@ impl Document {
                 .collect(),
             _ => Vec::new(),
         };
-        Ok(Container {
+        Ok(JsonContainer {
             span: span(&node),
             items,
         })
     }
 
-    fn item(&self, place: &str) -> Result<(Container, usize)> {
+    fn item(&self, place: &str) -> Result<(JsonContainer, usize)> {
         let (parent, key) = place.rsplit_once('/').unwrap_or_default();
         let container = self.container(parent)?;
         let index = container.items.iter().rposition(|(name, _)| name == key);
@@ -276,17 +279,17 @@ impl Document {
 
     fn pretty(&self, value: &Value, indent: &str) -> Result<String> {
         let mut bytes = Vec::new();
-        let formatter = PrettyFormatter::with_indent(self.step().as_bytes());
+        let formatter = PrettyFormatter::with_indent(self.indent_unit().as_bytes());
         value.serialize(&mut Serializer::with_formatter(&mut bytes, formatter))?;
         Ok(String::from_utf8(bytes)?.replace('\n', &format!("{}{indent}", self.newline())))
     }
 
     fn newline(&self) -> &'static str {
-        super::newline_of(&self.text)
+        newline_of(&self.text)
     }
 
     /// The file's own unit of indentation.
-    fn step(&self) -> &str {
+    fn indent_unit(&self) -> &str {
         let members = self
             .text
             .lines()

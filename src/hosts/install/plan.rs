@@ -7,23 +7,24 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::assets::MARK;
-use super::changes::{Change, Changes};
-use super::receipt::Receipt;
-use super::{MAX_BYTES, Site, assets, handlers, json, receipt, toml};
+use super::changes::{ChangeSet, FileChange};
+use super::local_cli::{LocalCli, MAX_SETTINGS_BYTES};
+use super::receipt::InstallReceipt;
+use super::{assets, handlers, json, receipt, toml};
 use crate::sys::files::TextFile;
 
-/// Files are named by their path from the CLI's folder, with `/`.
-pub struct Plan<'a> {
-    site: &'a Site,
-    files: BTreeMap<String, Change>,
-    receipt: Receipt,
+/// An install or uninstall that is being worked out. Files are named by their path from the CLI's folder, with `/`.
+pub struct InstallPlan<'a> {
+    cli: &'a LocalCli,
+    files: BTreeMap<String, FileChange>,
+    receipt: InstallReceipt,
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(site: &'a Site) -> Self {
-        let receipt = Receipt::parse(&fs::read(site.path(receipt::NAME)).unwrap_or_default());
+impl<'a> InstallPlan<'a> {
+    pub fn new(cli: &'a LocalCli) -> Self {
+        let receipt = InstallReceipt::parse(&fs::read(cli.path(receipt::NAME)).unwrap_or_default());
         Self {
-            site,
+            cli,
             files: BTreeMap::new(),
             receipt,
         }
@@ -48,7 +49,7 @@ impl<'a> Plan<'a> {
 
     /// Removes a whole file, if it is ralph's.
     pub fn remove(&mut self, name: &str) -> Result<()> {
-        if self.site.holds(name, MARK) {
+        if self.cli.holds(name, MARK) {
             self.file(name)?.after = None;
         }
         Ok(())
@@ -59,8 +60,8 @@ impl<'a> Plan<'a> {
         self.remove_bundle(folder, source)?;
         for (name, text) in assets::under(source) {
             let text = match name {
-                "hooks/hooks.json" => format!("{:#}\n", handlers::bind(self.site, text)?),
-                _ => self.site.binary.bind_script(text),
+                "hooks/hooks.json" => format!("{:#}\n", handlers::bind(self.cli, text)?),
+                _ => self.cli.binary.bind_script(text),
             };
             self.write(&format!("{folder}/{name}"), &text)?;
         }
@@ -83,7 +84,7 @@ impl<'a> Plan<'a> {
     /// Removes ralph's files anywhere under a folder. True if there were any.
     pub fn remove_marked(&mut self, folder: &str) -> Result<bool> {
         let mut found = false;
-        for entry in fs::read_dir(self.site.path(folder))
+        for entry in fs::read_dir(self.cli.path(folder))
             .into_iter()
             .flatten()
             .flatten()
@@ -91,7 +92,7 @@ impl<'a> Plan<'a> {
             let name = format!("{folder}/{}", entry.file_name().to_string_lossy());
             if entry.file_type()?.is_dir() {
                 found |= self.remove_marked(&name)?;
-            } else if self.site.holds(&name, MARK) {
+            } else if self.cli.holds(&name, MARK) {
                 self.file(&name)?.after = None;
                 found = true;
             }
@@ -101,36 +102,36 @@ impl<'a> Plan<'a> {
 
     /// Whether a user's file may hold something of ralph's. One that does not need not even parse.
     pub fn has_edited(&self, name: &str) -> bool {
-        let call = format!("hook {}", self.site.host.name);
+        let call = format!("hook {}", self.cli.host.name);
         self.receipt.keys.contains_key(name)
             || [&call, "[ralph", "\"hook\""]
                 .iter()
-                .any(|t| self.site.holds(name, t))
+                .any(|text| self.cli.holds(name, text))
     }
 
     pub fn edit_json(
         &mut self,
         name: &str,
-        edit: impl FnOnce(&mut json::Document) -> Result<()>,
+        edit: impl FnOnce(&mut json::JsonEditor) -> Result<()>,
     ) -> Result<()> {
         self.edit(name, |text, added| {
-            let mut document = json::Document { text, added };
-            edit(&mut document)?;
-            json::parse(&document.text)?;
-            Ok((document.text, document.added))
+            let mut editor = json::JsonEditor { text, added };
+            edit(&mut editor)?;
+            json::parse(&editor.text)?;
+            Ok((editor.text, editor.added))
         })
     }
 
     pub fn edit_toml(
         &mut self,
         name: &str,
-        edit: impl FnOnce(&mut toml::Document) -> Result<()>,
+        edit: impl FnOnce(&mut toml::TomlEditor) -> Result<()>,
     ) -> Result<()> {
         self.edit(name, |text, added| {
-            let mut document = toml::Document { text, added };
-            edit(&mut document)?;
-            toml::parse(&document.text)?;
-            Ok((document.text, document.added))
+            let mut editor = toml::TomlEditor { text, added };
+            edit(&mut editor)?;
+            toml::parse(&editor.text)?;
+            Ok((editor.text, editor.added))
         })
     }
 
@@ -140,7 +141,8 @@ impl<'a> Plan<'a> {
         name: &str,
         edit: impl FnOnce(String, BTreeSet<String>) -> Result<(String, BTreeSet<String>)>,
     ) -> Result<()> {
-        let (path, old) = (self.site.path(name), self.file(name)?.after.take());
+        let path = self.cli.path(name);
+        let old = self.file(name)?.after.take();
         if old.is_none() {
             self.receipt.files.insert(name.to_owned());
         }
@@ -155,23 +157,24 @@ impl<'a> Plan<'a> {
         if !added.is_empty() {
             self.receipt.keys.insert(name.to_owned(), added);
         }
-        let goes = text.is_empty() && self.receipt.files.remove(name);
+        let is_removed = text.is_empty() && self.receipt.files.remove(name);
         let file = self.file(name)?;
-        file.after = (!goes).then_some(TextFile { text, encoding });
-        if goes && path.is_symlink() {
+        file.after = (!is_removed).then_some(TextFile { text, encoding });
+        if is_removed && path.is_symlink() {
             // The link is the user's.
             file.path = dunce::canonicalize(&path).unwrap_or(path);
         }
         Ok(())
     }
 
-    fn file(&mut self, name: &str) -> Result<&mut Change> {
+    /// The planned change to a file, which starts as no change.
+    fn file(&mut self, name: &str) -> Result<&mut FileChange> {
         if !self.files.contains_key(name) {
-            let path = self.site.path(name);
-            let before = TextFile::read_if_present(&path, MAX_BYTES)?;
+            let path = self.cli.path(name);
+            let before = TextFile::read_if_present(&path, MAX_SETTINGS_BYTES)?;
             self.files.insert(
                 name.to_owned(),
-                Change {
+                FileChange {
                     path,
                     after: before.clone(),
                     before,
@@ -181,13 +184,14 @@ impl<'a> Plan<'a> {
         self.files.get_mut(name).context("the plan lost a file")
     }
 
-    pub fn finish_install(mut self) -> Result<Changes> {
+    /// The changes, with a receipt for what they add.
+    pub fn finish_install(mut self) -> Result<ChangeSet> {
         let written = self.files.values().filter(|file| file.after.is_some());
         let new_folders = written
             .flat_map(|file| folders_above(&file.path))
             .filter(|folder| !folder.exists());
         let new_folders: Vec<_> = new_folders
-            .map(|folder| relative(&self.site.folder, folder))
+            .map(|folder| relative(&self.cli.folder, folder))
             .collect();
         self.receipt.folders.extend(new_folders);
         let text = self.receipt.render()?;
@@ -198,15 +202,20 @@ impl<'a> Plan<'a> {
         Ok(self.finish())
     }
 
-    pub fn finish_uninstall(mut self) -> Result<Changes> {
+    /// The changes, with the removal of the receipt.
+    pub fn finish_uninstall(mut self) -> Result<ChangeSet> {
         self.file(receipt::NAME)?.after = None;
         Ok(self.finish())
     }
 
-    fn finish(self) -> Changes {
-        let files: Vec<_> = self.files.into_values().filter(Change::is_real).collect();
+    fn finish(self) -> ChangeSet {
+        let files: Vec<_> = self
+            .files
+            .into_values()
+            .filter(FileChange::is_real)
+            .collect();
         let is_ours = |folder: &&Path| {
-            let name = relative(&self.site.folder, folder);
+            let name = relative(&self.cli.folder, folder);
             self.receipt.folders.contains(&name) || name.split('/').any(|part| part == "ralph")
         };
         let folders: BTreeSet<PathBuf> = files
@@ -215,8 +224,8 @@ impl<'a> Plan<'a> {
             .filter(is_ours)
             .map(Path::to_owned)
             .collect();
-        Changes {
-            host: self.site.host,
+        ChangeSet {
+            host: self.cli.host,
             files,
             folders,
         }

@@ -13,15 +13,15 @@ use super::assets::MARK;
 
 pub const NAME: &str = ".ralph-receipt";
 
-/// Paths start from the CLI's folder.
+/// The folders, files and keys that ralph added. Paths start from the CLI's folder.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Receipt {
+pub struct InstallReceipt {
     pub folders: BTreeSet<String>,
     pub files: BTreeSet<String>,
     pub keys: BTreeMap<String, BTreeSet<String>>,
 }
 
-impl Receipt {
+impl InstallReceipt {
     pub fn parse(bytes: &[u8]) -> Self {
         serde_json::from_slice(bytes).unwrap_or_default()
     }

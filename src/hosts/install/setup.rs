@@ -7,12 +7,14 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::plan::Plan;
-use super::site::{Version, read_json};
-use super::{Finding, Site, binary, handlers, shown};
+use super::finding::SetupFinding;
+use super::local_cli::{CliVersion, LocalCli, display_path, read_json};
+use super::plan::InstallPlan;
+use super::{binary, handlers};
 use crate::store::model::Host;
 
-pub trait Setup: Sync {
+/// What one CLI needs to run a loop, and how to tell whether it has that.
+pub trait HostSetup: Sync {
     /// Where the CLI keeps the user's settings.
     fn folder(&self) -> Result<PathBuf>;
 
@@ -20,52 +22,54 @@ pub trait Setup: Sync {
     fn folder_variables(&self) -> &'static [&'static str];
 
     /// The first version with the hooks that a loop needs.
-    fn oldest_version(&self) -> Version;
+    fn oldest_version(&self) -> CliVersion;
 
     fn has_classic_form(&self) -> bool {
         false
     }
 
-    fn install(&self, site: &Site, form: Form, plan: &mut Plan) -> Result<()>;
+    fn install(&self, cli: &LocalCli, form: InstallForm, plan: &mut InstallPlan) -> Result<()>;
 
-    fn uninstall(&self, site: &Site, plan: &mut Plan) -> Result<()>;
+    fn uninstall(&self, cli: &LocalCli, plan: &mut InstallPlan) -> Result<()>;
 
-    fn installed(&self, site: &Site) -> Option<Installed>;
+    fn installed(&self, cli: &LocalCli) -> Option<Installation>;
 
     /// What the CLI's files show to be in a loop's way.
-    fn obstacles(&self, site: &Site, form: Form) -> Result<Vec<Finding>>;
+    fn obstacles(&self, cli: &LocalCli, form: InstallForm) -> Result<Vec<SetupFinding>>;
 
     /// Whether the CLI will run the hooks, once they are installed. This may start the CLI.
-    fn check_hooks(&self, _site: &Site) -> Vec<Finding> {
+    fn check_hooks(&self, _site: &LocalCli) -> Vec<SetupFinding> {
         Vec::new()
     }
 
-    fn context(&self, _site: &Site, _form: Form) -> Context {
-        Context::Fresh
+    fn context(&self, _site: &LocalCli, _form: InstallForm) -> ContextMode {
+        ContextMode::Fresh
     }
 
-    fn next_steps(&self, site: &Site, _form: Form) -> Vec<String> {
-        vec![first_loop(site.host, site.host.start_command())]
+    fn next_steps(&self, cli: &LocalCli, _form: InstallForm) -> Vec<String> {
+        vec![first_loop(cli.host, cli.host.start_command())]
     }
 }
 
+/// The way in which ralph is put into a CLI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Form {
+pub enum InstallForm {
     Standard,
     /// Hooks in the settings file and plain command files, for a Claude Code without plugins.
     Classic,
 }
 
 /// Whether each iteration starts with a clean context.
-pub enum Context {
+pub enum ContextMode {
     Fresh,
     FreshIf(&'static str),
     KeptBecause(String),
 }
 
-pub struct Installed {
-    pub form: Form,
+/// An install of ralph that was found in a CLI.
+pub struct Installation {
+    pub form: InstallForm,
     /// What the CLI runs.
     pub hooks: Vec<Command>,
     /// If the CLI's own installer put ralph there, its command to take ralph out.
@@ -73,36 +77,31 @@ pub struct Installed {
 }
 
 /// The commands of ralph's handlers in a hooks or settings file.
-pub fn hooks_in(site: &Site, file: &Path) -> Vec<Command> {
+pub fn hooks_in(cli: &LocalCli, file: &Path) -> Vec<Command> {
     let file = read_json(file).unwrap_or_default();
-    handlers::ours(site, &file)
+    handlers::ours(cli, &file)
         .iter()
         .filter_map(|handler| binary::handler_command(handler.value))
         .collect()
 }
 
 /// The settings file that gives a switch this value. The user's own file yields to those of the current folder.
-pub fn file_that_sets(site: &Site, local: &[&str], place: &str, value: bool) -> Option<String> {
+pub fn file_that_sets(cli: &LocalCli, local: &[&str], place: &str, value: bool) -> Option<String> {
     let here = std::env::current_dir().unwrap_or_default();
     let files = local
         .iter()
         .map(|name| here.join(name))
-        .chain([site.path("settings.json")]);
-    let mut settings = files.filter_map(|file| {
-        Some((
-            read_json(&file)
-                .ok()?
-                .pointer(place)
-                .and_then(Value::as_bool)?,
-            file,
-        ))
-    });
-    settings
-        .next()
-        .filter(|(found, _)| *found == value)
-        .map(|(_, file)| shown(&file))
+        .chain([cli.path("settings.json")]);
+    for file in files {
+        let settings = read_json(&file).unwrap_or_default();
+        if let Some(found) = settings.pointer(place).and_then(Value::as_bool) {
+            return (found == value).then(|| display_path(&file));
+        }
+    }
+    None
 }
 
+/// The step that tells the user how to start a loop.
 pub fn first_loop(host: &Host, command: &str) -> String {
     format!(
         "start `{}` and type: {command} \"your task\" --max-iterations=10",

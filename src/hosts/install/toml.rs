@@ -1,4 +1,6 @@
-//! Edits TOML by splicing its text. The parser's own writer would drop CRLF and regroup dotted keys.
+//! Edits TOML by splicing its text. `toml_edit` finds the places.
+//!
+//! Its writer is not used: it drops CRLF, adds a final newline and regroups dotted keys, which no uninstall can undo.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -6,6 +8,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, anyhow, bail};
 use toml_edit::{Item, Table};
 
+use super::newline::newline_of;
 use crate::sys::text::line_at;
 
 const BEGIN: &str = "[ralph: begin]";
@@ -22,7 +25,8 @@ pub fn parse(text: &str) -> Result<Table> {
     Ok(document.into_table())
 }
 
-pub struct Document {
+/// The text of a TOML file under edit.
+pub struct TomlEditor {
     pub text: String,
     /// The keys and tables that ralph added, in this run or an earlier one.
     pub added: BTreeSet<String>,
@@ -30,15 +34,15 @@ pub struct Document {
 
 /// The four ways to write a TOML string.
 #[derive(Clone, Copy)]
-enum Quotes {
+enum TomlQuotes {
     Basic,
     Literal,
     LongBasic,
     LongLiteral,
 }
 
-impl Quotes {
-    fn of(raw: &str) -> Self {
+impl TomlQuotes {
+    fn parse(raw: &str) -> Self {
         match raw.as_bytes() {
             [b'"', b'"', b'"', ..] => Self::LongBasic,
             [b'\'', b'\'', b'\'', ..] => Self::LongLiteral,
@@ -67,7 +71,7 @@ impl Quotes {
     }
 }
 
-impl Document {
+impl TomlEditor {
     /// Puts a marked passage at the end of a top-level string, or renews the one that is there.
     pub fn set_passage(&mut self, key: &str, passage: &str) -> Result<()> {
         let marked = format!("{BEGIN}\n{}\n{END}", passage.trim());
@@ -75,11 +79,11 @@ impl Document {
         let Some(string) = self.string(key)? else {
             let line = format!(
                 "{key} = \"\"\"{newline}{}\"\"\"",
-                Quotes::LongBasic.spell(&marked, newline)
+                TomlQuotes::LongBasic.spell(&marked, newline)
             );
             return self.insert_top_level(&line);
         };
-        let quotes = Quotes::of(&self.text[string.clone()]);
+        let quotes = TomlQuotes::parse(&self.text[string.clone()]);
         let end = string.end - quotes.width();
         match self.passage(&string) {
             Some(old) => self
@@ -92,6 +96,7 @@ impl Document {
         Ok(())
     }
 
+    /// Undoes [`Self::set_passage`].
     pub fn remove_passage(&mut self, key: &str) -> Result<()> {
         let Ok(Some(string)) = self.string(key) else {
             return Ok(());
@@ -99,7 +104,7 @@ impl Document {
         let Some(passage) = self.passage(&string) else {
             return Ok(());
         };
-        let quotes = Quotes::of(&self.text[string.clone()]);
+        let quotes = TomlQuotes::parse(&self.text[string.clone()]);
         let before = &self.text[string.start + quotes.width()..passage.start];
         let gaps = ["\r\n", "\n"].map(|newline| quotes.spell("\n\n", newline));
         let gap = gaps
@@ -119,7 +124,8 @@ impl Document {
     /// Sets `key = true` in a top-level table, unless it has a value.
     pub fn add_flag(&mut self, table: &str, key: &str) -> Result<()> {
         let root = parse(&self.text)?;
-        let (line, newline) = (format!("{key} = true"), self.newline());
+        let line = format!("{key} = true");
+        let newline = self.newline();
         match root.get(table) {
             Some(item) if item.get(key).is_some() => return Ok(()),
             Some(Item::Table(found)) if found.is_dotted() => {
@@ -151,10 +157,8 @@ impl Document {
 
     /// Undoes [`Self::add_flag`], if ralph added the flag and it is still true.
     pub fn withdraw_flag(&mut self, table: &str, key: &str) -> Result<()> {
-        let (added_flag, added_table) = (
-            self.added.remove(&format!("{table}.{key}")),
-            self.added.remove(table),
-        );
+        let added_flag = self.added.remove(&format!("{table}.{key}"));
+        let added_table = self.added.remove(table);
         let root = parse(&self.text)?;
         let Some((parent, flag)) = root
             .get(table)
@@ -207,13 +211,14 @@ impl Document {
         span(item.span()).map(Some)
     }
 
+    /// Where ralph's marked passage lies in a string.
     fn passage(&self, string: &Range<usize>) -> Option<Range<usize>> {
         let raw = &self.text[string.clone()];
         let end = raw.rfind(END)?;
         Some(string.start + raw[..end].rfind(BEGIN)?..string.start + end + END.len())
     }
 
-    /// A top-level key must come before the first table. Editors want a `#:schema` line to stay first.
+    /// Adds a line before the first table. Editors want a `#:schema` line to stay first.
     fn insert_top_level(&mut self, line: &str) -> Result<()> {
         let root = parse(&self.text)?;
         let last = root
@@ -261,7 +266,7 @@ impl Document {
     }
 
     fn newline(&self) -> &'static str {
-        super::newline_of(&self.text)
+        newline_of(&self.text)
     }
 }
 

@@ -13,13 +13,14 @@ use super::Adapter;
 use super::conversation::{Conversation, Response, Situation};
 use super::slash::Command;
 use crate::agents::opencode::read_error;
+use crate::agents::{Extent, Turn};
 use crate::engine::prompt::Shape;
-use crate::engine::{Extent, Turn};
 use crate::store::model::{Ending, Host, Outcome, Usage};
 
+/// The adapter for OpenCode.
 pub static ADAPTER: Adapter = Adapter {
     host: &HOST,
-    setup: &setup::Opencode,
+    setup: &setup::OpencodeSetup,
     answer,
     notice,
 };
@@ -36,31 +37,34 @@ const HEADLESS: &str =
 const WILL_ASK: &str =
     "OpenCode is set to ask for some permissions, and the loop halts until someone answers.";
 
+/// What ralph's plugin sends the hook.
 #[derive(Deserialize)]
-struct Payload {
+struct OpencodePayload {
     #[serde(default)]
     session: String,
     #[serde(flatten)]
-    event: Event,
+    event: OpencodeEvent,
 }
 
+/// What has happened in a session.
 #[derive(Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-enum Event {
-    Command(Typed),
+enum OpencodeEvent {
+    Command(TypedCommand),
     /// A message that the user wrote.
     Message {
         text: String,
         mid_turn: bool,
     },
-    Idle(Idle),
+    Idle(IdleEvent),
     #[serde(other)]
     Other,
 }
 
+/// One of ralph's commands, as the user typed it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Typed {
+struct TypedCommand {
     line: String,
     cwd: PathBuf,
     headless: bool,
@@ -70,36 +74,38 @@ struct Typed {
 
 /// The end of a turn, with its last message.
 #[derive(Deserialize)]
-struct Idle {
+struct IdleEvent {
     id: Option<String>,
     finish: Option<String>,
     reply: Option<String>,
     error: Option<Value>,
-    /// Of the whole turn, subagents included. A model whose price OpenCode does not know costs 0.
+    /// The cost of the whole turn, subagents included. A model whose price OpenCode does not know costs 0.
     cost: Option<f64>,
 }
 
+/// What this adapter stores with a loop.
 #[derive(Default, Serialize, Deserialize)]
-struct Memory {
+struct OpencodeState {
     /// The last message of the turn that was judged last, since OpenCode can go idle twice.
     judged: Option<String>,
 }
 
 fn answer(payload: &str) -> Result<Option<Value>> {
-    let Payload { session, event } =
+    let OpencodePayload { session, event } =
         serde_json::from_str(payload).context("cannot read OpenCode's event")?;
-    let mut conversation = Conversation::<Memory>::open(&HOST, &session)?;
+    let mut conversation = Conversation::<OpencodeState>::open(&HOST, &session)?;
     let response = match event {
-        Event::Command(typed) => command(&mut conversation, &typed)?,
-        Event::Message {
-            text,
-            mid_turn: true,
-        } => conversation.steer(&text).map(|()| Response::Silent)?,
-        Event::Message {
-            mid_turn: false, ..
-        } => conversation.moved_on().map(|()| Response::Silent)?,
-        Event::Idle(idle) => went_idle(&mut conversation, idle)?,
-        Event::Other => Response::Silent,
+        OpencodeEvent::Command(typed) => command(&mut conversation, &typed)?,
+        OpencodeEvent::Message { text, mid_turn } => {
+            if mid_turn {
+                conversation.steer(&text)?;
+            } else {
+                conversation.moved_on()?;
+            }
+            Response::Silent
+        }
+        OpencodeEvent::Idle(idle) => went_idle(&mut conversation, idle)?,
+        OpencodeEvent::Other => Response::Silent,
     };
     Ok(match response {
         Response::Silent => None,
@@ -114,32 +120,36 @@ fn notice(message: &str) -> Value {
     json!({"message": message})
 }
 
-fn command(conversation: &mut Conversation<Memory>, typed: &Typed) -> Result<Response> {
+fn command(
+    conversation: &mut Conversation<OpencodeState>,
+    typed: &TypedCommand,
+) -> Result<Response> {
     let command = Command::parse(&typed.line)
         .context("the plugin sent an unknown command; run `ralph install`")?;
     if typed.headless && matches!(command, Command::Start(_) | Command::Resume(_)) {
         return Ok(Response::Notice(HEADLESS.into()));
     }
-    let warnings = asks(&typed.permission)
-        .then(|| WILL_ASK.into())
-        .into_iter()
-        .collect();
+    let mut warnings = Vec::new();
+    if asks_permission(&typed.permission) {
+        warnings.push(WILL_ASK.into());
+    }
     let situation = Situation {
         folder: &typed.cwd,
         shape: Shape::default(),
         warnings,
     };
-    Ok(conversation.command(command, situation, Memory::default()))
+    Ok(conversation.command(command, situation, OpencodeState::default()))
 }
 
-fn asks(permission: &Value) -> bool {
+/// Whether any rule of the `permission` setting makes OpenCode ask.
+fn asks_permission(permission: &Value) -> bool {
     permission == "ask"
         || permission
             .as_object()
-            .is_some_and(|rules| rules.values().any(asks))
+            .is_some_and(|rules| rules.values().any(asks_permission))
 }
 
-fn went_idle(conversation: &mut Conversation<Memory>, idle: Idle) -> Result<Response> {
+fn went_idle(conversation: &mut Conversation<OpencodeState>, idle: IdleEvent) -> Result<Response> {
     if idle.id.is_some() && idle.id == conversation.memory.judged {
         return Ok(Response::Silent);
     }
@@ -151,19 +161,20 @@ fn went_idle(conversation: &mut Conversation<Memory>, idle: Idle) -> Result<Resp
     match idle.into_turn() {
         Ok(turn) => conversation.turn_ended(turn, Shape::default()),
         // Ending takes the stored state, so the turn's cost is saved first.
-        Err(interruption) => conversation
-            .save()
-            .and_then(|_| conversation.end(interruption)),
+        Err(interruption) => {
+            conversation.save()?;
+            conversation.end(interruption)
+        }
     }
 }
 
-impl Idle {
+impl IdleEvent {
     /// The turn, unless the user cut it short.
     fn into_turn(self) -> Result<Turn, Ending> {
         match (self.error, self.finish.as_deref()) {
             (Some(error), _) if error["name"] != "MessageAbortedError" => {
-                let (fault, reset) = read_error(&error);
-                Ok(fault.into_turn(&HOST.title, reset))
+                let (error, reset) = read_error(&error);
+                Ok(error.into_turn(&HOST.title, reset))
             }
             (Some(_), _) | (None, None) => {
                 Err(Outcome::Interrupted.because("you stopped its turn"))

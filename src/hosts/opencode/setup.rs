@@ -6,17 +6,18 @@ use anyhow::{Result, anyhow};
 use jsonc_parser::ParseOptions;
 
 use crate::hosts::install::assets::MARK;
-use crate::hosts::install::plan::Plan;
-use crate::hosts::install::setup::{Form, Installed, Setup};
-use crate::hosts::install::site::Version;
-use crate::hosts::install::{Finding, Site, assets, binary};
+use crate::hosts::install::finding::SetupFinding;
+use crate::hosts::install::local_cli::{CliVersion, LocalCli};
+use crate::hosts::install::plan::InstallPlan;
+use crate::hosts::install::setup::{HostSetup, InstallForm, Installation};
+use crate::hosts::install::{assets, binary};
 use crate::sys::paths;
 
 const PLUGIN: &str = "plugins/ralph.js";
 
-pub struct Opencode;
+pub struct OpencodeSetup;
 
-impl Setup for Opencode {
+impl HostSetup for OpencodeSetup {
     fn folder(&self) -> Result<PathBuf> {
         Ok(paths::config_folder()?.join("opencode"))
     }
@@ -30,46 +31,46 @@ impl Setup for Opencode {
         ]
     }
 
-    fn oldest_version(&self) -> Version {
-        Version(1, 1, 26)
+    fn oldest_version(&self) -> CliVersion {
+        CliVersion(1, 1, 26)
     }
 
-    fn install(&self, site: &Site, _: Form, plan: &mut Plan) -> Result<()> {
+    fn install(&self, cli: &LocalCli, _: InstallForm, plan: &mut InstallPlan) -> Result<()> {
         plan.write(
             PLUGIN,
-            &site.binary.bind_script(assets::get("opencode/ralph.js")?),
+            &cli.binary.bind_script(assets::get("opencode/ralph.js")?),
         )
     }
 
-    fn uninstall(&self, _: &Site, plan: &mut Plan) -> Result<()> {
+    fn uninstall(&self, _: &LocalCli, plan: &mut InstallPlan) -> Result<()> {
         plan.remove(PLUGIN)
     }
 
-    fn installed(&self, site: &Site) -> Option<Installed> {
-        let script = site
+    fn installed(&self, cli: &LocalCli) -> Option<Installation> {
+        let script = cli
             .read(PLUGIN)
             .ok()
             .filter(|script| script.contains(MARK))?;
-        let hooks = Vec::from_iter(binary::script_command(site.host, &script));
-        Some(Installed {
-            form: Form::Standard,
+        let hooks = Vec::from_iter(binary::script_command(cli.host, &script));
+        Some(Installation {
+            form: InstallForm::Standard,
             hooks,
             removal: None,
         })
     }
 
     /// OpenCode does not start with settings that it cannot parse. Unlike the others, it allows trailing commas.
-    fn obstacles(&self, site: &Site, _: Form) -> Result<Vec<Finding>> {
+    fn obstacles(&self, cli: &LocalCli, _: InstallForm) -> Result<Vec<SetupFinding>> {
         let syntax = ParseOptions {
             allow_missing_commas: false,
             ..ParseOptions::default()
         };
         for name in ["opencode.json", "opencode.jsonc"] {
-            jsonc_parser::parse_to_ast(&site.read(name)?, &Default::default(), &syntax).map_err(
+            jsonc_parser::parse_to_ast(&cli.read(name)?, &Default::default(), &syntax).map_err(
                 |error| {
                     anyhow!(
                         "cannot read {}: line {}: {}",
-                        site.path(name).display(),
+                        cli.path(name).display(),
                         error.line_display(),
                         error.kind()
                     )

@@ -72,9 +72,10 @@ class Recording(Scenario):
         return calls
 
     def anonymous(self, text: str) -> str:
-        """The text without this run's paths, ids and times. Ids that were equal stay equal."""
+        """The text without this run's paths, ids, times and model name. Ids that were equal stay equal."""
         text = text.replace(str(self.box.repo), "$PROJECT").replace(str(self.box.root), "$ROOT")
         text = re.sub(r"ralph-box-[\w-]{8}", "box", text)
+        text = re.sub(r'"model": "[^"]*"', '"model": "scripted-model"', text)
         for number, found in enumerate(dict.fromkeys(IDS.findall(text)), 1):
             text = text.replace(found, f"id-{number}").replace(found[:8] + ".json", f"id-{number}.json")
         text = re.sub(r"/\d{4}/\d\d/\d\d/", "/2000/01/01/", text)

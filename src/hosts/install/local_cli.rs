@@ -3,46 +3,47 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+
 use std::time::Duration;
 use std::{fmt, path};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::binary::Binary;
-use super::setup::Setup;
-use super::{Finding, MAX_BYTES, json};
+use super::binary::RalphBinary;
+use super::finding::SetupFinding;
+use super::json;
 use crate::store::model::Host;
 use crate::sys::files::{Encoding, TextFile};
 use crate::sys::paths;
-use crate::sys::process::Job;
 
 /// How long a CLI may take to answer a question about itself.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Site {
+/// The largest settings file that ralph reads.
+pub const MAX_SETTINGS_BYTES: u64 = 16 << 20;
+
+/// A CLI's program and settings folder, and the ralph that its hooks are to run.
+pub struct LocalCli {
     pub host: &'static Host,
-    pub setup: &'static dyn Setup,
+
     /// Where the CLI keeps the user's settings.
     pub folder: PathBuf,
     /// The CLI's program, if it is on `PATH`.
     pub program: Option<PathBuf>,
-    /// Known after [`Self::ask_versions`].
-    pub version: Option<Version>,
-    pub binary: Binary,
+    /// Its version, once it has been asked.
+    pub version: Option<CliVersion>,
+    pub binary: RalphBinary,
 }
 
-impl Site {
-    pub fn of(host: &'static Host, setup: &'static dyn Setup) -> Result<Self> {
-        let folder = path::absolute(setup.folder()?)?;
+impl LocalCli {
+    pub fn new(host: &'static Host, folder: &Path) -> Result<Self> {
         Ok(Self {
             host,
-            setup,
-            folder,
+            folder: path::absolute(folder)?,
             program: which::which(&*host.name).ok(),
             version: None,
-            binary: Binary::current()?,
+            binary: RalphBinary::current()?,
         })
     }
 
@@ -51,33 +52,8 @@ impl Site {
         self.program.is_some() || self.folder.is_dir()
     }
 
-    /// Asks all at once, since each may take a second to start.
-    pub fn ask_versions(sites: &mut [Self]) {
-        std::thread::scope(|scope| {
-            for site in sites {
-                scope.spawn(|| site.version = site.ask_version());
-            }
-        });
-    }
-
-    fn ask_version(&self) -> Option<Version> {
-        // The CLIs write to their folders even for this, which a dry run must not.
-        let scratch = tempfile::tempdir().ok()?;
-        let mut command = Command::new(self.program.as_ref()?);
-        command.arg("--version").envs(
-            self.setup
-                .folder_variables()
-                .iter()
-                .map(|name| (name, scratch.path())),
-        );
-        let answer = Job::new(command, PATIENCE)
-            .capture()
-            .ok()
-            .filter(|answer| answer.exit.is_success())?;
-        answer.stdout.split_whitespace().find_map(Version::parse)
-    }
-
-    pub fn is_older_than(&self, version: Version) -> bool {
+    /// Whether the CLI is known to be older than this version.
+    pub fn is_older_than(&self, version: CliVersion) -> bool {
         self.version.is_some_and(|found| found < version)
     }
 
@@ -87,33 +63,38 @@ impl Site {
             .fold(self.folder.clone(), |path, part| path.join(part))
     }
 
+    /// The text of a file; empty if it is not there.
     pub fn read(&self, name: &str) -> Result<String> {
-        Ok(TextFile::read_if_present(&self.path(name), MAX_BYTES)?
-            .unwrap_or_default()
-            .text)
+        Ok(
+            TextFile::read_if_present(&self.path(name), MAX_SETTINGS_BYTES)?
+                .unwrap_or_default()
+                .text,
+        )
     }
 
+    /// Whether a file holds this text.
     pub fn holds(&self, name: &str, text: &str) -> bool {
         // A file of ours with a stray byte is still ours, and must be named rather than passed over.
         let lossy = || {
             let mut bytes = Vec::new();
             File::open(self.path(name))
-                .and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes))
+                .and_then(|file| file.take(MAX_SETTINGS_BYTES).read_to_end(&mut bytes))
                 .ok();
             String::from_utf8_lossy(&bytes).into_owned()
         };
         self.read(name).unwrap_or_else(|_| lossy()).contains(text)
     }
 
-    /// Null if the file is not there.
+    /// The value of a JSON file; null if it is not there.
     pub fn json(&self, name: &str) -> Result<Value> {
         read_json(&self.path(name))
     }
 
-    /// Ralph edits JSON however it was saved, but each CLI reads only some forms.
-    pub fn check_dialect(&self, name: &str, dialect: Dialect) -> Result<Option<Finding>> {
+    /// What keeps the CLI from reading a JSON file. Ralph edits JSON however it was saved, but each CLI reads only
+    /// some forms.
+    pub fn check_dialect(&self, name: &str, dialect: JsonDialect) -> Result<Option<SetupFinding>> {
         let path = self.path(name);
-        let Some(file) = TextFile::read_if_present(&path, MAX_BYTES)? else {
+        let Some(file) = TextFile::read_if_present(&path, MAX_SETTINGS_BYTES)? else {
             return Ok(None);
         };
         let has_comments =
@@ -126,11 +107,11 @@ impl Site {
             _ if has_comments && !dialect.comments => ("has comments", "take them out"),
             _ => return Ok(None),
         };
-        Ok(Some(Finding::error(
+        Ok(Some(SetupFinding::error(
             format!(
                 "{} cannot read {}, because it {fault}",
                 self.host,
-                shown(&path)
+                display_path(&path)
             ),
             fix,
         )))
@@ -138,55 +119,58 @@ impl Site {
 }
 
 /// What a CLI allows in a JSON file, beyond the standard.
-pub struct Dialect {
+pub struct JsonDialect {
     pub comments: bool,
     pub bom: bool,
 }
 
+/// The value of a JSON file, which may have comments; null if it is not there.
 pub fn read_json(path: &Path) -> Result<Value> {
-    let text = TextFile::read_if_present(path, MAX_BYTES)?
+    let text = TextFile::read_if_present(path, MAX_SETTINGS_BYTES)?
         .unwrap_or_default()
         .text;
     json::parse(&text).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// A path for messages, with `~` for the home folder.
-pub fn shown(path: &Path) -> String {
-    let from_home = paths::home()
-        .ok()
-        .filter(|_| cfg!(unix))
-        .and_then(|home| path.strip_prefix(home).ok());
-    from_home
-        .map_or(path.to_owned(), |rest| Path::new("~").join(rest))
-        .display()
-        .to_string()
+pub fn display_path(path: &Path) -> String {
+    if cfg!(unix)
+        && let Ok(home) = paths::home()
+        && let Ok(rest) = path.strip_prefix(home)
+    {
+        return Path::new("~").join(rest).display().to_string();
+    }
+    path.display().to_string()
 }
 
+/// A CLI's major, minor and patch version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u64, pub u64, pub u64);
+pub struct CliVersion(pub u64, pub u64, pub u64);
 
-impl Version {
+impl CliVersion {
     /// Reads `1.2.3`, `v1.2.3` or `1.2.3-preview.4`. Builds from source say `0.0.0`, which tells nothing.
-    fn parse(word: &str) -> Option<Self> {
+    pub(super) fn parse(word: &str) -> Option<Self> {
         let mut numbers = word
             .trim_start_matches('v')
             .split(['.', '-', '+'])
             .map(|number| number.parse().ok());
-        Some(Self(numbers.next()??, numbers.next()??, numbers.next()??))
-            .filter(|&version| version != Self(0, 0, 0))
+        let version = Self(numbers.next()??, numbers.next()??, numbers.next()??);
+        (version != Self(0, 0, 0)).then_some(version)
     }
 }
 
-impl fmt::Display for Version {
+impl fmt::Display for CliVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}.{}", self.0, self.1, self.2)
     }
 }
 
-impl fmt::Display for Site {
+impl fmt::Display for LocalCli {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.host)?;
-        self.version
-            .map_or(Ok(()), |version| write!(f, " {version}"))
+        if let Some(version) = self.version {
+            write!(f, " {version}")?;
+        }
+        Ok(())
     }
 }
