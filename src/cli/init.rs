@@ -13,7 +13,6 @@ use crate::forge;
 use crate::forge::Target;
 use crate::store::model::ProviderName;
 use crate::sys::text;
-use crate::workspace::git::Git;
 
 /// The arguments of `ralph init`.
 #[derive(clap::Args)]
@@ -77,12 +76,7 @@ impl InitCommand {
 
 /// The project's CI service. Where no hosted one shows, it is the one that needs no account.
 fn provider(project: &Path) -> ProviderName {
-    let url = |git: Git| git.remote_url(&git.remote_name(&git.branch().unwrap_or_default()).ok()??);
-    let target = Target {
-        root: project.into(),
-        remote_url: Git::around(project).and_then(url),
-        ..Target::default()
-    };
+    let target = Target::without_settings(project);
     forge::detect(&target).unwrap_or(ProviderName::Local)
 }
 

@@ -1,40 +1,46 @@
 //! CI without an account: the commands run on a clean checkout with a clean environment, as a hosted runner's would.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use anyhow::Result;
 
-use super::{Attempt, CiError, Provider, Run};
+use super::ci::{Attempt, Provider, Run};
+use super::error::CiError;
 use crate::proof::checks;
-use crate::proof::checks::{CheckObserver, Checked, Failed, Selection};
+use crate::proof::checks::{CheckObserver, Checked, Selection};
 use crate::store::model::{Check, CiJob, CiReport, Commit, JobFailure, Settings, Verdict};
 use crate::sys::{process, text};
 use crate::workspace::git::Git;
 
-/// What programs need to start at all, and to find their toolchains and the network.
+/// The variables that programs need to start at all, and to find their toolchains and the network.
 const KEPT_VARIABLES: &str = "PATH HOME USER LOGNAME LANG LC_ALL TMPDIR CARGO_HOME RUSTUP_HOME GOROOT GOPATH JAVA_HOME \
     PYENV_ROOT NVM_DIR VOLTA_HOME SSL_CERT_FILE SSL_CERT_DIR HTTP_PROXY HTTPS_PROXY NO_PROXY \
     SYSTEMROOT SYSTEMDRIVE COMSPEC PATHEXT TEMP TMP USERPROFILE APPDATA LOCALAPPDATA PROGRAMDATA PROGRAMFILES";
 
+/// The CI provider that runs on this machine.
 pub struct Local<'a> {
     git: Git<'a>,
     /// The project's folder, from the top of the repository.
     subfolder: PathBuf,
     checkout: PathBuf,
     settings: &'a Settings,
-    last: Option<(Commit, CiReport, Vec<JobFailure>)>,
+    last: Option<LocalResult>,
+}
+
+/// What one run of the commands found.
+#[derive(Clone)]
+struct LocalResult {
+    commit: Commit,
+    report: CiReport,
+    failures: Vec<JobFailure>,
 }
 
 impl<'a> Local<'a> {
-    /// `checkout` is a folder of ralph's own, which is emptied for each run.
-    pub fn new(
-        git: Git<'a>,
-        project: &std::path::Path,
-        checkout: PathBuf,
-        settings: &'a Settings,
-    ) -> Self {
+    /// Makes the provider. `checkout` is a folder of ralph's own, which is emptied for each run.
+    pub fn new(git: Git<'a>, project: &Path, checkout: PathBuf, settings: &'a Settings) -> Self {
         let subfolder = project
             .strip_prefix(git.top)
             .map(PathBuf::from)
@@ -48,63 +54,59 @@ impl<'a> Local<'a> {
         }
     }
 
-    fn results(&mut self, commit: &Commit) -> Result<(CiReport, Vec<JobFailure>), CiError> {
-        if let Some((_, report, failures)) =
-            self.last.as_ref().filter(|(known, ..)| known == commit)
+    /// The result for a commit. The commands run only if the last result is for another.
+    fn result(&mut self, commit: &Commit) -> Result<LocalResult, CiError> {
+        if let Some(last) = &self.last
+            && last.commit == *commit
         {
-            return Ok((report.clone(), failures.clone()));
+            return Ok(last.clone());
         }
         // A killed run may have left its checkout.
         let _ = fs::remove_dir_all(&self.checkout);
-        let results = self.run(commit);
+        let result = self.run(commit);
         let _ = fs::remove_dir_all(&self.checkout);
-        let (report, failures) = results
-            .map_err(|error| CiError::Human(format!("local CI could not run: {error:#}")))?;
-        self.last = Some((commit.clone(), report.clone(), failures.clone()));
-        Ok((report, failures))
+        let result =
+            result.map_err(|error| CiError::Human(format!("local CI could not run: {error:#}")))?;
+        self.last = Some(result.clone());
+        Ok(result)
     }
 
-    fn run(&self, commit: &Commit) -> Result<(CiReport, Vec<JobFailure>)> {
+    fn run(&self, commit: &Commit) -> Result<LocalResult> {
         self.git.clone_commit(&commit.sha, &self.checkout)?;
-        let (checks, folder) = (
-            self.settings.ci_commands(),
-            self.checkout.join(&self.subfolder),
-        );
+        let checks = self.settings.ci_commands();
+        let folder = self.checkout.join(&self.subfolder);
         let selection = Selection::full(&checks, &folder, Some(self.git))?;
-        let mut pipeline = Pipeline {
+        let mut observer = LocalObserver {
             local: self,
             jobs: Vec::new(),
         };
-        let failure = checks::run_all(&checks, &selection, &mut pipeline)?.map(
-            |Failed {
-                 check,
-                 problem,
-                 log,
-             }| {
-                let step = format!(
-                    "`{}` {problem}, in a clean checkout",
-                    text::one_line(&check.run, 200)
-                );
-                JobFailure {
-                    job: check.name.clone(),
-                    step: Some(step),
-                    log,
-                    ..JobFailure::default()
-                }
-            },
-        );
-        let verdict = Verdict::of_all(pipeline.jobs.iter().map(|job| job.verdict.clone()));
-        Ok((
-            CiReport {
-                verdict,
-                jobs: pipeline.jobs,
-                url: None,
-            },
-            failure.into_iter().collect(),
-        ))
+        let mut failures = Vec::new();
+        if let Some(failed) = checks::run_all(&checks, &selection, &mut observer)? {
+            let command = text::one_line(&failed.check.run, 200);
+            failures.push(JobFailure {
+                job: failed.check.name.clone(),
+                step: Some(format!(
+                    "`{command}` {}, in a clean checkout",
+                    failed.problem
+                )),
+                log: failed.log,
+                ..JobFailure::default()
+            });
+        }
+        let report = CiReport {
+            verdict: Verdict::of_all(observer.jobs.iter().map(|job| job.verdict.clone())),
+            jobs: observer.jobs,
+            url: None,
+        };
+        Ok(LocalResult {
+            commit: commit.clone(),
+            report,
+            failures,
+        })
     }
 
-    fn environment(&self) -> impl Iterator<Item = (std::ffi::OsString, std::ffi::OsString)> {
+    /// The variables that the commands may see.
+    fn environment(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let passed = self.settings.pass_env.iter().map(String::as_str);
         let kept: Vec<_> = KEPT_VARIABLES.split_whitespace().chain(passed).collect();
         env::vars_os()
@@ -112,13 +114,13 @@ impl<'a> Local<'a> {
     }
 }
 
-/// One run of the commands.
-struct Pipeline<'a> {
+/// Gives each command its clean surroundings, and records it as a job.
+struct LocalObserver<'a> {
     local: &'a Local<'a>,
     jobs: Vec<CiJob>,
 }
 
-impl CheckObserver for Pipeline<'_> {
+impl CheckObserver for LocalObserver<'_> {
     fn prepare(&self, command: &mut Command) {
         let local = self.local;
         // On Windows these hold the names for `{files}`.
@@ -150,7 +152,7 @@ impl CheckObserver for Pipeline<'_> {
         Ok(())
     }
 
-    /// Reruns are the engine's, as with every provider.
+    /// Records the job, and never asks for a rerun: those are the engine's, as with every provider.
     fn ended(&mut self, check: &Check, checked: &Checked, _: u32) -> Result<bool> {
         let verdict = if checked.exit.is_success() {
             Verdict::Green
@@ -177,11 +179,11 @@ impl Provider for Local<'_> {
     }
 
     fn report(&mut self, commit: &Commit) -> Result<CiReport, CiError> {
-        self.results(commit).map(|(report, _)| report)
+        Ok(self.result(commit)?.report)
     }
 
     fn failures(&mut self, commit: &Commit) -> Result<Vec<JobFailure>, CiError> {
-        self.results(commit).map(|(_, failures)| failures)
+        Ok(self.result(commit)?.failures)
     }
 
     fn attempts(&self) -> Vec<Attempt> {
@@ -191,10 +193,10 @@ impl Provider for Local<'_> {
                 ..Run::default()
             })
         };
-        let failures = self.last.iter().flat_map(|(_, _, failures)| failures);
+        let failures = self.last.iter().flat_map(|last| &last.failures);
         failures
-            .map(|it| Attempt {
-                job: it.job.clone(),
+            .map(|failure| Attempt {
+                job: failure.job.clone(),
                 id: String::new(),
                 is_outage: false,
                 run: run(),

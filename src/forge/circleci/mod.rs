@@ -1,19 +1,24 @@
 //! CircleCI. It hosts no repositories, so pull requests are the remote's business.
 
+mod output;
+mod payloads;
 mod pipelines;
 
-use pipelines::Circleci;
-use serde::Deserialize;
+use std::path::Path;
 
-use super::hosted::Hosted;
-use super::remote::Remote;
-use super::site::{NamedBy, Site};
-use super::token::Token;
-use super::{Service, Target};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use self::pipelines::Circleci;
+use super::ci::HostedProvider;
+use super::http::ApiToken;
+use super::instance::{Instance, parse_address};
+use super::target::Target;
+use super::vendor::Vendor;
 use crate::sys::files::TextFile;
 use crate::sys::paths;
 
-pub static SERVICE: Service = Service {
+pub static VENDOR: Vendor = Vendor {
     name: "circleci",
     title: "CircleCI",
     is_used_in: |root| {
@@ -23,13 +28,12 @@ pub static SERVICE: Service = Service {
     },
     public_address: "https://circleci.com",
     address_variables: &["CIRCLE_HOST", "CIRCLECI_CLI_HOST", "CIRCLECI_BASE_URL"],
-    address: |set| {
-        set.map(|(_, value)| value)
-            .or_else(|| Login::saved()?.host().map(Into::into))
-    },
+    address_from_variable: |_, value| value,
+    saved_address: || CircleciLogin::saved()?.host().map(Into::into),
     web_host: |host| host,
-    project: |_, named, target| Ok(named.or_else(|| slug(target))),
-    project_form: ("gh/OWNER/NAME", 3..=3),
+    project_slug: Some(slug),
+    project_form: "gh/OWNER/NAME",
+    project_parts: 3..=3,
     token_variables: |_| {
         &[
             "CIRCLE_TOKEN",
@@ -38,72 +42,71 @@ pub static SERVICE: Service = Service {
             "CIRCLECI_TOKEN",
         ]
     },
-    saved_token: |site| Login::saved()?.token_for(site),
-    login: None,
+    saved_token: |instance| CircleciLogin::saved()?.token_for(instance),
+    login_command: None,
     token_header: ("circle-token", ""),
     headers: &[("accept", "application/json")],
-    provider: |api, slug, _| Box::new(Hosted::new(Circleci::new(api, slug))),
+    provider: |api, slug, _| Box::new(HostedProvider::new(Circleci::new(api, slug))),
     forge: None,
 };
 
 /// The slug that `circleci project link` saved, or else the one that follows from the remote.
 fn slug(target: &Target) -> Option<String> {
     #[derive(Deserialize)]
-    struct Info {
-        project: Project,
+    struct LinkFile {
+        project: LinkedProject,
     }
     #[derive(Deserialize)]
-    struct Project {
+    struct LinkedProject {
         slug: String,
     }
-    let linked = TextFile::read(&target.root.join(".circleci/info.yml"), 1 << 20).ok();
-    let linked = linked.and_then(|file| serde_saphyr::from_str::<Info>(&file.text).ok());
-    let derive = |remote: Remote| match remote {
-        _ if remote.is_on("gitlab.com") => None,
-        _ if remote.is_on("bitbucket.org") => Some(format!("bb/{}", remote.path)),
-        _ => Some(format!("gh/{}", remote.path)),
-    };
-    linked
-        .map(|info| info.project.slug)
-        .or_else(|| derive(target.remote()?))
+    if let Some(link) = read_yaml::<LinkFile>(&target.root.join(".circleci/info.yml")) {
+        return Some(link.project.slug);
+    }
+    let remote = target.remote.as_ref()?;
+    if remote.is_on("gitlab.com") {
+        None
+    } else if remote.is_on("bitbucket.org") {
+        Some(format!("bb/{}", remote.path))
+    } else {
+        Some(format!("gh/{}", remote.path))
+    }
+}
+
+/// Reads one of the `circleci` CLI's files, if it is there and valid.
+fn read_yaml<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let file = TextFile::read(path, 1 << 20).ok()?;
+    serde_saphyr::from_str(&file.text).ok()
 }
 
 /// What the `circleci` CLI has saved.
 #[derive(Deserialize)]
-struct Login {
+struct CircleciLogin {
     host: Option<String>,
     token: Option<String>,
 }
 
-impl Login {
+impl CircleciLogin {
     fn saved() -> Option<Self> {
         let files = [
             paths::config_folder().ok()?.join("circleci/config.yml"),
             paths::home().ok()?.join(".circleci/cli.yml"),
         ];
-        files
-            .iter()
-            .find_map(|file| serde_saphyr::from_str(&TextFile::read(file, 1 << 20).ok()?.text).ok())
+        files.iter().find_map(|file| read_yaml(file))
     }
 
     fn host(&self) -> Option<&str> {
         self.host.as_deref().filter(|host| !host.is_empty())
     }
 
-    /// A saved token is only for the host that it was saved with.
-    fn token_for(self, site: &Site) -> Option<Token> {
-        let saved = Site::new(
-            &SERVICE,
-            self.host().unwrap_or(SERVICE.public_address),
-            NamedBy::Default,
-        )
-        .ok()?;
-        let secret = self
-            .token
-            .filter(|_| saved.base.has_origin_of(&site.base))?
-            .trim()
-            .to_owned();
-        Some(Token {
+    /// The saved token, if it was saved with this instance.
+    fn token_for(self, instance: &Instance) -> Option<ApiToken> {
+        let saved = parse_address(self.host().unwrap_or(VENDOR.public_address))?;
+        if !saved.has_origin_of(&instance.base) {
+            return None;
+        }
+        let secret = self.token?.trim().to_owned();
+        Some(ApiToken {
             secret,
             source: "the circleci CLI's settings",
         })

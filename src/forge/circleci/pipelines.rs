@@ -1,168 +1,53 @@
 //! What CircleCI says about a commit: pipelines, workflows, jobs and tests from API v2, and logs from v1.1.
 
 use std::cmp::Reverse;
-use std::io::{Read, Write};
-use std::{fmt, io};
 
-use jiff::Timestamp;
-use serde::de::{Error as _, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use crate::forge::Run;
-use crate::forge::hosted::{Adapter, Entry, Evidence, Survey, human, keep_first};
-use crate::forge::http::{Api, Fault, encode, encode_path};
+use super::output::copy_messages;
+use super::payloads::{
+    CircleciJob, CircleciPipeline, CircleciTest, CircleciWorkflow, JobDetails, OUTAGE_STATUSES,
+    status_verdict,
+};
+use crate::forge::ci::{CiAdapter, CiItem, CiSurvey, JobEvidence, Run, keep_first, needs_human};
+use crate::forge::http::{ApiClient, ApiError, encode, encode_path};
 use crate::store::model::{Commit, Verdict};
 
-/// The API has no filter for a commit, so it is sought among this many of the branch's newest pipelines.
+/// How many of the branch's newest pipelines are searched for a commit, since the API has no filter for one.
 const MAX_PIPELINES: usize = 100;
 const MAX_TEST_RESULTS: usize = 5000;
-/// How long after a failure CircleCI may take to start its own rerun.
-const RERUN_SECONDS: i64 = 60;
-const OUTAGES: [&str; 3] = ["error", "infrastructure_fail", "terminated-unknown"];
 
+/// A client for one project on CircleCI.
 pub struct Circleci {
-    api: Api,
-    /// Encoded for a path.
+    api: ApiClient,
+    /// The project's slug, encoded for a path.
     slug: String,
 }
 
-#[derive(Deserialize)]
-struct Pipeline {
-    id: String,
-    number: Option<u64>,
-    state: Option<String>,
-    errors: Option<Vec<PipelineError>>,
-    #[serde(default)]
-    vcs: Value,
-    /// Pipelines of the GitHub App name their commit here, and not in `vcs`.
-    #[serde(default)]
-    trigger_parameters: Value,
-}
-
-#[derive(Deserialize)]
-struct PipelineError {
-    r#type: Option<String>,
-    message: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Workflow {
-    id: String,
-    name: String,
-    status: Option<String>,
-    tag: Option<String>,
-    created_at: Option<Timestamp>,
-    stopped_at: Option<Timestamp>,
-    auto_rerun_number: Option<u32>,
-    max_auto_reruns: Option<u32>,
-}
-
-#[derive(Deserialize)]
-struct Job {
-    name: String,
-    status: Option<String>,
-    job_number: Option<u64>,
-    stopped_at: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Build {
-    steps: Option<Vec<Step>>,
-}
-
-#[derive(Deserialize)]
-struct Step {
-    name: Option<String>,
-    actions: Option<Vec<Action>>,
-}
-
-/// A step on one of a job's parallel machines.
-#[derive(Deserialize)]
-struct Action {
-    status: Option<String>,
-    failed: Option<bool>,
-    timedout: Option<bool>,
-    background: Option<bool>,
-    output_url: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Test {
-    name: Option<String>,
-    classname: Option<String>,
-    result: Option<String>,
-}
-
-impl Pipeline {
-    fn is_for(&self, commit: &Commit) -> bool {
-        let git = &self.trigger_parameters["git"];
-        let sha = self.vcs["revision"]
-            .as_str()
-            .or(git["checkout_sha"].as_str());
-        let branch = self.vcs["branch"].as_str().or(git["branch"].as_str());
-        sha == Some(&commit.sha) && branch.is_none_or(|branch| branch == commit.branch)
-    }
-
-    /// A project can have several triggers, each with a configuration of its own.
-    fn trigger(&self) -> String {
-        self.trigger_parameters["circleci"]["trigger_id"].to_string()
-    }
-
-    fn errored(&self, url: Option<&str>) -> Entry<u64> {
-        let errors = self.errors.as_deref().unwrap_or_default();
-        let messages = errors
-            .iter()
-            .filter_map(|error| error.message.as_deref())
-            .collect::<Vec<_>>()
-            .join("\n");
-        if errors
-            .iter()
-            .any(|error| error.r#type.as_deref() == Some("config"))
-        {
-            Entry::new("configuration", Verdict::Red, url).with_note(messages)
-        } else {
-            Entry::new(
-                "pipeline",
-                human(&format!("could not start: {messages}")),
-                url,
-            )
-        }
-    }
-}
-
-impl Workflow {
-    fn verdict(&self) -> Verdict {
-        let has_reruns_left =
-            self.auto_rerun_number.unwrap_or(0) < self.max_auto_reruns.unwrap_or(0);
-        let is_recent = self
-            .stopped_at
-            .is_none_or(|end| Timestamp::now().as_second() - end.as_second() < RERUN_SECONDS);
-        match self.status.as_deref().unwrap_or_default() {
-            // It only prepares the workflows that count.
-            "success" if self.tag.as_deref() == Some("setup") => Verdict::Absent,
-            "failed" | "failing" if has_reruns_left && is_recent => Verdict::Pending,
-            "not_run" => human("was not run"),
-            status => verdict(status),
-        }
-    }
-}
-
-fn verdict(status: &str) -> Verdict {
-    match status {
-        "success" => Verdict::Green,
-        "failed" | "failing" | "timedout" => Verdict::Red,
-        "retried" | "not_run" => Verdict::Absent,
-        "on_hold" => human("waits for approval"),
-        "canceled" => human("was cancelled"),
-        "unauthorized" => human("was not authorized to run"),
-        _ if OUTAGES.contains(&status) => human("hit a fault in CircleCI itself; rerun it"),
-        _ => Verdict::Pending,
+/// The item for a pipeline that could not start.
+fn errored_item(pipeline: &CircleciPipeline, url: Option<&str>) -> CiItem<u64> {
+    let errors = pipeline.errors.as_deref().unwrap_or_default();
+    let messages = errors
+        .iter()
+        .filter_map(|error| error.message.as_deref())
+        .collect::<Vec<_>>()
+        .join("\n");
+    if errors
+        .iter()
+        .any(|error| error.r#type.as_deref() == Some("config"))
+    {
+        CiItem::new("configuration", Verdict::Red, url).with_note(messages)
+    } else {
+        CiItem::new(
+            "pipeline",
+            needs_human(&format!("could not start: {messages}")),
+            url,
+        )
     }
 }
 
 impl Circleci {
-    pub fn new(api: Api, slug: &str) -> Self {
+    pub fn new(api: ApiClient, slug: &str) -> Self {
         Self {
             api,
             slug: encode_path(slug),
@@ -170,13 +55,13 @@ impl Circleci {
     }
 
     /// The commit's pipelines, newest first.
-    fn pipelines(&mut self, commit: &Commit) -> Result<Vec<Pipeline>, Fault> {
+    fn pipelines(&mut self, commit: &Commit) -> Result<Vec<CircleciPipeline>, ApiError> {
         let path = format!(
             "/api/v2/project/{}/pipeline?branch={}",
             self.slug,
             encode(&commit.branch)
         );
-        let is_past_it = |read: &[Pipeline]| {
+        let is_past_it = |read: &[CircleciPipeline]| {
             read.iter().any(|pipeline| pipeline.is_for(commit))
                 && read.last().is_some_and(|last| !last.is_for(commit))
         };
@@ -188,12 +73,13 @@ impl Circleci {
         Ok(pipelines)
     }
 
-    fn page_of(&self, pipeline: &Pipeline) -> Option<String> {
-        let site = self.api.site();
-        let app = if site.host() == "circleci.com" {
+    /// The address of a pipeline's page.
+    fn web_page(&self, pipeline: &CircleciPipeline) -> Option<String> {
+        let base = self.api.base();
+        let app = if base.host() == "circleci.com" {
             "https://app.circleci.com"
         } else {
-            site.base.as_str()
+            base.as_prefix()
         };
         Some(format!(
             "{app}/pipelines/{}/{}",
@@ -203,16 +89,16 @@ impl Circleci {
 
     fn add_workflow(
         &mut self,
-        survey: &mut Survey<u64>,
-        pipeline: &Pipeline,
-        workflow: &Workflow,
-    ) -> Result<(), Fault> {
+        survey: &mut CiSurvey<u64>,
+        pipeline: &CircleciPipeline,
+        workflow: &CircleciWorkflow,
+    ) -> Result<(), ApiError> {
         let id = encode(&workflow.id);
         let url = self
-            .page_of(pipeline)
+            .web_page(pipeline)
             .map(|page| format!("{page}/workflows/{id}"));
         let overall = workflow.verdict();
-        let jobs: Vec<Job> = self
+        let jobs: Vec<CircleciJob> = self
             .api
             .list_by_token(&format!("/api/v2/workflow/{id}/job"), |_| false)?;
         let jobs = jobs.into_iter().map(|job| {
@@ -221,24 +107,24 @@ impl Circleci {
             let verdict = match status {
                 // It waits on a job that failed or is on hold.
                 "blocked" if overall != Verdict::Pending => Verdict::Absent,
-                status => verdict(status),
+                status => status_verdict(status),
             };
             let page = url
                 .as_ref()
                 .zip(job.job_number)
                 .map(|(url, number)| format!("{url}/jobs/{number}"));
-            Entry {
-                source: job.job_number,
+            CiItem {
+                log: job.job_number,
                 id: format!("{id} {:?}", job.job_number),
-                is_outage: OUTAGES.contains(&status),
+                is_outage: OUTAGE_STATUSES.contains(&status),
                 ended: job.stopped_at,
-                ..Entry::new(&name, verdict, page.as_deref().or(url.as_deref()))
+                ..CiItem::new(&name, verdict, page.as_deref().or(url.as_deref()))
             }
         });
         let status = workflow.status.as_deref().unwrap_or_default();
-        let mut whole = Entry {
-            is_outage: OUTAGES.contains(&status),
-            ..Entry::new(&workflow.name, overall.clone(), url.as_deref())
+        let mut whole = CiItem {
+            is_outage: OUTAGE_STATUSES.contains(&status),
+            ..CiItem::new(&workflow.name, overall.clone(), url.as_deref())
         };
         // A pipeline continues only once, so its setup cannot run again.
         if workflow.tag.as_deref() != Some("setup") {
@@ -253,12 +139,14 @@ impl Circleci {
         Ok(())
     }
 
-    /// Only jobs that store their test results have any.
+    /// The names of a job's failed tests, if it stores its test results.
     fn failed_tests(&mut self, job: u64) -> Vec<String> {
         let path = format!("/api/v2/project/{}/{job}/tests", self.slug);
         let tests = self
             .api
-            .list_by_token(&path, |read: &[Test]| read.len() >= MAX_TEST_RESULTS)
+            .list_by_token(&path, |read: &[CircleciTest]| {
+                read.len() >= MAX_TEST_RESULTS
+            })
             .unwrap_or_default();
         let failed = tests
             .into_iter()
@@ -275,44 +163,47 @@ impl Circleci {
     }
 }
 
-impl Adapter for Circleci {
+impl CiAdapter for Circleci {
     /// The job's number.
-    type Source = u64;
+    type LogLocation = u64;
 
-    fn client(&self) -> &Api {
+    fn client(&self) -> &ApiClient {
         &self.api
     }
 
-    fn check_access(&mut self) -> Result<(), Fault> {
+    fn check_access(&mut self) -> Result<(), ApiError> {
         self.api.get::<Value>("/api/v2/me")?;
         self.api
-            .list_by_token::<Pipeline>(&format!("/api/v2/project/{}/pipeline", self.slug), |_| true)
+            .list_by_token::<CircleciPipeline>(
+                &format!("/api/v2/project/{}/pipeline", self.slug),
+                |_| true,
+            )
             .map(drop)
     }
 
-    fn survey(&mut self, commit: &Commit) -> Result<Survey<u64>, Fault> {
+    fn survey(&mut self, commit: &Commit) -> Result<CiSurvey<u64>, ApiError> {
         let pipelines = self.pipelines(commit)?;
-        let mut survey = Survey::new();
+        let mut survey = CiSurvey::new();
         let mut workflows = Vec::new();
         for (age, pipeline) in pipelines.iter().enumerate() {
-            let url = self.page_of(pipeline);
+            let url = self.web_page(pipeline);
             let is_newest = pipelines[..age]
                 .iter()
                 .all(|newer| newer.trigger() != pipeline.trigger());
             if pipeline.state.as_deref() == Some("errored") {
                 if is_newest {
-                    survey.add(pipeline.errored(url.as_deref()), Vec::new());
+                    survey.add(errored_item(pipeline, url.as_deref()), Vec::new());
                 }
                 continue;
             }
             let path = format!("/api/v2/pipeline/{}/workflow", encode(&pipeline.id));
-            let own: Vec<Workflow> = self.api.list_by_token(&path, |_| false)?;
+            let own: Vec<CircleciWorkflow> = self.api.list_by_token(&path, |_| false)?;
             let is_stuck = own
                 .iter()
                 .any(|workflow| matches!(workflow.verdict(), Verdict::Human(_)));
             if is_newest && !is_stuck && pipeline.state.as_deref() != Some("created") {
                 survey.add(
-                    Entry::new("pipeline", Verdict::Pending, url.as_deref()),
+                    CiItem::new("pipeline", Verdict::Pending, url.as_deref()),
                     Vec::new(),
                 );
             }
@@ -330,9 +221,9 @@ impl Adapter for Circleci {
         Ok(survey)
     }
 
-    fn explain(&mut self, job: &u64, evidence: &mut Evidence) -> Result<(), Fault> {
+    fn explain(&mut self, job: &u64, evidence: &mut JobEvidence) -> Result<(), ApiError> {
         evidence.tests = self.failed_tests(*job);
-        let build: Build = self
+        let build: JobDetails = self
             .api
             .get(&format!("/api/v1.1/project/{}/{job}", self.slug))?;
         let steps = build.steps.unwrap_or_default();
@@ -342,12 +233,7 @@ impl Adapter for Circleci {
                 .flatten()
                 .map(move |action| (step, action))
         });
-        let failed = actions.filter(|(_, action)| {
-            let status = action.status.as_deref().unwrap_or_default();
-            action.failed == Some(true)
-                || action.timedout == Some(true)
-                || verdict(status) == Verdict::Red
-        });
+        let failed = actions.filter(|(_, action)| action.has_failed());
         // A service in the background often fails only because the job did.
         let Some((step, action)) = failed.min_by_key(|(_, action)| action.background == Some(true))
         else {
@@ -360,31 +246,4 @@ impl Adapter for Circleci {
         let output = self.api.presigned(address)?;
         evidence.read_log(|log| copy_messages(output, log))
     }
-}
-
-/// Joins the messages of a step's output, a JSON array, without holding them all at once.
-fn copy_messages(output: impl Read, log: &mut dyn Write) -> io::Result<()> {
-    #[derive(Deserialize)]
-    struct Chunk {
-        message: Option<String>,
-    }
-    struct Joiner<'a>(&'a mut dyn Write);
-
-    impl<'de> Visitor<'de> for Joiner<'_> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-            f.write_str("a list of messages")
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, mut chunks: A) -> Result<(), A::Error> {
-            while let Some(Chunk { message }) = chunks.next_element()? {
-                self.0
-                    .write_all(message.unwrap_or_default().as_bytes())
-                    .map_err(A::Error::custom)?;
-            }
-            Ok(())
-        }
-    }
-    Ok(serde_json::Deserializer::from_reader(output).deserialize_seq(Joiner(log))?)
 }

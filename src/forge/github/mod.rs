@@ -1,91 +1,70 @@
 //! GitHub. A commit's verdict has three sources: Actions runs, other apps' check runs, and commit statuses.
 
 mod checks;
-mod pulls;
+mod client;
+mod payloads;
+mod pull_requests;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use super::Service;
-use super::hosted::Hosted;
-use super::http::{Api, encode_path};
-use super::requests::Requests;
-use super::site::{NamedBy, Site};
-use super::token::Token;
+use self::client::Github;
+use super::ci::HostedProvider;
+use super::http::ApiToken;
+use super::instance::{AddressOrigin, Instance};
+use super::pull_requests::HostedForge;
+use super::token::token_from_cli;
+use super::vendor::Vendor;
 
-pub static SERVICE: Service = Service {
+pub static VENDOR: Vendor = Vendor {
     name: "github",
     title: "GitHub",
     is_used_in: has_workflows,
     public_address: "https://api.github.com",
     address_variables: &["GH_HOST", "GITHUB_API_URL"],
-    address: |set| {
-        set.map(|(name, value)| {
-            if name == "GH_HOST" {
-                api_of(&value)
-            } else {
-                value
-            }
-        })
+    address_from_variable: |name, value| match name {
+        "GH_HOST" => api_address(&value),
+        _ => value,
     },
-    web_host: |host| {
-        host.strip_prefix("api.")
-            .filter(|host| is_cloud(host))
-            .unwrap_or(host)
+    saved_address: || None,
+    web_host: |host| match host.strip_prefix("api.") {
+        Some(rest) if is_cloud(rest) => rest,
+        _ => host,
     },
-    project: Site::forge_project,
-    project_form: ("OWNER/NAME", 2..=2),
+    project_slug: None,
+    project_form: "OWNER/NAME",
+    project_parts: 2..=2,
     token_variables,
     saved_token,
-    login: Some("gh auth login"),
+    login_command: Some("gh auth login"),
     token_header: ("authorization", "Bearer "),
     headers: &[
         ("accept", "application/vnd.github+json"),
         ("x-github-api-version", "2022-11-28"),
     ],
-    provider: |api, project, root| Box::new(Hosted::new(Github::new(api, project, root))),
-    forge: Some(|api, project, root| Box::new(Requests(Github::new(api, project, root)))),
+    provider: |api, project, root| Box::new(HostedProvider::new(Github::new(api, project, root))),
+    forge: Some(|api, project, root| Box::new(HostedForge::new(Github::new(api, project, root)))),
 };
 
-pub struct Github {
-    api: Api,
-    owner: String,
-    /// The repository's path in the API.
-    repo: String,
-    /// The work tree, which has the workflows' files.
-    root: PathBuf,
-}
-
-impl Github {
-    pub fn new(api: Api, project: &str, root: &Path) -> Self {
-        let owner = project.split('/').next().unwrap_or_default().to_owned();
-        Self {
-            api,
-            owner,
-            repo: format!("/repos/{}", encode_path(project)),
-            root: root.into(),
-        }
-    }
-}
-
 fn has_workflows(root: &Path) -> bool {
-    let mut files = fs::read_dir(root.join(".github/workflows"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    files.any(|file| {
+    let Ok(files) = fs::read_dir(root.join(".github/workflows")) else {
+        return false;
+    };
+    files.flatten().any(|file| {
         file.path()
             .extension()
             .is_some_and(|end| end == "yml" || end == "yaml")
     })
 }
 
+/// Whether GitHub itself runs this host.
 fn is_cloud(host: &str) -> bool {
     host == "github.com" || host.ends_with(".ghe.com")
 }
 
-fn api_of(host: &str) -> String {
+/// The address of the API for a value of `GH_HOST`.
+fn api_address(host: &str) -> String {
     let host = host.trim_end_matches('/').to_lowercase();
     let host = host.strip_prefix("https://").unwrap_or(&host);
     if is_cloud(host) {
@@ -95,7 +74,7 @@ fn api_of(host: &str) -> String {
     }
 }
 
-fn token_variables(site: &Site) -> &'static [&'static str] {
+fn token_variables(instance: &Instance) -> &'static [&'static str] {
     const ALL: &[&str] = &[
         "GH_ENTERPRISE_TOKEN",
         "GITHUB_ENTERPRISE_TOKEN",
@@ -103,19 +82,19 @@ fn token_variables(site: &Site) -> &'static [&'static str] {
         "GITHUB_TOKEN",
     ];
     let (enterprise, cloud) = ALL.split_at(2);
-    match site.named_by {
-        _ if is_cloud(site.host()) => cloud,
+    match instance.named_by {
+        _ if is_cloud(&instance.host) => cloud,
         // As for `gh`, the token for github.com is not meant for the server in GH_HOST.
-        NamedBy::Variable("GH_HOST") => enterprise,
+        AddressOrigin::Variable("GH_HOST") => enterprise,
         _ => ALL,
     }
 }
 
-fn saved_token(site: &Site) -> Option<Token> {
+fn saved_token(instance: &Instance) -> Option<ApiToken> {
     let mut gh = Command::new("gh");
     gh.args(["auth", "token", "--hostname"])
         .env("GH_NO_UPDATE_NOTIFIER", "1");
-    Token::printed_by(gh, site, "`gh auth token`")
+    token_from_cli(gh, instance, "`gh auth token`")
 }
 
 #[cfg(test)]
@@ -129,8 +108,13 @@ mod tests {
             ("acme.ghe.com", "https://api.acme.ghe.com"),
             ("git.corp", "https://git.corp/api/v3"),
         ] {
-            let site = Site::new(&SERVICE, &api_of(host), NamedBy::Default).unwrap();
-            assert_eq!((site.base.as_str(), site.host()), (api, host));
+            let instance = VENDOR
+                .instance_at(&api_address(host), AddressOrigin::Default)
+                .unwrap();
+            assert_eq!(
+                (instance.base.as_prefix(), instance.host.as_str()),
+                (api, host)
+            );
         }
     }
 }

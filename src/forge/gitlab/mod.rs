@@ -1,18 +1,21 @@
 //! GitLab: pipelines of a branch and of its merge request, with the pipelines that they trigger.
 
+mod client;
 mod merge_requests;
+mod payloads;
 mod pipelines;
 
 use std::process::Command;
 
-use super::Service;
-use super::hosted::Hosted;
-use super::http::{Api, encode};
-use super::requests::Requests;
-use super::site::Site;
-use super::token::Token;
+use self::client::Gitlab;
+use super::ci::HostedProvider;
+use super::http::ApiToken;
+use super::instance::Instance;
+use super::pull_requests::HostedForge;
+use super::token::token_from_cli;
+use super::vendor::Vendor;
 
-pub static SERVICE: Service = Service {
+pub static VENDOR: Vendor = Vendor {
     name: "gitlab",
     title: "GitLab",
     is_used_in: |root| root.join(".gitlab-ci.yml").is_file(),
@@ -24,45 +27,28 @@ pub static SERVICE: Service = Service {
         "GL_HOST",
         "CI_SERVER_URL",
     ],
-    address: |set| set.map(|(_, value)| value),
+    address_from_variable: |_, value| value,
+    saved_address: || None,
     web_host: |host| host,
-    project: Site::forge_project,
-    project_form: ("GROUP/NAME", 1..=usize::MAX),
+    project_slug: None,
+    project_form: "GROUP/NAME",
+    project_parts: 1..=usize::MAX,
     token_variables: |_| &["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN"],
     saved_token,
-    login: Some("glab auth login"),
+    login_command: Some("glab auth login"),
     // Unlike PRIVATE-TOKEN, this also takes the OAuth token of `glab auth login`.
     token_header: ("authorization", "Bearer "),
     headers: &[],
-    provider: |api, project, _| Box::new(Hosted::new(Gitlab::new(api, project))),
-    forge: Some(|api, project, _| Box::new(Requests(Gitlab::new(api, project)))),
+    provider: |api, project, _| Box::new(HostedProvider::new(Gitlab::new(api, project))),
+    forge: Some(|api, project, _| Box::new(HostedForge::new(Gitlab::new(api, project)))),
 };
 
-pub struct Gitlab {
-    api: Api,
-    /// The project's path in the API.
-    project: String,
-}
-
-impl Gitlab {
-    pub fn new(api: Api, project: &str) -> Self {
-        Self {
-            api,
-            project: project_path(project),
-        }
-    }
-}
-
-fn project_path(name_or_id: &str) -> String {
-    format!("/api/v4/projects/{}", encode(name_or_id))
-}
-
-fn saved_token(site: &Site) -> Option<Token> {
+fn saved_token(instance: &Instance) -> Option<ApiToken> {
     let mut glab = Command::new("glab");
     glab.args(["config", "get", "token", "--host"]);
     glab.envs([
         ("GLAB_CHECK_UPDATE", "false"),
         ("GLAB_SEND_TELEMETRY", "false"),
     ]);
-    Token::printed_by(glab, site, "`glab config get token`")
+    token_from_cli(glab, instance, "`glab config get token`")
 }

@@ -4,15 +4,15 @@ use std::net::IpAddr;
 
 use ureq::{Proxy, ProxyProtocol};
 
-use super::Url;
-use crate::forge::CiError;
-use crate::forge::site::variable;
+use super::url::HttpUrl;
+use crate::forge::environment::env_value;
+use crate::forge::error::CiError;
 
-pub fn choose(url: &Url) -> Result<Option<Proxy>, CiError> {
-    let either_case = |name: &str| variable(name).or_else(|| variable(&name.to_uppercase()));
-    if either_case("no_proxy")
-        .is_some_and(|list| list.split([',', ' ']).any(|entry| exempts(entry, url)))
-    {
+/// The proxy through which to reach an address, if any.
+pub fn choose(url: &HttpUrl) -> Result<Option<Proxy>, CiError> {
+    let either_case = |name: &str| env_value(name).or_else(|| env_value(&name.to_uppercase()));
+    let no_proxy = either_case("no_proxy");
+    if no_proxy.is_some_and(|list| list.split([',', ' ']).any(|entry| exempts(entry, url))) {
         return Ok(None);
     }
     let names = [&format!("{}_proxy", url.scheme()), "all_proxy"];
@@ -37,7 +37,8 @@ pub fn choose(url: &Url) -> Result<Option<Proxy>, CiError> {
     }
 }
 
-fn exempts(entry: &str, url: &Url) -> bool {
+/// Whether one entry of `NO_PROXY` covers an address.
+fn exempts(entry: &str, url: &HttpUrl) -> bool {
     let host = url.host().trim_matches(['[', ']']);
     if let Some((network, bits)) = entry.split_once('/') {
         return is_within(host, network, bits).unwrap_or(false);
@@ -53,6 +54,7 @@ fn exempts(entry: &str, url: &Url) -> bool {
             .is_some_and(|prefix| prefix.is_empty() || prefix.ends_with('.'))
 }
 
+/// Whether a host is in a network, or `None` unless both are IP addresses of one kind.
 fn is_within(host: &str, network: &str, bits: &str) -> Option<bool> {
     let shared_bits = match (host.parse().ok()?, network.parse().ok()?) {
         (IpAddr::V4(host), IpAddr::V4(network)) => {
@@ -87,7 +89,7 @@ mod tests {
             ("::1", "http://[::1]:81", true),
         ] {
             assert_eq!(
-                exempts(entry, &Url::parse(url).unwrap()),
+                exempts(entry, &HttpUrl::parse(url).unwrap()),
                 is_exempt,
                 "{entry} {url}"
             );

@@ -1,70 +1,82 @@
 //! Absolute HTTP addresses.
 
+use std::cell::Cell;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use ureq::http::Uri;
+use url::{SyntaxViolation, Url};
 
 /// An `http` or `https` address without a user or password. It has no `Display`, as a presigned one is a secret.
 #[derive(Clone, Debug)]
-pub struct Url {
-    text: String,
-    uri: Uri,
-    host: String,
-}
+pub struct HttpUrl(Url);
 
-impl Url {
+impl HttpUrl {
+    /// Reads an absolute address.
     pub fn parse(text: &str) -> Option<Self> {
-        let uri: Uri = text.parse().ok()?;
-        let authority = uri.authority()?;
-        let host = authority.host().to_lowercase();
-        let has_bad_port = authority.as_str().len() > host.len() && authority.port_u16().is_none();
-        let is_plain = !host.is_empty() && !has_bad_port && !authority.as_str().contains('@');
-        (is_plain && matches!(uri.scheme_str()?, "http" | "https")).then(|| Self {
-            text: text.into(),
-            uri,
-            host,
-        })
+        Self::resolve(None, text)
     }
 
-    /// Where a `Location` or `Link` header of this address leads.
+    /// The address to which a `Location` or `Link` header of this one leads.
     pub fn join(&self, reference: &str) -> Option<Self> {
-        let (scheme, authority, path) = (self.scheme(), self.uri.authority()?, self.path());
-        Self::parse(&match reference.as_bytes() {
-            [b'/', b'/', ..] => format!("{scheme}:{reference}"),
-            [b'/', ..] => format!("{scheme}://{authority}{reference}"),
-            [b'?', ..] => format!("{scheme}://{authority}{path}{reference}"),
-            _ => reference.to_owned(),
-        })
+        Self::resolve(Some(&self.0), reference)
     }
 
+    /// Parses an address, but refuses one whose host a browser would have to guess, since a token may go there.
+    fn resolve(base: Option<&Url>, text: &str) -> Option<Self> {
+        let is_doubtful = Cell::new(false);
+        let note = |violation| {
+            use SyntaxViolation::{
+                Backslash, EmbeddedCredentials, ExpectedDoubleSlash, TabOrNewlineIgnored,
+            };
+            if matches!(
+                violation,
+                Backslash | EmbeddedCredentials | ExpectedDoubleSlash | TabOrNewlineIgnored
+            ) {
+                is_doubtful.set(true);
+            }
+        };
+        let options = Url::options()
+            .base_url(base)
+            .syntax_violation_callback(Some(&note));
+        let url = options.parse(text).ok()?;
+        if is_doubtful.get() || !matches!(url.scheme(), "http" | "https") {
+            return None;
+        }
+        Some(Self(url))
+    }
+
+    /// Whether both have the same scheme, host and port.
     pub fn has_origin_of(&self, other: &Self) -> bool {
-        (self.scheme(), self.host(), self.port()) == (other.scheme(), other.host(), other.port())
+        self.0.origin() == other.0.origin()
     }
 
     pub fn as_str(&self) -> &str {
-        &self.text
+        self.0.as_str()
+    }
+
+    /// The address without a slash at its end, so that a path can follow.
+    pub fn as_prefix(&self) -> &str {
+        self.as_str().trim_end_matches('/')
     }
 
     pub fn scheme(&self) -> &str {
-        self.uri.scheme_str().unwrap_or_default()
+        self.0.scheme()
     }
 
     pub fn host(&self) -> &str {
-        &self.host
+        self.0.host_str().unwrap_or_default()
     }
 
     /// The port, unless it is the scheme's usual one.
     pub fn port(&self) -> Option<u16> {
-        self.uri
-            .port_u16()
-            .filter(|&port| !matches!((self.scheme(), port), ("http", 80) | ("https", 443)))
+        self.0.port()
     }
 
     pub fn path(&self) -> &str {
-        self.uri.path()
+        self.0.path()
     }
 }
 
-/// Text as one segment of a path, or one value of a query.
+/// Encodes text as one segment of a path, or one value of a query.
 pub fn encode(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
         .remove(b'-')
@@ -74,7 +86,7 @@ pub fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// Text as a path, whose slashes stay.
+/// Encodes text as a path, whose slashes stay.
 pub fn encode_path(path: &str) -> String {
     path.split('/').map(encode).collect::<Vec<_>>().join("/")
 }
@@ -85,7 +97,7 @@ mod tests {
 
     #[test]
     fn an_origin_is_scheme_host_and_port() {
-        let api = Url::parse("https://ci.example/api?page=1").unwrap();
+        let api = HttpUrl::parse("https://ci.example/api?page=1").unwrap();
         let stays = |reference: &str| {
             api.join(reference)
                 .is_some_and(|url| url.has_origin_of(&api))
@@ -106,6 +118,11 @@ mod tests {
             "https://ci.example.logs.example/",
             "https://ci.example@logs.example/",
             "file:///etc/hosts",
+            "https://me:secret@ci.example/",
+            r"https://ci.example\@logs.example/",
+            r"/\logs.example/",
+            "///logs.example/",
+            "/\t/logs.example/",
         ] {
             assert!(!stays(other), "{other}");
         }

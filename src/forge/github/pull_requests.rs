@@ -4,16 +4,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
-use super::Github;
-use crate::forge::Proposal;
-use crate::forge::http::{Fault, encode};
-use crate::forge::requests::{Adapter, Stored};
+use super::client::Github;
+use crate::forge::http::{ApiError, encode};
+use crate::forge::pull_requests::{ForgeAdapter, ForgeRequest, Proposal};
 
-/// The REST API cannot end a draft.
+/// The GraphQL mutation that ends a draft, which the REST API cannot do.
 const MARK_READY: &str = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { isDraft } } }";
 
+/// A pull request as GitHub describes it.
 #[derive(Deserialize)]
-struct Pull {
+struct GithubPull {
     number: u64,
     node_id: Option<String>,
     html_url: Option<String>,
@@ -23,43 +23,42 @@ struct Pull {
     head: Value,
 }
 
-impl From<Pull> for Stored {
-    fn from(pull: Pull) -> Self {
-        let [url, body] = [pull.html_url, pull.body].map(Option::unwrap_or_default);
+impl From<GithubPull> for ForgeRequest {
+    fn from(pull: GithubPull) -> Self {
         Self {
             number: pull.number,
-            url,
+            url: pull.html_url.unwrap_or_default(),
             draft: pull.draft == Some(true),
-            body,
+            body: pull.body.unwrap_or_default(),
         }
     }
 }
 
 impl Github {
-    fn pull(&mut self, number: u64) -> Result<Pull, Fault> {
+    fn pull(&mut self, number: u64) -> Result<GithubPull, ApiError> {
         self.api.get(&format!("{}/pulls/{number}", self.repo))
     }
 
     fn graphql_url(&self) -> String {
-        let rest = self.api.site().base.as_str();
+        let rest = self.api.base().as_prefix();
         format!("{}/graphql", rest.strip_suffix("/v3").unwrap_or(rest))
     }
 }
 
-impl Adapter for Github {
-    fn check_access(&mut self) -> Result<(), Fault> {
+impl ForgeAdapter for Github {
+    fn check_access(&mut self) -> Result<(), ApiError> {
         self.api
             .get::<Vec<Value>>(&format!("{}/pulls?per_page=1", self.repo))
             .map(drop)
     }
 
-    fn find(&mut self, branch: &str) -> Result<Option<Stored>, Fault> {
+    fn find(&mut self, branch: &str) -> Result<Option<ForgeRequest>, ApiError> {
         let path = format!(
             "{}/pulls?state=open&head={}",
             self.repo,
             encode(&format!("{}:{branch}", self.owner))
         );
-        let pulls = self.api.list(&path, |page: Vec<Pull>| page)?;
+        let pulls = self.api.list(&path, |page: Vec<GithubPull>| page)?;
         // A filter that GitHub cannot resolve is ignored, not refused.
         Ok(pulls
             .into_iter()
@@ -67,7 +66,7 @@ impl Adapter for Github {
             .map(Into::into))
     }
 
-    fn create(&mut self, proposal: &Proposal) -> Result<Stored, Fault> {
+    fn create(&mut self, proposal: &Proposal) -> Result<ForgeRequest, ApiError> {
         let Proposal {
             branch,
             base,
@@ -79,13 +78,13 @@ impl Adapter for Github {
             json!({"title": title, "head": branch, "base": base, "body": body, "draft": draft});
         match self
             .api
-            .send::<Pull>(Method::POST, &format!("{}/pulls", self.repo), &fields)
+            .send::<GithubPull>(Method::POST, &format!("{}/pulls", self.repo), &fields)
         {
             // Some plans have no drafts.
-            Err(fault)
+            Err(error)
                 if draft
-                    && fault.is(&[422])
-                    && fault.error.to_string().contains("Draft pull requests") =>
+                    && error.has_status(&[422])
+                    && error.error.to_string().contains("Draft pull requests") =>
             {
                 self.create(&Proposal {
                     draft: false,
@@ -96,11 +95,11 @@ impl Adapter for Github {
         }
     }
 
-    fn read(&mut self, number: u64) -> Result<Stored, Fault> {
+    fn read(&mut self, number: u64) -> Result<ForgeRequest, ApiError> {
         self.pull(number).map(Into::into)
     }
 
-    fn write_body(&mut self, number: u64, body: &str) -> Result<(), Fault> {
+    fn write_body(&mut self, number: u64, body: &str) -> Result<(), ApiError> {
         self.api
             .send::<Value>(
                 Method::PATCH,
@@ -110,7 +109,7 @@ impl Adapter for Github {
             .map(drop)
     }
 
-    fn mark_ready(&mut self, number: u64) -> Result<(), Fault> {
+    fn mark_ready(&mut self, number: u64) -> Result<(), ApiError> {
         let pull = self.pull(number)?;
         if pull.draft != Some(true) {
             return Ok(());
@@ -127,9 +126,9 @@ impl Adapter for Github {
         let reason = error["message"].as_str().unwrap_or("it gave no reason");
         let message = format!("GitHub did not mark pull request {number} ready: {reason}");
         Err(if error["type"] == "RATE_LIMITED" {
-            Fault::transient(message)
+            ApiError::transient(message)
         } else {
-            Fault::human(message)
+            ApiError::human(message)
         })
     }
 }

@@ -1,39 +1,51 @@
 //! Reads the host and the project's path from a git remote's URL.
 
+/// The host and path in a git remote's URL. Any user name and password are left behind.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Remote {
-    /// In lower case, without user or port.
+pub struct RemoteUrl {
+    /// The host in lower case, without user or port.
     pub host: String,
-    /// Such as `acme/team/app`.
+    /// The project's path, such as `acme/team/app`.
     pub path: String,
-    /// Over SSH, the host may be an alias from the user's SSH settings.
+    /// Whether git connects by SSH, where the host may be an alias from the user's SSH settings.
     pub is_ssh: bool,
 }
 
-impl Remote {
-    /// `None` for a remote on this machine's own disk.
+impl RemoteUrl {
+    /// Reads a remote's URL. Gives `None` for a remote on this machine's own disk.
+    ///
+    /// The `url` crate cannot do this, since git's `host:path` form is no URL.
     pub fn parse(url: &str) -> Option<Self> {
         let url = url.trim();
-        let (authority, path, is_ssh) = match url.split_once("://") {
-            Some(("file", _)) => return None,
-            Some((scheme, rest)) => rest
-                .split_once('/')
-                .map(|(host, path)| (host, path, scheme.contains("ssh")))?,
+        match url.split_once("://") {
+            Some(("file", _)) => None,
+            Some((scheme, rest)) => {
+                let (authority, path) = rest.split_once('/')?;
+                Self::new(authority, path, scheme.contains("ssh"))
+            }
             None => {
                 let (authority, path) = url.split_once(':')?;
                 let is_drive = authority.len() == 1;
-                (!is_drive && !authority.contains(['/', '\\']))
-                    .then_some((authority, path, true))?
+                if is_drive || authority.contains(['/', '\\']) {
+                    return None;
+                }
+                Self::new(authority, path, true)
             }
-        };
+        }
+    }
+
+    fn new(authority: &str, path: &str, is_ssh: bool) -> Option<Self> {
         let address = authority.rsplit('@').next()?;
-        let host = address
-            .rsplit_once(':')
-            .filter(|(_, port)| !port.ends_with(']'))
-            .map_or(address, |(host, _)| host);
+        let host = match address.rsplit_once(':') {
+            Some((host, port)) if !port.ends_with(']') => host,
+            _ => address,
+        };
         let path = path.trim_matches('/');
         let path = path.strip_suffix(".git").unwrap_or(path);
-        (!host.is_empty() && !path.is_empty()).then(|| Self {
+        if host.is_empty() || path.is_empty() {
+            return None;
+        }
+        Some(Self {
             host: host.to_lowercase(),
             path: path.into(),
             is_ssh,
@@ -83,7 +95,7 @@ mod tests {
             ),
             ("http://[::1]/acme/app", "[::1]", "acme/app"),
         ] {
-            let remote = Remote::parse(url).unwrap();
+            let remote = RemoteUrl::parse(url).unwrap();
             assert_eq!(
                 (remote.host.as_str(), remote.path.as_str()),
                 (host, path),
@@ -103,14 +115,14 @@ mod tests {
             "https://host",
             "",
         ] {
-            assert_eq!(Remote::parse(url), None, "{url}");
+            assert_eq!(RemoteUrl::parse(url), None, "{url}");
         }
     }
 
     #[test]
     fn a_similar_name_is_another_host() {
         let is_on_github = |host: &str| {
-            Remote::parse(&format!("git@{host}:a/b"))
+            RemoteUrl::parse(&format!("git@{host}:a/b"))
                 .unwrap()
                 .is_on("github.com")
         };

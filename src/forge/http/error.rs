@@ -3,29 +3,28 @@
 use std::io::Read;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde_json::Value;
 use ureq::Body;
 use ureq::http::{HeaderMap, Response};
 
-use super::header;
-use crate::forge::CiError;
-use crate::sys::{secrets, text};
+use super::headers::{header, quota_reset, retry_after};
+use crate::forge::error::{CiError, clean_line};
+use crate::sys::text;
 
 /// A failed request. It keeps the status, since some have a meaning of their own for the caller.
 #[derive(Debug)]
-pub struct Fault {
+pub struct ApiError {
     pub status: Option<u16>,
     pub error: CiError,
 }
 
-impl From<Fault> for CiError {
-    fn from(fault: Fault) -> Self {
-        fault.error
+impl From<ApiError> for CiError {
+    fn from(failure: ApiError) -> Self {
+        failure.error
     }
 }
 
-impl From<CiError> for Fault {
+impl From<CiError> for ApiError {
     fn from(error: CiError) -> Self {
         Self {
             status: None,
@@ -34,26 +33,29 @@ impl From<CiError> for Fault {
     }
 }
 
-impl Fault {
+impl ApiError {
+    /// An error that may be gone on a later try.
     pub fn transient(message: String) -> Self {
         CiError::Transient {
-            message: tidy(&message),
+            message: clean_line(&message),
             retry_after: None,
         }
         .into()
     }
 
+    /// An error that needs a person.
     pub fn human(message: String) -> Self {
-        CiError::Human(tidy(&message)).into()
+        CiError::Human(clean_line(&message)).into()
     }
 
     /// Whether the service refused with one of these statuses. Throttling is no refusal, whatever its status.
-    pub fn is(&self, statuses: &[u16]) -> bool {
+    pub fn has_status(&self, statuses: &[u16]) -> bool {
         matches!(self.error, CiError::Human(_))
             && self.status.is_some_and(|status| statuses.contains(&status))
     }
 
-    pub(super) fn of_connection(host: &str, error: &ureq::Error) -> Self {
+    /// The error for a request that got no whole response.
+    pub(super) fn from_connection(host: &str, error: &ureq::Error) -> Self {
         let tls = match error {
             ureq::Error::Rustls(error) => Some(error),
             ureq::Error::Io(error) => error.get_ref().and_then(|cause| cause.downcast_ref()),
@@ -70,35 +72,28 @@ impl Fault {
         }
     }
 
-    /// `asked` names the request, and `token` where its token came from.
-    pub(super) fn of_answer(
+    /// The error for a response with a failing status. `asked` names the request, and `token` where its token came from.
+    pub(super) fn from_response(
         service: &str,
         asked: &str,
         token: &str,
-        answer: Response<Body>,
+        response: Response<Body>,
     ) -> Self {
-        let (head, body) = answer.into_parts();
-        let (status, said) = (head.status.as_u16(), explanation(body));
-        let said = if said.is_empty() {
-            said
-        } else {
-            format!(" ({})", text::clip(&tidy(&said), 300))
+        let (head, body) = response.into_parts();
+        let status = head.status.as_u16();
+        let said = match explanation(body).as_str() {
+            "" => String::new(),
+            said => format!(" ({})", text::clip(&clean_line(said), 300)),
         };
         let answered = format!("{service} answered {status}{said} to {asked}");
-        let is_spent = header(&head.headers, "x-ratelimit-remaining") == Some("0");
+        let is_spent = status == 429 || header(&head.headers, "x-ratelimit-remaining") == Some("0");
         let is_slowed =
             head.headers.contains_key("retry-after") || said.to_lowercase().contains("rate limit");
         let error = match status {
-            403 | 429 if status == 429 || is_spent || is_slowed => {
-                // GitHub asks for a minute's pause when it names none.
-                let pause = retry_after(&head.headers)
-                    .or_else(|| reset(&head.headers, status == 429 || is_spent));
-                let retry_after = pause.or((status == 403).then_some(Duration::from_secs(60)));
-                CiError::Transient {
-                    message: answered,
-                    retry_after,
-                }
-            }
+            403 | 429 if is_spent || is_slowed => CiError::Transient {
+                message: answered,
+                retry_after: throttling_pause(status, &head.headers, is_spent),
+            },
             408 | 500.. => CiError::Transient {
                 message: answered,
                 retry_after: retry_after(&head.headers),
@@ -119,26 +114,32 @@ impl Fault {
     }
 }
 
-pub trait Tolerate<T> {
-    /// `None` where the service refused with one of these statuses.
-    fn tolerate(self, statuses: &[u16]) -> Result<Option<T>, Fault>;
-}
-
-impl<T> Tolerate<T> for Result<T, Fault> {
-    fn tolerate(self, statuses: &[u16]) -> Result<Option<T>, Fault> {
-        self.map(Some).or_else(|fault| {
-            if fault.is(statuses) {
-                Ok(None)
-            } else {
-                Err(fault)
-            }
-        })
+/// How long to wait after being throttled. `is_spent` says whether the quota is used up.
+fn throttling_pause(status: u16, headers: &HeaderMap, is_spent: bool) -> Option<Duration> {
+    if let Some(pause) = retry_after(headers) {
+        return Some(pause);
     }
+    if is_spent && let Some(pause) = quota_reset(headers) {
+        return Some(pause);
+    }
+    // GitHub asks for a minute's pause when it names none.
+    (status == 403).then_some(Duration::from_secs(60))
 }
 
-/// A service's words, fit for one line of a terminal, a log or a prompt.
-pub fn tidy(words: &str) -> String {
-    secrets::line(words, 600)
+/// Lets a caller treat some refusals as an answer.
+pub trait AllowStatuses<T> {
+    /// Turns a refusal with one of these statuses into `None`.
+    fn allow_statuses(self, statuses: &[u16]) -> Result<Option<T>, ApiError>;
+}
+
+impl<T> AllowStatuses<T> for Result<T, ApiError> {
+    fn allow_statuses(self, statuses: &[u16]) -> Result<Option<T>, ApiError> {
+        match self {
+            Ok(value) => Ok(Some(value)),
+            Err(error) if error.has_status(statuses) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
 }
 
 /// The messages in an error's body, in whichever of the services' shapes. An HTML page has none.
@@ -148,12 +149,11 @@ fn explanation(body: Body) -> String {
             Value::String(message) => found.push(message.clone()),
             Value::Array(values) => values.iter().for_each(|value| collect(value, found)),
             Value::Object(fields) => {
-                let is_noise =
-                    |key: &str| ["documentation_url", "status", "resource", "id"].contains(&key);
-                fields
-                    .iter()
-                    .filter(|(key, _)| !is_noise(key))
-                    .for_each(|(_, value)| collect(value, found));
+                for (key, value) in fields {
+                    if !["documentation_url", "status", "resource", "id"].contains(&key.as_str()) {
+                        collect(value, found);
+                    }
+                }
             }
             _ => {}
         }
@@ -166,36 +166,10 @@ fn explanation(body: Body) -> String {
     found.join(": ")
 }
 
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let value = header(headers, "retry-after")?;
-    let date = || {
-        jiff::fmt::rfc2822::DateTimeParser::new()
-            .parse_timestamp(value)
-            .ok()
-            .map(until)
-    };
-    value.parse().ok().map(Duration::from_secs).or_else(date)
-}
-
-/// When a spent quota is renewed: a time on GitHub and GitLab, a number of seconds on CircleCI.
-fn reset(headers: &HeaderMap, is_spent: bool) -> Option<Duration> {
-    const EARLIEST_TIME: u32 = 1_000_000_000;
-    let value = header(headers, "x-ratelimit-reset").or_else(|| header(headers, "ratelimit-reset"));
-    match value.filter(|_| is_spent)?.parse().ok()? {
-        time @ EARLIEST_TIME.. => Timestamp::from_second(time.into()).ok().map(until),
-        seconds => Some(Duration::from_secs(seconds.into())),
-    }
-}
-
-fn until(time: Timestamp) -> Duration {
-    Timestamp::now()
-        .duration_until(time)
-        .try_into()
-        .unwrap_or_default()
-}
-
 #[cfg(test)]
 mod tests {
+    use jiff::Timestamp;
+
     use super::*;
 
     fn error(status: u16, headers: &[(&str, &str)], body: &str) -> CiError {
@@ -204,11 +178,11 @@ mod tests {
             .fold(Response::builder(), |head, (name, value)| {
                 head.header(*name, *value)
             });
-        let answer = head
+        let response = head
             .status(status)
             .body(Body::builder().data(body))
             .unwrap();
-        Fault::of_answer("CI", "GET /x", "CI_TOKEN", answer).error
+        ApiError::from_response("CI", "GET /x", "CI_TOKEN", response).error
     }
 
     fn pause(status: u16, headers: &[(&str, &str)], body: &str) -> Option<u64> {

@@ -1,0 +1,12 @@
+//! What all CI providers share: the trait that the engine calls, and how a vendor's runs and jobs become a verdict.
+
+mod adapter;
+mod hosted;
+mod matrix;
+mod provider;
+mod survey;
+
+pub use adapter::{CiAdapter, JobEvidence, keep_first};
+pub use hosted::{HostedProvider, MAX_LOG_TRIES};
+pub use provider::{Attempt, Provider, Run};
+pub use survey::{CiItem, CiSurvey, needs_human};

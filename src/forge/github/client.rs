@@ -1,0 +1,27 @@
+//! The client that GitHub's checks and pull requests share.
+
+use std::path::{Path, PathBuf};
+
+use crate::forge::http::{ApiClient, encode_path};
+
+/// A client for one repository on GitHub.
+pub struct Github {
+    pub api: ApiClient,
+    pub owner: String,
+    /// The repository's path in the API.
+    pub repo: String,
+    /// The work tree, which has the workflows' files.
+    pub root: PathBuf,
+}
+
+impl Github {
+    pub fn new(api: ApiClient, project: &str, root: &Path) -> Self {
+        let owner = project.split('/').next().unwrap_or_default().to_owned();
+        Self {
+            api,
+            owner,
+            repo: format!("/repos/{}", encode_path(project)),
+            root: root.into(),
+        }
+    }
+}
