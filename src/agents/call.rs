@@ -170,7 +170,7 @@ impl EndedProcess<'_> {
             && transcript.usage.cost.is_none()
             && !transcript.is_over;
         Usage {
-            untold: is_unpriced.into(),
+            unpriced_tries: is_unpriced.into(),
             ..transcript.usage
         }
     }

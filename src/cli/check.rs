@@ -9,8 +9,9 @@ use clap::Args;
 
 use crate::config::{Consent, Options, options, project};
 use crate::proof::checks::{CheckObserver, Checked, Selection};
+use crate::proof::failure;
 use crate::proof::{checks, memory};
-use crate::store::model::{Check, Event, Failure, Origin, Settings};
+use crate::store::model::{Check, Event, Origin, Settings};
 use crate::sys::process::signals;
 use crate::workspace::git::Git;
 use crate::{config, engine, ui};
@@ -94,7 +95,7 @@ impl CheckObserver for PrintingObserver<'_> {
         if checked.exit.is_success() {
             return Ok(false);
         }
-        let failure = Failure::new(Origin::Check, &check.name, &checked.log);
+        let failure = failure::from_log(Origin::Check, &check.name, &checked.log);
         let most = engine::reruns(
             check.reruns,
             memory::read(self.project).is_ok_and(|memory| memory.is_flaky(&failure)),

@@ -57,7 +57,10 @@ impl CiStatusCommand {
         let mut settings = config::resolve(&Options::default(), &root, Consent::Given)?;
         let git = Git::around(&root).context("this folder is not in a git repository")?;
         let commit = Commit {
-            sha: git.head().context("this repository has no commit yet")?,
+            sha: git
+                .head()
+                .context("this repository has no commit yet")?
+                .into(),
             branch: git
                 .branch()
                 .context("HEAD is detached, and CI is read for a branch; switch to one")?,

@@ -18,11 +18,14 @@ pub fn cancel(pick: &Pick) -> Result<ExitCode> {
     );
     if run.len() > 1 {
         match engine::cancel_all(&mut run, &ending)? {
-            0 => say!("Nothing to cancel: run {} had ended already.", run[0].run())?,
+            0 => say!(
+                "Nothing to cancel: run {} had ended already.",
+                run[0].run_id()
+            )?,
             stopped => say!(
                 "Cancelled {} of run {}.",
                 text::count(stopped, "variant"),
-                run[0].run()
+                run[0].run_id()
             )?,
         }
         return Ok(ExitCode::SUCCESS);
@@ -36,7 +39,7 @@ pub fn cancel(pick: &Pick) -> Result<ExitCode> {
             "Nothing to cancel: this loop had ended already.\n{}",
             ui::status(&record)
         )?;
-    } else if let Some(host) = record.seat.host() {
+    } else if let Some(host) = record.driver.host() {
         say!(
             "Cancelled loop {}. A turn that is under way in {host} runs to its end; Esc there stops it.",
             record.id
@@ -49,7 +52,7 @@ pub fn cancel(pick: &Pick) -> Result<ExitCode> {
 
 pub fn approve(pick: &Pick) -> Result<ExitCode> {
     let record = pick.one_loop()?;
-    let is_waiting = record.is_live() && record.state == Phase::Waiting(Awaited::Approval);
+    let is_waiting = record.is_live() && record.phase == Phase::Waiting(Awaited::Approval);
     ensure!(
         is_waiting,
         "loop {} is not waiting for approval\n{}",
@@ -62,7 +65,7 @@ pub fn approve(pick: &Pick) -> Result<ExitCode> {
 }
 
 #[derive(Args)]
-pub struct Steer {
+pub struct SteerCommand {
     /// What the next and all later iterations should know
     #[arg(required = true)]
     note: Vec<String>,
@@ -71,7 +74,7 @@ pub struct Steer {
     id: Option<String>,
 }
 
-impl Steer {
+impl SteerCommand {
     pub fn run(self) -> Result<ExitCode> {
         let note = self.note.join(" ");
         ensure!(

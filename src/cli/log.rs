@@ -13,7 +13,7 @@ use crate::ui;
 use crate::ui::notices;
 
 #[derive(Args)]
-pub struct Log {
+pub struct LogCommand {
     #[command(flatten)]
     pick: Pick,
     /// Print what the agent said in this iteration instead
@@ -24,7 +24,7 @@ pub struct Log {
     json: bool,
 }
 
-impl Log {
+impl LogCommand {
     pub fn run(self) -> Result<ExitCode> {
         if let Some(iteration) = self.iteration {
             let record = self.pick.one_loop()?;

@@ -9,7 +9,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::hosts::Adapter;
-use crate::ui::outlets;
+
 use crate::{hosts, store};
 
 /// Prints a line to stdout. Unlike `println!`, it returns the error of a closed pipe.
@@ -74,22 +74,22 @@ enum Command {
     /// Show a task list, and which task is next
     Tasks(tasks::TasksCommand),
     /// Run a loop in this terminal, with a new agent process for each iteration
-    Run(Box<run::Run>),
+    Run(Box<run::RunCommand>),
     /// Go on with a loop that stopped early
-    Resume(run::Resume),
+    Resume(run::ResumeCommand),
     /// Give a running loop a note for its next iterations
-    Steer(control::Steer),
+    Steer(control::SteerCommand),
     /// Let a loop that waits for approval finish
     Approve(pick::Pick),
     /// Stop a loop, wherever it runs
     #[command(alias = "stop")]
     Cancel(pick::Pick),
     /// Show this project's loops
-    Status(status::Status),
+    Status(status::StatusCommand),
     /// Show what happened in a loop
-    Log(log::Log),
+    Log(log::LogCommand),
     /// Write an HTML page about a loop
-    Report(report::Report),
+    Report(report::ReportCommand),
     /// Run a loop's on_event command for what it has not been told yet (a loop starts this itself)
     #[command(hide = true)]
     Narrate { id: String },
@@ -110,6 +110,11 @@ enum Command {
 }
 
 impl Command {
+    /// Whether it first closes the worktrees that a killed ralph has left. A command that only reads changes nothing.
+    fn clears_up(&self) -> bool {
+        matches!(self, Self::Run(_) | Self::Resume(_) | Self::Cancel(_))
+    }
+
     fn run(self) -> Result<ExitCode> {
         match self {
             Self::Demo(command) => command.run(),
@@ -154,12 +159,11 @@ fn plain_hook() -> Option<Command> {
 }
 
 pub fn main() -> ExitCode {
-    store::subscribe(outlets::publish);
     let command = plain_hook().unwrap_or_else(|| Cli::parse().command);
-    if !matches!(command, Command::Hook { .. }) {
-        crate::run::variants::sweep()
-            .iter()
-            .for_each(|news| eprintln!("{news}"));
+    if command.clears_up() {
+        for news in crate::run::sweep() {
+            eprintln!("{news}");
+        }
     }
     match command.run() {
         Ok(code) => code,

@@ -41,22 +41,23 @@ impl Pick {
     /// One loop, or all the variants of a run unless the id names one of them. Empty if the project has no loops.
     pub fn any_run(&self) -> Result<Vec<Record>> {
         if let Some(id) = &self.id {
-            return store::find_group(id).map_or_else(|| Ok(vec![store::find(id)?]), Ok);
+            return store::find_run(id).map_or_else(|| Ok(vec![store::find(id)?]), Ok);
         }
         let (mut live, ended): (Vec<_>, Vec<_>) = project_loops()?
             .into_iter()
             .partition(|record| record.is_live());
-        let is_one_run = live.iter().all(|record| record.run() == live[0].run());
+        let is_one_run = live
+            .iter()
+            .all(|record| record.run_id() == live[0].run_id());
         ensure!(
             is_one_run,
             "several loops are running here; name one by its id:\n{}",
             summaries(&live)
         );
-        Ok(live
-            .pop()
-            .or(ended.into_iter().next())
-            .map(Record::into_group)
-            .unwrap_or_default())
+        match live.pop().or(ended.into_iter().next()) {
+            Some(record) => record.with_rest_of_run(),
+            None => Ok(Vec::new()),
+        }
     }
 
     pub fn one_run(&self) -> Result<Vec<Record>> {
@@ -74,7 +75,7 @@ impl Pick {
         if self.id.is_some() {
             self.one_run()
         } else {
-            self.stopped_loop().map(Record::into_group)
+            self.stopped_loop()?.with_rest_of_run()
         }
     }
 

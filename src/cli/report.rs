@@ -11,7 +11,7 @@ use crate::sys::files;
 use crate::ui::report;
 
 #[derive(Args)]
-pub struct Report {
+pub struct ReportCommand {
     #[command(flatten)]
     pick: Pick,
     /// Write the page here, or to stdout for `-` [default: in the loop's own folder, outside the work tree]
@@ -19,7 +19,7 @@ pub struct Report {
     output: Option<PathBuf>,
 }
 
-impl Report {
+impl ReportCommand {
     pub fn run(self) -> Result<ExitCode> {
         let run = self.pick.one_run()?;
         let page = report::page(&run)?;

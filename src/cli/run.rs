@@ -10,15 +10,15 @@ use super::NEEDS_A_PERSON;
 use super::agent::{AgentOptions, RoleOptions};
 use super::pick::Pick;
 use crate::config::{Consent, Options, options, project, ralphci};
-use crate::run::variants::Breadth;
-use crate::run::{Agents, Awake, variants};
-use crate::store::model::{Driver, Ending, Loop, Outcome};
+use crate::run::variants::VariantOptions;
+use crate::run::{Agents, Awake, scheduler};
+use crate::store::model::{Driver, Ending, Outcome};
 use crate::sys::process::{Owner, signals};
 use crate::ui::console::Detail;
 use crate::{config, engine, run};
 
 #[derive(Args)]
-pub struct Run {
+pub struct RunCommand {
     /// What the agent should do
     task: Vec<String>,
     #[command(flatten)]
@@ -26,17 +26,17 @@ pub struct Run {
     #[command(flatten)]
     agent: AgentOptions,
     #[command(flatten)]
-    crew: RoleOptions,
+    roles: RoleOptions,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
-    breadth: Breadth,
+    variants: VariantOptions,
     #[command(flatten)]
     ralphci: super::ralphci::RalphCiFlags,
 }
 
 #[derive(Args)]
-pub struct Resume {
+pub struct ResumeCommand {
     #[command(flatten)]
     pick: Pick,
     #[command(flatten)]
@@ -46,7 +46,7 @@ pub struct Resume {
     #[command(flatten)]
     agent: AgentOptions,
     #[command(flatten)]
-    crew: RoleOptions,
+    roles: RoleOptions,
 }
 
 #[derive(Args)]
@@ -80,7 +80,7 @@ impl TerminalOptions {
     }
 }
 
-impl Run {
+impl RunCommand {
     pub fn run(mut self) -> Result<ExitCode> {
         self.ralphci.enter_folder()?;
         let (folder, project) = (env::current_dir()?, project::current()?);
@@ -91,46 +91,44 @@ impl Run {
         self.ralphci.apply(&self.options, &mut settings);
         let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings)?;
-        let agents = self.agent.resolve_each(self.crew, &settings.agent)?;
-        let state = Loop::new(
-            Driver::Terminal(agents[0].without_secrets()),
-            project,
-            task,
-            settings,
-        );
-        let state = Loop {
-            owner: Owner::this_process(),
-            ..state
-        };
-        let _awake = self.terminal.keep_awake();
-        if self.breadth.is_wanted(&agents)? {
-            return variants::drive(self.breadth.enlist(state, &agents)?, self.terminal.detail())
-                .map(exit_code);
+        let agents = self.agent.resolve_each(self.roles, &settings.agent)?;
+        let is_run = self.variants.is_wanted(&agents)?;
+        if self.variants.setup.is_some() {
+            settings.setup.clone_from(&self.variants.setup);
         }
-        let crew = Agents::gather(&agents[0], &state.project, state.settings.max_cost)?;
-        run::drive(engine::create(state)?, crew, self.terminal.detail()).map(exit_code)
+        let driver = Driver::Terminal(agents[0].without_secrets());
+        let state = engine::new_loop(driver, Owner::this_process(), project, task, settings)?;
+        let _awake = self.terminal.keep_awake();
+        let detail = self.terminal.detail();
+        let ending = if is_run {
+            scheduler::drive(self.variants.create(state, &agents)?, detail)?
+        } else {
+            let agents = Agents::gather(&agents[0], &state.project, state.settings.max_cost)?;
+            run::drive(engine::create(state)?, agents, detail)?
+        };
+        Ok(exit_code(ending))
     }
 }
 
-impl Resume {
+impl ResumeCommand {
     pub fn run(self) -> Result<ExitCode> {
         let mut run = self.pick.stopped_run()?;
         let _awake = self.terminal.keep_awake();
-        if run[0].variant.is_some() {
+        if run[0].run.is_some() {
             let agent = |before: &_, settings: &_| {
                 self.agent
                     .clone()
-                    .resolve(self.crew.clone(), Some(before), settings)
+                    .resolve(self.roles.clone(), Some(before), settings)
             };
-            return variants::drive(
-                variants::resume(run, &self.limits, agent)?,
+            return scheduler::drive(
+                scheduler::requeue(run, &self.limits, agent)?,
                 self.terminal.detail(),
             )
             .map(exit_code);
         }
         let mut record = run.remove(0);
         engine::require_resumable(&record)?;
-        let before = match &record.seat {
+        let before = match &record.driver {
             Driver::Terminal(agent) => Some(agent),
             Driver::Conversation { .. } if self.agent.names_an_agent() => None,
             Driver::Conversation { host, .. } => {
@@ -142,8 +140,8 @@ impl Resume {
         };
         let agent = self
             .agent
-            .resolve(self.crew, before, &record.settings.agent)?;
-        let crew = Agents::gather(
+            .resolve(self.roles, before, &record.settings.agent)?;
+        let agents = Agents::gather(
             &agent,
             &record.project,
             self.limits.max_cost.or(record.settings.max_cost),
@@ -154,7 +152,7 @@ impl Resume {
             Owner::this_process(),
             |it| self.limits.apply(it),
         )?;
-        run::drive(record, crew, self.terminal.detail()).map(exit_code)
+        run::drive(record, agents, self.terminal.detail()).map(exit_code)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::ui;
 const MAX_LISTED: usize = 10;
 
 #[derive(Args)]
-pub struct Status {
+pub struct StatusCommand {
     /// Show only the loop with this id
     id: Option<String>,
     /// Print a JSON array, newest first
@@ -26,7 +26,7 @@ pub struct Status {
     watch: bool,
 }
 
-impl Status {
+impl StatusCommand {
     pub fn run(self) -> Result<ExitCode> {
         if self.watch {
             ui::watch::watch(Pick { id: self.id }.one_loop()?, self.json)?;
@@ -50,15 +50,20 @@ impl Status {
             shown.push(earlier.remove(0));
         }
         // The variants of a run are shown together, whether they have ended or not.
-        let runs: Vec<_> = shown.iter().map(|record| record.run()).collect();
-        shown.extend(earlier.extract_if(.., |record| runs.contains(&record.run())));
-        shown.sort_by_key(|record| (runs.iter().position(|run| *run == record.run()), &record.id));
+        let runs: Vec<_> = shown.iter().map(|record| record.run_id()).collect();
+        shown.extend(earlier.extract_if(.., |record| runs.contains(&record.run_id())));
+        shown.sort_by_key(|record| {
+            (
+                runs.iter().position(|run| *run == record.run_id()),
+                &record.id,
+            )
+        });
         let show = |run: &[&Record]| match run {
             [only] => ui::activity::status(only),
             _ => ui::variants::status(&run.iter().map(|record| &***record).collect::<Vec<&Loop>>()),
         };
         let mut parts: Vec<_> = shown
-            .chunk_by(|a, b| a.run() == b.run())
+            .chunk_by(|a, b| a.run_id() == b.run_id())
             .map(show)
             .collect();
         if shown.is_empty() {

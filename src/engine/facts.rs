@@ -1,418 +1,286 @@
-//! How a loop's state changes with what happens to it. Like `rules`, this is pure.
+//! How a loop's state changes with what happens to it. Like the rules, this is pure, and nothing else changes a loop.
+//!
+//! This file lists the facts. The modules below apply them, one for each part of the state.
 
-use super::promise::Reading;
+mod ci;
+mod delivery;
+mod failures;
+mod lifecycle;
+mod proof;
+mod tasks;
+mod turns;
+
+use jiff::Timestamp;
+
 use super::reply::Reply;
+use super::rules::Conclusion;
+use crate::agents::Turn;
+use crate::forge::{Attempt, CiError};
+use crate::store::Change;
 use crate::store::model::{
-    Activity, Assignment, Commit, Event, Feedback, Freshness, Gate, JobFailure, Loop, Note, Origin,
-    Phase, Place, Red, Repair, Repeats, Role, Scope, Snapshot, TaskEntry, TaskStatus,
+    Assignment, Baseline, Checkout, CiQuestion, CiReport, Delivery, DiffStat, Driver, Ending,
+    Event, Failure, Feedback, Freshness, JobFailure, Loop, Phase, Place, ProviderName, PullRequest,
+    Retry, Role, Scope, Settings, Snapshot, Stage, Subject, TaskEntry, Trouble, Usage,
 };
-use crate::sys::text;
 
-const MAX_NOTES: usize = 5;
-const MAX_PASSED: usize = 20;
-const MAX_WATCHED: usize = 5;
-
+/// Something that has happened to a loop.
 pub enum Fact {
+    // The loop's life.
+    Prepared(Box<Preparation>),
+    /// The clock was read, and the time since its last reading counts.
+    TimePassed,
+    /// The loop is now in this phase, which is not its end.
+    Entered(Phase),
+    /// The CLI has given the loop's conversation another id.
+    Moved(Driver),
+    Warned(String),
+    NeedsHuman(String),
+    Ended(Ending),
+    /// The stopped loop is being changed from outside. The time since it stopped does not count.
+    Amended,
+    Resumed {
+        driver: Driver,
+        settings: Box<Settings>,
+    },
+
+    // The agent's turns.
     TurnBegan(Role),
+    Spent(Usage),
     Replied(Reply),
-    /// The files and the task list, after a turn or a break. A setback is one that shows without running a check.
-    Saw {
-        tree: Snapshot,
-        listed: Option<Vec<TaskEntry>>,
-        setback: Option<Feedback>,
+    TurnFailed(Turn),
+
+    // The files and their proof.
+    BaselineChanged(Baseline),
+    Saw(Box<Observation>),
+    /// Why the checks have no file to look at, if that is so.
+    NothingToCheck(Option<String>),
+    CheckFailed {
+        failure: Failure,
+        on: Subject,
+    },
+    CheckPassed {
+        name: String,
+        on: Subject,
     },
     Checked {
-        tree: Snapshot,
+        snapshot: Snapshot,
         scope: Scope,
-        setback: Option<Feedback>,
+        refusal: Option<Feedback>,
     },
     /// The checks passed, but changed tracked files while they ran.
     Rewritten(Snapshot),
-    /// `is_only_marks` if nothing but the task list's marks tells the tree from the one before.
+    Flagged(String),
+    /// The list's file agrees with the loop's account. `ticks` is set if that took a change to the file.
     Marked {
-        tree: Snapshot,
-        is_only_marks: bool,
+        ticks: Option<Ticks>,
         next: Option<Assignment>,
     },
+    Remembered,
+
+    // The delivery.
     Committed(Snapshot),
-    CommitFailed {
+    CommitRefused {
         log: String,
     },
-    Delivery(Progress),
+    Pushed,
     /// A person has committed while ralph waited for their push.
     HeadMoved,
-
+    CiAnswered {
+        question: CiQuestion,
+        look: Result<CiLook, CiError>,
+    },
+    /// CI is rerunning the failed jobs of the workflow or pipeline with this id.
+    RerunStarted(String),
+    PullRequestWritten {
+        request: PullRequest,
+        stage: Stage,
+    },
     Approved,
+
+    // The loop's run.
+    LeftQueue,
+    OthersSpent(f64),
     Placed {
         has_won: bool,
     },
-    /// What the other variants have cost so far.
-    RivalsSpent(f64),
-}
-
-/// What became of a commit.
-pub enum Progress {
-    Rehearsed,
-    Pushed,
-    /// One look at CI found nothing red. This many of the oldest watched commits need no further look.
-    NothingRed {
-        settled: usize,
+    WorktreeOpened,
+    WorktreeClosed {
+        checkout: Checkout,
+        diff: Option<DiffStat>,
     },
-    Red {
-        commit: Commit,
-        failures: Vec<JobFailure>,
-    },
-    Green,
-    Presented,
+
+    /// The action that is due did not get its result.
+    Delayed(Trouble),
+    Concluded(Conclusion),
 }
 
-/// Applies a fact, and gives the events that follow from it.
-pub fn learn(state: &mut Loop, fact: Fact) -> Vec<Event> {
-    let mut events = Vec::new();
-    match fact {
-        Fact::TurnBegan(role) => events.push(begin_turn(state, role)),
-        Fact::Replied(reply) => events.push(take_reply(state, reply)),
-        Fact::Saw {
-            tree,
-            listed,
-            setback,
-        } => {
-            events.extend(setback.as_ref().map(|setback| Event::Refused {
-                reason: setback.summary(),
-            }));
-            see(state, tree, listed, setback);
-        }
-        Fact::Checked {
-            tree,
-            scope,
-            setback,
-        } => {
-            (state.work.tree, state.work.scope) = (tree, scope);
-            // What the full gate finds may lie in files that have not changed.
-            if scope == Scope::Full {
-                state.work.baseline.clear();
-            }
-            if let Some(setback) = setback {
-                state.work.gate = Gate::Failed(setback)
-            } else {
-                pass(state)
-            }
-        }
-        Fact::Rewritten(tree) => rewritten(state, tree),
-        Fact::Marked {
-            tree,
-            is_only_marks,
-            next,
-        } => {
-            if let Some(tasks) = &mut state.tasks {
-                if tasks.current.as_ref().map(|it| &it.key) != next.as_ref().map(|it| &it.key) {
-                    tasks.began_on.clone_from(&tree.content);
-                }
-                (tasks.is_marked, tasks.current) = (true, next);
-            }
-            match state.work.gate {
-                Gate::Passed if !is_only_marks => rewritten(state, tree),
-                Gate::Passed => {
-                    state.work.tree = tree;
-                    pass(state);
-                }
-                _ => state.work.tree = tree,
-            }
-        }
-        Fact::Committed(tree) => {
-            close_commit(state);
-            // A git hook may have changed the files, or what was committed of them.
-            if tree.content == state.work.tree.content && tree.is_committed {
-                state.work.tree = tree
-            } else {
-                rewritten(state, tree)
-            }
-        }
-        Fact::CommitFailed { log } => {
-            if let Some(delivery) = &mut state.delivery {
-                delivery.refusals.note(&log);
-            }
-            let setback = Feedback::Commit { log };
-            events.push(Event::Refused {
-                reason: setback.summary(),
-            });
-            state.work.gate = Gate::Failed(setback);
-        }
-        Fact::HeadMoved => state.work.sight = Freshness::AfterBreak,
-        Fact::Approved => state.approved = true,
-        Fact::Placed { has_won } => {
-            let place = if has_won { Place::Won } else { Place::RunnerUp };
-            state
-                .variant
-                .iter_mut()
-                .for_each(|variant| variant.place = place);
-            events.push(Event::Placed { has_won });
-        }
-        Fact::RivalsSpent(cost) => state.spent.by_rivals = cost,
-        Fact::Delivery(progress) => follow_delivery(state, progress),
-    }
-    if state.state != Phase::Turn && state.work.sight == Freshness::Current {
-        settle_claims(state, &mut events);
-        settle_repair(state);
-    }
-    events
+/// What is found out about a project before the first turn.
+#[derive(Default)]
+pub struct Preparation {
+    /// `None` for a loop that has no reason to look at the files.
+    pub files: Option<(Baseline, Snapshot)>,
+    /// `None` for a loop that does not commit.
+    pub delivery: Option<(Delivery, ProviderName)>,
+    pub warnings: Vec<String>,
 }
 
-fn begin_turn(state: &mut Loop, role: Role) -> Event {
-    (state.iteration, state.role, state.state, state.worker) =
-        (state.finished + 1, role, Phase::Turn, None);
-    // The Build Agent's claim outlasts a Doctor's turn, and none of its own.
-    state.claimed &= role == Role::Doctor;
-    (state.approved, state.spent.is_unpriced) = (false, true);
-    let task = state.current_task().filter(|_| role == Role::Builder);
-    let task = task.map(|task| task.title.clone());
-    Event::TurnStarted {
-        iteration: state.iteration,
-        cap: state.settings.max_iterations,
-        role,
-        task,
-    }
+/// The files and the task list, after a turn or a break.
+pub struct Observation {
+    pub snapshot: Snapshot,
+    /// The list's tasks, each `Done` if it is ticked and else `Open`.
+    pub listed: Option<Vec<TaskEntry>>,
+    /// `None` if the flags are as they were.
+    pub flags: Option<Vec<String>>,
+    /// A reason to refuse the files that shows without running a check.
+    pub refusal: Option<Feedback>,
 }
 
-fn take_reply(state: &mut Loop, reply: Reply) -> Event {
-    let iteration = state.iteration;
-    let promised = reply.promise == Reading::Stated && reply.plea.is_none();
-    state.state = Phase::Working(Activity::Judging);
-    (state.finished, state.failures_in_a_row, state.work.rewrites) = (iteration, 0, 0);
-    state.claimed |= promised && state.role == Role::Builder;
-    state.doubt = if let Reading::Doubtful(doubt) = reply.promise {
-        Some(doubt)
-    } else {
-        None
-    };
-    state
-        .notes
-        .extend(reply.note.map(|text| Note { iteration, text }));
-    state
-        .notes
-        .drain(..state.notes.len().saturating_sub(MAX_NOTES));
-    if state.settings.watches_files() {
-        state.work.sight = Freshness::AfterTurn { promised };
-    }
-    if let Some(delivery) = &mut state.delivery {
-        delivery.is_read = false;
-        delivery.message = reply.commit_message.or(delivery.message.take());
-    }
-    Event::TurnEnded {
-        iteration,
-        claimed: promised,
-        doubt: state.doubt,
-    }
+/// The files after ralph has changed the marks of the task list.
+pub struct Ticks {
+    pub snapshot: Snapshot,
+    /// Whether nothing but the marks has changed since the loop last saw the files.
+    pub are_only_change: bool,
 }
 
-fn see(
-    state: &mut Loop,
-    tree: Snapshot,
-    listed: Option<Vec<TaskEntry>>,
-    setback: Option<Feedback>,
-) {
-    let is_changed = tree.content != state.work.tree.content;
-    let has_progressed = is_changed || tree.head != state.work.tree.head;
-    let sight = std::mem::take(&mut state.work.sight);
-    let promised = sight == Freshness::AfterTurn { promised: true };
-    if let (Some(tasks), Some(listed)) = (&mut state.tasks, listed) {
-        tasks.merge(listed);
-    }
-    match (sight, state.role) {
-        (Freshness::AfterTurn { .. }, Role::Builder) => {
-            if let Some(entry) = state.tasks.as_mut().and_then(|tasks| tasks.current_entry()) {
-                entry.attempts += 1;
-                if promised && entry.standing == TaskStatus::Open {
-                    entry.standing = TaskStatus::Claimed;
-                }
-            }
-        }
-        (Freshness::AfterTurn { .. }, Role::Doctor) => {
-            if let Some(delivery) = &mut state.delivery
-                && let Some(red) = &mut delivery.red
-            {
-                if promised || is_changed {
-                    red.repair = Repair::Offered { promised };
-                }
-                delivery.repeats.count += u32::from(!is_changed);
-            }
-        }
-        // The claim was about other files than these.
-        _ if is_changed => state.claimed = false,
-        // Ralph was stopped just after a commit.
-        _ if has_progressed => close_commit(state),
-        _ => {}
-    }
-    if sight != Freshness::AfterBreak {
-        state.work.stalled = if has_progressed {
-            0
-        } else {
-            state.work.stalled + 1
+/// What CI shows of a commit at one moment.
+pub struct CiLook {
+    pub report: CiReport,
+    /// Empty unless it is red.
+    pub failures: Vec<JobFailure>,
+    pub attempts: Vec<Attempt>,
+    /// The jobs among `failures` that are known to fail in that way by chance.
+    pub flaky_jobs: Vec<String>,
+}
+
+/// A loop while one fact is applied to it.
+struct Update<'a> {
+    state: &'a mut Loop,
+    now: Timestamp,
+    events: Vec<Event>,
+}
+
+impl Change for Fact {
+    fn apply(self, state: &mut Loop, now: Timestamp) -> Vec<Event> {
+        let moves_on = self.moves_on();
+        let mut update = Update {
+            state,
+            now,
+            events: Vec::new(),
         };
-    }
-
-    let is_claim = promised
-        || state
-            .tasks
-            .iter()
-            .flat_map(|tasks| &tasks.entries)
-            .any(|it| it.standing == TaskStatus::Claimed);
-    let work = &mut state.work;
-    if let Some(setback) = setback {
-        work.gate = Gate::Failed(setback);
-    } else if !state.settings.is_gated() || work.passed.contains(&tree.content) {
-        (work.gate, work.scope, work.baseline) = (Gate::Passed, Scope::Full, tree.object.clone());
-    } else if is_claim || (is_changed && sight != Freshness::AfterBreak) {
-        work.gate = Gate::Due;
-    } else if is_changed && work.gate != Gate::Due {
-        // A turn that was cut short is taken again before anything of it is judged or committed.
-        work.gate = Gate::Untried;
-    }
-    work.tree = tree;
-}
-
-fn close_commit(state: &mut Loop) {
-    if let Some(delivery) = &mut state.delivery {
-        (delivery.message, delivery.tasks_done, delivery.refusals) =
-            (None, Vec::new(), Repeats::default());
+        update.take_in(self);
+        if moves_on {
+            update.state.retry = None;
+            update.settle();
+        }
+        update.events
     }
 }
 
-fn pass(state: &mut Loop) {
-    let work = &mut state.work;
-    (work.gate, work.baseline) = (Gate::Passed, work.tree.object.clone());
-    if work.scope == Scope::Full && !work.passed.contains(&work.tree.content) {
-        work.passed.push(work.tree.content.clone());
-        work.passed
-            .drain(..work.passed.len().saturating_sub(MAX_PASSED));
+impl Fact {
+    /// Whether the fact is the result of a step, after which another is due. The others come in along the way.
+    fn moves_on(&self) -> bool {
+        !matches!(
+            self,
+            Self::TimePassed
+                | Self::Entered(_)
+                | Self::Moved(_)
+                | Self::Warned(_)
+                | Self::Ended(_)
+                | Self::Amended
+                | Self::Spent(_)
+                | Self::TurnFailed(_)
+                | Self::BaselineChanged(_)
+                | Self::Delayed(_)
+        )
     }
 }
 
-/// The files changed after the gate saw them, so it must see them again.
-fn rewritten(state: &mut Loop, tree: Snapshot) {
-    state.work.tree = tree;
-    state.work.rewrites += 1;
-    state.work.gate = Gate::Due;
-}
+impl Update<'_> {
+    fn take_in(&mut self, fact: Fact) {
+        match fact {
+            Fact::Prepared(preparation) => self.prepare(*preparation),
+            Fact::TimePassed => self.count_time(),
+            Fact::Entered(phase) => self.enter(phase),
+            Fact::Moved(driver) => self.state.driver = driver,
+            Fact::Warned(message) => drop(self.warn(&message)),
+            Fact::NeedsHuman(need) => self.state.needs_human = Some(need),
+            Fact::Ended(ending) => self.end(ending),
+            Fact::Amended => self.skip_stopped_time(),
+            Fact::Resumed { driver, settings } => self.resume(driver, *settings),
 
-fn follow_delivery(state: &mut Loop, progress: Progress) {
-    let head = state.work.tree.head.clone();
-    let Some(delivery) = &mut state.delivery else {
-        return;
-    };
-    match progress {
-        Progress::Rehearsed => delivery.rehearsed = Some(head),
-        Progress::Pushed => {
-            // What was pushed before a fix would only report the failure that it mends.
-            if delivery
-                .red
-                .take_if(|red| red.repair == Repair::Applied)
-                .is_some()
-            {
-                delivery.watched.clear();
+            Fact::TurnBegan(role) => self.begin_turn(role),
+            Fact::Spent(usage) => self.spend(usage),
+            Fact::Replied(reply) => self.take_reply(reply),
+            Fact::TurnFailed(turn) => self.fail_turn(&turn),
+
+            Fact::BaselineChanged(baseline) => self.state.work.baseline = baseline,
+            Fact::Saw(observation) => self.see(*observation),
+            Fact::NothingToCheck(why) => self.state.proof.nothing_to_check = why,
+            Fact::CheckFailed { failure, on } => self.open_failure(failure, &on),
+            Fact::CheckPassed { name, on } => self.close_failures_of_check(&name, &on),
+            Fact::Checked {
+                snapshot,
+                scope,
+                refusal,
+            } => self.take_checks(snapshot, scope, refusal),
+            Fact::Rewritten(snapshot) => self.check_again(snapshot),
+            Fact::Flagged(flag) => self.flag(flag),
+            Fact::Marked { ticks, next } => self.take_marks(ticks, next),
+            Fact::Remembered => self.state.failures.lessons.clear(),
+
+            Fact::Committed(snapshot) => self.take_commit(snapshot),
+            Fact::CommitRefused { log } => self.refuse_and_tell(Feedback::Commit { log }),
+            Fact::Pushed => self.take_push(),
+            Fact::HeadMoved => self.state.work.freshness = Freshness::AfterBreak,
+            Fact::CiAnswered { question, look } => self.take_ci_answer(question, look),
+            Fact::RerunStarted(run) => self.take_rerun(&run),
+            Fact::PullRequestWritten { request, stage } => self.take_pull_request(request, stage),
+            Fact::Approved => self.state.is_approved = true,
+
+            Fact::LeftQueue => self.leave_queue(),
+            Fact::OthersSpent(cost) => self.count_others(cost),
+            Fact::Placed { has_won } => {
+                self.place(if has_won { Place::Won } else { Place::RunnerUp })
             }
-            delivery.watched.push(Commit {
-                sha: head.clone(),
-                branch: delivery.branch.clone(),
-            });
-            delivery
-                .watched
-                .drain(..delivery.watched.len().saturating_sub(MAX_WATCHED));
-            (delivery.pushed, delivery.push_is_due, delivery.is_read) = (Some(head), false, false);
-        }
-        Progress::NothingRed { settled } => {
-            delivery
-                .watched
-                .drain(..settled.min(delivery.watched.len()));
-            delivery.is_read = true;
-            if settled > 0 {
-                delivery.repeats = Repeats::default();
+            Fact::WorktreeOpened => self.set_checkout(Checkout::InUse),
+            Fact::WorktreeClosed { checkout, diff } => self.close_worktree(checkout, diff),
+
+            Fact::Delayed(trouble) => self.delay(trouble),
+            Fact::Concluded(Conclusion::Ci(finding)) => self.close_ci_question(finding),
+            Fact::Concluded(Conclusion::PullRequestIsBehind { was_marking_ready }) => {
+                self.give_up_on_pull_request(was_marking_ready);
             }
+            Fact::Concluded(Conclusion::RerunIsRefused) => self.give_up_on_rerun(),
         }
-        Progress::Red { commit, failures } => {
-            let describe =
-                |it: &JobFailure| format!("{} {:?} {:?}\n{}\n", it.job, it.step, it.tests, it.log);
-            delivery
-                .repeats
-                .note(&failures.iter().map(describe).collect::<String>());
-            delivery.watched.clear();
-            delivery.green = None;
-            delivery.red = Some(Red {
-                commit,
-                failures,
-                repair: Repair::Wanted,
-            });
+    }
+
+    /// Draws the consequences once the files are known: claims are proved or void, and a repair may be made.
+    fn settle(&mut self) {
+        if self.state.phase != Phase::Turn && self.state.work.freshness == Freshness::Current {
+            self.settle_claims();
+            self.settle_repair();
         }
-        Progress::Green => {
-            (delivery.green, delivery.red, delivery.repeats) =
-                (Some(head), None, Repeats::default());
-            delivery.watched.clear();
-        }
-        Progress::Presented => delivery.presented = Some(head),
+    }
+
+    fn delay(&mut self, trouble: Trouble) {
+        let tries_before = self.state.retry.as_ref().map_or(0, |retry| retry.tries);
+        self.state.retry = Some(Retry {
+            tries: tries_before.saturating_add(1),
+            at: self.now,
+            trouble,
+        });
+    }
+
+    /// What held up the latest try of the action that is due.
+    fn trouble(&self) -> &str {
+        self.state
+            .retry
+            .as_ref()
+            .map_or("", |retry| retry.trouble.message())
     }
 }
 
-/// Once the gate has spoken, each claim is either proved or void.
-fn settle_claims(state: &mut Loop, events: &mut Vec<Event>) {
-    let setback = match &state.work.gate {
-        Gate::Due => return,
-        Gate::Failed(setback) => Some(setback.summary()),
-        Gate::Passed | Gate::Untried => None,
-    };
-    state.claimed &= setback.is_none() || state.role == Role::Doctor;
-    let Some(tasks) = &mut state.tasks else {
-        return;
-    };
-    for entry in &mut tasks.entries {
-        if entry.standing == TaskStatus::Claimed && state.work.gate == Gate::Passed {
-            entry.standing = TaskStatus::Done;
-            events.push(Event::TaskDone {
-                title: entry.title.clone(),
-            });
-            state.work.stalled = 0;
-            tasks
-                .done_idly
-                .extend((tasks.began_on == state.work.tree.content).then(|| entry.title.clone()));
-            if let Some(delivery) = &mut state.delivery {
-                delivery.push_is_due = true;
-                delivery.tasks_done.push(entry.title.clone());
-            }
-        } else if entry.standing == TaskStatus::Claimed {
-            entry.standing = TaskStatus::Open;
-        }
-        if entry.standing == TaskStatus::Open && entry.attempts >= state.settings.max_attempts {
-            let why = setback.as_deref().unwrap_or("the agent did not finish it");
-            let reason = format!("after {}: {why}", text::count(entry.attempts, "attempt"));
-            events.push(Event::TaskSetAside {
-                title: entry.title.clone(),
-                reason: reason.clone(),
-            });
-            entry.standing = TaskStatus::SetAside(reason);
-            tasks.is_marked = false;
-        }
-    }
-}
-
-/// The Doctor's work is a fix once it has passed the gate and is in a commit that CI has not judged.
-fn settle_repair(state: &mut Loop) {
-    let (tree, Some(delivery)) = (&state.work.tree, &mut state.delivery) else {
-        return;
-    };
-    if let Some(red) = &mut delivery.red
-        && let Repair::Offered { promised } = red.repair
-        && state.work.gate == Gate::Passed
-        && tree.is_committed
-        && tree.head != red.commit.sha
-    {
-        red.repair = Repair::Applied;
-        let mended = state
-            .faults
-            .open
-            .iter_mut()
-            .filter(|it| it.fault.origin != Origin::Check && it.on == red.commit.sha);
-        mended.for_each(|open| open.repair = Some(tree.head.clone()));
-        delivery.push_is_due = true;
-        // Without the Doctor's word, nobody has claimed this commit.
-        state.claimed &= promised;
-    }
+/// Drops the oldest items of a list that has grown past `most`.
+fn keep_latest<T>(list: &mut Vec<T>, most: usize) {
+    list.drain(..list.len().saturating_sub(most));
 }

@@ -1,40 +1,49 @@
 //! The loop itself, the same from every CLI and from `ralph run`.
 //!
-//! `rules` says what to do next, and `facts` how the state changes; both are pure. The modules under `act` do the
-//! work and report a fact. This one takes turns between the three, and saves before each step that takes time.
+//! `rules` says what to do next, and `facts` how the state changes; both are pure. The modules under `actions` do the
+//! work and report a fact. This one takes turns between the three, until it is an agent's turn or the end.
 
 mod actions;
-mod cancel;
+mod context;
 mod facts;
 pub mod promise;
 pub mod prompt;
-#[cfg(test)]
-mod property;
 pub mod reply;
 mod resume;
-mod retry;
 mod rules;
+mod saving;
 mod start;
+mod stop;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
 pub use actions::{report_ending, task_branch};
-use anyhow::{Result, bail, ensure};
-pub use cancel::{cancel, cancel_all};
-use facts::Fact;
+use anyhow::Result;
+use context::Context;
+pub(crate) use facts::Fact;
 use jiff::Timestamp;
 use reply::Reply;
 pub use resume::{require_resumable, resume};
 use rules::Step;
-pub use rules::reruns;
+pub use rules::reruns::reruns;
+pub(crate) use saving::{amend, apply, end, enter, save};
+pub(crate) use start::new_loop;
 pub use start::{create, move_in, read_task, require_cost, require_task};
+use stop::Stop;
+pub use stop::{cancel, cancel_all, interruption};
 
 pub use crate::agents::{Extent, Turn};
-use crate::store::model::{Ending, Event, Loop, Outcome, Phase, Role, Usage};
-use crate::store::{Record, Superseded};
+use crate::store::model::{Ending, Loop, Reading, Reason, Role, Usage, time_between};
+use crate::store::{Record, SaveError};
 use crate::sys::process;
-use crate::sys::process::{Owner, signals};
+use crate::ui;
 
+/// The clock is read this often in a long wait, since it runs on while the machine is suspended and a sleep does not.
+const MAX_SLEEP: Duration = Duration::from_secs(10);
+
+/// What the driver of a loop is to do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {
     /// Give the agent [`prompt::render`].
@@ -44,178 +53,118 @@ pub enum Decision {
     Superseded,
 }
 
-/// Ends the loop from within a step.
-#[derive(Debug)]
-struct Halt(Ending);
-
-impl std::fmt::Display for Halt {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0.reason)
-    }
-}
-
-impl std::error::Error for Halt {}
-
 /// Does whatever must be done before the next turn, or before the end.
 pub fn advance(record: &mut Record) -> Result<Decision> {
-    conclude(record, settle)
-}
-
-/// Adds what a turn cost. It is saved with the turn's end.
-pub fn spend(record: &mut Record, usage: Usage) {
-    if usage != Usage::default() {
-        record.spent.usage += usage;
-        record.spent.is_unpriced &= usage.cost.is_none();
-        record.log(Event::Spent {
-            iteration: record.iteration,
-            usage,
-        });
-    }
-}
-
-/// Whether a text that was cut off ends on a claim or a plea, and so can be taken for the reply.
-pub fn is_final_word(state: &Loop, text: &str) -> bool {
-    let reply = Reply::read(
-        text,
-        Extent::WholeTurn,
-        &state.task,
-        &state.settings.promises(state.role),
-    );
-    reply.promise == promise::Reading::Stated || reply.plea.is_some()
+    apply(record, Fact::TimePassed);
+    let next = take_steps(record);
+    conclude(record, next)
 }
 
 /// Judges a turn, then goes on like [`advance`].
 pub fn after_turn(record: &mut Record, turn: Turn) -> Result<Decision> {
-    conclude(record, |record| {
-        match turn {
-            Turn::Replied(text, extent) if !text.trim().is_empty() => {
-                let reply = Reply::read(
-                    &text,
-                    extent,
-                    &record.task,
-                    &record.settings.promises(record.role),
-                );
-                let plea = reply.plea.clone();
-                learn(record, Fact::Replied(reply));
-                if let Some(plea) = plea {
-                    bail!(Halt(
-                        Outcome::Blocked.because(format!("the agent needs a person: {plea}"))
-                    ));
-                }
-            }
-            failed => retry::wait_after(record, failed)?,
-        }
-        settle(record)
-    })
+    apply(record, Fact::TimePassed);
+    let next = take_in(record, turn).and_then(|()| take_steps(record));
+    conclude(record, next)
 }
 
-/// Saves where `work` leads: to a turn, or else to an ending. An error is an ending too, so that no loop dies silently.
-fn conclude(
-    record: &mut Record,
-    work: impl FnOnce(&mut Record) -> Result<Role>,
-) -> Result<Decision> {
-    count_time(record);
-    let worked = work(record);
-    let next = match (interruption(), worked) {
-        (Some(ending), _) => Err(ending),
-        (None, Ok(role)) => Ok(role),
-        (None, Err(error)) => Err(match error.downcast() {
-            Ok(Halt(ending)) => ending,
-            Err(error) => Outcome::Failed.because(format!("{error:#}")),
-        }),
-    };
-    match &next {
-        Ok(role) => learn(record, Fact::TurnBegan(*role)),
-        Err(ending) => {
-            actions::report_ending(record, ending);
-            record.set_ending(ending.clone());
-        }
-    }
-    match record.save() {
-        Ok(()) => Ok(next.map_or_else(Decision::Finish, |_| Decision::Continue)),
-        Err(error) if error.is::<Superseded>() => Ok(Decision::Superseded),
-        Err(error) => Err(error),
-    }
+/// Adds what a turn cost. It is saved with the turn's end.
+pub fn spend(record: &mut Record, usage: Usage) {
+    apply(record, Fact::Spent(usage));
 }
 
-/// Adds up the time turn by turn, so that a clock that is set back cannot undo what `--max-time` has counted.
-fn count_time(record: &mut Record) {
-    let now = Timestamp::now();
-    if record.since.duration_since(now).as_secs() > 60 {
-        record.log(Event::Warning {
-            message: "the clock was set back, so the last turn's time is not counted".into(),
-        });
-    }
-    (record.spent.earlier, record.since) = (record.elapsed(now), now);
+/// Whether a text that was cut off ends on a claim or a call for help, and so can be taken for the reply.
+pub fn is_final_word(state: &Loop, text: &str) -> bool {
+    let reply = read_reply(state, text, Extent::WholeTurn);
+    reply.promise == Reading::Stated || reply.plea.is_some()
 }
 
-/// Takes steps until it is an agent's turn. An ending comes as a [`Halt`].
-fn settle(record: &mut Record) -> Result<Role> {
-    loop {
-        share_budget(record)?;
-        match rules::next(record, record.elapsed(Timestamp::now())) {
-            Step::Turn(role) => return Ok(role),
-            Step::Finish(ending) => bail!(Halt(ending)),
-            Step::Do(action) => {
-                let fact = actions::perform(record, action)?;
-                // A step that was cut short proves nothing.
-                ensure!(!is_stopped(record), Superseded);
-                learn(record, fact);
-            }
-        }
-    }
-}
-
-/// The limit that would forbid a turn now. A variant that has waited in the queue asks before it starts.
+/// The limit that would forbid a turn now. A loop that has waited in a queue asks before it makes its worktree.
 pub fn limit_reached(record: &mut Record) -> Result<Option<String>> {
-    share_budget(record)?;
-    Ok(rules::limit(record, record.elapsed(Timestamp::now())))
+    if rules::limits::shares_budget(record) {
+        let cost = record.open_run()?.spent_by_others(&record.id);
+        apply(record, Fact::OthersSpent(cost));
+    }
+    let limit = rules::limits::reached(record, Timestamp::now());
+    Ok(limit.map(|limit| ui::reasons::ending(record, &limit).reason))
 }
 
-fn share_budget(record: &mut Record) -> Result<()> {
-    if let Some(fact) = actions::count_rivals_cost(record)? {
-        learn(record, fact);
-    }
+fn read_reply(state: &Loop, text: &str, extent: Extent) -> Reply {
+    Reply::read(
+        text,
+        extent,
+        &state.task,
+        &state.settings.promises(state.turns.role),
+    )
+}
+
+fn take_in(record: &mut Record, turn: Turn) -> Result<(), Stop> {
+    let fact = match turn {
+        Turn::Replied(text, extent) if !text.trim().is_empty() => {
+            Fact::Replied(read_reply(record, &text, extent))
+        }
+        failed => {
+            // A turn that ralph itself has cut short did not fail.
+            stop::ensure_running(record)?;
+            if rules::limits::is_out_of_time(record, Timestamp::now()) {
+                return Err(Stop::Finished(Reason::TimeLimit));
+            }
+            Fact::TurnFailed(failed)
+        }
+    };
+    apply(record, fact);
     Ok(())
 }
 
-fn learn(record: &mut Record, fact: Fact) {
-    for event in facts::learn(record, fact) {
-        record.log(event);
+/// Takes steps until it is an agent's turn.
+fn take_steps(record: &mut Record) -> Result<Role, Stop> {
+    let mut context = Context::new(record);
+    loop {
+        match rules::next(&context, Timestamp::now()) {
+            Step::Turn(role) => return Ok(role),
+            Step::Finish(reason) => return Err(Stop::Finished(reason)),
+            Step::Conclude(conclusion) => context.report(Fact::Concluded(conclusion)),
+            Step::Do(action) => {
+                let fact = actions::perform(&mut context, action);
+                // An action that was cut short proves nothing.
+                stop::ensure_running(&context)?;
+                context.report(fact?);
+            }
+            Step::Wait { until, phase } => {
+                context.show(phase)?;
+                let pause = time_between(Timestamp::now(), until)
+                    .min(context.time_left())
+                    .min(MAX_SLEEP);
+                process::sleep(pause, &|| context.is_superseded());
+                stop::ensure_running(&context)?;
+            }
+        }
     }
 }
 
-/// `None` unless this process has been told to stop.
-pub fn interruption() -> Option<Ending> {
-    signals::received()
-        .map(|signal| Outcome::Interrupted.because(format!("stopped by {}", signal.name)))
-}
-
-fn is_stopped(record: &Record) -> bool {
-    signals::received().is_some() || record.is_superseded()
-}
-
-/// Shows what the loop is busy with. It fails once the loop is cancelled, so it also guards the step that follows.
-fn set_state(record: &mut Record, state: Phase) -> Result<()> {
-    ensure!(signals::received().is_none(), Superseded);
-    if let Phase::Waiting(awaited) = &state
-        && record.state != state
-    {
-        record.log(Event::Waiting(awaited.clone()));
-    }
-    record.state = state;
-    record.worker = record.seat.host().and_then(|_| Owner::this_process());
-    record.save()
-}
-
-/// Waits, unless the loop is cancelled or runs out of time first.
-fn sleep(record: &Record, time: Duration) -> Result<()> {
-    ensure!(
-        process::sleep(time.min(record.time_left()), &|| record.is_superseded()),
-        Superseded
-    );
-    match rules::out_of_time(record, record.elapsed(Timestamp::now())) {
-        Some(reason) => bail!(Halt(Outcome::Limit.because(reason))),
-        None => Ok(()),
+/// Saves where the steps have led. An error is an ending too, so that no loop dies silently.
+fn conclude(record: &mut Record, next: Result<Role, Stop>) -> Result<Decision> {
+    let next = match interruption() {
+        Some(ending) => Err(Stop::Interrupted(ending)),
+        None => next,
+    };
+    let decision = match next {
+        Ok(role) => {
+            record.attachment_mut().worker = None;
+            apply(record, Fact::TurnBegan(role));
+            Decision::Continue
+        }
+        Err(stop) => {
+            let Some(ending) = stop.ending(record) else {
+                return Ok(Decision::Superseded);
+            };
+            report_ending(record, &ending);
+            apply(record, Fact::Ended(ending.clone()));
+            Decision::Finish(ending)
+        }
+    };
+    match save(record) {
+        Ok(()) => Ok(decision),
+        Err(SaveError::Superseded) => Ok(Decision::Superseded),
+        Err(SaveError::Failed(error)) => Err(error),
     }
 }

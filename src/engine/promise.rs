@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::store::model::Doubt;
+pub use crate::store::model::Reading;
 
 pub use crate::agents::Extent;
 
@@ -67,14 +68,6 @@ const RETRACTIONS: &[&str] = &[
     "wait,",
     "actually,",
 ];
-
-/// Whether a reply makes a promise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reading {
-    Stated,
-    Doubtful(Doubt),
-    Absent,
-}
 
 /// Whether a reply, which has no colour codes, states this promise.
 pub fn read(reply: &str, promise: &str, extent: Extent) -> Reading {

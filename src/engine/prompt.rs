@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 use crate::proof::digest;
 use crate::proof::memory::{FailureHistory, Memory};
 use crate::store::Record;
-use crate::store::model::{Gate, Loop, Origin, Role, Settings, TaskStatus};
+use crate::store::model::{
+    FeedbackKind, Loop, OpenFailure, Origin, Role, Settings, Subject, TaskStatus,
+};
 use crate::sys::paths::slashed;
 use crate::sys::{files, text};
 use crate::ui;
@@ -104,7 +106,7 @@ pub fn check_overrides(state: &Loop) -> Result<()> {
 
 fn whole(state: &Loop, shape: Shape, steering: &[String], log_budget: usize) -> Result<String> {
     let facts = facts(state, shape, steering);
-    Ok(match state.role {
+    Ok(match state.turns.role {
         Role::Doctor => fill(&state.settings, "doctor.md", &facts, log_budget)?,
         Role::Builder if shape.task_is_shown => {
             fill(&state.settings, "build.md", &facts, log_budget)?
@@ -120,19 +122,19 @@ fn whole(state: &Loop, shape: Shape, steering: &[String], log_budget: usize) -> 
 fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
     let settings = &state.settings;
     let titles = |wanted: fn(&TaskStatus) -> bool| -> Vec<_> {
-        let entries = state.tasks.iter().flat_map(|tasks| &tasks.entries);
+        let entries = state.tasks.entries.iter();
         entries
-            .filter(|entry| wanted(&entry.standing))
+            .filter(|entry| wanted(&entry.status))
             .take(20)
             .map(|entry| &entry.title)
             .collect()
     };
-    let list = settings.tasks.as_ref().zip(state.tasks.as_ref()).map(|(path, tasks)| {
+    let list = settings.tasks.as_ref().zip(state.list()).map(|(path, tasks)| {
         json!({
             "path": path.strip_prefix(&state.project).map_or_else(|_| path.to_string_lossy().into(), slashed),
             "current": tasks.current,
-            "done": tasks.progress().0,
-            "total": tasks.progress().1,
+            "done": tasks.done(),
+            "total": tasks.total(),
             "set_aside": titles(|standing| matches!(standing, TaskStatus::SetAside(_))),
             "missing": titles(|standing| *standing == TaskStatus::Missing),
         })
@@ -144,59 +146,53 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
         "promise": settings.promise,
         "escaped": shape.is_escaped,
         "task_is_shown": shape.task_is_shown,
-        "in_conversation": state.seat.host().is_some(),
+        "in_conversation": state.driver.host().is_some(),
         "headline": text::one_line(&state.task, 300),
-        "role": state.role,
-        "iteration": state.iteration,
+        "role": state.turns.role,
+        "iteration": state.turns.iteration,
         "max_iterations": settings.max_iterations,
-        "retry": state.failures_in_a_row > 0,
-        "doubt": state.doubt,
-        "notes": state.notes,
+        "retry": state.turns.failures_in_a_row > 0,
+        "doubt": state.turns.doubt(),
+        "notes": state.turns.notes,
         "steering": steering,
         "checks": settings.checks.iter().map(|check| &check.run).collect::<Vec<_>>(),
         "takes_files": settings.checks.iter().any(|check| crate::proof::checks::takes_files(&check.run)),
         "protect": settings.protect,
         "commits": state.delivery.is_some(),
-        "left_out": text::listing(&state.work.ledger.left_out_paths()),
+        "left_out": text::listing(&state.work.baseline.left_out_paths()),
         "list": list,
-        "setback": if let Gate::Failed(setback) = &state.work.gate { Some(setback) } else { None },
+        "setback": state.refusal(),
         "red": red.map(|red| &red.commit),
         "failures": red.map_or(&[][..], |red| &red.failures),
         "history": history,
         "recurring": recurring,
-        "repeats": state.delivery.as_ref().map_or(0, |delivery| delivery.repeats.count),
+        "repeats": state.repeats.count(FeedbackKind::RedCi),
     })
 }
 
 /// What is known from before of the failures in hand, and what else keeps failing in this project.
 fn remembered(state: &Loop) -> (String, String) {
     let memory = Memory::of(state);
-    let red = state.red();
     let in_hand = state
-        .faults
+        .failures
         .open
         .iter()
-        .filter(|open| match open.fault.origin {
-            Origin::Check => {
-                matches!(state.work.gate, Gate::Failed(_)) && open.on == state.work.tree.content
-            }
-            _ => state.role == Role::Doctor && red.is_some_and(|red| red.commit.sha == open.on),
-        });
+        .filter(|open| is_in_hand(state, open));
     let is_news = |history: &&FailureHistory| {
         history.loops > 1 || history.flakes > 0 || !history.fixes.is_empty()
     };
     let known: Vec<_> = in_hand
-        .filter_map(|open| memory.history(&open.fault))
+        .filter_map(|open| memory.history(&open.failure))
         .filter(is_news)
         .collect();
     let mut recurring = memory.recurring();
     // The prompt tells of this loop's open failures in its own place.
     recurring.retain(|history| {
         !state
-            .faults
+            .failures
             .open
             .iter()
-            .any(|open| open.fault.is_like(&history.fault))
+            .any(|open| open.failure.is_like(&history.fault))
     });
     let lines = |histories: Vec<&FailureHistory>, line: fn(&FailureHistory) -> String| {
         histories
@@ -207,6 +203,24 @@ fn remembered(state: &Loop) -> (String, String) {
             .join("\n")
     };
     (lines(known, ui::history), lines(recurring, ui::recurrence))
+}
+
+/// Whether this turn is to deal with a failure.
+fn is_in_hand(state: &Loop, open: &OpenFailure) -> bool {
+    match (open.failure.origin, state.turns.role) {
+        (Origin::Check, _) => {
+            state.refusal().is_some()
+                && state
+                    .work
+                    .snapshot
+                    .as_ref()
+                    .is_some_and(|now| open.on == Subject::files(now))
+        }
+        (Origin::LocalCi | Origin::Ci, Role::Doctor) => state
+            .red()
+            .is_some_and(|red| open.on.is_commit(&red.commit.sha)),
+        (Origin::LocalCi | Origin::Ci, Role::Builder) => false,
+    }
 }
 
 /// Compiled templates, with the overrides and the log budget that they were made for.

@@ -1,16 +1,13 @@
 //! Brings back a loop that has stopped.
 
 use anyhow::{Result, ensure};
-use jiff::Timestamp;
 
-use super::start::{claim_tree, require_cost_in};
+use super::rules::limits;
+use super::start::{lock_tree, require_cost_in};
+use super::{Fact, apply, save};
 use crate::store::Record;
-use crate::store::model::{
-    Activity, Driver, Event, Freshness, Loop, Phase, Red, Repair, Repeats, Settings, TaskStatus,
-};
-use crate::sys::process;
-use crate::sys::process::Owner;
-use crate::sys::span::Span;
+use crate::store::model::{Activity, Attachment, Driver, Event, Loop, Phase, Settings};
+use crate::sys::process::{self, Owner};
 use crate::workspace::git::Git;
 
 pub fn require_resumable(record: &Record) -> Result<()> {
@@ -32,67 +29,63 @@ pub fn require_resumable(record: &Record) -> Result<()> {
     Ok(())
 }
 
-/// Brings an ended or abandoned loop back, in `seat`. [`super::advance`] then leads to its next turn.
-/// `limits` sets those that the user has given anew.
+/// Brings an ended or abandoned loop back, under `driver`. [`super::advance`] then leads to its next turn.
+/// `new_limits` sets those that the user has given anew.
 pub fn resume(
     record: &mut Record,
-    seat: Driver,
+    driver: Driver,
     owner: Option<Owner>,
-    limits: impl FnOnce(&mut Settings),
+    new_limits: impl FnOnce(&mut Settings),
 ) -> Result<()> {
-    let id = record.id.clone();
     require_resumable(record)?;
-    require_cost_in(&seat, &record.settings)?;
-    let _claim = claim_tree(record)?;
-    record.spent.earlier = record.elapsed(record.updated);
-    record.since = Timestamp::now();
-    renew_limits(record, limits)?;
+    require_cost_in(&driver, &record.settings)?;
+    let _tree = lock_tree(record)?;
+    let mut settings = limits::renewed(record, first_cap(record));
+    new_limits(&mut settings);
+    if record.run.is_some() {
+        let cost = record.open_run()?.spent_by_others(&record.id);
+        apply(record, Fact::OthersSpent(cost));
+    }
+    require_room(record, &settings)?;
+
+    let was_killed_in_commit = record.phase == Phase::Working(Activity::Committing);
+    if let Some(ending) = record.abandonment() {
+        record.apply(Fact::Ended(ending), record.updated);
+    }
+    apply(
+        record,
+        Fact::Resumed {
+            driver,
+            settings: Box::new(settings),
+        },
+    );
+    *record.attachment_mut() = Attachment {
+        owner,
+        ..Attachment::default()
+    };
+    // Of two resumes at once, only the one that saves may touch what the loop has left behind.
+    save(record)?;
 
     // A killed ralph may have left its agent, a check or git running.
-    process::end_marked(&id);
-    if let Some(ending) = record.abandonment() {
-        if let Some(git) = Git::around(&record.project)
-            .filter(|_| record.state == Phase::Working(Activity::Committing))
-        {
-            git.clear_stale_lock();
-        }
-        record.set_ending(ending);
+    process::end_marked(&record.id);
+    if was_killed_in_commit && let Some(git) = Git::around(&record.project) {
+        git.clear_stale_lock();
     }
-    record.log(Event::Resumed { seat: seat.clone() });
-    (record.seat, record.owner, record.memory) = (seat, owner, serde_json::Value::Null);
-    (record.state, record.worker, record.transcript) =
-        (Phase::Working(Activity::Resuming), None, None);
-    record.was_resumed = true;
-    start_afresh(record);
-    record.save()
+    Ok(())
 }
 
-/// A limit that was reached is granted again, unless the user gives a new one. Money is never granted unasked.
-fn renew_limits(record: &mut Record, limits: impl FnOnce(&mut Settings)) -> Result<()> {
-    if let Some(cap) = record
-        .settings
-        .max_iterations
-        .filter(|&cap| record.finished >= cap)
-    {
-        let first_cap = record.events().find_map(|entry| match entry.event {
-            Event::TurnStarted { cap, .. } => cap,
-            _ => None,
-        });
-        record.settings.max_iterations = Some(cap.saturating_add(first_cap.unwrap_or(cap)));
-    }
-    if let Some(limit) = record
-        .settings
-        .max_time
-        .filter(|limit| record.spent.earlier >= limit.0)
-    {
-        let allowance = *record.spent.allowance.get_or_insert(limit);
-        record.settings.max_time = Some(Span::seconds(
-            (record.spent.earlier + allowance.0).as_secs() + 1,
-        ));
-    }
-    limits(&mut record.settings);
-    let (turns, cost) = (record.finished, record.spent.of_budget());
-    let settings = &record.settings;
+/// The cap on turns that the loop started with.
+fn first_cap(record: &Record) -> Option<u32> {
+    record.events().find_map(|entry| match entry.event {
+        Event::TurnStarted { cap, .. } => cap,
+        _ => None,
+    })
+}
+
+/// Refuses limits that would end the loop again at once.
+fn require_room(state: &Loop, settings: &Settings) -> Result<()> {
+    let turns = state.turns.finished;
+    let cost = state.spent.of_budget();
     ensure!(
         settings.max_iterations.is_none_or(|cap| cap > turns),
         "the loop has taken {turns} turns; give a higher cap"
@@ -102,41 +95,4 @@ fn renew_limits(record: &mut Record, limits: impl FnOnce(&mut Settings)) -> Resu
         "the loop has spent ${cost:.2}; give `ralph resume` a higher --max-cost"
     );
     Ok(())
-}
-
-/// Forgets what a person may have put right while the loop was stopped.
-fn start_afresh(state: &mut Loop) {
-    (
-        state.failures_in_a_row,
-        state.work.rewrites,
-        state.work.stalled,
-    ) = (0, 0, 0);
-    (state.spent.is_unpriced, state.spent.usage.untold) = (false, 0);
-    if state.settings.watches_files() && state.work.sight == Freshness::Current {
-        state.work.sight = Freshness::AfterBreak;
-    }
-    if let Some(tasks) = &mut state.tasks {
-        // A person has been told of deleted tasks, and goes on without them.
-        tasks
-            .entries
-            .retain(|entry| entry.standing != TaskStatus::Missing);
-        for entry in &mut tasks.entries {
-            entry.attempts = 0;
-            if matches!(entry.standing, TaskStatus::SetAside(_)) {
-                entry.standing = TaskStatus::Open;
-            }
-        }
-    }
-    if let Some(delivery) = &mut state.delivery {
-        (delivery.repeats, delivery.refusals, delivery.is_read) =
-            (Repeats::default(), Repeats::default(), false);
-        // A rerun may have passed meanwhile, so a red is read again unless a fix for it is under way.
-        let tree = &state.work.tree;
-        let has_no_fix = |red: &mut Red| {
-            red.repair == Repair::Wanted || (tree.is_committed && red.commit.sha == tree.head)
-        };
-        delivery
-            .watched
-            .extend(delivery.red.take_if(has_no_fix).map(|red| red.commit));
-    }
 }

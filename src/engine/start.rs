@@ -1,19 +1,18 @@
-//! Starts a loop. All that can be refused is refused here, before any model turn.
+//! Starts a loop, wherever it is to run. All that can be refused is refused here, before any model turn.
 
-use std::fs::File;
-use std::path::Path;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
 
-use super::{actions, prompt};
-use crate::proof::checks;
-use crate::store;
-use crate::store::Record;
-use crate::store::model::{Driver, Gate, Loop, Settings, TaskProgress};
-use crate::sys::{process, secrets};
+use super::{Fact, actions, apply, prompt, save};
+use crate::store::model::{Checkout, Driver, Loop, Settings, TaskProgress};
+use crate::store::{self, Change, Record, TreeLock};
+use crate::sys::process::{self, Owner};
+use crate::sys::{secrets, text};
 use crate::tasks::TaskList;
+use crate::workspace::Files;
 use crate::workspace::git::Git;
-use crate::workspace::{Files, stamps};
 
 pub fn require_task(task: &str, settings: &Settings) -> Result<()> {
     let has_task = !task.trim().is_empty() || settings.tasks.is_some();
@@ -24,7 +23,7 @@ pub fn require_task(task: &str, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// A limit that cannot be measured is refused. `instead` tells the user what to do.
+/// Refuses a limit on cost that cannot be measured. `instead` tells the user what to do.
 pub fn require_cost(
     max_cost: Option<f64>,
     agent: &str,
@@ -38,15 +37,50 @@ pub fn require_cost(
     Ok(())
 }
 
-pub fn require_cost_in(seat: &Driver, settings: &Settings) -> Result<()> {
-    seat.host().map_or(Ok(()), |host| {
-        require_cost(
+pub(super) fn require_cost_in(driver: &Driver, settings: &Settings) -> Result<()> {
+    match driver.host() {
+        Some(host) => require_cost(
             settings.max_cost,
             &host.title,
             host.reports_cost,
             "use `ralph run`",
-        )
-    })
+        ),
+        None => Ok(()),
+    }
+}
+
+/// Makes a loop, and reads its task. Nothing is stored or changed until [`create`].
+pub fn new_loop(
+    driver: Driver,
+    owner: Option<Owner>,
+    project: PathBuf,
+    task: String,
+    settings: Settings,
+) -> Result<Loop> {
+    let mut state = Loop::new(driver, project, task, settings);
+    state.attachment.owner = owner;
+    read_task(&mut state)?;
+    Ok(state)
+}
+
+/// Does the part of a start that needs no work tree: the task, the task list and the prompt templates.
+pub fn read_task(state: &mut Loop) -> Result<()> {
+    require_task(&state.task, &state.settings)?;
+    require_cost_in(&state.driver, &state.settings)?;
+    seal_tokens(state);
+    if let Some(path) = &mut state.settings.tasks {
+        let entries = actions::task_entries(&TaskList::read(path)?);
+        *path = dunce::canonicalize(&path)?;
+        state.tasks = TaskProgress {
+            entries,
+            ..TaskProgress::default()
+        };
+    }
+    prompt::check_overrides(state)?;
+    if state.task.trim().is_empty() {
+        state.task = prompt::list_task(state)?;
+    }
+    Ok(())
 }
 
 /// The task and the commands are stored and shown to the model, so a token that was typed into one is taken out.
@@ -70,126 +104,73 @@ fn seal_tokens(state: &mut Loop) {
 }
 
 /// Stores a new loop. [`super::advance`] then leads to its first turn.
+///
+/// A loop with a worktree of its own is prepared later, by [`move_in`], once that worktree exists.
 pub fn create(mut state: Loop) -> Result<Record> {
-    read_task(&mut state)?;
-    end_orphans(&state.project);
-    let _claim = claim_tree(&state)?;
-    prepare(&mut state)?;
-    store::prune(&state.project);
-    Record::create(state)
+    let _tree = lock_tree(&state)?;
+    if state.worktree.is_none() {
+        end_orphans(&state);
+        let preparation = actions::prepare(&state)?;
+        Fact::Prepared(Box::new(preparation)).apply(&mut state, Timestamp::now());
+    }
+    store::prune(state.home());
+    let mut record = Record::create(state)?;
+    save(&mut record)?;
+    Ok(record)
+}
+
+/// Takes stock of a loop's newly made worktree. What `setup` made there is not the agent's work.
+pub fn move_in(record: &mut Record) -> Result<()> {
+    if record
+        .worktree
+        .as_ref()
+        .is_some_and(|worktree| worktree.checkout == Checkout::Unused)
+    {
+        let preparation = actions::prepare(record)?;
+        apply(record, Fact::Prepared(Box::new(preparation)));
+    }
+    let mut baseline = record.work.baseline.clone();
+    let files = Files::new(
+        &record.project,
+        Git::around(&record.project),
+        &record.settings,
+    );
+    files.disown_changes(&mut baseline, Some(&[]))?;
+    apply(record, Fact::BaselineChanged(baseline));
+    Ok(())
 }
 
 /// The agent of a ralph that was killed may still be writing in the project.
-fn end_orphans(project: &Path) {
-    for record in store::list(project)
-        .records
-        .iter()
-        .filter(|record| record.ending().is_none())
-    {
-        if record.variant.is_none() && record.has_lost_owner() {
-            process::end_marked(&record.id);
+fn end_orphans(state: &Loop) {
+    for other in store::list(&state.project).records {
+        if other.ending().is_none() && other.worktree.is_none() && other.has_lost_owner() {
+            process::end_marked(&other.id);
         }
     }
 }
 
-/// The part of a start that needs no work tree of the loop's own.
-pub fn read_task(state: &mut Loop) -> Result<()> {
-    require_task(&state.task, &state.settings)?;
-    require_cost_in(&state.seat, &state.settings)?;
-    seal_tokens(state);
-    if let Some(path) = &mut state.settings.tasks {
-        let entries = actions::task_entries(&TaskList::read(path)?);
-        *path = dunce::canonicalize(&path)?;
-        state.tasks = Some(TaskProgress {
-            entries,
-            ..TaskProgress::default()
-        });
-    }
-    prompt::check_overrides(state)?;
-    if state.task.trim().is_empty() {
-        state.task = prompt::list_task(state)?;
-    }
-    Ok(())
-}
-
-/// Takes stock of a variant's new worktree. What `setup` made there is not the agent's work.
-pub fn move_in(state: &mut Loop) -> Result<()> {
-    if state
-        .variant
-        .as_ref()
-        .is_some_and(|variant| !variant.is_prepared)
-    {
-        prepare(state)?;
-    }
-    state
-        .variant
-        .iter_mut()
-        .for_each(|variant| variant.is_prepared = true);
-    let files = Files::new(&state.project, Git::around(&state.project), &state.settings);
-    files.disown_changes(&mut state.work.ledger, Some(&[]))
-}
-
-fn prepare(state: &mut Loop) -> Result<()> {
-    if !state.task.contains(char::is_whitespace) && state.project.join(&state.task).is_file() {
-        state
-            .warnings
-            .push("The task is only a file's name. Did you mean --prompt-file or --tasks?".into());
-    }
-    for check in &state.settings.checks {
-        if let Some(program) = crate::sys::process::missing_program(&check.run, &state.project) {
-            state.warnings.push(format!(
-                "`{program}` is not installed, so the check `{}` cannot pass yet.",
-                check.name
-            ));
-        }
-    }
-    if state.settings.watches_files() {
-        take_stock(state)?;
-    }
-    if state.settings.ci.enabled {
-        actions::prepare_delivery(state)?;
-    }
-    Ok(())
-}
-
-fn take_stock(state: &mut Loop) -> Result<()> {
-    let files = Files::new(&state.project, Git::around(&state.project), &state.settings);
-    (state.work.ledger, state.work.tree) = files.take_stock(state.settings.tasks.as_deref())?;
-    if state.settings.is_gated() {
-        state.work.gate = Gate::Untried;
-    }
-    state.work.baseline.clone_from(&state.work.tree.object);
-    let everything = checks::Selection::full(&state.settings.checks, &state.project, files.git)?;
-    for check in &state.settings.checks {
-        if everything.files_for(check)?.is_none() {
-            state.warnings.push(format!(
-                "No file matches the check `{}` yet, so it is skipped.",
-                check.name
-            ));
-        }
-    }
-    for pattern in &state.settings.protect {
-        let matcher = stamps::matcher(std::slice::from_ref(pattern))?;
-        if !state
-            .work
-            .ledger
-            .protected
-            .keys()
-            .any(|path| matcher.is_match(path))
-        {
-            state
-                .warnings
-                .push(format!("No file matches `{pattern}` under `protect` yet."));
-        }
-    }
-    Ok(())
-}
-
-pub fn claim_tree(state: &Loop) -> Result<Option<File>> {
-    if !state.settings.ci.enabled || state.variant.is_some() {
+/// Makes a committing loop the only one in its work tree. The lock must be held until that loop is saved as live.
+pub(super) fn lock_tree(state: &Loop) -> Result<Option<TreeLock>> {
+    if !state.settings.ci.enabled || state.worktree.is_some() {
         return Ok(None);
     }
     let git = Git::around(&state.project)
         .context("CI needs a git repository; run `git init`, or pass --no-ci")?;
-    store::claim_tree(git.top, &state.id).map(Some)
+    let mut lock = TreeLock::take(git.top)?;
+    if let Some(other) = lock.holder()?
+        && other.id != state.id
+        && other.ending().is_none()
+    {
+        let id = &other.id;
+        if other.is_live() {
+            let task = text::one_line(&other.task, 50);
+            bail!(
+                "loop {id} ({task}) already commits in this work tree; wait for it, or run `ralph cancel {id}`"
+            );
+        }
+        // It was killed, and may belong to another project in this work tree.
+        process::end_marked(id);
+    }
+    lock.give_to(&state.id)?;
+    Ok(Some(lock))
 }

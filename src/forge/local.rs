@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::Result;
 
-use super::ci::{Attempt, Provider, Run};
+use super::ci::{Attempt, CiRun, Provider};
 use super::error::CiError;
 use crate::proof::checks;
 use crate::proof::checks::{CheckObserver, Checked, Selection};
@@ -188,9 +188,9 @@ impl Provider for Local<'_> {
 
     fn attempts(&self) -> Vec<Attempt> {
         let run = || {
-            Some(Run {
+            Some(CiRun {
                 is_over: true,
-                ..Run::default()
+                ..CiRun::default()
             })
         };
         let failures = self.last.iter().flat_map(|last| &last.failures);
@@ -204,7 +204,7 @@ impl Provider for Local<'_> {
             .collect()
     }
 
-    fn rerun(&mut self, _: &Run) -> Result<(), CiError> {
+    fn rerun(&mut self, _: &CiRun) -> Result<(), CiError> {
         self.last = None;
         Ok(())
     }

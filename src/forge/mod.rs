@@ -31,7 +31,9 @@ mod target;
 mod token;
 mod vendor;
 
-pub use ci::{Attempt, MAX_LOG_TRIES, Provider, Run};
+#[cfg(test)]
+pub use ci::CiRun;
+pub use ci::{Attempt, MAX_LOG_TRIES, Provider};
 pub use connect::{connect, detect, forge, names, provider_named, provider_parser};
 pub use error::CiError;
 #[allow(

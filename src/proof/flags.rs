@@ -19,14 +19,16 @@ const SKIP_MARKERS: &str = r#"(?x-u)
   | \b(GTEST_SKIP|XCTSkip\w*)\( | ^\s*(skip|pending)\s+['"] | \bskip:\s*true\b"#;
 
 /// What is worth a look in a git tree, since the loop began, a sentence each.
-pub fn flags(git: Git, ledger: &Baseline, new: &str) -> Result<Vec<String>> {
-    let old = &*ledger.base;
+pub fn flags(git: Git, baseline: &Baseline, new: &str) -> Result<Vec<String>> {
+    let Some(old) = baseline.tree.as_deref() else {
+        return Ok(Vec::new());
+    };
     if old == new {
         return Ok(Vec::new());
     }
     let ci_files = Regex::new(CI_FILES)?;
     let test_files = Regex::new(TEST_FILES)?;
-    let mut flags: Vec<_> = ledger
+    let mut flags: Vec<_> = baseline
         .swept
         .iter()
         .map(|path| format!("untracked file committed by the agent: {path}"))

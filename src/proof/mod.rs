@@ -2,5 +2,6 @@
 
 pub mod checks;
 pub mod digest;
+pub mod failure;
 pub mod flags;
 pub mod memory;

@@ -22,6 +22,7 @@ use crate::ui::console::Console;
 /// How long the fallback stands in for an agent whose limit names no end.
 const STAND_IN: Duration = Duration::from_secs(15 * 60);
 
+/// The agents of a loop in a terminal, ready to be started.
 pub struct Agents {
     builder: Member,
     doctor: Option<Member>,
@@ -29,6 +30,7 @@ pub struct Agents {
     timeout: Span,
 }
 
+/// One agent, and the end of the usage limit that it has reached.
 struct Member {
     launch: Launch,
     limited_until: Option<Timestamp>,
@@ -100,11 +102,10 @@ impl Agents {
             engine::spend(record, usage);
             Ok(turn)
         };
-        let own = self
-            .doctor
-            .as_mut()
-            .filter(|_| record.role == Role::Doctor)
-            .unwrap_or(&mut self.builder);
+        let own = match (record.turns.role, &mut self.doctor) {
+            (Role::Doctor, Some(doctor)) => doctor,
+            (Role::Doctor, None) | (Role::Builder, _) => &mut self.builder,
+        };
         let Some(fallback) = self
             .fallback
             .as_mut()
@@ -124,7 +125,7 @@ impl Agents {
             own.limited_until = until.or(Timestamp::now().checked_add(STAND_IN).ok());
             let message = secrets::line(&message, 600);
             record.log(Event::TurnFailed {
-                iteration: record.iteration,
+                iteration: record.turns.iteration,
                 message,
             });
             let message = format!(
@@ -132,7 +133,7 @@ impl Agents {
                 fallback.launch.name
             );
             record.log(Event::Warning { message });
-            record.save()?;
+            engine::save(record)?;
         }
         Ok(match call(record, &fallback.launch)? {
             Turn::Limited { message, until } => {
@@ -180,11 +181,11 @@ fn call(
     let mut command = launch.command(&record.project, &record.settings, budget);
     command
         .env("RALPH_LOOP", &record.id)
-        .env("RALPH_ITERATION", record.iteration.to_string());
-    record.brand(&mut command);
+        .env("RALPH_ITERATION", record.turns.iteration.to_string());
+    record.mark(&mut command);
 
     // Appended to, so that what a failed try printed is still there after the next.
-    let path = record.output_path(record.iteration);
+    let path = record.output_path(record.turns.iteration);
     let file = File::options().create(true).append(true).open(&path);
     let file = file.with_context(|| format!("cannot write {}", path.display()))?;
     let show = |voice: Voice, lines: &str| {

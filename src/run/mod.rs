@@ -1,9 +1,11 @@
-//! `ralph run`: the engine's loop, with a new agent process for each turn, and what people see of it.
+//! `ralph run`: the engine's loop with a new agent process for each turn, alone or as one of a run of loops.
 
 mod agents;
 mod awake;
 mod plan;
+pub mod scheduler;
 pub mod variants;
+mod worktree;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -12,79 +14,84 @@ pub use agents::Agents;
 use anyhow::Result;
 pub use awake::Awake;
 pub use plan::Planner;
+pub use worktree::sweep;
 
-use crate::engine::{Decision, prompt};
+use crate::engine::{self, Decision, prompt};
+use crate::store::Record;
 use crate::store::model::{Ending, Outcome};
-use crate::store::{Record, Superseded};
 use crate::sys::process::signals;
 use crate::ui::console::{Console, Detail};
-use crate::ui::job_summary;
-use crate::{engine, ui};
+use crate::ui::{self, job_summary};
 
-/// Drives a new or resumed loop to its end.
-pub fn drive(mut record: Record, mut crew: Agents, detail: Detail) -> Result<Ending> {
+/// Drives a new or resumed loop to its end, in the user's own folder.
+pub fn drive(mut record: Record, mut agents: Agents, detail: Detail) -> Result<Ending> {
     signals::watch();
     let console = Console::open(detail, Some(record.id.clone()));
-    console.say(ui::start(&record, &crew.introductions()));
+    console.say(ui::start(&record, &agents.introductions()));
     let ended = follow(&mut record, &console).and_then(|show_news| {
-        work(&mut record, &mut crew, &console)?;
+        work(&mut record, &mut agents, &console)?;
         show_news();
         sum_up(&record, &console);
         Ok(())
     });
     console.close();
-    ended.map(|()| {
-        record
-            .ending()
-            .cloned()
-            .unwrap_or(Outcome::Cancelled.because("it was resumed elsewhere"))
-    })
+    ended?;
+    Ok(record.ending().cloned().unwrap_or_else(resumed_elsewhere))
+}
+
+/// The ending, for this process, of a loop that another has taken over.
+fn resumed_elsewhere() -> Ending {
+    Outcome::Cancelled.because("it was resumed elsewhere")
 }
 
 /// Shows the loop's events whenever it is saved, and when the function that this gives is called.
-pub fn follow(record: &mut Record, console: &Console) -> Result<impl Fn() + use<>> {
+fn follow(record: &mut Record, console: &Console) -> Result<impl Fn() + use<>> {
     // Events are read back from the log, which also has those of other processes: a note, a cancel.
-    let (feed, console) = (Rc::new(RefCell::new(record.feed()?)), console.clone());
+    let feed = Rc::new(RefCell::new(record.feed()?));
+    let console = console.clone();
     let show_news = move || {
         feed.borrow_mut()
             .by_ref()
             .for_each(|entry| console.event(&entry))
     };
-    record.listen({
-        let show_news = show_news.clone();
-        move |_| show_news()
-    });
+    record.listen(show_news.clone());
     Ok(show_news)
 }
 
 /// Takes turns until the loop has ended, or is another process's.
-pub fn work(record: &mut Record, crew: &mut Agents, console: &Console) -> Result<()> {
-    if let Err(error) = take_turns(record, crew, console)
-        && !error.is::<Superseded>()
-    {
-        record
-            .end(Outcome::Failed.because(format!("{error:#}")))
-            .map_err(|later| later.context(error))?;
+fn work(record: &mut Record, agents: &mut Agents, console: &Console) -> Result<()> {
+    if let Err(error) = take_turns(record, agents, console) {
+        fail(record, Outcome::Failed, error)?;
     }
-    record.settle()
+    record.catch_up()
 }
 
-pub fn sum_up(record: &Record, console: &Console) {
-    if console.is_for_people() && record.finished > 0 {
+/// Ends a loop on an error, unless another process has taken it over.
+fn fail(record: &mut Record, outcome: Outcome, error: anyhow::Error) -> Result<()> {
+    if record.is_superseded() && record.folder().is_dir() {
+        return Ok(());
+    }
+    let ending = engine::interruption().unwrap_or(outcome.because(format!("{error:#}")));
+    engine::end(record, ending).map_err(|later| later.context(error))?;
+    Ok(())
+}
+
+fn take_turns(record: &mut Record, agents: &mut Agents, console: &Console) -> Result<()> {
+    let mut decision = engine::advance(record)?;
+    while decision == Decision::Continue {
+        let prompt = prompt::render(record, prompt::Shape::default())?;
+        let turn = agents.take_turn(record, &prompt, console)?;
+        decision = engine::after_turn(record, turn)?;
+    }
+    Ok(())
+}
+
+fn sum_up(record: &Record, console: &Console) {
+    if console.is_for_people() && record.turns.finished > 0 {
         console.say(format!("\n{}\n", ui::table(record.events_as_seen())));
     }
     console.conclude(ui::ending(record));
     if let Err(error) = job_summary::append(&[record]) {
         console.conclude(ui::error(&error));
     }
-}
-
-fn take_turns(record: &mut Record, crew: &mut Agents, console: &Console) -> Result<()> {
-    let mut decision = engine::advance(record)?;
-    while decision == Decision::Continue {
-        let prompt = prompt::render(record, prompt::Shape::default())?;
-        let turn = crew.take_turn(record, &prompt, console)?;
-        decision = engine::after_turn(record, turn)?;
-    }
-    Ok(())
 }

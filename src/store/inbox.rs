@@ -13,6 +13,7 @@ use crate::sys::{files, secrets, text};
 const INBOX: &str = "inbox.json";
 const MAX_NOTES: usize = 10;
 
+/// The notes and the approval that the user has sent to a loop.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Inbox {

@@ -1,63 +1,49 @@
-//! Keeps loops on disk, outside the work tree.
+//! Keeps loops on disk, outside the work tree. Reading changes nothing there.
 //!
 //! ```text
-//! projects/PROJECT/ID/   one loop: see `Record`
-//! sessions/HOST-SESSION  the path of the loop that a conversation runs
-//! trees/TREE             the id of the loop that last committed in a work tree
-//! worktrees/ID/NAME/     a variant's git worktree, while it runs
+//! projects/PROJECT/ID/           one loop: see `Record`
+//! projects/PROJECT/run-ID.json   a run of loops: see `RunRecord`
+//! sessions/HOST-SESSION          the path of the loop that a conversation runs
+//! trees/TREE                     the id of the loop that last committed in a work tree
+//! worktrees/ID/NAME/             a loop's git worktree, while it runs
 //! ```
 
-mod feed;
-mod group;
+mod damage;
+mod events;
 mod inbox;
+mod migrate;
 pub mod model;
 mod record;
+mod run;
 mod session;
+mod worktrees;
 
-use std::fs;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-pub use feed::EventFeed;
-pub use group::{find_group, variant_id, with_worktrees, worktree_folder};
+pub use events::EventFeed;
 pub use inbox::Inbox;
-pub use record::{Record, Superseded, subscribe};
+pub use record::{Change, Record, SaveError};
+pub use run::{RunRecord, find_run};
 pub use session::Session;
+pub use worktrees::{with_worktrees, worktree_folder};
 
-use crate::sys::{paths, process, text};
-
-fn project_folder(state_folder: &Path, project: &Path) -> PathBuf {
-    state_folder
-        .join("projects")
-        .join(text::fingerprint(project.as_os_str().as_encoded_bytes()))
-}
-
-fn folders_in(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.is_dir())
-}
+use crate::sys::{paths, text};
 
 /// A project's loops, and what kept any others from opening.
 #[derive(Default)]
 pub struct Listing {
-    /// Newest first.
+    /// The loops, newest first.
     pub records: Vec<Record>,
     pub problems: Vec<anyhow::Error>,
 }
 
 pub fn list(project: &Path) -> Listing {
     let mut listing = Listing::default();
-    let folders = paths::state_folders()
-        .into_iter()
-        .flat_map(|folder| folders_in(project_folder(&folder, project)));
-    for folder in folders.filter(|folder| Record::saved_at(folder).is_some()) {
+    for folder in loop_folders(project).filter(|folder| Record::saved_at(folder).is_some()) {
         match Record::open(folder) {
             Ok(record) => listing.records.push(record),
             Err(problem) => listing.problems.push(problem),
@@ -73,19 +59,22 @@ pub fn list(project: &Path) -> Listing {
 pub fn prune(project: &Path) {
     const KEPT: usize = 20;
     const AGE: Duration = Duration::from_secs(30 * 24 * 3600);
-    let folders = paths::state_folders()
-        .into_iter()
-        .flat_map(|folder| folders_in(project_folder(&folder, project)));
-    let mut loops: Vec<_> = folders
+    let mut loops: Vec<_> = loop_folders(project)
         .filter_map(|folder| Some((Record::saved_at(&folder)?, folder)))
         .collect();
     loops.sort();
     for (saved, folder) in loops.into_iter().rev().skip(KEPT) {
-        if saved.elapsed().is_ok_and(|age| age > AGE)
-            && Record::open(folder.clone()).is_ok_and(|it| !it.is_live())
+        if !saved.elapsed().is_ok_and(|age| age > AGE) {
+            continue;
+        }
+        if let Ok(record) = Record::open(folder)
+            && !record.is_live()
         {
             // What cannot be deleted now is tried again at the next start.
-            let _ = fs::remove_dir_all(folder);
+            let _ = fs::remove_dir_all(record.folder());
+            if let Ok(run) = record.open_run() {
+                run::prune(&run);
+            }
         }
     }
 }
@@ -111,36 +100,63 @@ pub fn find(id: &str) -> Result<Record> {
     }
 }
 
-/// Makes a loop the only one that commits in a work tree. Hold the lock until that loop is saved as live.
-pub fn claim_tree(top: &Path, id: &str) -> Result<File> {
-    let folder = paths::writable_state_folder()?.join("trees");
-    paths::create_private(&folder)?;
-    let path = folder.join(text::fingerprint(top.as_os_str().as_encoded_bytes()));
-    let open = File::options()
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .open(&path);
-    let mut file = open
-        .and_then(|file| file.lock().map(|()| file))
-        .with_context(|| format!("cannot lock {}", path.display()))?;
-    let mut holder = Vec::new();
-    file.read_to_end(&mut holder)?;
-    let other = find(&String::from_utf8_lossy(&holder))
-        .ok()
-        .filter(|other| other.id != id && other.ending().is_none());
-    if let Some(killed) = other.as_ref().filter(|other| !other.is_live()) {
-        // Its agent may still be writing there.
-        process::end_marked(&killed.id);
-    } else if let Some(other) = other {
-        let (other, task) = (&other.id, text::one_line(&other.task, 50));
-        bail!(
-            "loop {other} ({task}) already commits in this work tree; wait for it, or run `ralph cancel {other}`"
-        );
+/// The right to say which loop commits in a work tree. It lasts until it is dropped.
+pub struct TreeLock(File);
+
+impl TreeLock {
+    pub fn take(top: &Path) -> Result<Self> {
+        let folder = paths::writable_state_folder()?.join("trees");
+        paths::create_private(&folder)?;
+        let path = folder.join(text::fingerprint(top.as_os_str().as_encoded_bytes()));
+        lock(&path).map(Self)
     }
-    file.set_len(0)?;
-    file.rewind()?;
-    file.write_all(id.as_bytes())?;
-    Ok(file)
+
+    /// The loop that last committed in the work tree.
+    pub fn holder(&mut self) -> Result<Option<Record>> {
+        let mut id = Vec::new();
+        self.0.read_to_end(&mut id)?;
+        Ok(find(&String::from_utf8_lossy(&id)).ok())
+    }
+
+    pub fn give_to(&mut self, id: &str) -> Result<()> {
+        self.0.set_len(0)?;
+        self.0.rewind()?;
+        Ok(self.0.write_all(id.as_bytes())?)
+    }
+}
+
+/// Waits for the lock on a file, which is made if it is missing.
+fn lock(path: &Path) -> Result<File> {
+    let take = || -> std::io::Result<File> {
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)?;
+        file.lock()?;
+        Ok(file)
+    };
+    take().with_context(|| format!("cannot lock {}", path.display()))
+}
+
+fn project_folder(state_folder: &Path, project: &Path) -> PathBuf {
+    state_folder
+        .join("projects")
+        .join(text::fingerprint(project.as_os_str().as_encoded_bytes()))
+}
+
+fn loop_folders(project: &Path) -> impl Iterator<Item = PathBuf> {
+    paths::state_folders()
+        .into_iter()
+        .flat_map(move |folder| folders_in(project_folder(&folder, project)))
+}
+
+fn folders_in(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| path.is_dir())
 }

@@ -10,6 +10,7 @@ use super::Record;
 use crate::store::model::{Driver, Host};
 use crate::sys::{files, paths, text};
 
+/// One conversation in a CLI.
 #[derive(Clone, Debug)]
 pub struct Session {
     pub host: &'static Host,
@@ -17,7 +18,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn seat(&self) -> Driver {
+    pub fn driver(&self) -> Driver {
         Driver::Conversation {
             host: self.host.clone(),
             session: self.id.clone(),
@@ -33,7 +34,7 @@ impl Session {
             };
             let opened = Record::open(state_folder.join(&*String::from_utf8_lossy(&target)));
             return match opened {
-                Ok(record) if record.seat == self.seat() || record.was_damaged() => {
+                Ok(record) if record.driver == self.driver() || record.was_damaged() => {
                     Ok(Some(record))
                 }
                 // The loop was resumed somewhere else.

@@ -21,6 +21,6 @@ pub fn status_json(record: &Record) -> Value {
 
 fn last_activity(record: &Record) -> Option<(String, jiff::Timestamp)> {
     let read = |iteration| RecentOutput::read(&record.output_path(iteration));
-    let mut activity = read(record.iteration).or_else(|| read(record.finished))?;
+    let mut activity = read(record.turns.iteration).or_else(|| read(record.turns.finished))?;
     Some((activity.lines.pop()?, activity.at))
 }

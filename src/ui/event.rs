@@ -5,10 +5,14 @@ use crate::sys::text;
 
 pub fn event(event: &Event) -> String {
     match event {
-        Event::Started { seat, task } => {
-            format!("started in {}: {}", seat.name(), text::one_line(task, 100))
+        Event::Started { driver, task } => {
+            format!(
+                "started in {}: {}",
+                driver.name(),
+                text::one_line(task, 100)
+            )
         }
-        Event::Resumed { seat } => format!("resumed in {}", seat.name()),
+        Event::Resumed { driver } => format!("resumed in {}", driver.name()),
         Event::TurnStarted {
             iteration,
             cap,
@@ -35,7 +39,7 @@ pub fn event(event: &Event) -> String {
         } => format!("the tag did not count: {}", why(*doubt)),
         Event::TurnEnded { .. } => "the turn ended with no promise".into(),
         Event::TurnFailed { message, .. } => format!("the turn failed: {message}"),
-        Event::Spent { usage, .. } if usage.untold > 0 => {
+        Event::Spent { usage, .. } if usage.unpriced_tries > 0 => {
             "the turn was cut short before it told its cost".into()
         }
         Event::Spent { usage, .. } => format!("the turn used {}", super::usage(usage)),

@@ -140,7 +140,7 @@ impl Iteration {
         for event in self.events() {
             match event {
                 Event::Checked { name, problem, .. } => {
-                    drop(checks.insert(name, problem.is_none()))
+                    checks.insert(name, problem.is_none());
                 }
                 Event::Refused { .. } => is_refused = true,
                 _ => {}

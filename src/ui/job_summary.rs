@@ -25,13 +25,13 @@ pub fn append(run: &[&Loop]) -> Result<()> {
         );
         format!(
             "# ralph: run {}\n\n{table}\n\n{}",
-            main.run(),
+            main.run_id(),
             ui::request_body(main, &status)
         )
     } else {
         format!(
             "# ralph: {}\n\n{}",
-            main.state.name(),
+            main.phase.name(),
             ui::request_body(main, &ui::ending(main))
         )
     };

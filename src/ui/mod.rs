@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod console;
 mod event;
+pub mod feedback;
 pub mod history;
 pub mod job_summary;
 mod memory;
@@ -12,6 +13,7 @@ mod panel;
 mod phase;
 mod pull_request;
 pub mod ralphci;
+pub mod reasons;
 pub mod report;
 mod start;
 mod status;
@@ -29,7 +31,7 @@ pub use start::start;
 pub use status::{status, status_json, summary};
 pub use table::table;
 
-use crate::store::model::{Entry, Failure, Gate, Host, Loop, Outcome, Role, Usage};
+use crate::store::model::{Entry, Host, Loop, Outcome, Role, Usage};
 use crate::sys::span::Span;
 use crate::sys::{secrets, text};
 
@@ -70,7 +72,7 @@ pub fn help(host: &Host) -> String {
 }
 
 fn left_out(state: &Loop) -> Option<String> {
-    let paths = state.work.ledger.left_out_paths();
+    let paths = state.work.baseline.left_out_paths();
     (state.delivery.is_some() && !paths.is_empty())
         .then(|| format!("Untracked and left out: {}", text::listing(&paths)))
 }
@@ -96,39 +98,22 @@ pub fn usage(usage: &Usage) -> String {
 
 /// What keeps the work from being accepted just now.
 fn failure(state: &Loop) -> Option<String> {
-    match (&state.work.gate, state.red()) {
-        (Gate::Failed(setback), _) => Some(setback.summary()),
-        (_, Some(red)) => {
-            let gist = red
-                .failures
-                .first()
-                .map(|failure| Failure::gist(&failure.log))
-                .unwrap_or_default();
-            Some(Failure::quoting(
-                format!(
-                    "CI on {} is red in {}",
-                    text::short_sha(&red.commit.sha),
-                    red.jobs()
-                ),
-                &gist,
-            ))
-        }
-        _ => None,
-    }
+    state.feedback().map(feedback::summary)
 }
 
 /// The one line that an iteration shows.
 pub fn turn(state: &Loop) -> String {
-    let job = match (state.role, state.current_task()) {
+    let job = match (state.turns.role, state.current_task()) {
         (Role::Doctor, _) => ", the CI Doctor's turn".into(),
         (Role::Builder, Some(task)) => format!(": {}", text::one_line(&task.title, 60)),
         (Role::Builder, None) => String::new(),
     };
-    let why = if state.failures_in_a_row > 0 {
+    let why = if state.turns.failures_in_a_row > 0 {
         Some("again: the last try failed".into())
     } else {
         failure(state).or(state
-            .doubt
+            .turns
+            .doubt()
             .map(|_| "the tag in the last reply did not count".into()))
     };
     format!(
@@ -148,7 +133,7 @@ pub fn ending(state: &Loop) -> String {
         outcome => outcome.name(),
     };
     let (iterations, reason) = (
-        text::count(state.finished, "iteration"),
+        text::count(state.turns.finished, "iteration"),
         ending.reason.trim_end_matches('.'),
     );
     let mut lines = vec![format!("ralph: {verdict} after {iterations}: {reason}.")];
@@ -157,22 +142,26 @@ pub fn ending(state: &Loop) -> String {
             .filter(|it| !reason.contains(it))
             .map(|failure| format!("Last failure: {failure}")),
     );
-    lines.extend(state.flags().iter().map(|flag| format!("Review: {flag}")));
+    lines.extend(
+        feedback::flags(state)
+            .iter()
+            .map(|flag| format!("Review: {flag}")),
+    );
     lines.extend(
         state
-            .faults
+            .failures
             .flakes
             .iter()
             .map(|flake| format!("Flaky: {flake}")),
     );
     lines.extend(left_out(state));
-    lines.extend(state.variant.as_ref().and_then(variants::whereabouts));
+    lines.extend(state.worktree.as_ref().and_then(variants::whereabouts));
     lines.extend(request_url(state).map(|url| format!("Pull request: {url}")));
     lines.extend(
         state
             .delivery
             .as_ref()
-            .and_then(|delivery| delivery.request_trouble.clone()),
+            .and_then(|delivery| delivery.pull_request_trouble.clone()),
     );
     if ending.outcome != Outcome::Done {
         let is_spent = state
@@ -185,14 +174,14 @@ pub fn ending(state: &Loop) -> String {
                 state.id
             )
         } else {
-            format!("To go on: {} {}", state.seat.command("resume"), state.id)
+            format!("To go on: {} {}", state.driver.command("resume"), state.id)
         });
     }
     lines.join("\n")
 }
 
 fn request_url(state: &Loop) -> Option<String> {
-    Some(text::one_line(&state.request()?.url, 200))
+    Some(text::one_line(&state.pull_request()?.url, 200))
 }
 
 pub fn ago(time: Timestamp) -> String {

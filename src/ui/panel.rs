@@ -38,7 +38,7 @@ pub struct Panel {
 impl Panel {
     pub fn open(id: &str, voice: Option<Voice>) -> Result<Self> {
         let record = store::find(id)?;
-        let template = match record.tasks {
+        let template = match record.list() {
             Some(_) => {
                 "\n{spinner:.cyan} {bar:20.cyan/dim} {pos}/{len} tasks  {wide_msg}\n{prefix}"
             }
@@ -102,7 +102,11 @@ impl Panel {
                 .bar
                 .suspend(|| writeln!(io::stdout(), "{}", texts.join("\n")));
         }
-        if let Some((done, all)) = self.record.tasks.as_ref().map(|tasks| tasks.progress()) {
+        if let Some((done, all)) = self
+            .record
+            .list()
+            .map(|tasks| (tasks.done(), tasks.total()))
+        {
             self.bar.update(|bar| {
                 bar.set_len(all as u64);
                 bar.set_pos(done as u64);
@@ -131,13 +135,13 @@ impl Panel {
     fn lines(&self) -> Vec<String> {
         let state = &self.record;
         let mut lines = Vec::new();
-        if state.state == Phase::Turn {
+        if state.phase == Phase::Turn {
             let task = state.current_task();
             let task = task
-                .filter(|_| state.role == Role::Builder)
+                .filter(|_| state.turns.role == Role::Builder)
                 .map(|task| text::one_line(&task.title, 200));
-            let activity = RecentOutput::read(&state.output_path(state.iteration))
-                .filter(|_| state.seat.host().is_none());
+            let activity = RecentOutput::read(&state.output_path(state.turns.iteration))
+                .filter(|_| state.driver.host().is_none());
             let silence = match &activity {
                 Some(activity) => {
                     format!("last output {}", ui::ago(activity.at.max(state.updated)))
@@ -147,7 +151,7 @@ impl Panel {
             let task = task.map_or(String::new(), |task| format!(": {task}"));
             lines.push(format!(
                 "{} {}{task}",
-                style(ui::role(state.role)).bold(),
+                style(ui::role(state.turns.role)).bold(),
                 style(format!("({silence})")).dim()
             ));
             let mut latest = activity.map(|activity| activity.lines).unwrap_or_default();

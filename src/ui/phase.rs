@@ -11,9 +11,10 @@ use crate::sys::text;
 /// `None` once the loop has ended. A wait for another try counts down.
 pub fn phase(state: &Loop) -> Option<String> {
     let next_try = state
-        .failed_turn
+        .turns
+        .last_failure
         .as_ref()
-        .and_then(|failed| failed.next_try);
+        .and_then(|failed| Some(failed.next_try?.at));
     let left = next_try.map_or(0, |time| {
         time.duration_since(Timestamp::now())
             .as_secs()
@@ -21,8 +22,8 @@ pub fn phase(state: &Loop) -> Option<String> {
             .unwrap_or(0)
     });
     let pause = Span::seconds(left);
-    Some(match &state.state {
-        Phase::Turn if state.role == Role::Doctor => "the CI Doctor's turn".into(),
+    Some(match &state.phase {
+        Phase::Turn if state.turns.role == Role::Doctor => "the CI Doctor's turn".into(),
         Phase::Turn => "the agent's turn".into(),
         Phase::Working(chore) => chore.to_string(),
         Phase::Waiting(Awaited::NextTry { .. }) => Awaited::NextTry { pause }.to_string(),
@@ -50,12 +51,12 @@ impl fmt::Display for Activity {
             }
             Self::Ticking => "ticking the task list",
             Self::Committing => "committing",
-            Self::Rehearsing => "running local CI before the push",
+            Self::RunningLocalCi => "running local CI before the push",
             Self::Pushing { branch } => return write!(f, "pushing to {branch}"),
             Self::ReadingCi => "reading CI",
             Self::Rerunning => "asking CI for a rerun",
             Self::Competing => "comparing itself with the other variants",
-            Self::UpdatingRequest => "updating the pull request",
+            Self::UpdatingPullRequest => "updating the pull request",
         })
     }
 }

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use crate::store::model::{Loop, TaskStatus};
 use crate::sys::span::Span;
 use crate::sys::{secrets, text};
+use crate::ui::feedback;
 
 const MAX_TASKS: usize = 100;
 
@@ -14,7 +15,7 @@ pub fn request_body(state: &Loop, status: &str) -> String {
         "## Task\n\n{}",
         text::fenced(&text::clip(&state.task, 6000))
     )];
-    if let Some(tasks) = &state.tasks {
+    if let Some(tasks) = state.list() {
         let mark = |standing: &TaskStatus| {
             if *standing == TaskStatus::Done {
                 'x'
@@ -26,9 +27,9 @@ pub fn request_body(state: &Loop, status: &str) -> String {
             .entries
             .iter()
             .take(MAX_TASKS)
-            .map(|it| format!("[{}] {}", mark(&it.standing), code(&it.title)));
+            .map(|it| format!("[{}] {}", mark(&it.status), code(&it.title)));
         parts.extend(section(
-            &format!("Tasks: {} of {}", tasks.progress().0, tasks.progress().1),
+            &format!("Tasks: {} of {}", tasks.done(), tasks.total()),
             items,
         ));
     }
@@ -39,10 +40,10 @@ pub fn request_body(state: &Loop, status: &str) -> String {
     ));
     parts.extend(section(
         "Flags for the reviewer",
-        state.flags().iter().map(|flag| code(flag)),
+        feedback::flags(state).iter().map(|flag| code(flag)),
     ));
     let flakes = state
-        .faults
+        .failures
         .flakes
         .iter()
         .map(|flake| code(&flake.to_string()));
@@ -52,7 +53,7 @@ pub fn request_body(state: &Loop, status: &str) -> String {
     ));
     parts.push(format!(
         "## Metrics\n\n| Iterations | Time | Usage |\n| --- | --- | --- |\n| {} | {} | {} |",
-        state.finished,
+        state.turns.finished,
         Span::rounded(state.elapsed(Timestamp::now())),
         super::usage(&state.spent.usage),
     ));

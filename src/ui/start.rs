@@ -12,18 +12,13 @@ pub fn start(state: &Loop, warnings: &[String]) -> String {
         "started"
     };
     let tag = state.settings.tag();
-    let goal = match state
-        .tasks
-        .as_ref()
-        .map(|tasks| tasks.progress())
-        .map(|(done, all)| all - done)
-    {
+    let goal = match state.list().map(|tasks| tasks.total() - tasks.done()) {
         None => format!("the agent prints {tag}"),
         Some(0) => "the work is verified (no task is open)".into(),
         Some(1) => format!("the agent prints {tag} for the one open task"),
         Some(open) => format!("the agent has printed {tag} for each of {open} open tasks"),
     };
-    let cancel = match &state.seat {
+    let cancel = match &state.driver {
         Driver::Conversation { host, .. } => format!(
             "{}, or `ralph cancel` in a terminal",
             host.command("cancel")
@@ -69,7 +64,7 @@ pub(super) fn limits(state: &Loop) -> String {
 pub(super) fn plan(state: &Loop) -> Vec<String> {
     let settings = &state.settings;
     let (fixers, judges) = crate::proof::checks::in_order(&settings.checks);
-    let setup = settings.setup.iter().filter(|_| state.variant.is_some());
+    let setup = settings.setup.iter().filter(|_| state.worktree.is_some());
     let mut lines: Vec<_> = setup.map(|line| format!("Setup: {line}")).collect();
     lines.extend(fixers.iter().map(|fixer| format!("Fixer: {}", fixer.run)));
     lines.extend(judges.iter().map(|check| format!("Check: {}", check.run)));

@@ -5,17 +5,18 @@ use serde_json::{Value, json};
 use super::{ago, failure, phase, request_url, usage, variants};
 use crate::store::model::{Loop, Outcome, Phase};
 use crate::sys::text;
+use crate::ui::feedback;
 
 /// A loop in one line.
 pub fn summary(state: &Loop) -> String {
     let (name, task) = (
-        state.as_seen().state.name(),
+        state.as_seen().phase.name(),
         text::one_line(&state.task, 50),
     );
     format!(
         "{}  {name:<11}  {:<8}  iteration {}  {task}",
         state.id,
-        state.seat.name(),
+        state.driver.name(),
         state.progress()
     )
 }
@@ -23,13 +24,13 @@ pub fn summary(state: &Loop) -> String {
 /// A loop in full.
 pub fn status(state: &Loop) -> String {
     let state = state.as_seen();
-    let place = state.seat.title();
+    let place = state.driver.title();
     let verdict = match state.ending().map(|ending| ending.outcome) {
         Some(Outcome::Limit) => "is at its limit".into(),
         Some(Outcome::Failed) => "has failed".into(),
-        _ => format!("is {}", state.state.name()),
+        _ => format!("is {}", state.phase.name()),
     };
-    let unfinished = if state.ending().is_some() && state.finished < state.iteration {
+    let unfinished = if state.ending().is_some() && state.turns.finished < state.turns.iteration {
         ", not finished"
     } else {
         ""
@@ -47,11 +48,10 @@ pub fn status(state: &Loop) -> String {
     ];
     lines.extend(
         state
-            .tasks
-            .as_ref()
-            .map(|tasks| format!("  Tasks      {}/{}", tasks.progress().0, tasks.progress().1)),
+            .list()
+            .map(|tasks| format!("  Tasks      {}/{}", tasks.done(), tasks.total())),
     );
-    if state.seat.host().is_none_or(|host| host.reports_cost) {
+    if state.driver.host().is_none_or(|host| host.reports_cost) {
         lines.push(format!("  Spent      {}", usage(&state.spent.usage)));
     }
     lines.extend(
@@ -66,22 +66,21 @@ pub fn status(state: &Loop) -> String {
     );
     lines.extend(request_url(&state).map(|url| format!("  Request    {url}")));
     lines.extend(
-        state
-            .flags()
+        feedback::flags(&state)
             .iter()
             .map(|flag| format!("  Review     {flag}")),
     );
     lines.extend(
         state
-            .faults
+            .failures
             .flakes
             .iter()
             .map(|flake| format!("  Flaky      {flake}")),
     );
-    if state.state == Phase::Turn && state.transcript.is_some() {
+    if state.phase == Phase::Turn && state.attachment.transcript.is_some() {
         lines.push(format!(
             "  If {place} is idle, it has dropped the turn, as on Esc; {} goes on.",
-            state.seat.command("resume")
+            state.driver.command("resume")
         ));
     }
     lines.join("\n")
@@ -91,21 +90,21 @@ pub fn status_json(state: &Loop) -> Value {
     let state = state.as_seen();
     let mut json = json!({
         "id": state.id,
-        "host": state.seat.name(),
+        "host": state.driver.name(),
         "task": state.task,
-        "iteration": state.iteration,
+        "iteration": state.turns.iteration,
         "max_iterations": state.settings.max_iterations,
-        "state": state.state.name(),
+        "state": state.phase.name(),
         "started": state.started,
         "updated": state.updated,
-        "role": state.role,
+        "role": state.turns.role,
         "cost": state.spent.usage.cost,
-        "tasks": state.tasks.as_ref().map(|tasks| json!({"done": tasks.progress().0, "total": tasks.progress().1})),
+        "tasks": state.list().map(|tasks| json!({"done": tasks.done(), "total": tasks.total()})),
         "failure": failure(&state).or(failed_turn(&state)),
-        "flags": state.flags(),
-        "flakes": state.faults.flakes,
+        "flags": feedback::flags(&state),
+        "flakes": state.failures.flakes,
         "branch": state.branch(),
-        "variant": state.variant.as_ref().map(variants::json),
+        "variant": variants::json(&state),
         "pull_request": request_url(&state),
     });
     match state.ending() {
@@ -117,7 +116,8 @@ pub fn status_json(state: &Loop) -> Value {
 
 fn failed_turn(state: &Loop) -> Option<String> {
     state
-        .failed_turn
+        .turns
+        .last_failure
         .as_ref()
         .map(|failed| format!("in iteration {}, {}", failed.iteration, failed.message))
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::store::model::{Diff, Loop, Place, Variant};
+use crate::store::model::{Checkout, DiffStat, Loop, Place, Run, Worktree};
 use crate::sys::span::Span;
 use crate::sys::{secrets, text};
 
@@ -18,11 +18,8 @@ pub const HEADINGS: [&str; 8] = [
 ];
 
 /// What will happen, and how to stop it.
-pub fn start(group: &[&Loop]) -> String {
-    let Some((first, variant)) = group
-        .first()
-        .and_then(|first| Some((first, first.variant.as_ref()?)))
-    else {
+pub fn start(run: &Run, group: &[&Loop]) -> String {
+    let Some(first) = group.first() else {
         return String::new();
     };
     let verb = if first.was_resumed {
@@ -34,7 +31,7 @@ pub fn start(group: &[&Loop]) -> String {
         text::count(group.len(), "variant"),
         text::one_line(&first.task, 70),
     );
-    let rest = if variant.all {
+    let rest = if !run.stops_at_first_win() {
         "the rest run to their end"
     } else {
         "the rest are stopped"
@@ -42,7 +39,7 @@ pub fn start(group: &[&Loop]) -> String {
     let mut lines = vec![
         format!(
             "ralph: {verb} {count} as run {}, {} at a time: {task}",
-            variant.group, variant.jobs
+            run.id, run.jobs
         ),
         format!(
             "Each runs until its agent prints {}, {}.",
@@ -85,38 +82,39 @@ pub fn markdown_table(group: &[&Loop]) -> String {
 
 pub fn row(state: &Loop) -> [String; 8] {
     let state = state.as_seen();
-    let variant = state.variant.clone().unwrap_or_default();
-
     let unknown = || "-".to_owned();
-    let time = variant
-        .is_prepared
-        .then(|| Span::rounded(state.running_time().saturating_sub(variant.queued)));
+    let diff = state.worktree.as_ref().and_then(|worktree| worktree.diff);
+    let has_begun = state
+        .worktree
+        .as_ref()
+        .is_some_and(|worktree| worktree.checkout != Checkout::Unused);
+    let queued = state.run.as_ref().map(|run| run.queued).unwrap_or_default();
+    let time = has_begun.then(|| Span::rounded(state.running_time().saturating_sub(queued)));
     [
         state.id.clone(),
-        secrets::line(&state.seat.agent_name(), 24),
+        secrets::line(&state.driver.agent_name(), 24),
         if is_winner(&state) {
             "won"
         } else {
-            state.state.name()
+            state.phase.name()
         }
         .into(),
-        state.finished.to_string(),
+        state.turns.finished.to_string(),
         time.map_or_else(unknown, |time| time.to_string()),
         state
             .spent
             .usage
             .cost
             .map_or_else(unknown, |cost| format!("${cost:.2}")),
-        variant.diff.map_or_else(unknown, size),
-        if variant.is_prepared || variant.diff.is_some() {
-            variant.branch
-        } else {
-            unknown()
+        diff.map_or_else(unknown, size),
+        match state.branch() {
+            Some(branch) if has_begun || diff.is_some() => branch.clone(),
+            _ => unknown(),
         },
     ]
 }
 
-fn size(diff: Diff) -> String {
+fn size(diff: DiffStat) -> String {
     match diff.files {
         0 => "none".into(),
         files => format!(
@@ -136,7 +134,7 @@ pub fn status(group: &[&Loop]) -> String {
     let title = |first: &&Loop| {
         format!(
             "Run {}: {}\n",
-            first.run(),
+            first.run_id(),
             text::one_line(&first.task, 100)
         )
     };
@@ -149,7 +147,7 @@ pub fn comparison(group: &[&Loop]) -> String {
 }
 
 pub fn verdict(group: &[&Loop]) -> String {
-    let run = group.first().map_or("", |first| first.run());
+    let run = group.first().map_or("", |first| first.run_id());
     match group.iter().find(|state| is_winner(state)) {
         Some(winner) => format!("Loop {} won.\n{}", winner.id, super::ending(winner)),
         None if group.iter().any(|state| state.is_live()) => {
@@ -172,22 +170,21 @@ pub fn verdict(group: &[&Loop]) -> String {
 }
 
 /// Where the work is once the loop has ended.
-pub(super) fn whereabouts(variant: &Variant) -> Option<String> {
-    let (diff, branch) = (
-        size(variant.diff.filter(|diff| diff.files > 0)?),
-        &variant.branch,
-    );
+pub(super) fn whereabouts(worktree: &Worktree) -> Option<String> {
+    let diff = size(worktree.diff.filter(|diff| diff.files > 0)?);
+    let branch = &worktree.branch;
     Some(format!(
         "Its work ({diff}) is on a branch; to take it: git merge {branch}"
     ))
 }
 
-pub(super) fn json(variant: &Variant) -> Value {
-    json!({
-        "run": variant.group,
-        "number": variant.number,
-        "of": variant.of,
-        "won": variant.place == Place::Won,
-        "diff": variant.diff,
-    })
+pub(super) fn json(state: &Loop) -> Option<Value> {
+    let run = state.run.as_ref()?;
+    Some(json!({
+        "run": run.id,
+        "number": run.number,
+        "of": run.of,
+        "won": run.place == Some(Place::Won),
+        "diff": state.worktree.as_ref().and_then(|worktree| worktree.diff),
+    }))
 }

@@ -35,7 +35,7 @@ pub fn watch(mut record: Record, as_json: bool) -> Result<()> {
         }
         let is_live = record.is_live();
         if !is_live {
-            record.settle()?;
+            record.catch_up()?;
         }
         let mut lines = Vec::new();
         for entry in &mut feed {

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::store::model::{Baseline, Settings, Snapshot, Stamps};
+use crate::store::model::{Baseline, GitSnapshot, Settings, Snapshot, Stamps};
 use crate::sys::text;
 use crate::workspace::git::{Git, StagedTree};
 
@@ -35,38 +35,42 @@ impl<'a> Files<'a> {
 
     /// Takes stock before the first turn. `task_list` is committed with the work even if it is untracked.
     pub fn take_stock(&self, task_list: Option<&Path>) -> Result<(Baseline, Snapshot)> {
-        let mut ledger = Baseline::default();
-        self.accept_protected(&mut ledger)?;
+        let mut baseline = Baseline::default();
+        self.accept_protected(&mut baseline)?;
         if let Some(git) = self.git {
-            self.note_strays(git, &mut ledger, task_list)?;
+            self.note_strays(git, &mut baseline, task_list)?;
         }
-        let tree = self.look(&ledger)?;
-        (ledger.base, ledger.inner) = (tree.object.clone(), tree.inner.clone());
-        Ok((ledger, tree))
+        let snapshot = self.look(&baseline)?;
+        baseline.tree = snapshot.tree().cloned();
+        baseline.inner = snapshot.inner();
+        Ok((baseline, snapshot))
     }
 
-    pub fn look(&self, ledger: &Baseline) -> Result<Snapshot> {
+    /// The files as they are now, without those that are left out.
+    pub fn look(&self, baseline: &Baseline) -> Result<Snapshot> {
         let Some(git) = self.git else {
-            return Ok(Snapshot {
-                content: content_of(self.project, self.unwatched)?,
-                ..Snapshot::default()
-            });
+            let content = content_of(self.project, self.unwatched)?.into();
+            return Ok(Snapshot { content, git: None });
         };
-        let left_out = ledger.left_out_paths();
-        let snapshot = git.snapshot(&left_out)?;
+        let left_out = baseline.left_out_paths();
+        let staged = git.snapshot(&left_out)?;
         let committed = git
             .text(&["rev-parse", "HEAD", "HEAD^{tree}"])
             .unwrap_or_default();
-        let (head, head_object) = committed.split_once('\n').unwrap_or_default();
+        let (head, head_tree) = committed.split_once('\n').unzip();
         // Checks also see what no commit here would hold.
-        let (inner, object) = (inner_repositories(git, &snapshot)?, snapshot.tree);
-        let content = text::fingerprint(format!("{object} {left_out:?} {inner:?}"));
+        let inner = inner_repositories(git, &staged)?;
+        let tree = staged.tree;
+        let content = text::fingerprint(format!("{tree} {left_out:?} {inner:?}")).into();
+        let git = GitSnapshot {
+            is_committed: head_tree == Some(&tree),
+            tree: tree.into(),
+            head: head.map(Into::into),
+            inner,
+        };
         Ok(Snapshot {
             content,
-            is_committed: object == head_object,
-            object,
-            head: head.into(),
-            inner,
+            git: Some(git),
         })
     }
 
@@ -80,20 +84,20 @@ impl<'a> Files<'a> {
     }
 
     /// The protected files that are not as they must stay.
-    pub fn tampered(&self, ledger: &Baseline) -> Result<Vec<String>> {
+    pub fn tampered(&self, baseline: &Baseline) -> Result<Vec<String>> {
         Ok(stamps::differences(
-            &ledger.protected,
-            &self.protected(ledger)?,
+            &baseline.protected,
+            &self.protected(baseline)?,
         ))
     }
 
     /// Takes the protected files as they are now for what they must stay.
-    pub fn accept_protected(&self, ledger: &mut Baseline) -> Result<()> {
-        ledger.protected = self.protected(ledger)?;
+    pub fn accept_protected(&self, baseline: &mut Baseline) -> Result<()> {
+        baseline.protected = self.protected(baseline)?;
         Ok(())
     }
 
-    fn protected(&self, ledger: &Baseline) -> Result<Stamps> {
+    fn protected(&self, baseline: &Baseline) -> Result<Stamps> {
         if self.protect.is_empty() {
             return Ok(Stamps::new());
         }
@@ -116,7 +120,7 @@ impl<'a> Files<'a> {
         let paths = present
             .into_iter()
             .filter(|path| matcher.is_match(path) && is_watched(path) && !is_cache(path))
-            .chain(ledger.protected.keys().cloned());
+            .chain(baseline.protected.keys().cloned());
         Ok(stamps::of(self.project, paths.collect::<BTreeSet<_>>()))
     }
 }

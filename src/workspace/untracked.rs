@@ -19,13 +19,13 @@ impl Files<'_> {
     pub(super) fn note_strays(
         &self,
         git: Git,
-        ledger: &mut Baseline,
+        baseline: &mut Baseline,
         task_list: Option<&Path>,
     ) -> Result<()> {
         let mut untracked = git.untracked()?;
         untracked.retain(|path| Some(&*git.top.join(path)) != task_list);
-        leave_out(git, ledger, untracked)?;
-        ledger.opened = Some(SystemTime::now());
+        leave_out(git, baseline, untracked)?;
+        baseline.opened = Some(SystemTime::now());
         let mut ignored = git.list(&[
             "ls-files",
             "-z",
@@ -36,7 +36,7 @@ impl Files<'_> {
         ])?;
         // Where there are too many to keep, those far down are build output.
         ignored.sort_by_key(|path| path.matches('/').count());
-        ledger.ignored = ignored.into_iter().take(MOST).collect();
+        baseline.ignored = ignored.into_iter().take(MOST).collect();
         Ok(())
     }
 
@@ -44,34 +44,34 @@ impl Files<'_> {
     /// committed without changing them, as `git add -A` does.
     ///
     /// A repair of CI may well mean to stop ignoring a file, so after one only likely secrets stay hidden.
-    pub fn adopt_changes(&self, ledger: &mut Baseline, is_repair: bool) -> Result<Vec<String>> {
+    pub fn adopt_changes(&self, baseline: &mut Baseline, is_repair: bool) -> Result<Vec<String>> {
         let Some(git) = self.git else {
             return Ok(Vec::new());
         };
-        ledger
+        baseline
             .left_out
             .retain(|path, stamp| stamps::stamp(&git.top.join(path)).as_ref() == Some(stamp));
-        leave_out_uncovered(git, ledger, |path| is_repair && !self.looks_secret(path))?;
-        ledger.left_out.extend(stamps::of(
+        leave_out_uncovered(git, baseline, |path| is_repair && !self.looks_secret(path))?;
+        baseline.left_out.extend(stamps::of(
             git.top,
             git.untracked()?.into_iter().filter(|path| is_private(path)),
         ));
-        if ledger.left_out.is_empty() {
+        if baseline.left_out.is_empty() {
             return Ok(Vec::new());
         }
         let mut swept = git
             .list(&["ls-tree", "-r", "-z", "--name-only", "HEAD"])
             .unwrap_or_default();
-        swept.retain(|path| ledger.left_out.remove(path).is_some());
-        ledger.swept.extend(swept.iter().cloned());
+        swept.retain(|path| baseline.left_out.remove(path).is_some());
+        baseline.swept.extend(swept.iter().cloned());
         Ok(swept)
     }
 
     /// After ralph's own commands: what they did to left-out files is not the agent's work, nor are files that are
     /// untracked now and were not `before`.
-    pub fn disown_changes(&self, ledger: &mut Baseline, before: Option<&[String]>) -> Result<()> {
+    pub fn disown_changes(&self, baseline: &mut Baseline, before: Option<&[String]>) -> Result<()> {
         let Some(git) = self.git else { return Ok(()) };
-        let mut paths: Vec<_> = ledger.left_out.keys().cloned().collect();
+        let mut paths: Vec<_> = baseline.left_out.keys().cloned().collect();
         if let Some(before) = before {
             let before: HashSet<_> = before.iter().collect();
             paths.extend(
@@ -80,7 +80,7 @@ impl Files<'_> {
                     .filter(|path| !before.contains(path)),
             );
         }
-        leave_out(git, ledger, paths)
+        leave_out(git, baseline, paths)
     }
 
     /// Whether a file's name or content suggests that it must not be published.
@@ -115,15 +115,15 @@ pub fn is_private(path: &str) -> bool {
 /// the agent asks for by name, with `!NAME` or `git add --force`, still matches a rule, and is committed.
 fn leave_out_uncovered(
     git: Git,
-    ledger: &mut Baseline,
+    baseline: &mut Baseline,
     is_meant: impl Fn(&str) -> bool,
 ) -> Result<()> {
-    let Some(opened) = ledger.opened.filter(|_| !ledger.ignored.is_empty()) else {
+    let Some(opened) = baseline.opened.filter(|_| !baseline.ignored.is_empty()) else {
         return Ok(());
     };
     let was_ignored = |path: &str| {
         let mut folders = path.match_indices('/').map(|(at, _)| &path[..=at]);
-        ledger.ignored.contains(path) || folders.any(|folder| ledger.ignored.contains(folder))
+        baseline.ignored.contains(path) || folders.any(|folder| baseline.ignored.contains(folder))
     };
     let mut uncovered = git.list(&[
         "ls-files",
@@ -134,8 +134,8 @@ fn leave_out_uncovered(
     ])?;
     uncovered.retain(|path| {
         was_ignored(path)
-            && !ledger.swept.contains(path)
-            && !ledger.admitted.contains(path)
+            && !baseline.swept.contains(path)
+            && !baseline.admitted.contains(path)
             && !is_newer(&git.top.join(path), opened)
     });
     if uncovered.is_empty() {
@@ -143,11 +143,11 @@ fn leave_out_uncovered(
     }
     let mut named: HashSet<_> = git.matching_ignore_rules(&uncovered).into_iter().collect();
     named.extend(uncovered.iter().filter(|path| is_meant(path)).cloned());
-    ledger.admitted.extend(named.iter().cloned());
-    let paths: HashSet<_> = ledger.left_out.keys().cloned().chain(uncovered).collect();
+    baseline.admitted.extend(named.iter().cloned());
+    let paths: HashSet<_> = baseline.left_out.keys().cloned().chain(uncovered).collect();
     leave_out(
         git,
-        ledger,
+        baseline,
         paths
             .into_iter()
             .filter(|path| !named.contains(path))
@@ -178,13 +178,13 @@ fn is_newer(path: &Path, time: SystemTime) -> bool {
     })
 }
 
-fn leave_out(git: Git, ledger: &mut Baseline, paths: Vec<String>) -> Result<()> {
+fn leave_out(git: Git, baseline: &mut Baseline, paths: Vec<String>) -> Result<()> {
     let count = paths.len();
     ensure!(
         count <= MOST,
         "{count} files are untracked, over the limit of {MOST}; add them to .gitignore"
     );
-    ledger.left_out = stamps::of(
+    baseline.left_out = stamps::of(
         git.top,
         paths.into_iter().filter(|path| !path.ends_with('/')),
     );

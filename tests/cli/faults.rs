@@ -344,11 +344,11 @@ fn a_damaged_state_file_is_set_aside_and_reported_once() {
 fn a_state_file_from_a_newer_version_is_named_and_left_alone() {
     let sandbox = looping("fix it");
     let path = loop_file(&sandbox, "state.json");
-    edit_state(&sandbox, |state| *state = json!({"format": 2}));
+    edit_state(&sandbox, |state| *state = json!({"format": 3}));
     assert_only_says(&send(&sandbox, "A", "Stop", "working"), "upgrade ralph");
     assert_eq!(send(&sandbox, "A", "UserPromptSubmit", "hello"), "");
     sandbox.ralph(&["status"]).ok().says("upgrade ralph");
-    assert_eq!(sandbox.read(path), r#"{"format":2}"#);
+    assert_eq!(sandbox.read(path), r#"{"format":3}"#);
 }
 
 #[test]

@@ -494,16 +494,16 @@ fn ctrl_c_keeps_all_work_and_leaves_nothing_behind() {
 }
 
 #[test]
-fn after_kill_9_the_next_command_cleans_up_and_the_run_can_be_resumed() {
+fn after_kill_9_a_cancel_cleans_up_and_the_run_can_be_resumed() {
     let sandbox = project(BUSY);
     let mut child = start_busy(&sandbox);
     child.kill().unwrap();
     child.wait().unwrap();
     sandbox
-        .ralph(&["status"])
+        .ralph(&["cancel"])
         .ok()
-        .says("cleaned up after loop")
-        .says("interrupted");
+        .says("cleaned up after loop");
+    sandbox.ralph(&["status"]).ok().says("interrupted");
     assert_busy_work_is_kept(&sandbox);
 
     sandbox.script(
@@ -533,6 +533,7 @@ fn kill_9_before_the_first_turn_commits_nothing() {
     wait_until("setup runs", || sandbox.has("../pid"));
     child.kill().unwrap();
     child.wait().unwrap();
+    sandbox.ralph(&["cancel"]).ok();
     assert_eq!(on_branch(&sandbox, 1, "readme"), "old");
     assert!(!is_running(&sandbox.read("../pid")));
     assert_no_worktrees(&sandbox);

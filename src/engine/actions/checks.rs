@@ -1,44 +1,107 @@
-//! Runs checks for a loop: it shows what runs, logs each result, and reruns what may be a flake.
+//! Runs the checks for a loop: the fixers first, then those that only judge.
 
 use std::process::Command;
 
 use anyhow::Result;
 
-use super::remember::Judged;
-use super::{remember, with_files};
-use crate::engine::{rules, set_state};
-use crate::proof::checks;
-use crate::proof::checks::{CheckObserver, Checked, Failed, Selection};
+use super::look::{refuse_tampering, report_idle_checks};
+use crate::engine::context::{Context, with_files};
+use crate::engine::{Fact, reruns};
+use crate::proof::checks::{self, CheckObserver, Checked, Failed, Selection};
+use crate::proof::failure;
 use crate::proof::memory::Memory;
-use crate::store::Record;
 use crate::store::model::{
-    Activity, Check, Event, Failure, Feedback, Origin, Phase, Scope, Snapshot,
+    Activity, Check, Event, Feedback, Origin, Phase, Scope, Snapshot, Subject,
 };
+use crate::workspace::stamps;
 
-struct InLoop<'a> {
-    record: &'a mut Record,
-    tree: &'a Snapshot,
+const RESTLESS: &str =
+    "files changed during each run of the checks, so their last change is unchecked";
+
+pub fn run(context: &mut Context, scope: Scope) -> Result<Fact> {
+    let (fixers, judges) = checks::in_order(&context.settings.checks);
+    let mut snapshot = context.snapshot()?.clone();
+    let mut refusal = None;
+    if !fixers.is_empty() {
+        refusal = run_until_failure(context, &fixers, &snapshot, scope)?;
+        snapshot = context.with_baseline(|files, baseline| {
+            files.disown_changes(baseline, None)?;
+            files.accept_protected(baseline)?;
+            files.look(baseline)
+        })?;
+        report_idle_checks(context)?;
+    }
+    if refusal.is_some() || judges.is_empty() {
+        return Ok(Fact::Checked {
+            snapshot,
+            scope,
+            refusal,
+        });
+    }
+    judge(context, &judges, &snapshot, scope)
 }
 
-/// Runs checks on the files, which are `tree`, until one fails.
-pub fn run(
-    record: &mut Record,
-    checks: &[Check],
-    tree: &Snapshot,
+/// Runs the checks that only judge, and finds out whether they left the files as they were.
+fn judge(context: &mut Context, judges: &[Check], before: &Snapshot, scope: Scope) -> Result<Fact> {
+    let untracked = with_files(context, |files| {
+        files.git.map(|git| git.untracked()).transpose()
+    })?;
+    let outside_git = with_files(context, |files| files.outside_git())?;
+    let failed = run_until_failure(context, judges, before, scope)?;
+    let (snapshot, tampered) = context.with_baseline(|files, baseline| {
+        files.disown_changes(baseline, untracked.as_deref())?;
+        // A check may add files under `protect`, such as caches. It runs the agent's code, so it may not change any.
+        let mut tampered = files.tampered(baseline)?;
+        tampered.retain(|path| baseline.protected.contains_key(path));
+        if tampered.is_empty() {
+            files.accept_protected(baseline)?;
+        }
+        let snapshot = files.look(baseline)?;
+        // What a check does to an inner repository is not the agent's work.
+        baseline.inner = snapshot.inner();
+        Ok((snapshot, tampered))
+    })?;
+    let refusal = refuse_tampering(tampered).or(failed);
+    // Outside git as inside, a new file is only something that a check has left behind.
+    let is_changed = snapshot.tree() != before.tree()
+        || stamps::of(&context.project, outside_git.keys().cloned()) != outside_git;
+    if refusal.is_none() && is_changed {
+        // With no commit to match, a check may write to a file on every run, as long as a second run passes too.
+        if context.delivery.is_some() || context.proof.rewrites == 0 {
+            return Ok(Fact::Rewritten(snapshot));
+        }
+        context.report(Fact::Flagged(RESTLESS.into()));
+    }
+    Ok(Fact::Checked {
+        snapshot,
+        scope,
+        refusal,
+    })
+}
+
+fn run_until_failure(
+    context: &mut Context,
+    all: &[Check],
+    on: &Snapshot,
     scope: Scope,
 ) -> Result<Option<Feedback>> {
-    if checks.is_empty() {
-        return Ok(None);
-    }
-    let selection = with_files(record, |files| {
-        let git = files.git.filter(|_| scope == Scope::Changed);
-        // Git may have pruned the older tree, which no commit holds.
-        let changed = git.and_then(|git| {
-            Selection::changed(files.project, git, &record.work.baseline, &tree.object).ok()
-        });
-        changed.map_or_else(|| Selection::full(checks, files.project, files.git), Ok)
+    let selection = with_files(context, |files| {
+        if let (Scope::Changed, Some(git), Some(from), Some(to)) = (scope, files.git, &context.proof.checked_tree, on.tree())
+            // Git may have pruned the older tree, which no commit holds.
+            && let Ok(changed) = Selection::changed(files.project, git, from, to)
+        {
+            return Ok(changed);
+        }
+        Selection::full(all, files.project, files.git)
     })?;
-    let failed = checks::run_all(checks, &selection, &mut InLoop { record, tree })?;
+    let failed = checks::run_all(
+        all,
+        &selection,
+        &mut InLoop {
+            context,
+            on: Subject::files(on),
+        },
+    )?;
     Ok(failed.map(
         |Failed {
              check,
@@ -53,18 +116,26 @@ pub fn run(
     ))
 }
 
-impl CheckObserver for InLoop<'_> {
+/// Shows what runs, reports each result, and has what may be a flake run again.
+struct InLoop<'a, 'b> {
+    context: &'a mut Context<'b>,
+    on: Subject,
+}
+
+impl CheckObserver for InLoop<'_, '_> {
     fn prepare(&self, command: &mut Command) {
-        self.record.settings.confine(command, &self.record.project);
-        self.record.brand(command);
+        self.context
+            .settings
+            .confine(command, &self.context.project);
+        self.context.mark(command);
     }
 
     fn is_stopped(&self) -> bool {
-        self.record.is_superseded()
+        self.context.is_superseded()
     }
 
     fn skipped(&mut self, check: &Check) -> Result<()> {
-        self.record.log(Event::Skipped {
+        self.context.log(Event::Skipped {
             name: check.name.clone(),
         });
         Ok(())
@@ -72,37 +143,35 @@ impl CheckObserver for InLoop<'_> {
 
     fn running(&mut self, checks: &[&Check]) -> Result<()> {
         let names = checks.iter().map(|check| check.name.clone()).collect();
-        set_state(self.record, Phase::Working(Activity::Checking(names)))
+        self.context.show(Phase::Working(Activity::Checking(names)))
     }
 
-    fn ended(&mut self, check: &Check, checked: &Checked, reruns: u32) -> Result<bool> {
-        self.record.log(checks::event(check, checked));
-        let fault = Failure::new(Origin::Check, &check.name, &checked.log);
-        // A fixer changes the files, so its second run is no test of its first.
-        let judged = Some(Judged {
-            on: &self.tree.content,
-            object: &self.tree.object,
-        })
-        .filter(|_| !check.fix);
-        if checked.exit.is_success() {
-            if let Some(judged) = judged {
-                remember::passed(self.record, judged, |it| {
-                    it.fault.origin == Origin::Check && it.fault.job == fault.job
+    fn ended(&mut self, check: &Check, checked: &Checked, reruns_so_far: u32) -> Result<bool> {
+        self.context.log(checks::event(check, checked));
+        let on = self.on.clone();
+        let mut is_rerun = false;
+        let fact = if checked.exit.is_success() {
+            Fact::CheckPassed {
+                name: check.name.clone(),
+                on,
+            }
+        } else {
+            let failure = failure::from_log(Origin::Check, &check.name, &checked.log);
+            let most = reruns(check.reruns, Memory::of(self.context).is_flaky(&failure));
+            is_rerun = reruns_so_far < most;
+            if is_rerun {
+                self.context.log(Event::Rerun {
+                    of: failure.place(),
+                    number: reruns_so_far + 1,
+                    most,
                 });
             }
-            return Ok(false);
+            Fact::CheckFailed { failure, on }
+        };
+        // A fixer changes the files, so its second run is no test of its first.
+        if !check.fix {
+            self.context.report(fact);
         }
-        let most = rules::reruns(check.reruns, Memory::of(self.record).is_flaky(&fault));
-        if reruns < most {
-            self.record.log(Event::Rerun {
-                of: fault.place(),
-                number: reruns + 1,
-                most,
-            });
-        }
-        if let Some(judged) = judged {
-            remember::failed(self.record, fault, judged);
-        }
-        Ok(reruns < most)
+        Ok(is_rerun)
     }
 }

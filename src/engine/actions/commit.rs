@@ -1,119 +1,122 @@
-//! Commits what passed the gate.
+//! Commits the files that have passed.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use regex::bytes::Regex;
 
-use super::{blocked, with_files, with_git};
-use crate::engine::facts::Fact;
-use crate::engine::set_state;
+use crate::engine::Fact;
+use crate::engine::context::{Context, delivery, with_files, with_git};
 use crate::proof::digest;
 use crate::store::Record;
-use crate::store::model::{Activity, Delivery, Event, Loop, Phase, Role};
+use crate::store::model::{Activity, Event, Loop, NextCommit, Phase, Role};
 use crate::sys::{secrets, text};
-use crate::workspace::git::{GitError, Refusal};
+use crate::ui;
+use crate::workspace::git::GitError;
 
 /// What keeps a commit from being built, or turns a merge request back into a draft.
 const SKIP_MARKERS: &str = r"(?im-u)\[ *(skip[ _-]*(ci|actions|circleci)|(ci|actions)[ _-]*skip|no[ _-]*ci) *\]|\*\*\*NO_CI\*\*\*|^skip-checks: *true|\A\s*((draft|wip):|(fixup|squash|amend)!)";
 
-pub fn commit(record: &mut Record) -> Result<Fact> {
-    set_state(record, Phase::Working(Activity::Committing))?;
-    require_own_branch(record)?;
-    let (message, work) = (message(record)?, &record.work);
-    let committed = with_git(record, |git| {
-        Ok(git.commit(&work.tree.object, &work.ledger.left_out_paths(), &message))
-    })?;
-    if let Err(error) = committed {
-        let GitError::Refused(Refusal { exit, output, .. }) = error else {
-            return Err(error.into());
-        };
-        return Ok(Fact::CommitFailed {
-            log: digest::shrink(&format!("git commit {exit}\n{output}"), digest::BUDGET),
-        });
+pub fn commit(context: &mut Context) -> Result<Fact> {
+    context.show(Phase::Working(Activity::Committing))?;
+    if let Some(need) = obstacle(context)? {
+        return Ok(Fact::NeedsHuman(need));
     }
-    let tree = with_files(record, |files| files.look(&work.ledger))?;
-    if tree.head != work.tree.head {
+    let message = message(context, &delivery(context)?.next_commit)?;
+    let tree = context
+        .work
+        .tree()
+        .context("the project is not in a git repository")?;
+    let left_out = context.work.baseline.left_out_paths();
+    match with_git(context, |git| Ok(git.commit(tree, &left_out, &message)))? {
+        Ok(()) => {}
+        Err(GitError::Refused(refusal)) => {
+            let log = format!("git commit {}\n{}", refusal.exit, refusal.output);
+            return Ok(Fact::CommitRefused {
+                log: digest::shrink(&log, digest::BUDGET),
+            });
+        }
+        Err(GitError::Other(error)) => return Err(error),
+    }
+    let snapshot = with_files(context, |files| files.look(&context.work.baseline))?;
+    if let Some(sha) = snapshot.head()
+        && context.work.head() != Some(sha)
+    {
         let subject = message.lines().next().unwrap_or_default().to_owned();
-        record.log(Event::Committed {
-            sha: tree.head.clone(),
+        context.log(Event::Committed {
+            sha: sha.clone(),
             subject,
         });
     }
-    Ok(Fact::Committed(tree))
+    Ok(Fact::Committed(snapshot))
 }
 
-/// Stops the loop if a commit now would land anywhere but on top of its own branch.
-pub fn require_own_branch(record: &Record) -> Result<()> {
+/// What a person must put right, if a commit now would land anywhere but on top of the loop's own branch.
+pub fn obstacle(record: &Record) -> Result<Option<String>> {
     let Some(delivery) = &record.delivery else {
-        return Ok(());
+        return Ok(None);
     };
     let own = &delivery.branch;
-    let obstacle = with_git(record, |git| {
-        Ok(match (git.unfinished_operation()?, git.branch()) {
-            (Some(operation), _) => {
-                Some(format!("a {operation} is in progress; finish or abort it"))
-            }
-            (None, None) => Some(format!("HEAD is detached; switch back to {own}")),
-            (None, Some(branch)) => (branch != *own)
-                .then(|| format!("the work tree is on {branch}; switch back to {own}")),
-        })
+    let (operation, branch) = with_git(record, |git| {
+        Ok((git.unfinished_operation()?, git.branch()))
     })?;
-    obstacle.map_or(Ok(()), |obstacle| {
-        Err(blocked(format!(
-            "nothing was committed, as {obstacle}, then resume"
-        )))
-    })
+    let obstacle = match (operation, branch) {
+        (Some(operation), _) => format!("a {operation} is in progress; finish or abort it"),
+        (None, None) => format!("HEAD is detached; switch back to {own}"),
+        (None, Some(branch)) if branch != *own => {
+            format!("the work tree is on {branch}; switch back to {own}")
+        }
+        (None, Some(_)) => return Ok(None),
+    };
+    Ok(Some(format!(
+        "nothing was committed, as {obstacle}, then resume"
+    )))
 }
 
-fn message(state: &Loop) -> Result<String> {
-    let delivery = super::delivery(state)?;
-    let own = || {
-        format!(
-            "{}\n\nIteration {} of ralph loop {}.",
-            subject(state, delivery),
-            state.iteration,
-            state.id
-        )
+/// The agent's message, or else ralph's own.
+fn message(state: &Loop, next: &NextCommit) -> Result<String> {
+    let subject = subject(state, next);
+    let given = match &next.message {
+        Some(body) if body.starts_with('\n') => without_markers(&format!("{subject}{body}"))?,
+        Some(message) => without_markers(message)?,
+        None => String::new(),
     };
+    if !given.is_empty() {
+        return Ok(given);
+    }
+    without_markers(&format!(
+        "{subject}\n\nIteration {} of ralph loop {}.",
+        state.turns.iteration, state.id
+    ))
+}
+
+fn without_markers(message: &str) -> Result<String> {
     let markers = Regex::new(SKIP_MARKERS)?;
-    let clean = |message: String| {
-        // Taking one marker out could join two halves of another.
-        let mut message = secrets::redact(&message).into_owned().into_bytes();
-        while markers.is_match(&message) {
-            message = markers.replace_all(&message, &b""[..]).into_owned();
-        }
-        Some(String::from_utf8_lossy(&message).trim().to_owned())
-            .filter(|message| !message.is_empty())
-    };
-    let with_subject = |given: String| {
-        if given.starts_with('\n') {
-            subject(state, delivery) + &given
-        } else {
-            given
-        }
-    };
-    Ok(delivery
-        .message
-        .clone()
-        .map(with_subject)
-        .and_then(clean)
-        .or_else(|| clean(own()))
-        .unwrap_or_default())
+    let mut message = secrets::redact(message).into_owned().into_bytes();
+    // Taking one marker out could join two halves of another.
+    while markers.is_match(&message) {
+        message = markers.replace_all(&message, &b""[..]).into_owned();
+    }
+    Ok(String::from_utf8_lossy(&message).trim().to_owned())
 }
 
-fn subject(state: &Loop, delivery: &Delivery) -> String {
-    let red = delivery.red.as_ref().filter(|_| state.role == Role::Doctor);
-    let subject = match (red, &state.tasks) {
-        (Some(red), _) => format!("Fix CI: {}", red.jobs()),
-        (None, Some(_)) if !delivery.tasks_done.is_empty() => delivery.tasks_done.join("; "),
-        (None, Some(tasks)) => format!(
-            "Work on: {}",
-            tasks
-                .current
-                .as_ref()
-                .map_or(&state.task, |task| &task.title)
-        ),
-        (None, None) if state.claimed => state.headline(),
-        (None, None) => format!("Work on: {}", state.headline()),
+fn subject(state: &Loop, next: &NextCommit) -> String {
+    let subject = match (state.turns.role, state.red()) {
+        (Role::Doctor, Some(red)) => format!("Fix CI: {}", ui::feedback::red_jobs(red)),
+        (Role::Doctor | Role::Builder, _) => task_subject(state, next),
     };
     text::one_line(&subject, 72)
+}
+
+fn task_subject(state: &Loop, next: &NextCommit) -> String {
+    if !next.tasks_done.is_empty() {
+        next.tasks_done.join("; ")
+    } else if state.has_list() {
+        format!(
+            "Work on: {}",
+            state.current_task().map_or(&state.task, |task| &task.title)
+        )
+    } else if state.tasks.are_all_done() {
+        state.headline()
+    } else {
+        format!("Work on: {}", state.headline())
+    }
 }

@@ -1,29 +1,36 @@
-//! Keeps the loop's one pull request current. Trouble with it is reported, and never costs the work its verdict.
+//! Keeps the loop's one pull request current.
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 
-use super::{ask_ci, ci_target, delivery, warn};
-use crate::engine::facts::{Fact, Progress};
-use crate::engine::is_stopped;
-use crate::forge::Proposal;
+use crate::engine::context::{Context, delivery, forge_target};
+use crate::engine::{Fact, stop};
+use crate::forge::{self, CiError, Proposal};
 use crate::store::Record;
-use crate::store::model::{Activity, Ending, Event, Outcome, Place, PullRequest, PullRequestMode};
-use crate::{forge, ui};
+use crate::store::model::{
+    Activity, Ending, Outcome, Phase, Place, PullRequest, PullRequestMode, Stage,
+};
+use crate::ui;
 
-pub fn update(record: &mut Record, status: &str) -> Result<()> {
-    keep_current(record, status, false)
+pub fn update(context: &mut Context) -> Result<Fact> {
+    write_and_report(context, "The loop is running.", false, Stage::InPullRequest)
 }
 
-pub fn present(record: &mut Record) -> Result<Fact> {
+pub fn mark_ready(context: &mut Context) -> Result<Fact> {
     let is_ready =
-        record.has_no_task_left() && record.place().is_none_or(|place| place == Place::Won);
-    let status = format!("CI is green on {}.", record.work.tree.head);
-    keep_current(record, &status, is_ready).map(|()| Fact::Delivery(Progress::Presented))
+        context.tasks.are_all_done() && context.place().is_none_or(|place| place == Place::Won);
+    let status = format!(
+        "CI is green on {}.",
+        context.work.head().context("the branch has no commit")?
+    );
+    write_and_report(context, &status, is_ready, Stage::Ready)
 }
 
 /// Says on the pull request why a loop stopped short. After a cancel or a signal, ralph does nothing more.
 pub fn report_ending(record: &mut Record, ending: &Ending) {
-    if record.request().is_some() && ending.outcome != Outcome::Done && !is_stopped(record) {
+    if record.pull_request().is_some()
+        && ending.outcome != Outcome::Done
+        && stop::ensure_running(record).is_ok()
+    {
         // The loop is ending whatever comes of this.
         let _ = write(
             record,
@@ -37,37 +44,28 @@ pub fn report_ending(record: &mut Record, ending: &Ending) {
     }
 }
 
-fn keep_current(record: &mut Record, status: &str, is_ready: bool) -> Result<()> {
-    // A request needs a commit that its base lacks.
-    if delivery(record)?.base.is_none() || delivery(record)?.start == record.work.tree.head {
-        return Ok(());
-    }
-    let written = ask_ci(record, Activity::UpdatingRequest, |record| {
-        write(record, status, is_ready)
-    })?;
-    let trouble = written
-        .as_ref()
-        .err()
-        .map(|error| format!("The pull request is not up to date: {error:#}"));
-    let trouble = trouble.map(|message| warn(record, &message));
-    let news = written
-        .ok()
-        .filter(|request| record.request() != Some(request));
-    if let Some(PullRequest { url, draft, .. }) = news.clone() {
-        record.log(Event::PullRequest { url, draft });
-    }
-    if let Some(delivery) = &mut record.delivery {
-        (delivery.request, delivery.request_trouble) = (news.or(delivery.request.take()), trouble);
-    }
-    Ok(())
+fn write_and_report(
+    context: &mut Context,
+    status: &str,
+    is_ready: bool,
+    stage: Stage,
+) -> Result<Fact> {
+    context.show(Phase::Working(Activity::UpdatingPullRequest))?;
+    Ok(match write(context, status, is_ready) {
+        Ok(request) => Fact::PullRequestWritten { request, stage },
+        Err(error) => Fact::Delayed(error.into()),
+    })
 }
 
-fn write(record: &Record, status: &str, is_ready: bool) -> Result<PullRequest> {
-    let delivery = delivery(record)?;
-    let mut forge =
-        forge::forge(&ci_target(record)?)?.context("the remote has no pull requests")?;
+fn write(record: &Record, status: &str, is_ready: bool) -> Result<PullRequest, CiError> {
+    let connect = || -> Result<_> {
+        let forge =
+            forge::forge(&forge_target(record)?)?.context("the remote has no pull requests")?;
+        Ok((forge, delivery(record)?))
+    };
+    let (mut forge, delivery) = connect().map_err(|error| CiError::Human(format!("{error:#}")))?;
     let body = ui::request_body(record, status);
-    let mut request = match delivery.request.clone() {
+    let mut request = match delivery.pull_request.clone() {
         Some(request) => request,
         None => forge.ensure_request(&Proposal {
             branch: &delivery.branch,

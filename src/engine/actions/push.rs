@@ -1,18 +1,14 @@
-//! Gets the checked commit onto the remote: by a push, or by waiting for the user's.
+//! Gets the checked commit onto the remote: by a push, or by finding that the user has pushed it.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
-use super::{blocked, delivery, pull_request, with_git};
-use crate::engine::facts::{Fact, Progress};
-use crate::engine::{set_state, sleep};
-use crate::store::Record;
-use crate::store::model::{Activity, Awaited, Event, Phase};
-use crate::sys::span::Span;
+use crate::engine::Fact;
+use crate::engine::context::{Context, delivery, with_git};
+use crate::store::model::{Activity, Awaited, Commit, Event, Phase, Trouble};
 use crate::workspace::git::GitError;
 
-const RETRY_PAUSES: [Span; 2] = [Span::seconds(5), Span::seconds(30)];
 /// How git says that the network is at fault, and not the push.
-const PASSING_FAULTS: [&str; 6] = [
+const NETWORK_FAULTS: [&str; 6] = [
     "Could not resolve host",
     "Connection timed out",
     "Connection reset",
@@ -21,73 +17,68 @@ const PASSING_FAULTS: [&str; 6] = [
     "Network is unreachable",
 ];
 
-pub fn push(record: &mut Record) -> Result<Fact> {
-    let (branch, sha) = (
-        delivery(record)?.branch.clone(),
-        record.work.tree.head.clone(),
-    );
-    let Some(remote) = delivery(record)?.remote.clone() else {
-        return Ok(Fact::Delivery(Progress::Pushed));
+pub fn push(context: &mut Context) -> Result<Fact> {
+    let Some((remote, Commit { sha, branch })) = destination(context)? else {
+        return Ok(Fact::Pushed);
     };
-    let mut pauses = RETRY_PAUSES.into_iter();
-    loop {
-        set_state(
-            record,
-            Phase::Working(Activity::Pushing {
-                branch: branch.clone(),
-            }),
-        )?;
-        let refusal = match with_git(record, |git| Ok(git.push(&remote, &sha, &branch)))? {
-            Ok(()) => break,
-            Err(GitError::Refused(refusal)) => refusal,
-            Err(GitError::Other(error)) => return Err(error),
-        };
-        let is_passing = PASSING_FAULTS
-            .iter()
-            .any(|fault| refusal.output.contains(fault));
-        let Some(pause) = pauses.next().filter(|_| is_passing) else {
-            return Err(blocked(format!(
-                "the push to {remote} failed, and the work is safe on the local branch {branch}. {refusal}"
-            )));
-        };
-        set_state(record, Phase::Waiting(Awaited::Network { pause }))?;
-        sleep(record, pause.0)?;
+    context.show(Phase::Working(Activity::Pushing {
+        branch: branch.clone(),
+    }))?;
+    match with_git(context, |git| Ok(git.push(&remote, &sha, &branch)))? {
+        Ok(()) => {
+            context.log(Event::Pushed { sha, branch });
+            Ok(Fact::Pushed)
+        }
+        Err(GitError::Refused(refusal))
+            if NETWORK_FAULTS
+                .iter()
+                .any(|fault| refusal.output.contains(fault)) =>
+        {
+            Ok(Fact::Delayed(Trouble::Transient {
+                message: refusal.to_string(),
+                retry_after: None,
+            }))
+        }
+        Err(GitError::Refused(refusal)) => Ok(Fact::Delayed(Trouble::Final(refusal.to_string()))),
+        Err(GitError::Other(error)) => Err(error),
     }
-    record.log(Event::Pushed { sha, branch });
-    pull_request::update(record, "The loop is running.")?;
-    Ok(Fact::Delivery(Progress::Pushed))
 }
 
-pub fn await_push(record: &mut Record) -> Result<Fact> {
-    let (branch, sha) = (
-        delivery(record)?.branch.clone(),
-        record.work.tree.head.clone(),
-    );
-    let Some(remote) = delivery(record)?.remote.clone() else {
-        return Ok(Fact::Delivery(Progress::Pushed));
+pub fn look_for_users_push(context: &mut Context) -> Result<Fact> {
+    let Some((remote, Commit { sha, branch })) = destination(context)? else {
+        return Ok(Fact::Pushed);
     };
-    set_state(
-        record,
-        Phase::Waiting(Awaited::UsersPush {
-            remote: remote.clone(),
-            branch: branch.clone(),
-        }),
-    )?;
-    loop {
-        // A remote that does not answer now may do so later.
-        let (head, listed) = with_git(record, |git| {
-            Ok((
-                git.tip(&branch),
-                git.list_remote(&remote).unwrap_or_default(),
-            ))
-        })?;
-        if listed.tips.get(&branch) == Some(&sha) {
-            pull_request::update(record, "The loop is running.")?;
-            return Ok(Fact::Delivery(Progress::Pushed));
-        }
-        if head.is_some_and(|head| head != sha) {
-            return Ok(Fact::HeadMoved);
-        }
-        sleep(record, record.settings.ci.poll.0)?;
+    context.show(Phase::Waiting(Awaited::UsersPush {
+        remote: remote.clone(),
+        branch: branch.clone(),
+    }))?;
+    // A remote that does not answer now may do so later.
+    let (tip, listed) = with_git(context, |git| {
+        Ok((
+            git.tip(&branch),
+            git.list_remote(&remote).unwrap_or_default(),
+        ))
+    })?;
+    if listed
+        .tips
+        .get(&branch)
+        .is_some_and(|pushed| *pushed == *sha)
+    {
+        Ok(Fact::Pushed)
+    } else if tip.is_some_and(|tip| tip != *sha) {
+        Ok(Fact::HeadMoved)
+    } else {
+        Ok(Fact::Delayed(Trouble::NotYet))
     }
+}
+
+/// The remote, and the commit that is to go there. `None` in a repository that has no remote.
+fn destination(context: &Context) -> Result<Option<(String, Commit)>> {
+    let head = context
+        .head_commit()
+        .context("the branch has no commit to push")?;
+    Ok(delivery(context)?
+        .remote
+        .clone()
+        .map(|remote| (remote, head)))
 }

@@ -2,7 +2,7 @@
 
 use super::adapter::{CiAdapter, JobEvidence};
 use super::matrix::have_one_cause;
-use super::provider::{Attempt, Provider, Run};
+use super::provider::{Attempt, CiRun, Provider};
 use super::survey::CiItem;
 use crate::forge::error::{CiError, clean_line};
 use crate::store::model::{CiReport, Commit, JobFailure, family};
@@ -145,7 +145,7 @@ impl<A: CiAdapter> Provider for HostedProvider<A> {
         self.attempts.clone()
     }
 
-    fn rerun(&mut self, run: &Run) -> Result<(), CiError> {
+    fn rerun(&mut self, run: &CiRun) -> Result<(), CiError> {
         Ok(self.adapter.client().post(&run.path, &run.body)?)
     }
 }

@@ -8,5 +8,5 @@ mod survey;
 
 pub use adapter::{CiAdapter, JobEvidence, keep_first};
 pub use hosted::{HostedProvider, MAX_LOG_TRIES};
-pub use provider::{Attempt, Provider, Run};
+pub use provider::{Attempt, CiRun, Provider};
 pub use survey::{CiItem, CiSurvey, needs_human};

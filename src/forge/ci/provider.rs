@@ -12,12 +12,12 @@ pub struct Attempt {
     /// Whether the service says that the fault is its own.
     pub is_outage: bool,
     /// The run to start again, or `None` if the job cannot be rerun.
-    pub run: Option<Run>,
+    pub run: Option<CiRun>,
 }
 
 /// A workflow or pipeline, whose failed jobs can be rerun once it is over.
 #[derive(Clone, Debug, Default)]
-pub struct Run {
+pub struct CiRun {
     pub id: String,
     pub is_over: bool,
     /// The API path that reruns it.
@@ -37,5 +37,5 @@ pub trait Provider {
     /// The jobs that failed in the latest report.
     fn attempts(&self) -> Vec<Attempt>;
     /// Starts the failed jobs of a run again. Reports may show the old failure for a while yet.
-    fn rerun(&mut self, run: &Run) -> Result<(), CiError>;
+    fn rerun(&mut self, run: &CiRun) -> Result<(), CiError>;
 }

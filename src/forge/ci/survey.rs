@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::mem::discriminant;
 
-use super::provider::{Attempt, Run};
+use super::provider::{Attempt, CiRun};
 use crate::forge::error::clean_line;
 use crate::store::model::{CiJob, CiReport, JobFailure, Verdict, family};
 
@@ -23,7 +23,7 @@ pub struct CiItem<L> {
     /// Whether the service says that the fault is its own.
     pub is_outage: bool,
     /// The run to start again if this failed. A run hands it on to its jobs.
-    pub run: Option<Run>,
+    pub run: Option<CiRun>,
 }
 
 impl<L> CiItem<L> {
@@ -55,7 +55,7 @@ impl<L> CiItem<L> {
         }
     }
 
-    pub fn with_run(self, run: Run) -> Self {
+    pub fn with_run(self, run: CiRun) -> Self {
         Self {
             id: run.id.clone(),
             run: Some(run),

@@ -9,7 +9,7 @@ use super::payloads::{
     CircleciJob, CircleciPipeline, CircleciTest, CircleciWorkflow, JobDetails, OUTAGE_STATUSES,
     status_verdict,
 };
-use crate::forge::ci::{CiAdapter, CiItem, CiSurvey, JobEvidence, Run, keep_first, needs_human};
+use crate::forge::ci::{CiAdapter, CiItem, CiRun, CiSurvey, JobEvidence, keep_first, needs_human};
 use crate::forge::http::{ApiClient, ApiError, encode, encode_path};
 use crate::store::model::{Commit, Verdict};
 
@@ -128,7 +128,7 @@ impl Circleci {
         };
         // A pipeline continues only once, so its setup cannot run again.
         if workflow.tag.as_deref() != Some("setup") {
-            whole = whole.with_run(Run {
+            whole = whole.with_run(CiRun {
                 id: id.to_string(),
                 is_over: overall != Verdict::Pending && status != "failing",
                 path: format!("/api/v2/workflow/{id}/rerun"),

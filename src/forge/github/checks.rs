@@ -10,7 +10,7 @@ use super::payloads::{
     Annotation, CheckRun, CheckRunPage, CommitStatus, CommitStatusPage, WorkflowJob,
     WorkflowJobPage, WorkflowRun, WorkflowRunPage,
 };
-use crate::forge::ci::{CiAdapter, CiItem, CiSurvey, JobEvidence, Run, keep_first};
+use crate::forge::ci::{CiAdapter, CiItem, CiRun, CiSurvey, JobEvidence, keep_first};
 use crate::forge::http::{AllowStatuses, ApiClient, ApiError, encode};
 use crate::store::model::{Commit, Verdict};
 use crate::sys::files::TextFile;
@@ -28,7 +28,7 @@ pub enum GithubLog {
 /// The runs that count: the newest of each workflow and event, on this branch.
 fn current_runs<'a>(runs: &'a [WorkflowRun], commit: &Commit) -> Vec<&'a WorkflowRun> {
     let is_ours = |run: &&WorkflowRun| {
-        run.head_sha == commit.sha && run.head_branch.iter().all(|name| *name == commit.branch)
+        run.head_sha == *commit.sha && run.head_branch.iter().all(|name| *name == commit.branch)
     };
     let mut ours: Vec<_> = runs.iter().filter(is_ours).collect();
     ours.sort_by_key(|run| Reverse(run.id));
@@ -124,7 +124,7 @@ impl Github {
         if jobs.is_empty() {
             return Ok(item.with_note(format!("{NEVER_STARTED} {file}")));
         }
-        Ok(item.with_run(Run {
+        Ok(item.with_run(CiRun {
             id: format!("run {} {}", run.id, run.run_attempt.unwrap_or(1)),
             is_over: run.state.status.as_deref() == Some("completed"),
             path: format!("{}/actions/runs/{}/rerun-failed-jobs", self.repo, run.id),
@@ -244,7 +244,7 @@ impl CiAdapter for Github {
                 .as_u64()
                 .is_none_or(|suite| !spoken_for.contains(&suite))
         });
-        checks.retain(|check| check.head_sha.iter().all(|sha| *sha == commit.sha));
+        checks.retain(|check| check.head_sha.iter().all(|sha| *sha == *commit.sha));
         checks.sort_by_key(|check| check.id);
 
         let mut statuses = self.api.list(

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::client::{Gitlab, project_path};
 use super::payloads::{GitlabJob, GitlabPipeline};
-use crate::forge::ci::{CiAdapter, CiItem, CiSurvey, JobEvidence, Run, keep_first, needs_human};
+use crate::forge::ci::{CiAdapter, CiItem, CiRun, CiSurvey, JobEvidence, keep_first, needs_human};
 use crate::forge::http::{AllowStatuses, ApiClient, ApiError, encode};
 use crate::store::model::{Commit, Verdict};
 
@@ -47,7 +47,7 @@ impl Gitlab {
                     .and_then(|found| found.source_branch),
                 None => pipeline.r#ref.clone(),
             };
-            if pipeline.sha.as_ref() == Some(&commit.sha)
+            if pipeline.sha.as_deref() == Some(&*commit.sha)
                 && branch.is_none_or(|branch| branch == commit.branch)
             {
                 ours.push(pipeline);
@@ -92,7 +92,7 @@ impl Gitlab {
             .unwrap_or_default();
         let parents = merge["parent_ids"].as_array();
         Ok(parents
-            .is_some_and(|parents| parents.iter().any(|parent| *parent == commit.sha))
+            .is_some_and(|parents| parents.iter().any(|parent| *parent == *commit.sha))
             .then_some(head))
     }
 
@@ -165,7 +165,7 @@ impl Gitlab {
                 .with_note(errors.unwrap_or_default());
         } else if pipeline.source.as_deref() != Some("external") {
             let is_over = whole.verdict != Verdict::Pending;
-            whole = whole.with_run(Run {
+            whole = whole.with_run(CiRun {
                 id: format!("pipeline {}", pipeline.id),
                 is_over,
                 path: format!("{path}/retry"),

@@ -97,10 +97,10 @@ fn answer(json: &str) -> Result<Option<Value>> {
     if payload.agent_id.is_some() {
         return Ok(None);
     }
-    let open = || Conversation::<CodexState>::open(&HOST, &payload.session_id);
+    let open = || open(&payload);
     match payload.hook_event_name.as_str() {
         "UserPromptSubmit" => prompt_submitted(&mut open()?, &payload),
-        "Stop" => stopped(&mut open()?, payload),
+        "Stop" => stopped(&mut open()?, &payload),
         "Interrupt" => Ok(notice_if_any(open()?.end(interruption())?)),
         #[cfg(unix)]
         watcher::EVENT => {
@@ -109,6 +109,22 @@ fn answer(json: &str) -> Result<Option<Value>> {
         }
         _ => Ok(None),
     }
+}
+
+fn open(payload: &CodexPayload) -> Result<Conversation<CodexState>> {
+    let mut conversation = Conversation::<CodexState>::open(&HOST, &payload.session_id)?;
+    // The watcher of an earlier ralph could not read what this one saves, and would let go of the loop.
+    if conversation
+        .live()
+        .is_some_and(|record| record.has_older_format())
+        && conversation.is_turn_due()
+        && conversation.memory.sent.is_none()
+        && let Some(watcher) = conversation.memory.watcher
+    {
+        watcher.kill();
+        watcher::attach(&mut conversation, payload)?;
+    }
+    Ok(conversation)
 }
 
 fn prompt_submitted(
@@ -218,7 +234,7 @@ fn warnings(payload: &CodexPayload) -> Vec<String> {
 
 fn stopped(
     conversation: &mut Conversation<CodexState>,
-    payload: CodexPayload,
+    payload: &CodexPayload,
 ) -> Result<Option<Value>> {
     // Some turns start without a prompt, such as those of `/goal`.
     if payload.turn_id.is_some() && payload.turn_id != conversation.memory.turn {
@@ -231,7 +247,7 @@ fn stopped(
         limit: Some(MAX_HOOK_TEXT),
     };
     let turn = Turn::Replied(
-        payload.last_assistant_message.unwrap_or_default(),
+        payload.last_assistant_message.clone().unwrap_or_default(),
         Extent::FinalMessage,
     );
     let (prompt, notice) = match conversation.turn_ended(turn, shape)? {

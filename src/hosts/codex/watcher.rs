@@ -117,7 +117,7 @@ impl TurnWatcher {
             session_id: payload.session_id.clone(),
             turn: conversation.memory.turn.clone()?,
             transcript: TranscriptReader::from_now_on(payload.transcript_path.as_ref()?),
-            codex: conversation.live()?.owner?,
+            codex: conversation.live()?.attachment.owner?,
             is_served: can_hand_over(&payload.session_id),
         })
     }

@@ -58,12 +58,14 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         }));
         let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings).with_context(usage)?;
-        let mut state = Loop {
-            owner: Owner::calling_cli(),
-            ..Loop::new(self.session.seat(), project, task, settings)
-        };
         // What can be refused without the work tree leaves the conversation's running loop alone.
-        engine::read_task(&mut state)?;
+        let state = engine::new_loop(
+            self.session.driver(),
+            Owner::calling_cli(),
+            project,
+            task,
+            settings,
+        )?;
         let ended =
             self.end(Outcome::Cancelled.because("you started another loop in its conversation"))?;
         let record = engine::create(state).map_err(|refusal| ended.after(refusal))?;
@@ -91,7 +93,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         record.reload()?;
         let resumed = engine::resume(
             &mut record,
-            self.session.seat(),
+            self.session.driver(),
             Owner::calling_cli(),
             |_| {},
         );
@@ -105,11 +107,11 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let mut records = store::list(project).records;
         let own = records
             .iter()
-            .position(|record| record.seat == self.session.seat());
+            .position(|record| record.driver == self.session.driver());
         let stopped = || {
             records
                 .iter()
-                .position(|it| it.seat.host() == Some(self.session.host) && !it.is_live())
+                .position(|it| it.driver.host() == Some(self.session.host) && !it.is_live())
         };
         let Some(latest) = own.or_else(stopped) else {
             let others: String = records
@@ -132,7 +134,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     fn begin(&mut self, mut record: Record, situation: &Situation, memory: M) -> Result<Response> {
         signals::watch();
-        record.memory = serde_json::to_value(&memory)?;
+        record.attachment_mut().memory = serde_json::to_value(&memory)?;
         self.memory = memory;
         self.session.bind(&record)?;
         let notice = |record: &Loop| ui::start(record, &situation.warnings);
@@ -167,7 +169,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let records = store::list(project).records;
         let (own, others): (Vec<_>, Vec<_>) = records
             .iter()
-            .partition(|record| record.seat == self.session.seat());
+            .partition(|record| record.driver == self.session.driver());
         let own = self.record.as_ref().or(own.first().copied());
         let mut lines = vec![
             own.map_or("ralph: no loop in this conversation.".into(), |it| {
@@ -189,7 +191,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let records = store::list(project).records;
         let last = records
             .iter()
-            .find(|record| record.seat == self.session.seat())
+            .find(|record| record.driver == self.session.driver())
             .and_then(|it| it.ending());
         last.map_or(String::new(), |it| {
             format!(

@@ -11,9 +11,9 @@ use serde::de::DeserializeOwned;
 
 use crate::config::project;
 use crate::engine::prompt::Shape;
-use crate::engine::{Decision, Turn, prompt};
+use crate::engine::{Decision, Fact, Turn, prompt};
 use crate::store::model::{Ending, Host, Loop, Outcome, Phase, TranscriptWatch, Usage};
-use crate::store::{Record, Session, Superseded};
+use crate::store::{Record, SaveError, Session};
 use crate::sys::process::{Owner, signals};
 use crate::sys::secrets;
 use crate::{engine, store, ui};
@@ -55,22 +55,24 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
             host,
             id: session_id.to_owned(),
         };
-        let record = if session_id.is_empty() {
+        let mut record = if session_id.is_empty() {
             None
         } else {
             session.record()?
         };
-        if let Some(ending) = record
-            .as_ref()
-            .filter(|record| record.was_damaged())
-            .and_then(|record| record.ending())
+        if let Some(damaged) = &mut record
+            && damaged.was_damaged()
         {
             session.release()?;
-            anyhow::bail!("the loop has ended: {}", ending.reason);
+            if damaged.set_damage_aside()? {
+                engine::save(damaged)?;
+            }
+            let reason = damaged.ending().map_or("", |ending| &ending.reason);
+            anyhow::bail!("the loop has ended: {reason}");
         }
         let memory = record
             .as_ref()
-            .and_then(|record| M::deserialize(&record.memory).ok())
+            .and_then(|record| M::deserialize(&record.attachment.memory).ok())
             .unwrap_or_default();
         Ok(Self {
             session,
@@ -95,12 +97,12 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     /// False while another call is at work between two turns.
     pub fn is_turn_due(&self) -> bool {
         self.live()
-            .is_some_and(|record| record.state == Phase::Turn)
+            .is_some_and(|record| record.phase == Phase::Turn)
     }
 
     /// False until the first iteration has had its chance to save what it needs from the conversation.
     pub fn may_clear(&self) -> bool {
-        self.live().is_some_and(|record| record.finished > 0)
+        self.live().is_some_and(|record| record.turns.finished > 0)
     }
 
     /// Judges the turn that has just ended. It may take hours, and returns early if the loop is cancelled.
@@ -109,16 +111,16 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let Some(record) = self
             .record
             .as_mut()
-            .filter(|record| record.state == Phase::Turn)
+            .filter(|record| record.phase == Phase::Turn)
         else {
             return self.release_if_ended().map(|()| Response::Silent);
         };
         signals::watch();
-        record.memory = serde_json::to_value(&self.memory)?;
+        record.attachment_mut().memory = serde_json::to_value(&self.memory)?;
         if let Turn::Replied(reply, _) = &turn {
             // The output is for people to read later; the loop can go on without it.
             let _ = fs::write(
-                record.output_path(record.iteration),
+                record.output_path(record.turns.iteration),
                 secrets::redact(reply).as_bytes(),
             );
         }
@@ -136,7 +138,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// The prompt and notice of the turn that is due, for a CLI that asks for them in a call of its own.
     pub fn due_turn(&mut self, shape: Shape) -> Result<Response> {
-        match self.live().filter(|record| record.state == Phase::Turn) {
+        match self.live().filter(|record| record.phase == Phase::Turn) {
             Some(record) => Ok(Response::Turn {
                 prompt: prompt::render(record, shape)?,
                 notice: ui::turn(record),
@@ -191,7 +193,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let records = store::list(&project::root(folder)).records;
         let last = records
             .iter()
-            .find(|record| record.seat == self.session.seat())?;
+            .find(|record| record.driver == self.session.driver())?;
         (jiff::Timestamp::now()
             .duration_since(last.updated)
             .as_secs()
@@ -210,21 +212,22 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         let Some(record) = self
             .record
             .as_mut()
-            .filter(|record| record.state == Phase::Turn)
+            .filter(|record| record.phase == Phase::Turn)
         else {
             return Ok(false);
         };
-        record.memory = serde_json::to_value(&self.memory)?;
-        match record.save() {
-            Err(error) if error.is::<Superseded>() => Ok(false),
-            saved => saved.map(|()| true),
+        record.attachment_mut().memory = serde_json::to_value(&self.memory)?;
+        match engine::save(record) {
+            Ok(()) => Ok(true),
+            Err(SaveError::Superseded) => Ok(false),
+            Err(SaveError::Failed(error)) => Err(error),
         }
     }
 
     /// Like [`Self::save`], and notes the transcript that will tell if the CLI drops this turn.
     pub fn watch(&mut self, transcript: Option<TranscriptWatch>) -> Result<bool> {
         if let Some(record) = &mut self.record {
-            record.transcript = transcript;
+            record.attachment_mut().transcript = transcript;
         }
         self.save()
     }
@@ -232,7 +235,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
     /// Like [`Self::save`], and notes the process that is to start the due turn. The loop is dead if that one dies.
     pub fn leave_to(&mut self, worker: Option<Owner>) -> Result<bool> {
         if let Some(record) = &mut self.record {
-            record.worker = worker;
+            record.attachment_mut().worker = worker;
         }
         self.save()
     }
@@ -244,7 +247,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
             id: session_id.to_owned(),
         };
         if let Some(record) = &mut self.record {
-            record.seat = successor.seat();
+            engine::apply(record, Fact::Moved(successor.driver()));
         }
         let is_saved = self.save()?;
         if let Some(record) = self.record.as_ref().filter(|_| is_saved) {

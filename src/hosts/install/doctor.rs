@@ -173,7 +173,7 @@ fn last_loop(host: &Host) -> Option<Timestamp> {
     let records = store::list(&project::current().ok()?).records;
     let here = records
         .iter()
-        .filter(|record| record.seat.host() == Some(host));
+        .filter(|record| record.driver.host() == Some(host));
     here.map(|record| record.updated).max()
 }
 

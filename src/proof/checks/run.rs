@@ -8,7 +8,8 @@ use anyhow::Result;
 
 use crate::proof::digest;
 use crate::proof::digest::Digest;
-use crate::store::model::{Check, Event, Failure};
+use crate::proof::failure;
+use crate::store::model::{Check, Event};
 use crate::sys::process::{Exit, Job};
 use crate::sys::span::Span;
 
@@ -41,7 +42,7 @@ pub fn event(check: &Check, checked: &Checked) -> Event {
         name: check.name.clone(),
         took: Span::rounded(checked.took),
         problem: checked.problem(check),
-        gist: Failure::gist(&checked.log),
+        gist: failure::gist(&checked.log),
     }
 }
 

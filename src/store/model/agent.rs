@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::sys::secrets;
 use crate::sys::span::Span;
 
+/// The agents that the user has chosen for a loop in a terminal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AgentChoice {
@@ -17,6 +18,7 @@ pub struct AgentChoice {
     pub timeout: Span,
 }
 
+/// One agent: a CLI that ralph knows, or a command.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Program {
@@ -36,7 +38,7 @@ pub enum Program {
 }
 
 impl Program {
-    /// `claude opus`, or the command line.
+    /// Its name for people: `claude opus`, or the command line.
     pub fn name(&self) -> String {
         match self {
             Self::Cli {
@@ -52,7 +54,7 @@ impl Program {
 }
 
 impl AgentChoice {
-    /// What may be written to disk.
+    /// The same choice in a form that may be written to disk.
     pub fn without_secrets(&self) -> Self {
         let stored = |program: &Program| {
             let line = match program {

@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::CommitId;
+
+/// The CI service that a loop asks.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ProviderName {
@@ -25,13 +28,14 @@ impl fmt::Display for ProviderName {
     }
 }
 
+/// A commit on a branch, which is what CI builds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Commit {
-    /// In full.
-    pub sha: String,
+    pub sha: CommitId,
     pub branch: String,
 }
 
+/// What CI makes of a job, or of a whole commit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", tag = "verdict", content = "reason")]
 pub enum Verdict {
@@ -71,6 +75,7 @@ impl fmt::Display for Verdict {
     }
 }
 
+/// CI's verdict on a commit, with its jobs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CiReport {
     #[serde(flatten)]
@@ -79,6 +84,7 @@ pub struct CiReport {
     pub url: Option<String>,
 }
 
+/// One job of a report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CiJob {
     pub name: String,
@@ -88,6 +94,7 @@ pub struct CiJob {
     pub url: Option<String>,
 }
 
+/// Why a job failed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobFailure {
     pub job: String,

@@ -2,115 +2,158 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, JobFailure, PullRequest};
+use super::{CiWait, Commit, CommitId, Feedback, Loop, PullRequest, RedCi};
 
-impl super::Loop {
-    /// The branch that gets the loop's work, if it commits or has a worktree.
-    pub fn branch(&self) -> Option<&String> {
-        self.delivery
-            .as_ref()
-            .map(|it| &it.branch)
-            .or(self.variant.as_ref().map(|it| &it.branch))
-    }
-
-    pub fn red(&self) -> Option<&Red> {
-        self.delivery.as_ref()?.red.as_ref()
-    }
-
-    pub fn request(&self) -> Option<&PullRequest> {
-        self.delivery.as_ref()?.request.as_ref()
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+/// The way of a loop's commits to the remote, and what has come back from there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Delivery {
     pub branch: String,
-    /// The branch that a pull request goes to. `None` if there is to be none.
+    /// The branch that a pull request goes to. `None` if there is to be no pull request.
     pub base: Option<String>,
-    /// `None` in a repository without one, where only `local` CI works.
+    /// `None` in a repository without a remote, where only `local` CI works.
     pub remote: Option<String>,
     /// The commit that the loop started from.
-    pub start: String,
-    /// What the agent wants the next commit to say.
+    pub start: CommitId,
+    pub next_commit: NextCommit,
+    /// Whether a finished task or a repair is waiting to be pushed.
+    pub push_is_due: bool,
+    /// The latest commit that has gone further than being committed.
+    pub reached: Option<Milestone>,
+    /// Pushed commits that have no verdict yet, oldest first.
+    pub watched: Vec<Commit>,
+    /// The watched commits that CI has not been asked about since the last turn.
+    pub unread: Vec<Commit>,
+    /// Older commits whose failures may have passed on a rerun. Each gets one last look.
+    pub possible_flakes: Vec<Commit>,
+    pub ci: Option<CiWait>,
+    pub repair: Option<Repair>,
+    pub pull_request: Option<PullRequest>,
+    /// Why the pull request is missing or behind.
+    pub pull_request_trouble: Option<String>,
+}
+
+/// What the next commit is to say.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NextCommit {
+    /// The message that the agent has asked for.
     pub message: Option<String>,
     /// The titles of the tasks that were finished since the last commit.
     pub tasks_done: Vec<String>,
-    /// Whether a finished task or a fix is waiting to be pushed.
-    pub push_is_due: bool,
-    /// The commit that last passed `local` CI before its push.
-    pub rehearsed: Option<String>,
-    pub pushed: Option<String>,
-    /// Pushed commits that have no verdict yet, oldest first.
-    pub watched: Vec<Commit>,
-    /// Whether CI has been read since the last turn.
-    pub is_read: bool,
-    pub red: Option<Red>,
-    pub green: Option<String>,
-    /// Of CI's failures, with no green in between.
-    pub repeats: Repeats,
-    /// Of git's refusals to commit, with no commit in between.
-    pub refusals: Repeats,
-    pub request: Option<PullRequest>,
-    /// Why the pull request is missing or behind.
-    pub request_trouble: Option<String>,
-    /// The commit for which the pull request was brought up to date after its green.
-    pub presented: Option<String>,
 }
 
+/// A commit, and how far it has got.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Red {
-    pub commit: Commit,
-    pub failures: Vec<JobFailure>,
-    pub repair: Repair,
+pub struct Milestone {
+    pub commit: CommitId,
+    pub stage: Stage,
 }
 
+/// The stages of a commit, in order. A loop skips those that it has no use for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Committed,
+    /// It has passed `local` CI, ahead of its push.
+    PassedLocalCi,
+    Pushed,
+    /// The pull request tells of it.
+    InPullRequest,
+    Green,
+    /// The pull request tells of its green, and is ready if the work is finished.
+    Ready,
+}
+
+/// Feedback on a commit, and how far its repair has got.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Repair {
+    pub commit: Commit,
+    pub feedback: Feedback,
+    pub stage: RepairStage,
+}
+
+/// The stages of a repair, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Repair {
+pub enum RepairStage {
     Wanted,
-    /// The Doctor has changed something, or says that it is fixed. That has yet to pass the gate.
-    Offered {
-        promised: bool,
-    },
-    /// The fix is committed, so this red does not call the Doctor again.
-    Applied,
+    /// The agent has changed something, or says that it is fixed. That has yet to pass the checks.
+    Offered,
+    /// The fix is committed, so the feedback calls no agent again.
+    Committed,
 }
 
-/// How many times running the same failure has come up.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Repeats {
-    signature: String,
-    pub count: u32,
-}
+impl Delivery {
+    pub fn new(branch: String, start: CommitId) -> Self {
+        Self {
+            branch,
+            base: None,
+            remote: None,
+            start,
+            next_commit: NextCommit::default(),
+            push_is_due: false,
+            reached: None,
+            watched: Vec::new(),
+            unread: Vec::new(),
+            possible_flakes: Vec::new(),
+            ci: None,
+            repair: None,
+            pull_request: None,
+            pull_request_trouble: None,
+        }
+    }
 
-impl Repeats {
-    pub fn note(&mut self, failure: &str) {
-        let signature = crate::proof::digest::signature(failure);
-        self.count = if signature == self.signature {
-            self.count + 1
-        } else {
-            1
-        };
-        self.signature = signature;
+    pub fn stage_of(&self, commit: &CommitId) -> Stage {
+        match &self.reached {
+            Some(reached) if reached.commit == *commit => reached.stage,
+            _ => Stage::Committed,
+        }
+    }
+
+    /// The repair that an agent still has to make.
+    pub fn open_repair(&self) -> Option<&Repair> {
+        self.repair
+            .as_ref()
+            .filter(|repair| repair.stage != RepairStage::Committed)
     }
 }
 
-impl Red {
-    /// `test, lint`.
-    pub fn jobs(&self) -> String {
-        let jobs: Vec<_> = self
-            .failures
-            .iter()
-            .map(|failure| failure.job.as_str())
-            .collect();
-        crate::sys::text::one_line(
-            &if jobs.is_empty() {
-                "the pipeline".into()
-            } else {
-                jobs.join(", ")
-            },
-            200,
-        )
+impl Loop {
+    /// The branch that gets the loop's work, if it commits or has a worktree.
+    pub fn branch(&self) -> Option<&String> {
+        match &self.delivery {
+            Some(delivery) => Some(&delivery.branch),
+            None => self.worktree.as_ref().map(|worktree| &worktree.branch),
+        }
+    }
+
+    /// The tip of the loop's branch, if the loop commits.
+    pub fn head_commit(&self) -> Option<Commit> {
+        Some(Commit {
+            sha: self.work.head()?.clone(),
+            branch: self.delivery.as_ref()?.branch.clone(),
+        })
+    }
+
+    pub fn repair(&self) -> Option<&Repair> {
+        self.delivery.as_ref()?.repair.as_ref()
+    }
+
+    /// The failure of CI that is being repaired.
+    pub fn red(&self) -> Option<&RedCi> {
+        match &self.repair()?.feedback {
+            Feedback::RedCi(red) => Some(red),
+            _ => None,
+        }
+    }
+
+    /// The feedback that stands in the loop's way just now: that on the files, or else that on a commit.
+    pub fn feedback(&self) -> Option<&Feedback> {
+        self.refusal()
+            .or(self.repair().map(|repair| &repair.feedback))
+    }
+
+    pub fn pull_request(&self) -> Option<&PullRequest> {
+        self.delivery.as_ref()?.pull_request.as_ref()
     }
 }

@@ -5,8 +5,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::AgentChoice;
+use super::{AgentChoice, TranscriptWatch};
+use crate::sys::process::Owner;
 
+/// What starts a loop's turns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Driver {
@@ -18,10 +20,24 @@ pub enum Driver {
     Terminal(AgentChoice),
 }
 
+/// What ties a loop to the processes that drive it just now. It is no part of the loop's progress, and a resume drops it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attachment {
+    /// The CLI, or the `ralph run`.
+    pub owner: Option<Owner>,
+    /// In a CLI, the process of ralph's that is at work between two turns.
+    pub worker: Option<Owner>,
+    /// The host adapter's own bookkeeping.
+    pub memory: serde_json::Value,
+    /// The CLI's record of the running turn, where only that tells when the turn is dropped.
+    pub transcript: Option<TranscriptWatch>,
+}
+
 /// All that the engine knows of a CLI. Its adapter says it, and it is stored with the loop.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Host {
-    /// On ralph's command line. It is also the CLI's own program name.
+    /// Its name on ralph's command line. It is also the CLI's own program name.
     #[serde(rename = "host")]
     pub name: Cow<'static, str>,
     pub title: Cow<'static, str>,
@@ -42,7 +58,7 @@ impl Host {
     }
 }
 
-/// By name alone, so that a loop still finds its conversation after an upgrade.
+/// Hosts are compared by name alone, so that a loop still finds its conversation after an upgrade.
 impl PartialEq for Host {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
@@ -68,7 +84,7 @@ impl Driver {
         self.host().map_or("run", |host| &host.name)
     }
 
-    /// `Gemini CLI`, or `ralph run`.
+    /// Its name for people: `Gemini CLI`, or `ralph run`.
     pub fn title(&self) -> &str {
         self.host().map_or("ralph run", |host| &host.title)
     }

@@ -2,14 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::FeedbackKind;
 use crate::sys::secrets;
 
+/// How a loop ended, as it is stored and shown.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ending {
     pub outcome: Outcome,
     pub reason: String,
 }
 
+/// The kind of an ending, which decides the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -19,6 +22,34 @@ pub enum Outcome {
     Cancelled,
     Interrupted,
     Failed,
+}
+
+/// Why the rules end a loop. `ui::reasons` turns it into an [`Ending`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Done,
+    IterationCap,
+    TimeLimit,
+    CostLimit,
+    /// The latest turn reported no cost.
+    CostUnknown,
+    /// Several tries were cut short before they reported their cost.
+    CostLost,
+    Stalled,
+    TurnsFailed,
+    NeedsHuman(String),
+    /// A check or a git hook changes the files on every run.
+    FilesKeepChanging,
+    NothingChecked(String),
+    /// The tasks that are left were set aside or deleted.
+    TasksLeft,
+    Repeated(FeedbackKind),
+    PushFailed(String),
+    /// CI will not answer, for this reason.
+    CiRefused(String),
+    CiNeedsHuman(String),
+    NoPipeline,
+    CiTimedOut,
 }
 
 impl Outcome {
@@ -42,7 +73,7 @@ impl Outcome {
 }
 
 impl Ending {
-    /// For a loop whose CLI or `ralph run` is gone.
+    /// The ending of a loop whose CLI or `ralph run` is gone.
     pub fn of_exit(driver: &str) -> Self {
         Outcome::Interrupted.because(format!("{driver} exited before the loop ended"))
     }

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Awaited, CiReport, Doubt, Driver, Ending, Failure, Role, Usage};
+use super::{Awaited, CiReport, CommitId, Doubt, Driver, Ending, Failure, Role, Usage};
 use crate::sys::span::Span;
 
+/// One line of the event log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
     pub at: Timestamp,
@@ -13,15 +14,18 @@ pub struct Entry {
     pub event: Event,
 }
 
+/// Something that happened in a loop. The names and fields are part of the JSON that ralph prints.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Started {
-        seat: Driver,
+        #[serde(rename = "seat")]
+        driver: Driver,
         task: String,
     },
     Resumed {
-        seat: Driver,
+        #[serde(rename = "seat")]
+        driver: Driver,
     },
     TurnStarted {
         iteration: u32,
@@ -62,7 +66,7 @@ pub enum Event {
     },
     /// What had failed has passed on the same files.
     Flaked(Failure),
-    /// The gate did not accept the files, for another reason than a check.
+    /// The files were refused, for another reason than a check.
     Refused {
         reason: String,
     },
@@ -74,15 +78,15 @@ pub enum Event {
         reason: String,
     },
     Committed {
-        sha: String,
+        sha: CommitId,
         subject: String,
     },
     Pushed {
-        sha: String,
+        sha: CommitId,
         branch: String,
     },
     Ci {
-        sha: String,
+        sha: CommitId,
         report: CiReport,
     },
     PullRequest {
@@ -95,7 +99,7 @@ pub enum Event {
     },
     /// What was left in a worktree is on its branch.
     Kept {
-        sha: String,
+        sha: CommitId,
         branch: String,
     },
     Warning {

@@ -1,11 +1,12 @@
 //! The failures that a loop has met, until it is known whether each was mended or a flake.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{JobFailure, family};
-use crate::proof::digest;
-use crate::sys::{secrets, text};
+use super::{CommitId, Fingerprint, Snapshot, TreeId, family};
+use crate::sys::text;
 
+/// A loop's account of its failed checks and jobs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Failures {
@@ -14,6 +15,8 @@ pub struct Failures {
     pub flakes: Vec<Failure>,
     /// The latest reruns that CI was asked for, one for each failed job.
     pub reruns: Vec<Rerun>,
+    /// What the project's failure memory has yet to be told.
+    pub lessons: Vec<Lesson>,
 }
 
 /// One way in which a check or a job fails.
@@ -27,6 +30,7 @@ pub struct Failure {
     pub summary: String,
 }
 
+/// The place where something failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
@@ -35,41 +39,85 @@ pub enum Origin {
     Ci,
 }
 
+/// What a check or CI has judged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Files {
+        content: Fingerprint,
+        tree: Option<TreeId>,
+    },
+    Commit(CommitId),
+}
+
+/// A failure that has not passed since.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OpenFailure {
-    pub fault: Failure,
-    /// What it failed on: the content of the files for a check, and the commit for CI.
-    pub on: String,
-    /// The git tree or commit of that. Empty outside git.
-    pub object: String,
+    pub failure: Failure,
+    pub on: Subject,
     /// The Doctor's commit for it.
-    pub repair: Option<String>,
+    pub repair: Option<CommitId>,
 }
 
+/// A rerun of a failed job that CI was asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rerun {
-    pub sha: String,
+    pub sha: CommitId,
     pub job: String,
-    /// The failed attempt, which a service may go on showing for a while.
+    /// The ids of the failed attempt, which a service may go on showing for a while.
     pub stale: Vec<String>,
-    /// The same for all the jobs of one round.
-    pub asked: jiff::Timestamp,
+    /// The time of the round that it is part of.
+    pub asked: Timestamp,
 }
 
-impl Failure {
-    pub fn new(origin: Origin, job: &str, log: &str) -> Self {
-        Self {
-            origin,
-            job: secrets::line(job, 100),
-            cause: digest::signature(log),
-            summary: Self::gist(log),
+/// Something for the project's failure memory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lesson {
+    Failed(Failure),
+    Flaked(Failure),
+    /// An attempt to fix a failure, which led to `result`.
+    Fix {
+        of: OpenFailure,
+        result: Subject,
+        has_worked: bool,
+    },
+}
+
+impl Subject {
+    pub fn files(snapshot: &Snapshot) -> Self {
+        Self::Files {
+            content: snapshot.content.clone(),
+            tree: snapshot.tree().cloned(),
         }
     }
 
-    pub fn gist(log: &str) -> String {
-        secrets::line(digest::gist(log), 160)
+    pub fn is_commit(&self, sha: &CommitId) -> bool {
+        matches!(self, Self::Commit(own) if own == sha)
     }
 
+    /// The id by which git knows it. `None` outside git.
+    pub fn git_object(&self) -> Option<&str> {
+        match self {
+            Self::Files { tree, .. } => tree.as_deref(),
+            Self::Commit(sha) => Some(sha),
+        }
+    }
+}
+
+impl Origin {
+    /// A check or job in words: ``check `test` ``, ``CI job `build / test` ``.
+    pub fn naming(self, job: &str) -> String {
+        let kind = match self {
+            Self::Check => "check",
+            Self::LocalCi => "local CI job",
+            Self::Ci => "CI job",
+        };
+        format!("{kind} `{job}`")
+    }
+}
+
+impl Failure {
     /// Adds a gist to a sentence, marked as a program's words: agents read some of these sentences too.
     pub fn quoting(sentence: String, gist: &str) -> String {
         if gist.is_empty() {
@@ -79,25 +127,17 @@ impl Failure {
         }
     }
 
-    pub fn of_job(origin: Origin, failure: &JobFailure) -> Self {
-        Self::new(origin, &failure.job, &failure.log)
-    }
-
-    /// The jobs of one matrix count as one.
+    /// Whether both are the same failure. The jobs of one matrix count as one.
     pub fn is_like(&self, other: &Self) -> bool {
-        let is_same_job = self.job == other.job
-            || (self.origin == Origin::Ci && family(&self.job) == family(&other.job));
-        self.origin == other.origin && self.cause == other.cause && is_same_job
+        let is_same_matrix = self.origin == Origin::Ci && family(&self.job) == family(&other.job);
+        self.origin == other.origin
+            && self.cause == other.cause
+            && (self.job == other.job || is_same_matrix)
     }
 
-    /// ``check `test` ``, ``CI job `build / test` ``.
+    /// The check or job that failed, in words.
     pub fn place(&self) -> String {
-        let kind = match self.origin {
-            Origin::Check => "check",
-            Origin::LocalCi => "local CI job",
-            Origin::Ci => "CI job",
-        };
-        format!("{kind} `{}`", self.job)
+        self.origin.naming(&self.job)
     }
 }
 

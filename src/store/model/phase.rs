@@ -1,14 +1,15 @@
-//! What a loop is doing. `view` has the words for these.
+//! What a loop is doing. `ui` has the words for these.
 
 use serde::{Deserialize, Serialize};
 
 use super::Ending;
 use crate::sys::span::Span;
 
+/// What a loop is doing, as `ralph status` shows it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
-    /// The agent has the floor.
+    /// It is an agent's turn.
     Turn,
     Working(Activity),
     Waiting(Awaited),
@@ -25,6 +26,7 @@ impl Phase {
     }
 }
 
+/// Ralph's own work between two turns.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {
@@ -33,20 +35,21 @@ pub enum Activity {
     MakingWorktree,
     RunningSetup,
     Judging,
-    /// With the names of the checks.
+    /// Running the checks with these names.
     Checking(Vec<String>),
     Ticking,
     Committing,
-    Rehearsing,
+    RunningLocalCi,
     Pushing {
         branch: String,
     },
     ReadingCi,
     Rerunning,
     Competing,
-    UpdatingRequest,
+    UpdatingPullRequest,
 }
 
+/// What a loop is waiting for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "until", rename_all = "snake_case")]
 pub enum Awaited {

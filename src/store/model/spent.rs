@@ -12,12 +12,14 @@ use crate::sys::span::Span;
 pub struct Usage {
     pub input_tokens: u64,
     pub output_tokens: u64,
-    /// In US dollars. `None` is unknown, which is not the same as free.
+    /// The cost in US dollars. `None` is unknown, which is not the same as free.
     pub cost: Option<f64>,
-    /// How many tries did work, and were cut short before they told its cost.
-    pub untold: u32,
+    /// The number of tries that did work, and were cut short before they told its cost.
+    #[serde(rename = "untold")]
+    pub unpriced_tries: u32,
 }
 
+/// The time and money that count against a loop's limits.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Spent {
@@ -29,14 +31,16 @@ pub struct Spent {
     pub allowance: Option<Span>,
     /// Whether the latest turn has yet to report a cost.
     pub is_unpriced: bool,
-    /// What the other variants of its run had cost when it last looked.
-    pub by_rivals: f64,
+    /// What the other loops of its run had cost when it last counted.
+    pub by_others: f64,
+    /// Whether `by_others` has been counted since the latest turn began.
+    pub are_others_counted: bool,
 }
 
 impl Spent {
     /// All that counts against `--max-cost`.
     pub fn of_budget(&self) -> f64 {
-        self.usage.cost.unwrap_or_default() + self.by_rivals
+        self.usage.cost.unwrap_or_default() + self.by_others
     }
 }
 
@@ -44,7 +48,7 @@ impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.untold = self.untold.saturating_add(more.untold);
+        self.unpriced_tries = self.unpriced_tries.saturating_add(more.unpriced_tries);
         if let Some(cost) = more.cost.filter(|cost| cost.is_finite() && *cost >= 0.0) {
             *self.cost.get_or_insert(0.0) += cost;
         }

@@ -1,43 +1,52 @@
-//! Ralph's own account of a task list. The file follows it, since a tick in the file is only a claim.
-
-use std::collections::HashMap;
+//! Ralph's own account of a loop's tasks. A loop with no task list has a list of one.
+//!
+//! A list's file follows this account, since a tick in the file is only a claim.
 
 use serde::{Deserialize, Serialize};
 
+use super::{Fingerprint, Loop};
+
+/// A loop's tasks, and the one that the builder has now.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TaskProgress {
-    /// All that are not optional.
+    /// Every task that is not optional.
     pub entries: Vec<TaskEntry>,
-    /// The task that the Build Agent is given. `None` once none can be taken.
+    /// The task that the builder is given. `None` once none can be taken.
     pub current: Option<Assignment>,
     /// Whether the file's marks and `current` agree with `entries`.
     pub is_marked: bool,
-    /// The content of the files when `current` was first given.
-    pub began_on: String,
-    /// The titles of the tasks that were done with no change to that.
-    pub done_idly: Vec<String>,
+    /// The files as they were when `current` was first given.
+    pub began_on: Option<Fingerprint>,
+    /// The titles of the tasks that were done with no change to any file.
+    pub done_without_change: Vec<String>,
 }
 
+/// One task, and how far it has got.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskEntry {
     pub key: String,
     pub title: String,
-    pub standing: TaskStatus,
+    pub status: TaskStatus,
+    /// The number of turns that the builder has spent on it.
     pub attempts: u32,
 }
 
+/// How far a task has got. `Claimed` is the only place where a claim is kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskStatus {
     Open,
+    /// The builder says that it is done, and the proof has yet to agree.
     Claimed,
     Done,
+    /// Given up on, for this reason.
     SetAside(String),
     /// Gone from the file before it was done.
     Missing,
 }
 
+/// A task as the builder is given it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
     pub key: String,
@@ -46,21 +55,48 @@ pub struct Assignment {
 }
 
 impl TaskProgress {
-    /// How many are done, and how many there are.
-    pub fn progress(&self) -> (usize, usize) {
-        (
-            self.entries
-                .iter()
-                .filter(|entry| entry.standing == TaskStatus::Done)
-                .count(),
-            self.entries.len(),
-        )
+    /// The list of a loop that has only its own task. There is no file to mark.
+    pub fn single() -> Self {
+        let key = String::from("task");
+        let title = String::from("The task");
+        let entry = TaskEntry {
+            key: key.clone(),
+            title: title.clone(),
+            status: TaskStatus::Open,
+            attempts: 0,
+        };
+        Self {
+            entries: vec![entry],
+            current: Some(Assignment {
+                key,
+                title,
+                details: String::new(),
+            }),
+            is_marked: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn done(&self) -> usize {
+        self.with_status(TaskStatus::Done).count()
+    }
+
+    pub fn total(&self) -> usize {
+        self.entries.len()
     }
 
     pub fn are_all_done(&self) -> bool {
+        self.done() == self.total()
+    }
+
+    pub fn any(&self, status: TaskStatus) -> bool {
+        self.with_status(status).next().is_some()
+    }
+
+    pub fn with_status(&self, status: TaskStatus) -> impl Iterator<Item = &TaskEntry> {
         self.entries
             .iter()
-            .all(|entry| entry.standing == TaskStatus::Done)
+            .filter(move |entry| entry.status == status)
     }
 
     pub fn current_entry(&mut self) -> Option<&mut TaskEntry> {
@@ -69,60 +105,20 @@ impl TaskProgress {
             .iter_mut()
             .find(|entry| entry.key == current.key)
     }
+}
 
-    /// Takes in the file as the agent left it. Each of `listed` is `Done` if it is ticked, and else `Open`.
-    pub fn merge(&mut self, listed: Vec<TaskEntry>) {
-        let mut known: HashMap<_, _> = self
-            .entries
-            .iter()
-            .enumerate()
-            .map(|(at, it)| (it.key.clone(), at))
-            .collect();
-        for entry in listed {
-            let is_ticked = entry.standing == TaskStatus::Done;
-            let Some(at) = known.remove(&entry.key) else {
-                let standing = if is_ticked {
-                    TaskStatus::Claimed
-                } else {
-                    TaskStatus::Open
-                };
-                self.entries.push(TaskEntry { standing, ..entry });
-                continue;
-            };
-            let standing = &mut self.entries[at].standing;
-            *standing = match (&standing, is_ticked) {
-                // Unless ralph was stopped before it could tick the task, someone has opened it again.
-                (TaskStatus::Done, false) if self.is_marked => TaskStatus::Open,
-                (TaskStatus::Done, _) => TaskStatus::Done,
-                (_, true) => TaskStatus::Claimed,
-                (TaskStatus::Missing, false) => TaskStatus::Open,
-                (_, false) => continue,
-            };
-        }
-        for at in known.into_values() {
-            if self.entries[at].standing != TaskStatus::Done {
-                self.entries[at].standing = TaskStatus::Missing;
-            }
-        }
-        self.is_marked = false;
+impl Loop {
+    pub fn has_list(&self) -> bool {
+        self.settings.tasks.is_some()
     }
 
-    /// Why the list cannot be finished.
-    pub fn leftovers(&self) -> String {
-        let reasons = self
-            .entries
-            .iter()
-            .filter_map(|entry| match &entry.standing {
-                TaskStatus::SetAside(reason) => {
-                    Some(format!("“{}” was set aside {reason}", entry.title))
-                }
-                TaskStatus::Missing => Some(format!("“{}” was deleted from the list", entry.title)),
-                _ => None,
-            });
-        let (done, all) = self.progress();
-        format!(
-            "{done} of {all} tasks are done; {}",
-            reasons.collect::<Vec<_>>().join("; ")
-        )
+    /// The tasks, if they come from a task list.
+    pub fn list(&self) -> Option<&TaskProgress> {
+        self.has_list().then_some(&self.tasks)
+    }
+
+    /// The task of the list that the builder is given.
+    pub fn current_task(&self) -> Option<&Assignment> {
+        self.list()?.current.as_ref()
     }
 }

@@ -11,6 +11,7 @@ use crate::sys::files;
 /// How much of the end of a transcript is read. The lines that matter are short.
 const TAIL: u64 = 64 << 10;
 
+/// A CLI's transcript, and the messages in it that mean a dropped turn.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TranscriptWatch {
     pub path: PathBuf,

@@ -37,6 +37,16 @@ impl Owner {
         look_up(&mut System::new().ok()?, Pid::from_u32(pid)).map(Self::new)
     }
 
+    /// Kills the process, if it is still the one that was meant.
+    pub fn kill(self) {
+        if self.is_alive()
+            && let Ok(mut system) = System::new()
+            && let Some(process) = look_up(&mut system, Pid::from_u32(self.pid))
+        {
+            process.kill();
+        }
+    }
+
     pub fn is_this_process(self) -> bool {
         self.pid == std::process::id()
     }

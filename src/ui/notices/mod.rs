@@ -84,11 +84,8 @@ fn untold(record: &Record) -> Vec<(usize, Entry, String)> {
 fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Exit> {
     let mut event = serde_json::to_value(entry)?;
     shorten(&mut event);
-    let variant = record
-        .variant
-        .as_ref()
-        .filter(|variant| variant.has_rivals())
-        .map(|it| it.number.to_string());
+    let rival = record.run.as_ref().filter(|run| run.place.is_some());
+    let variant = rival.map(|run| run.number.to_string());
     let sentence = &variant.as_ref().map_or(sentence.into(), |number| {
         format!("Variant {number}. {sentence}")
     });

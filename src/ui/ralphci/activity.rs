@@ -39,11 +39,7 @@ pub fn updated(old: &str, state: &Loop, history: &History) -> String {
     page.set("Last Updated", &today);
     page.set(
         "Tasks Completed",
-        &state
-            .tasks
-            .as_ref()
-            .map_or(0, |tasks| tasks.progress().0)
-            .to_string(),
+        &state.list().map_or(0, |tasks| tasks.done()).to_string(),
     );
     page.set("Current Task", current);
     page.set("CI Status", &ci);

@@ -28,7 +28,7 @@ pub fn of(state: &Loop, history: &History) -> Value {
         state
             .delivery
             .as_ref()
-            .is_some_and(|delivery| delivery.start != sha)
+            .is_some_and(|delivery| *delivery.start != *sha)
     };
     let first_green = history.entries().find(|it| {
         verdict(&it.event).is_some_and(|(sha, it)| *it == Verdict::Green && is_own(sha))
@@ -36,7 +36,7 @@ pub fn of(state: &Loop, history: &History) -> Value {
     let pushes: Vec<_> = events()
         .filter_map(|it| {
             if let Event::Pushed { sha, .. } = it {
-                Some(sha.as_str())
+                Some(&**sha)
             } else {
                 None
             }

@@ -67,9 +67,9 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
     let state = state.as_seen();
 
     let usage = state.spent.usage;
-    let tasks = state.tasks.as_ref().map(|tasks| {
+    let tasks = state.list().map(|tasks| {
         let entries = tasks.entries.iter().map(|entry| {
-            let (standing, note) = match &entry.standing {
+            let (standing, note) = match &entry.status {
                 TaskStatus::Done => ("done", ""),
                 TaskStatus::Open | TaskStatus::Claimed => ("open", ""),
                 TaskStatus::SetAside(reason) => ("set aside", reason.as_str()),
@@ -77,21 +77,21 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
             };
             json!({"title": entry.title, "standing": standing, "note": note})
         });
-        json!({"done": tasks.progress().0, "entries": entries.collect::<Vec<_>>()})
+        json!({"done": tasks.done(), "entries": entries.collect::<Vec<_>>()})
     });
 
     json!({
         "id": state.id,
         "title": state.headline(),
         "task": text::clip(&state.task, 20_000),
-        "state": state.state.name(),
+        "state": state.phase.name(),
         "reason": state.ending().map(|ending| &ending.reason),
-        "agent": secrets::line(&state.seat.agent_name(), 60),
+        "agent": secrets::line(&state.driver.agent_name(), 60),
         "project": state.home().file_name().map(|name| name.to_string_lossy()),
         "branch": state.branch(),
-        "request": link(state.request().map(|request| request.url.as_str())),
+        "request": link(state.pull_request().map(|request| request.url.as_str())),
         "started": date(state.started, zone),
-        "turns": state.finished,
+        "turns": state.turns.finished,
         "cap": state.settings.max_iterations,
         "time": Span::rounded(state.running_time()),
         "cost": usage.cost.map(dollars),
@@ -104,7 +104,7 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
 
 /// A variant's row of the table that `ralph status` prints.
 fn variant(state: &Loop) -> Option<Value> {
-    let number = state.variant.as_ref()?.number;
+    let number = state.run.as_ref()?.number;
     let cells: Vec<_> = ui::variants::HEADINGS
         .into_iter()
         .zip(ui::variants::row(state))

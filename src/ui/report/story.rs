@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 
 use super::{charts, dollars, link};
 use crate::store::Record;
-use crate::store::model::{CiReport, Event, Feedback, Gate, Loop, Outcome, Role, Verdict};
+use crate::store::model::{CiReport, CommitId, Event, Feedback, Loop, Outcome, Role, Verdict};
 use crate::sys::span::Span;
 use crate::sys::{files, text};
 use crate::ui;
+use crate::ui::feedback;
 use crate::ui::history::{History, Iteration};
 
 /// How much of the end of an agent's output is shown, and for how many of the latest iterations.
@@ -149,7 +150,7 @@ pub fn commits(history: &History) -> Value {
             order.push(sha);
         }
     }
-    let describe = |sha: &String| {
+    let describe = |sha: &CommitId| {
         let report = reports.get(sha);
         let failed = report
             .iter()
@@ -171,7 +172,9 @@ pub fn flags(record: &Record, history: &History, more: Option<String>) -> Value 
     let logged = history
         .entries()
         .filter(|entry| matches!(entry.event, Event::Warning { .. } | Event::Flaked(_)));
-    let stored = record.flags().into_iter().chain(record.warnings.clone());
+    let stored = feedback::flags(record)
+        .into_iter()
+        .chain(record.warnings.clone());
     let mut flags = Vec::new();
     for flag in stored
         .chain(logged.map(|entry| ui::event(&entry.event)))
@@ -186,8 +189,8 @@ pub fn flags(record: &Record, history: &History, more: Option<String>) -> Value 
 
 /// The log of what keeps the work from being accepted, as the agent was shown it.
 pub fn failure(state: &Loop) -> Option<String> {
-    match &state.work.gate {
-        Gate::Failed(Feedback::Check { log, .. } | Feedback::Commit { log }) => Some(log.clone()),
+    match state.refusal() {
+        Some(Feedback::Check { log, .. } | Feedback::Commit { log }) => Some(log.clone()),
         _ => Some(
             state
                 .red()?

@@ -81,11 +81,11 @@ class Server(Scenario):
         task = "Sort the archive"
         call = self.start(task)
         path = next(self.box.home.glob(f".local/state/ralph/projects/*/{self.loop(task)['id']}/state.json"))
-        watcher = json.loads(path.read_text())["memory"]["watcher"]["pid"]
+        watcher = json.loads(path.read_text())["attachment"]["memory"]["watcher"]["pid"]
         os.kill(watcher, signal.SIGSTOP)
         call.say("It is half sorted.")
         self.ui.expect("It is half sorted.")
-        wait_for("the hand-over", lambda: json.loads(path.read_text())["memory"]["is_handed_over"])
+        wait_for("the hand-over", lambda: json.loads(path.read_text())["attachment"]["memory"]["is_handed_over"])
         os.kill(watcher, signal.SIGKILL)
         self.reaches(task, "interrupted")
         self.ui.wait_until_idle()

@@ -1,0 +1,94 @@
+//! Looks at the files and the task list as a turn or a break has left them.
+
+use anyhow::Result;
+
+use super::commit;
+use super::mark::task_entries;
+use crate::engine::Fact;
+use crate::engine::context::{Context, with_files, with_git};
+use crate::engine::facts::Observation;
+use crate::proof::{checks, flags};
+use crate::store::model::{Activity, Feedback, Phase, Snapshot};
+use crate::sys::{secrets, text};
+use crate::tasks::TaskList;
+
+/// How many protected files a refusal names.
+const MAX_NAMED: usize = 20;
+
+pub fn look(context: &mut Context) -> Result<Fact> {
+    context.show(Phase::Working(Activity::Judging))?;
+    if let Some(need) = commit::obstacle(context)? {
+        return Ok(Fact::NeedsHuman(need));
+    }
+    let commits = context.delivery.is_some();
+    let is_repair = !context.turns.role.works_on_task();
+    let (snapshot, tampered, exposed) = context.with_baseline(|files, baseline| {
+        let mut exposed = files.adopt_changes(baseline, is_repair)?;
+        exposed.retain(|path| commits && files.looks_secret(path));
+        Ok((files.look(baseline)?, files.tampered(baseline)?, exposed))
+    })?;
+    if !exposed.is_empty() {
+        return Ok(Fact::NeedsHuman(format!(
+            "the agent's own commit holds {}, which was left out and may be secret. It is not pushed: take it out of \
+             the branch's history, or resume to push it",
+            text::listing(&exposed)
+        )));
+    }
+    report_idle_checks(context)?;
+
+    let mut refusal = refuse_tampering(tampered).or_else(|| refuse_inner_work(context, &snapshot));
+    let mut listed = None;
+    if let Some(path) = &context.settings.tasks {
+        match TaskList::read(path) {
+            Ok(list) => listed = Some(task_entries(&list)),
+            Err(error) => {
+                let error = secrets::redact(&format!("{error:#}")).into_owned();
+                refusal.get_or_insert(Feedback::TaskList { error });
+            }
+        }
+    }
+    let flags = new_flags(context, &snapshot);
+    Ok(Fact::Saw(Box::new(Observation {
+        snapshot,
+        listed,
+        flags,
+        refusal,
+    })))
+}
+
+/// Reports whether the checks have any file to look at.
+pub fn report_idle_checks(context: &mut Context) -> Result<()> {
+    let why = with_files(context, |files| {
+        checks::idleness(&context.settings.checks, files.project, files.git)
+    })?;
+    context.report(Fact::NothingToCheck(why));
+    Ok(())
+}
+
+pub fn refuse_tampering(mut paths: Vec<String>) -> Option<Feedback> {
+    paths.truncate(MAX_NAMED);
+    (!paths.is_empty()).then_some(Feedback::Protected { paths })
+}
+
+fn refuse_inner_work(context: &Context, snapshot: &Snapshot) -> Option<Feedback> {
+    let paths = context.work.baseline.changed_repositories(snapshot);
+    (context.delivery.is_some() && !paths.is_empty()).then_some(Feedback::InnerRepository { paths })
+}
+
+/// The flags for these files. `None` if those that the loop has still hold.
+fn new_flags(context: &Context, snapshot: &Snapshot) -> Option<Vec<String>> {
+    let tree = snapshot.tree()?;
+    if !context.settings.is_gated() || context.work.tree() == Some(tree) {
+        return None;
+    }
+    // Git may have pruned the tree from the start, if the loop was stopped for weeks.
+    match with_git(context, |git| {
+        flags::flags(git, &context.work.baseline, tree)
+    }) {
+        Ok(flags) => Some(flags),
+        Err(error) => Some(vec![text::one_line(
+            &format!("the changes were not audited: {error:#}"),
+            200,
+        )]),
+    }
+}

@@ -1,0 +1,205 @@
+//! Makes sure that a committing loop can deliver, before the first model turn is paid for.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::engine::rules::waits;
+use crate::forge::local::Local;
+use crate::forge::{self, CiError, Provider, Target};
+use crate::store::model::{
+    Commit, Delivery, Loop, Milestone, ProviderName, PullRequestMode, Settings, Stage, Strategy,
+};
+use crate::sys::text;
+use crate::tasks::TaskList;
+use crate::workspace::git::{Git, Remote};
+
+const USUAL_DEFAULT_BRANCHES: [&str; 2] = ["main", "master"];
+
+/// Plans the delivery, and finds the CI provider. Its last act is to make the loop's branch, so a refusal leaves
+/// the repository as it was.
+pub fn prepare_delivery(
+    state: &Loop,
+    warnings: &mut Vec<String>,
+) -> Result<(Delivery, ProviderName)> {
+    let settings = &state.settings;
+    let git = Git::around(&state.project).context("CI needs a git repository")?;
+    let start = starting_commit(git, settings)?;
+    let remote = git.remote_name(&start.branch)?;
+    let target = Target::of(settings, git, remote.as_deref());
+    let provider = check_ci(state, git, &target, remote.is_some())?;
+    let listed = match &remote {
+        Some(remote) => git
+            .list_remote(remote)
+            .with_context(|| format!("cannot reach {remote}"))?,
+        None => Remote::default(),
+    };
+
+    let default_branch = default_branch(&listed);
+    let base = settings.git.base.clone().or(default_branch.clone());
+    let from = Some(&start.branch);
+    let is_shared = from == default_branch.as_ref()
+        || from == base.as_ref()
+        || USUAL_DEFAULT_BRANCHES.contains(&&*start.branch);
+    let needs_branch = is_shared && settings.git.strategy == Strategy::FeatureBranch;
+    let branch = if needs_branch {
+        branch_name(state, git, &listed)
+    } else {
+        start.branch.clone()
+    };
+    if !needs_branch && branch.starts_with("ralph/") && state.worktree.is_none() {
+        warnings.push(format!(
+            "{branch} is an earlier loop's branch. For unrelated work, switch branches first."
+        ));
+    }
+
+    let mut delivery = Delivery::new(branch.clone(), start.sha.clone());
+    let wants_request = settings.git.pr != PullRequestMode::None && remote.is_some();
+    if wants_request && base.as_ref().is_some_and(|base| *base != branch) {
+        // CI can do without a pull request, so a forge that is out of reach only costs a warning.
+        match has_forge(&target) {
+            Ok(true) => delivery.base = base,
+            Ok(false) => {}
+            Err(error) => {
+                delivery.pull_request_trouble =
+                    Some(format!("No pull request will be opened: {error:#}"))
+            }
+        }
+        warnings.extend(delivery.pull_request_trouble.clone());
+    }
+    delivery.remote = remote;
+    if let Some(tip) = listed.tips.get(&branch) {
+        delivery.reached = Some(Milestone {
+            commit: tip.as_str().into(),
+            stage: Stage::InPullRequest,
+        });
+    }
+    // A branch that is red already is repaired first. Local CI has no history to ask about.
+    if provider != ProviderName::Local {
+        delivery.watched = vec![start.clone()];
+        delivery.unread = vec![start];
+    }
+    if needs_branch {
+        git.passing(&settings.pass_env).create_branch(&branch)?;
+    }
+    Ok((delivery, provider))
+}
+
+/// The commit to start from, if the work tree is fit for a loop's commits.
+fn starting_commit(git: Git, settings: &Settings) -> Result<Commit> {
+    if let Some(operation) = git.unfinished_operation()? {
+        bail!("a {operation} is in progress; finish or abort it first");
+    }
+    let sha = git
+        .head()
+        .context("the repository has no commit yet; make one first")?;
+    let branch = git
+        .branch()
+        .context("HEAD is detached; switch to a branch first")?;
+    let dirty = git.overlooking(&settings.unwatched).uncommitted()?;
+    ensure!(
+        dirty.is_empty() || settings.git.allow_dirty,
+        "there are uncommitted changes to {}; commit them first, or pass --allow-dirty to have ralph commit them too",
+        text::listing(&dirty)
+    );
+    git.check_identity()?;
+    Ok(Commit {
+        sha: sha.into(),
+        branch,
+    })
+}
+
+/// Finds the provider, and makes sure that it will answer.
+fn check_ci(state: &Loop, git: Git, target: &Target, has_remote: bool) -> Result<ProviderName> {
+    let name = forge::detect(target)?;
+    let is_local = name == ProviderName::Local;
+    if is_local || state.settings.ci.before_push {
+        Local::new(git, &state.project, Default::default(), &state.settings).check_access()?;
+    }
+    if !is_local {
+        ensure!(
+            has_remote,
+            "the repository has no remote to push to; add one, or pass --ci-provider local"
+        );
+        let mut provider = forge::connect(target)?;
+        with_retries(|| provider.check_access())?;
+    }
+    Ok(name)
+}
+
+fn has_forge(target: &Target) -> Result<bool> {
+    let Some(mut forge) = forge::forge(target)? else {
+        return Ok(false);
+    };
+    with_retries(|| forge.check_access())?;
+    Ok(true)
+}
+
+/// Tries a request as often as the rules allow. There is no stored loop yet that could do the waiting.
+fn with_retries(mut request: impl FnMut() -> Result<(), CiError>) -> Result<(), CiError> {
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        let Err(error) = request() else {
+            return Ok(());
+        };
+        match waits::pause_for_service(&error.clone().into(), tries) {
+            Some(pause) => std::thread::sleep(pause),
+            None => return Err(error),
+        }
+    }
+}
+
+fn default_branch(remote: &Remote) -> Option<String> {
+    let usual = USUAL_DEFAULT_BRANCHES
+        .into_iter()
+        .find(|name| remote.tips.contains_key(*name));
+    remote.default_branch.clone().or(usual.map(str::to_owned))
+}
+
+/// The branch that the settings or the task list ask for, or else `ralph/` and the task's first words.
+fn branch_name(state: &Loop, git: Git, remote: &Remote) -> String {
+    let list = state
+        .settings
+        .tasks
+        .as_deref()
+        .and_then(|path| TaskList::read(path).ok());
+    let asked = state
+        .settings
+        .git
+        .branch
+        .as_deref()
+        .or(list.as_ref().and_then(|list| list.branch()));
+    let is_valid = |name: &str| {
+        !name.starts_with('-')
+            && git
+                .text(&["check-ref-format", &format!("refs/heads/{name}")])
+                .is_ok()
+    };
+    let is_taken = |name: &str| remote.tips.contains_key(name) || git.tip(name).is_some();
+    let name = match asked {
+        Some(name) if is_valid(name) => name.to_owned(),
+        _ => task_branch(state, is_taken),
+    };
+    if is_taken(&name) || USUAL_DEFAULT_BRANCHES.contains(&name.as_str()) {
+        format!("{name}-{}", state.id)
+    } else {
+        name
+    }
+}
+
+/// A branch's name made of `ralph/` and the task's first words.
+pub fn task_branch(state: &Loop, is_taken: impl Fn(&str) -> bool) -> String {
+    let headline = state.headline().to_ascii_lowercase();
+    let words: Vec<_> = headline
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .take(6)
+        .collect();
+    let slug = if words.is_empty() {
+        state.id.clone()
+    } else {
+        words.join("-")
+    };
+    // Git cannot have both a branch `ralph` and branches below `ralph/`.
+    let separator = if is_taken("ralph") { '-' } else { '/' };
+    format!("ralph{separator}{slug}")
+}

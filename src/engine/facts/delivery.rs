@@ -1,0 +1,135 @@
+//! Facts about commits, pushes, repairs and the pull request.
+
+use super::{Update, keep_latest};
+use crate::engine::rules::proof;
+use crate::store::model::{
+    Event, FeedbackKind, Milestone, NextCommit, Origin, PullRequest, Reading, RepairStage,
+    Snapshot, Stage,
+};
+
+const MAX_WATCHED: usize = 5;
+
+impl Update<'_> {
+    pub(super) fn take_commit(&mut self, snapshot: Snapshot) {
+        self.begin_next_commit();
+        // A git hook may have changed the files, or what was committed of them.
+        if self.state.work.content() == Some(&snapshot.content) && snapshot.is_committed() {
+            self.state.work.snapshot = Some(snapshot);
+        } else {
+            self.check_again(snapshot);
+        }
+    }
+
+    pub(super) fn begin_next_commit(&mut self) {
+        self.state.repeats.clear(FeedbackKind::Commit);
+        if let Some(delivery) = &mut self.state.delivery {
+            delivery.next_commit = NextCommit::default();
+        }
+    }
+
+    pub(super) fn take_push(&mut self) {
+        self.reach(Stage::Pushed);
+        let (Some(head), Some(delivery)) = (self.state.head_commit(), &mut self.state.delivery)
+        else {
+            return;
+        };
+        // What was pushed before a fix would only report the failure that it mends.
+        if delivery
+            .repair
+            .take_if(|repair| repair.stage == RepairStage::Committed)
+            .is_some()
+        {
+            delivery.watched.clear();
+        }
+        delivery.watched.push(head);
+        keep_latest(&mut delivery.watched, MAX_WATCHED);
+        delivery.unread.clone_from(&delivery.watched);
+        delivery.push_is_due = false;
+    }
+
+    /// Notes how far the commit at the branch's tip has got.
+    pub(super) fn reach(&mut self, stage: Stage) {
+        if let (Some(head), Some(delivery)) = (self.state.work.head(), &mut self.state.delivery) {
+            delivery.reached = Some(Milestone {
+                commit: head.clone(),
+                stage,
+            });
+        }
+    }
+
+    pub(super) fn take_pull_request(&mut self, request: PullRequest, stage: Stage) {
+        self.reach(stage);
+        let Some(delivery) = &mut self.state.delivery else {
+            return;
+        };
+        if delivery.pull_request.as_ref() != Some(&request) {
+            self.events.push(Event::PullRequest {
+                url: request.url.clone(),
+                draft: request.draft,
+            });
+        }
+        delivery.pull_request = Some(request);
+        delivery.pull_request_trouble = None;
+    }
+
+    /// Trouble with the pull request is reported, and never costs the work its verdict.
+    pub(super) fn give_up_on_pull_request(&mut self, was_marking_ready: bool) {
+        let message = self.warn(&format!(
+            "The pull request is not up to date: {}",
+            self.trouble()
+        ));
+        self.reach(if was_marking_ready {
+            Stage::Ready
+        } else {
+            Stage::InPullRequest
+        });
+        if let Some(delivery) = &mut self.state.delivery {
+            delivery.pull_request_trouble = Some(message);
+        }
+    }
+
+    /// After the turn of whoever was called for a repair. A turn that changes nothing counts as a repeat.
+    pub(super) fn offer_repair(&mut self, is_changed: bool) {
+        let state = &mut *self.state;
+        let repair = state
+            .delivery
+            .as_mut()
+            .and_then(|delivery| delivery.repair.as_mut());
+        let Some(repair) = repair.filter(|repair| repair.feedback.role() == state.turns.role)
+        else {
+            return;
+        };
+        if is_changed || state.turns.promise == Reading::Stated {
+            repair.stage = RepairStage::Offered;
+        }
+        if !is_changed {
+            state.repeats.note_again(repair.feedback.kind());
+        }
+    }
+
+    /// A repair is made once it has passed the checks, and is in another commit than the one that it mends.
+    pub(super) fn settle_repair(&mut self) {
+        let is_sound = proof::has_passed(self.state) && self.state.work.is_committed();
+        let (Some(head), Some(delivery)) = (self.state.work.head(), &mut self.state.delivery)
+        else {
+            return;
+        };
+        let Some(repair) = &mut delivery.repair else {
+            return;
+        };
+        if repair.stage != RepairStage::Offered || !is_sound || *head == repair.commit.sha {
+            return;
+        }
+        repair.stage = RepairStage::Committed;
+        delivery.push_is_due = true;
+        for open in &mut self.state.failures.open {
+            if open.failure.origin != Origin::Check && open.on.is_commit(&repair.commit.sha) {
+                open.repair = Some(head.clone());
+            }
+        }
+        // Without the Doctor's word, nobody has claimed this commit.
+        if self.state.turns.promise != Reading::Stated {
+            self.withdraw_single_claim();
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Facts about the files: what a look found, and what the steps of the proof made of them.
+
+use super::{Observation, Ticks, Update, keep_latest};
+use crate::engine::rules::proof;
+use crate::proof::digest;
+use crate::store::model::{
+    Event, Feedback, FeedbackKind, Freshness, Pass, ProofStage, ProofStep, Reading, Scope,
+    Snapshot, TaskStatus,
+};
+use crate::ui;
+
+/// How many passes are kept in mind for each step.
+const MAX_PASSES: usize = 20;
+
+impl Update<'_> {
+    pub(super) fn see(&mut self, observation: Observation) {
+        let Observation {
+            snapshot,
+            listed,
+            flags,
+            refusal,
+        } = observation;
+        let was_due = proof::due_action(self.state).is_some();
+        let is_changed = self.state.work.content() != Some(&snapshot.content);
+        let has_new_head = self.state.work.head() != snapshot.head();
+        let is_after_turn = self.state.work.freshness == Freshness::AfterTurn;
+
+        self.state.work.snapshot = Some(snapshot);
+        self.state.work.freshness = Freshness::Current;
+        if let Some(flags) = flags {
+            self.state.work.flags = flags;
+        }
+        if let Some(listed) = listed {
+            self.merge_list(listed);
+        }
+        if is_after_turn {
+            self.count_stall(is_changed || has_new_head);
+            self.offer_repair(is_changed);
+        } else if is_changed {
+            self.withdraw_single_claim();
+        } else if has_new_head {
+            // Ralph was stopped just after a commit.
+            self.begin_next_commit();
+        }
+
+        let has_promised = is_after_turn && self.state.turns.promise == Reading::Stated;
+        let is_claimed = has_promised || self.state.tasks.any(TaskStatus::Claimed);
+        // With no change and no claim, only a failed check is known to fail again.
+        let may_pass_now = self
+            .state
+            .refusal()
+            .is_some_and(|feedback| feedback.kind() != FeedbackKind::Check);
+        if let Some(feedback) = refusal {
+            self.refuse_and_tell(feedback);
+        } else if self.state.has_passed(ProofStep::Checks) {
+            self.state.proof.stage = ProofStage::Started;
+            self.state.proof.checked_tree = self.state.work.tree().cloned();
+        } else if is_changed && !is_after_turn && !is_claimed && !was_due {
+            // A turn that was cut short is taken again before anything of it is judged or committed.
+            self.state.proof.stage = ProofStage::NotStarted;
+        } else if is_claimed || is_changed || may_pass_now {
+            self.state.proof.stage = ProofStage::Started;
+            self.state.proof.partly_checked = None;
+        }
+    }
+
+    fn count_stall(&mut self, has_progressed: bool) {
+        let stalled = &mut self.state.turns.stalled;
+        *stalled = if has_progressed { 0 } else { *stalled + 1 };
+    }
+
+    pub(super) fn take_checks(
+        &mut self,
+        snapshot: Snapshot,
+        scope: Scope,
+        refusal: Option<Feedback>,
+    ) {
+        let content = snapshot.content.clone();
+        let tree = snapshot.tree().cloned();
+        self.state.work.snapshot = Some(snapshot);
+        if let Some(feedback) = refusal {
+            // What the full checks find may lie in files that have not changed.
+            if scope == Scope::Full {
+                self.state.proof.checked_tree = None;
+            }
+            return self.refuse(feedback);
+        }
+        self.state.proof.stage = ProofStage::Started;
+        self.state.proof.checked_tree = tree;
+        self.state.repeats.clear(FeedbackKind::Check);
+        match scope {
+            Scope::Full => self.pass(ProofStep::Checks),
+            Scope::Changed => self.state.proof.partly_checked = Some(content),
+        }
+    }
+
+    /// Notes that a step has passed on the files as they are now.
+    fn pass(&mut self, step: ProofStep) {
+        if let Some(files) = self.state.work.content().cloned()
+            && !self.state.has_passed(step)
+        {
+            self.state.proof.passes.push(Pass { step, files });
+            keep_latest(
+                &mut self.state.proof.passes,
+                MAX_PASSES * ProofStep::ALL.len(),
+            );
+        }
+    }
+
+    /// The files have changed under ralph since they were checked, so they must be checked again.
+    pub(super) fn check_again(&mut self, snapshot: Snapshot) {
+        self.state.work.snapshot = Some(snapshot);
+        self.state.proof.stage = ProofStage::Started;
+        self.state.proof.rewrites += 1;
+    }
+
+    /// Ralph's own ticks are no change to the work, so what had passed before them has passed with them.
+    pub(super) fn take_ticked_files(&mut self, ticks: Ticks) {
+        let Ticks {
+            snapshot,
+            are_only_change,
+        } = ticks;
+        if !proof::has_passed(self.state) {
+            self.state.work.snapshot = Some(snapshot);
+            return;
+        }
+        if !are_only_change {
+            return self.check_again(snapshot);
+        }
+        let passed: Vec<_> = ProofStep::ALL
+            .into_iter()
+            .filter(|step| self.state.has_passed(*step))
+            .collect();
+        if self.state.proof.partly_checked.as_ref() == self.state.work.content() {
+            self.state.proof.partly_checked = Some(snapshot.content.clone());
+        }
+        self.state.proof.checked_tree = snapshot.tree().cloned();
+        self.state.work.snapshot = Some(snapshot);
+        for step in passed {
+            self.pass(step);
+        }
+    }
+
+    /// Refuses the files, for a reason that has no event of its own.
+    pub(super) fn refuse_and_tell(&mut self, feedback: Feedback) {
+        self.events.push(Event::Refused {
+            reason: ui::feedback::summary(&feedback),
+        });
+        self.refuse(feedback);
+    }
+
+    fn refuse(&mut self, feedback: Feedback) {
+        self.count_repeat(&feedback);
+        self.state.proof.stage = ProofStage::Refused(feedback);
+    }
+
+    pub(super) fn count_repeat(&mut self, feedback: &Feedback) {
+        self.state
+            .repeats
+            .note(feedback.kind(), digest::signature(&feedback.details()));
+    }
+
+    pub(super) fn flag(&mut self, flag: String) {
+        if !self.state.work.flags.contains(&flag) {
+            self.state.work.flags.push(flag);
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Tests of the pure part of the engine. They need no files, processes or clock.
+
+mod ci;
+mod examples;
+mod property;
+mod story;
+mod world;

@@ -1,0 +1,324 @@
+//! A random project, agent and CI. It keeps its own account of what passed, what was pushed and what was green.
+
+use std::collections::{HashMap, HashSet};
+
+use fastrand::Rng;
+
+use super::story::{self, CLAIM, ci_look, failed_check};
+use crate::agents::Turn;
+use crate::engine::facts::{Fact, Observation, Ticks};
+use crate::engine::rules::Action;
+use crate::forge::CiError;
+use crate::store::model::*;
+
+pub struct World {
+    pub random: Rng,
+    /// The content of the files. There are only a few, so that old ones come back.
+    pub files: u32,
+    /// The files of each commit. A commit's id is its place here.
+    commits: Vec<u32>,
+    pub ticked: Vec<bool>,
+    passed_in_full: HashSet<u32>,
+    pub passed_in_part: HashSet<u32>,
+    pushed: HashSet<usize>,
+    /// CI's verdicts, true for green.
+    verdicts: HashMap<usize, bool>,
+    pub replies: u32,
+    promises: u32,
+    pub cost: f64,
+}
+
+impl World {
+    pub fn new(mut random: Rng) -> Self {
+        Self {
+            ticked: vec![false; random.usize(..4)],
+            random,
+            files: 0,
+            commits: vec![0],
+            passed_in_full: HashSet::new(),
+            passed_in_part: HashSet::new(),
+            pushed: HashSet::new(),
+            verdicts: HashMap::new(),
+            replies: 0,
+            promises: 0,
+            cost: 0.0,
+        }
+    }
+
+    pub fn chance(&mut self, percent: u8) -> bool {
+        self.random.u8(..100) < percent
+    }
+
+    pub fn edit(&mut self) {
+        self.files = self.random.u32(..12);
+    }
+
+    fn head(&self) -> usize {
+        self.commits.len() - 1
+    }
+
+    pub fn is_committed(&self) -> bool {
+        self.commits[self.head()] == self.files
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let mut snapshot = story::snapshot(&self.files.to_string(), &self.head().to_string());
+        snapshot.git.as_mut().unwrap().is_committed = self.is_committed();
+        snapshot
+    }
+
+    pub fn listed(&self) -> Vec<TaskEntry> {
+        let entry = |(key, &is_ticked): (usize, &bool)| TaskEntry {
+            key: key.to_string(),
+            title: key.to_string(),
+            status: if is_ticked {
+                TaskStatus::Done
+            } else {
+                TaskStatus::Open
+            },
+            attempts: 0,
+        };
+        self.ticked.iter().enumerate().map(entry).collect()
+    }
+
+    /// What an agent does in a turn, whether or not the turn ends with a reply.
+    pub fn work(&mut self) {
+        if self.chance(70) {
+            self.edit();
+        }
+        if self.chance(15) {
+            self.commits.push(self.files);
+        }
+        if !self.ticked.is_empty() && self.chance(10) {
+            let task = self.random.usize(..self.ticked.len());
+            self.ticked[task] ^= true;
+        }
+    }
+
+    pub fn usage(&mut self) -> Usage {
+        let cost = self.chance(97).then_some(1.0);
+        self.cost += cost.unwrap_or_default();
+        Usage {
+            cost,
+            input_tokens: 1,
+            unpriced_tries: self.chance(15).into(),
+            ..Usage::default()
+        }
+    }
+
+    pub fn end_of_turn(&mut self) -> Fact {
+        let message = String::from("trouble");
+        let failure = match self.random.u8(..100) {
+            0..8 => Turn::Failed(message),
+            8..11 => Turn::Overloaded(message),
+            11..15 => Turn::Limited {
+                message,
+                until: None,
+            },
+            15 => Turn::Refused(message),
+            16 => return self.reply("<promise>needs-human</promise>"),
+            17..50 => return self.reply("working"),
+            _ => return self.reply(CLAIM),
+        };
+        Fact::TurnFailed(failure)
+    }
+
+    fn reply(&mut self, text: &str) -> Fact {
+        self.replies += 1;
+        self.promises += u32::from(text == CLAIM);
+        story::reply(text)
+    }
+
+    pub fn perform(&mut self, action: Action, state: &Loop) -> Fact {
+        let outage = Fact::Delayed(Trouble::Transient {
+            message: "outage".into(),
+            retry_after: None,
+        });
+        match action {
+            Action::Remember => Fact::Remembered,
+            Action::LookAtFiles => self.look(state),
+            Action::RunChecks(scope) => self.check(scope),
+            Action::MarkTasks => self.mark(state),
+            Action::Commit => self.commit(state),
+            Action::Push | Action::UpdatePullRequest | Action::MarkReady if self.chance(15) => {
+                outage
+            }
+            Action::LookForUsersPush | Action::LookForApproval if self.chance(50) => {
+                Fact::Delayed(Trouble::NotYet)
+            }
+            Action::Push => {
+                assert_ne!(
+                    state.settings.git.push,
+                    Push::Never,
+                    "pushed against the setting"
+                );
+                self.push(state)
+            }
+            Action::LookForUsersPush => self.push(state),
+            Action::AskCi(question) => self.answer(question),
+            Action::RerunCi(run) => Fact::RerunStarted(run),
+            Action::UpdatePullRequest => written(Stage::InPullRequest),
+            Action::MarkReady => written(Stage::Ready),
+            Action::CountRunCost => Fact::OthersSpent(0.0),
+            Action::Compete => {
+                self.assert_proved(state, "competed");
+                Fact::Placed {
+                    has_won: self.random.bool(),
+                }
+            }
+            Action::LookForApproval => Fact::Approved,
+        }
+    }
+
+    fn look(&mut self, state: &Loop) -> Fact {
+        let refusal = self.chance(5).then(|| Feedback::Protected {
+            paths: vec!["tests".into()],
+        });
+        let listed = state.has_list().then(|| self.listed());
+        Fact::Saw(Box::new(Observation {
+            snapshot: self.snapshot(),
+            listed,
+            flags: None,
+            refusal,
+        }))
+    }
+
+    fn check(&mut self, scope: Scope) -> Fact {
+        if self.chance(5) {
+            self.edit();
+            return Fact::Rewritten(self.snapshot());
+        }
+        let refusal = self.chance(35).then(failed_check);
+        match (&refusal, scope) {
+            (Some(_), _) => {}
+            (None, Scope::Full) => self.passed_in_full.extend([self.files]),
+            (None, Scope::Changed) => self.passed_in_part.extend([self.files]),
+        }
+        Fact::Checked {
+            snapshot: self.snapshot(),
+            scope,
+            refusal,
+        }
+    }
+
+    fn mark(&mut self, state: &Loop) -> Fact {
+        self.ticked = state
+            .tasks
+            .entries
+            .iter()
+            .map(|entry| entry.status == TaskStatus::Done)
+            .collect();
+        let next = state
+            .tasks
+            .with_status(TaskStatus::Open)
+            .next()
+            .map(|entry| Assignment {
+                key: entry.key.clone(),
+                title: entry.title.clone(),
+                details: String::new(),
+            });
+        Fact::Marked {
+            ticks: Some(Ticks {
+                snapshot: self.snapshot(),
+                are_only_change: true,
+            }),
+            next,
+        }
+    }
+
+    fn commit(&mut self, state: &Loop) -> Fact {
+        let has_passed =
+            self.has_passed(state, self.files) || self.passed_in_part.contains(&self.files);
+        assert!(has_passed, "committed files that did not pass");
+        if self.chance(10) {
+            return Fact::CommitRefused { log: "hook".into() };
+        }
+        if self.chance(10) {
+            self.edit();
+        }
+        self.commits.push(self.files);
+        Fact::Committed(self.snapshot())
+    }
+
+    fn push(&mut self, state: &Loop) -> Fact {
+        assert!(
+            self.has_passed(state, self.commits[self.head()]),
+            "pushed without the full checks"
+        );
+        self.pushed.insert(self.head());
+        Fact::Pushed
+    }
+
+    fn answer(&mut self, question: CiQuestion) -> Fact {
+        let commit: usize = question.commit.sha.parse().unwrap();
+        if question.purpose == CiPurpose::Verdict {
+            assert!(
+                self.pushed.contains(&commit),
+                "waited for a commit that was not pushed"
+            );
+        }
+        let log = format!("error {}", self.random.char('a'..='c'));
+        let look = match self.random.u8(..100) {
+            0..8 => Err(CiError::Transient {
+                message: "outage".into(),
+                retry_after: None,
+            }),
+            8 => Err(CiError::Human("no access".into())),
+            9..14 => Ok(Verdict::Absent),
+            14..35 => Ok(Verdict::Pending),
+            _ => {
+                let is_green = self.chance(60);
+                Ok(if *self.verdicts.entry(commit).or_insert(is_green) {
+                    Verdict::Green
+                } else {
+                    Verdict::Red
+                })
+            }
+        };
+        Fact::CiAnswered {
+            question,
+            look: look.map(|verdict| ci_look(verdict, &log)),
+        }
+    }
+
+    fn has_passed(&self, state: &Loop, files: u32) -> bool {
+        state.settings.checks.is_empty() || self.passed_in_full.contains(&files)
+    }
+
+    /// Asserts that every step which is on has passed on the files as they are now.
+    pub fn assert_proved(&self, state: &Loop, what: &str) {
+        assert!(
+            self.has_passed(state, self.files),
+            "{what} without the full checks"
+        );
+        assert!(
+            self.ticked.iter().all(|&is_ticked| is_ticked),
+            "{what} with an open task"
+        );
+        assert!(
+            self.promises > 0 || !self.ticked.is_empty(),
+            "{what} without a claim"
+        );
+        if state.settings.ci.enabled {
+            assert!(
+                self.is_committed() && self.pushed.contains(&self.head()),
+                "{what} without a push"
+            );
+            assert_eq!(
+                self.verdicts.get(&self.head()),
+                Some(&true),
+                "{what} without a green"
+            );
+        }
+    }
+}
+
+fn written(stage: Stage) -> Fact {
+    let request = PullRequest {
+        number: 1,
+        url: "url".into(),
+        draft: stage < Stage::Ready,
+        ours: true,
+    };
+    Fact::PullRequestWritten { request, stage }
+}

@@ -1,0 +1,134 @@
+//! Whatever sends work back to an agent, and how often it has done so.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Commit, JobFailure, Role};
+
+/// A reason to send work back. The next prompt carries it, and an edit can cure it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Feedback {
+    /// A check failed.
+    Check {
+        name: String,
+        command: String,
+        problem: String,
+        log: String,
+    },
+    /// Files under `protect` were changed.
+    Protected {
+        paths: Vec<String>,
+    },
+    /// Some of the work is in a repository inside this one.
+    InnerRepository {
+        paths: Vec<String>,
+    },
+    /// The task list can no longer be read.
+    TaskList {
+        error: String,
+    },
+    /// Git refused the commit.
+    Commit {
+        log: String,
+    },
+    RedCi(RedCi),
+}
+
+/// A commit on which CI has failed, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RedCi {
+    pub commit: Commit,
+    pub failures: Vec<JobFailure>,
+}
+
+/// A [`Feedback`] without its details.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FeedbackKind {
+    Check,
+    Protected,
+    InnerRepository,
+    TaskList,
+    Commit,
+    RedCi,
+}
+
+impl Feedback {
+    pub fn kind(&self) -> FeedbackKind {
+        match self {
+            Self::Check { .. } => FeedbackKind::Check,
+            Self::Protected { .. } => FeedbackKind::Protected,
+            Self::InnerRepository { .. } => FeedbackKind::InnerRepository,
+            Self::TaskList { .. } => FeedbackKind::TaskList,
+            Self::Commit { .. } => FeedbackKind::Commit,
+            Self::RedCi(_) => FeedbackKind::RedCi,
+        }
+    }
+
+    /// The role that is called to deal with it.
+    pub fn role(&self) -> Role {
+        match self {
+            Self::Check { .. }
+            | Self::Protected { .. }
+            | Self::InnerRepository { .. }
+            | Self::TaskList { .. }
+            | Self::Commit { .. } => Role::Builder,
+            Self::RedCi(_) => Role::Doctor,
+        }
+    }
+
+    /// The text by which two of one kind are told apart.
+    pub fn details(&self) -> String {
+        match self {
+            Self::Check { name, log, .. } => format!("{name}\n{log}"),
+            Self::Protected { paths } | Self::InnerRepository { paths } => paths.join("\n"),
+            Self::TaskList { error } => error.clone(),
+            Self::Commit { log } => log.clone(),
+            Self::RedCi(red) => {
+                let describe = |it: &JobFailure| {
+                    format!("{} {:?} {:?}\n{}\n", it.job, it.step, it.tests, it.log)
+                };
+                red.failures.iter().map(describe).collect()
+            }
+        }
+    }
+}
+
+/// For each kind of feedback, how many times running the same one has come up.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Repeats(BTreeMap<FeedbackKind, Repeat>);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Repeat {
+    signature: String,
+    count: u32,
+}
+
+impl Repeats {
+    pub fn count(&self, kind: FeedbackKind) -> u32 {
+        self.0.get(&kind).map_or(0, |repeat| repeat.count)
+    }
+
+    /// Counts one more feedback of this kind. One with another signature starts the count again.
+    pub fn note(&mut self, kind: FeedbackKind, signature: String) {
+        let repeat = self.0.entry(kind).or_default();
+        if repeat.signature != signature {
+            *repeat = Repeat {
+                signature,
+                count: 0,
+            };
+        }
+        repeat.count += 1;
+    }
+
+    /// Counts the latest feedback of this kind once more.
+    pub fn note_again(&mut self, kind: FeedbackKind) {
+        self.0.entry(kind).or_default().count += 1;
+    }
+
+    pub fn clear(&mut self, kind: FeedbackKind) {
+        self.0.remove(&kind);
+    }
+}

@@ -1,0 +1,44 @@
+//! Where loops keep their worktrees, and who may use each.
+
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::{Record, folders_in};
+use crate::sys::paths;
+
+const WORKTREES: &str = "worktrees";
+
+impl Record {
+    /// Takes the right to make, use and remove the loop's worktree, which ends with the process. `None` if it is taken.
+    pub fn try_lock_worktree(&self) -> Result<Option<File>> {
+        let path = self.folder().join("worktree.lock");
+        let file =
+            File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => {
+                Err(error).with_context(|| format!("cannot lock {}", path.display()))
+            }
+        }
+    }
+}
+
+/// The folder that holds a loop's worktree.
+pub fn worktree_folder(id: &str) -> Result<PathBuf> {
+    Ok(dunce::canonicalize(paths::writable_state_folder()?)?
+        .join(WORKTREES)
+        .join(id))
+}
+
+/// The loops, in any project, that have a worktree on disk now.
+pub fn with_worktrees() -> Vec<Record> {
+    let folders = paths::state_folders()
+        .into_iter()
+        .flat_map(|folder| folders_in(folder.join(WORKTREES)));
+    folders
+        .filter_map(|folder| super::find(folder.file_name()?.to_str()?).ok())
+        .collect()
+}

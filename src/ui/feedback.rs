@@ -1,0 +1,69 @@
+//! Feedback and flags in a line each, for people. What an agent is told of feedback is in `prompts/`.
+
+use crate::proof::failure::gist;
+use crate::store::model::{Failure, Feedback, Loop, RedCi};
+use crate::sys::text;
+
+pub fn summary(feedback: &Feedback) -> String {
+    let summary = match feedback {
+        Feedback::Check {
+            name, problem, log, ..
+        } => Failure::quoting(format!("check `{name}` {problem}"), &gist(log)),
+        Feedback::Protected { paths } => {
+            format!("protected files were changed: {}", paths.join(", "))
+        }
+        Feedback::InnerRepository { paths } => {
+            format!(
+                "work in {} cannot be committed, as that is a repository of its own",
+                paths.join(", ")
+            )
+        }
+        Feedback::TaskList { error } => format!("the task list is broken: {error}"),
+        Feedback::Commit { log } => format!(
+            "git commit failed, perhaps in a git hook: {}",
+            text::tail(log, 200)
+        ),
+        Feedback::RedCi(red) => {
+            let sentence = format!(
+                "CI on {} is red in {}",
+                text::short_sha(&red.commit.sha),
+                red_jobs(red)
+            );
+            return Failure::quoting(
+                sentence,
+                &red.failures
+                    .first()
+                    .map(|job| gist(&job.log))
+                    .unwrap_or_default(),
+            );
+        }
+    };
+    text::one_line(&summary, 300)
+}
+
+/// The jobs that failed: `test, lint`.
+pub fn red_jobs(red: &RedCi) -> String {
+    let jobs: Vec<_> = red
+        .failures
+        .iter()
+        .map(|failure| failure.job.as_str())
+        .collect();
+    if jobs.is_empty() {
+        "the pipeline".into()
+    } else {
+        text::one_line(&jobs.join(", "), 200)
+    }
+}
+
+/// What a person should look at before they merge.
+pub fn flags(state: &Loop) -> Vec<String> {
+    let mut flags = state.work.flags.clone();
+    let unchanged = &state.tasks.done_without_change;
+    if !unchanged.is_empty() {
+        flags.push(format!(
+            "done with no change to any file: {}",
+            text::listing(unchanged)
+        ));
+    }
+    flags
+}

@@ -1,0 +1,151 @@
+//! The words for each reason why the rules end a loop.
+
+use super::feedback;
+use crate::store::model::{
+    CiAnswer, Ending, FeedbackKind, Loop, Outcome, Reason, TaskStatus, Verdict,
+};
+use crate::sys::text;
+
+pub fn ending(state: &Loop, reason: &Reason) -> Ending {
+    use Outcome::{Blocked, Done, Failed, Limit};
+    let settings = &state.settings;
+    let commit = state
+        .work
+        .head()
+        .map_or("the commit", |sha| text::short_sha(sha));
+    let branch = state.branch().map_or("", String::as_str);
+    match reason {
+        Reason::Done => Done.because(done(state)),
+        Reason::IterationCap => {
+            let cap = settings.max_iterations.unwrap_or(state.turns.finished);
+            Limit.because(format!("reached the cap of {}", text::count(cap, "iteration")))
+        }
+        Reason::TimeLimit => {
+            let limit = settings.max_time.map(|limit| limit.to_string()).unwrap_or_default();
+            Limit.because(format!("reached the time limit of {limit}"))
+        }
+        Reason::CostLimit => {
+            let budget = settings.max_cost.unwrap_or_default();
+            Limit.because(format!("spent ${:.2} of a ${budget:.2} cost limit", state.spent.of_budget()))
+        }
+        Reason::CostUnknown => Limit.because("the agent reported no cost for its turn, so --max-cost cannot hold"),
+        Reason::CostLost => Limit.because(format!(
+            "{} tries were cut short before they told their cost, so --max-cost cannot hold",
+            state.spent.usage.unpriced_tries
+        )),
+        Reason::Stalled => {
+            let turns = settings.max_stall.unwrap_or(state.turns.stalled);
+            Limit.because(format!("stalled: no file changed in {}", text::count(turns, "iteration")))
+        }
+        Reason::TurnsFailed => Failed.because(failed_turns(state)),
+        Reason::NeedsHuman(need) => Blocked.because(need),
+        Reason::FilesKeepChanging => Blocked.because(
+            "a check or a git hook changes tracked files on every run, so no commit can hold what was checked; \
+             untrack those files, or set `fix = true` on the check",
+        ),
+        Reason::NothingChecked(why) => {
+            Blocked.because(format!("{why}; restore its files and resume, or start a loop with another check"))
+        }
+        Reason::TasksLeft => Blocked.because(tasks_left(state)),
+        Reason::Repeated(kind) => Blocked.because(repeated(state, *kind)),
+        Reason::PushFailed(why) => {
+            let remote = state.delivery.as_ref().and_then(|delivery| delivery.remote.as_deref()).unwrap_or_default();
+            Blocked.because(format!(
+                "the push to {remote} failed, and the work is safe on the local branch {branch}. {why}"
+            ))
+        }
+        Reason::CiRefused(why) => Blocked.because(format!("{commit} is unverified: {why}")),
+        Reason::CiNeedsHuman(why) => Blocked.because(format!("CI on {commit} needs a person: {why}")),
+        Reason::NoPipeline => Blocked.because(format!(
+            "{commit} is unverified: no pipeline appeared within {}. Check that CI builds the branch {branch}, \
+             and that the commit's message has no skip marker",
+            settings.ci.grace
+        )),
+        Reason::CiTimedOut => Blocked.because(format!(
+            "{commit} is unverified: CI gave no verdict within {}; {}",
+            settings.ci.timeout,
+            last_answer(state)
+        )),
+    }
+}
+
+/// All that agrees that the work is done.
+fn done(state: &Loop) -> String {
+    let mut parts = vec![match state.list() {
+        Some(tasks) => format!("{} of {} tasks are done", tasks.done(), tasks.total()),
+        None => format!("the agent promised {}", state.settings.promise),
+    }];
+    if !state.settings.checks.is_empty() {
+        parts.push("the checks passed".into());
+    }
+    if let Some(head) = state.head_commit() {
+        parts.push(format!("CI is green on {}", text::short_sha(&head.sha)));
+    }
+    if state.is_approved {
+        parts.push("you approved".into());
+    }
+    parts.join(", ")
+}
+
+fn failed_turns(state: &Loop) -> String {
+    let message = state
+        .turns
+        .last_failure
+        .as_ref()
+        .map_or("", |failure| &failure.message);
+    match state.turns.failures_in_a_row {
+        ..=1 => message.to_owned(),
+        count => format!("{count} turns in a row failed; the last: {message}"),
+    }
+}
+
+fn tasks_left(state: &Loop) -> String {
+    let tasks = &state.tasks;
+    let reasons = tasks
+        .entries
+        .iter()
+        .filter_map(|entry| match &entry.status {
+            TaskStatus::SetAside(reason) => {
+                Some(format!("“{}” was set aside {reason}", entry.title))
+            }
+            TaskStatus::Missing => Some(format!("“{}” was deleted from the list", entry.title)),
+            TaskStatus::Open | TaskStatus::Claimed | TaskStatus::Done => None,
+        });
+    format!(
+        "{} of {} tasks are done; {}",
+        tasks.done(),
+        tasks.total(),
+        reasons.collect::<Vec<_>>().join("; ")
+    )
+}
+
+fn repeated(state: &Loop, kind: FeedbackKind) -> String {
+    let failure = match state.red() {
+        Some(red) if kind == FeedbackKind::RedCi => {
+            format!("CI is red in {}", feedback::red_jobs(red))
+        }
+        _ => state.feedback().map(feedback::summary).unwrap_or_default(),
+    };
+    format!(
+        "the same failure came up {} times running: {failure}",
+        state.repeats.count(kind)
+    )
+}
+
+/// What CI last said, when that was no verdict.
+fn last_answer(state: &Loop) -> &str {
+    let wait = state
+        .delivery
+        .as_ref()
+        .and_then(|delivery| delivery.ci.as_ref());
+    match wait.map(|wait| &wait.answer) {
+        Some(CiAnswer::Unavailable { message, .. }) => message,
+        Some(CiAnswer::Report { report, .. }) if report.verdict == Verdict::Green => {
+            "its jobs were still changing"
+        }
+        Some(CiAnswer::Report { report, .. }) if report.verdict == Verdict::Absent => {
+            "no pipeline had appeared"
+        }
+        _ => "it was still running",
+    }
+}
