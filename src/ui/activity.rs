@@ -7,13 +7,13 @@ use crate::store::Record;
 use crate::ui;
 
 pub fn status(record: &Record) -> String {
-    let activity =
-        last_activity(record).map(|(line, at)| format!("\n  Activity   {}: {line}", ui::ago(at)));
-    ui::status(record) + &activity.unwrap_or_default()
+    let activity = last_activity(record)
+        .map(|(line, at)| format!("\n  Activity   {}: {line}", ui::terms::ago(at)));
+    ui::status::status(record) + &activity.unwrap_or_default()
 }
 
 pub fn status_json(record: &Record) -> Value {
-    let mut status = ui::status_json(record);
+    let mut status = ui::status::status_json(record);
     status["activity"] =
         json!(last_activity(record).map(|(line, at)| json!({"text": line, "at": at})));
     status

@@ -15,9 +15,10 @@ use crate::sys::process::signals;
 use crate::sys::text;
 use crate::ui;
 
-/// The agent's output is left out while this many bytes wait to be written. Its file still gets it.
-const BACKLOG: usize = 1 << 20;
+/// How many bytes may wait to be written before the agent's output is left out. Its file still gets it.
+const MAX_BACKLOG_BYTES: usize = 1 << 20;
 
+/// How much `ralph run` prints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
     /// Only how the loop ended.
@@ -28,9 +29,10 @@ pub enum Detail {
     Json,
 }
 
+/// A handle to the thread that writes to the terminal.
 #[derive(Clone)]
 pub struct Console {
-    /// `None` closes the console.
+    /// The queue of texts to write. `None` closes the console.
     texts: Sender<Option<String>>,
     waiting: Arc<AtomicUsize>,
     detail: Detail,
@@ -40,10 +42,11 @@ pub struct Console {
 }
 
 impl Console {
-    /// On a terminal, a panel under the lines follows the loop with this id.
+    /// Starts the writing thread. On a terminal, a panel under the lines follows the loop with this id.
     pub fn open(detail: Detail, id: Option<String>) -> Self {
-        let id = id
-            .filter(|_| matches!(detail, Detail::Normal | Detail::Verbose) && panel::is_possible());
+        let wants_panel =
+            matches!(detail, Detail::Normal | Detail::Verbose) && panel::is_possible();
+        let id = if wants_panel { id } else { None };
         let (texts, queue) = mpsc::channel();
         // It starts at one, which the writer takes away when it has finished.
         let waiting = Arc::new(AtomicUsize::new(1));
@@ -76,6 +79,7 @@ impl Console {
         matches!(self.detail, Detail::Normal | Detail::Verbose)
     }
 
+    /// Prints a text, unless the run is quiet.
     pub fn say(&self, text: String) {
         match self.detail {
             Detail::Quiet => {}
@@ -91,10 +95,11 @@ impl Console {
         }
     }
 
+    /// Prints an event, if this level of detail shows it.
     pub fn event(&self, entry: &Entry) {
         let is_shown = match entry.event {
             _ if self.detail == Detail::Json => {
-                return self.send(ui::event_json(entry, self.variant.as_deref()));
+                return self.send(ui::json::event_json(entry, self.variant.as_deref()));
             }
             Event::Started { .. } | Event::Resumed { .. } => false,
             Event::Ended(_) => self.variant.is_some(),
@@ -106,17 +111,17 @@ impl Console {
             Event::Spent { .. } => self.detail == Detail::Verbose || !self.has_panel,
             _ => true,
         };
-        if let Some(id) = self.variant.as_ref().filter(|_| is_shown) {
-            self.say(format!("{id}  {}", ui::event(&entry.event)));
-        } else if is_shown {
-            self.say(if self.has_panel {
-                panel::event(&entry.event)
-            } else {
-                panel::plain_event(&entry.event)
-            });
+        if !is_shown {
+            return;
         }
+        self.say(match &self.variant {
+            Some(id) => format!("{id}  {}", ui::event::event(&entry.event)),
+            None if self.has_panel => panel::event(&entry.event),
+            None => panel::plain_event(&entry.event),
+        });
     }
 
+    /// Prints lines from the agent, if this level of detail shows them.
     pub fn agent_output(&self, voice: Voice, lines: &str) {
         let is_shown = match (self.detail, voice) {
             (Detail::Normal, _) if self.variant.is_some() => false,
@@ -124,7 +129,7 @@ impl Console {
             (Detail::Normal, Voice::Tool) => !self.has_panel,
             _ => false,
         };
-        if is_shown && self.waiting.load(Ordering::SeqCst) < BACKLOG {
+        if is_shown && self.waiting.load(Ordering::SeqCst) < MAX_BACKLOG_BYTES {
             let lines = text::printable(lines);
             let margin = self
                 .variant
@@ -174,11 +179,9 @@ fn write_plainly(queue: &Receiver<Option<String>>, waiting: &AtomicUsize) {
 fn write_above(mut panel: Panel, queue: &Receiver<Option<String>>, waiting: &AtomicUsize) {
     let mut is_open = true;
     while is_open {
-        let (mut texts, due) = (Vec::new(), Instant::now() + panel::FRAME);
-        while let Some(left) = due
-            .checked_duration_since(Instant::now())
-            .filter(|_| is_open)
-        {
+        let mut texts = Vec::new();
+        let due = Instant::now() + panel::FRAME;
+        while is_open && let Some(left) = due.checked_duration_since(Instant::now()) {
             match queue.recv_timeout(left) {
                 Ok(Some(text)) => texts.push(text),
                 Err(RecvTimeoutError::Timeout) => {}

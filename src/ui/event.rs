@@ -3,6 +3,7 @@
 use crate::store::model::{CiReport, Doubt, Event, Failure, Role, Verdict};
 use crate::sys::text;
 
+/// The line for an event.
 pub fn event(event: &Event) -> String {
     match event {
         Event::Started { driver, task } => {
@@ -42,7 +43,7 @@ pub fn event(event: &Event) -> String {
         Event::Spent { usage, .. } if usage.unpriced_tries > 0 => {
             "the turn was cut short before it told its cost".into()
         }
-        Event::Spent { usage, .. } => format!("the turn used {}", super::usage(usage)),
+        Event::Spent { usage, .. } => format!("the turn used {}", super::terms::usage(usage)),
         Event::Checked {
             name,
             took,
@@ -102,17 +103,17 @@ fn ci(sha: &str, report: &CiReport) -> String {
         verdict if jobs.is_empty() => verdict.to_string(),
         verdict => format!("{verdict} ({})", text::listing(&jobs)),
     };
-    let link = report
-        .url
-        .as_deref()
-        .filter(|_| report.verdict != Verdict::Pending)
-        .unwrap_or_default();
+    let link = match &report.url {
+        Some(url) if report.verdict != Verdict::Pending => url.as_str(),
+        _ => "",
+    };
     text::one_line(
         &format!("CI on {}: {verdict} {link}", text::short_sha(sha)),
         400,
     )
 }
 
+/// Why a tag did not count.
 fn why(doubt: Doubt) -> &'static str {
     match doubt {
         Doubt::InSentence => "it was part of a sentence",

@@ -26,13 +26,13 @@ pub fn append(run: &[&Loop]) -> Result<()> {
         format!(
             "# ralph: run {}\n\n{table}\n\n{}",
             main.run_id(),
-            ui::request_body(main, &status)
+            ui::pull_request::request_body(main, &status)
         )
     } else {
         format!(
             "# ralph: {}\n\n{}",
             main.phase.name(),
-            ui::request_body(main, &ui::ending(main))
+            ui::pull_request::request_body(main, &ui::ending::ending(main))
         )
     };
     let written = File::options()

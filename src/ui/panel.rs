@@ -9,30 +9,31 @@ use console::{Style, Term, style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::Timestamp;
 
+use super::history::History;
 use crate::agents::output::{RecentOutput, Voice};
-use crate::store::model::{Entry, Event, Phase, Role, Verdict};
+use crate::store::model::{Event, Phase, Role, Verdict};
 use crate::store::{EventFeed, Record};
 use crate::sys::span::Span;
 use crate::sys::text;
 use crate::{store, ui};
 
+/// The time between two drawings of the panel.
 pub const FRAME: Duration = Duration::from_millis(125);
 const MAX_ACTIVITY: usize = 4;
 
+/// Whether stdout is a terminal that can show a panel.
 pub fn is_possible() -> bool {
     io::stdout().is_terminal() && env::var_os("TERM").map_or(cfg!(windows), |name| name != "dumb")
 }
 
+/// The live lines for one loop.
 pub struct Panel {
     record: Record,
     feed: EventFeed,
     bar: ProgressBar,
     /// The only kind of line to show from the agent's output, where the rest scrolls by above.
     voice: Option<Voice>,
-    /// The latest round of checks, and whether each passed.
-    checks: Vec<(String, bool)>,
-    is_round_over: bool,
-    ci: Option<String>,
+    history: History,
 }
 
 impl Panel {
@@ -52,9 +53,7 @@ impl Panel {
             record,
             bar,
             voice,
-            checks: Vec::new(),
-            is_round_over: false,
-            ci: None,
+            history: History::default(),
         })
     }
 
@@ -64,33 +63,8 @@ impl Panel {
             // The last state that could be read is the best there is to show.
             let _ = self.record.reload();
         }
-        for Entry { event, .. } in &mut self.feed {
-            match event {
-                Event::TurnStarted { .. } => self.is_round_over = true,
-                Event::Checked { name, problem, .. } => {
-                    let is_stale = std::mem::take(&mut self.is_round_over);
-                    self.checks.retain(|(known, _)| !is_stale && *known != name);
-                    self.checks.push((name, problem.is_none()));
-                }
-                Event::Ci { sha, report } => {
-                    let jobs = report
-                        .jobs
-                        .iter()
-                        .map(|job| marked(&job.name, &job.verdict));
-                    let whole = marked(text::short_sha(&sha), &report.verdict);
-                    self.ci = Some(
-                        [whole]
-                            .into_iter()
-                            .chain(jobs)
-                            .collect::<Vec<_>>()
-                            .join("  "),
-                    );
-                }
-                Event::Pushed { sha, .. } => {
-                    self.ci = Some(marked(text::short_sha(&sha), &Verdict::Pending))
-                }
-                _ => {}
-            }
+        for entry in &mut self.feed {
+            self.history.push(entry);
         }
     }
 
@@ -128,7 +102,7 @@ impl Panel {
         format!(
             "iteration {} · {elapsed} · {}",
             state.progress(),
-            ui::cost(state.spent.usage.cost)
+            ui::terms::cost(state.spent.usage.cost)
         )
     }
 
@@ -144,14 +118,17 @@ impl Panel {
                 .filter(|_| state.driver.host().is_none());
             let silence = match &activity {
                 Some(activity) => {
-                    format!("last output {}", ui::ago(activity.at.max(state.updated)))
+                    format!(
+                        "last output {}",
+                        ui::terms::ago(activity.at.max(state.updated))
+                    )
                 }
-                None => format!("began {}", ui::ago(state.updated)),
+                None => format!("began {}", ui::terms::ago(state.updated)),
             };
             let task = task.map_or(String::new(), |task| format!(": {task}"));
             lines.push(format!(
                 "{} {}{task}",
-                style(ui::role(state.turns.role)).bold(),
+                style(ui::terms::role(state.turns.role)).bold(),
                 style(format!("({silence})")).dim()
             ));
             let mut latest = activity.map(|activity| activity.lines).unwrap_or_default();
@@ -163,25 +140,38 @@ impl Panel {
             lines.extend(latest.iter().map(|line| format!("  {}", style(line).dim())));
         } else {
             lines.extend(
-                ui::phase(state).map(|phase| style(text::one_line(&phase, 200)).bold().to_string()),
+                ui::phase::phase(state)
+                    .map(|phase| style(text::one_line(&phase, 200)).bold().to_string()),
             );
         }
-        if !self.checks.is_empty() {
-            let verdict = |has_passed: bool| {
-                if has_passed {
-                    Verdict::Green
-                } else {
-                    Verdict::Red
-                }
-            };
-            let checks = self
-                .checks
-                .iter()
-                .map(|(name, has_passed)| marked(name, &verdict(*has_passed)));
-            lines.push(format!("Gate  {}", checks.collect::<Vec<_>>().join("  ")));
-        }
-        lines.extend(self.ci.iter().map(|ci| format!("CI    {ci}")));
+        lines.extend(self.checks_line());
+        lines.extend(self.ci_line());
         lines
+    }
+
+    fn checks_line(&self) -> Option<String> {
+        if self.history.latest_checks.is_empty() {
+            return None;
+        }
+        let mut line = String::from("Gate");
+        for (name, has_passed) in &self.history.latest_checks {
+            let verdict = if *has_passed {
+                Verdict::Green
+            } else {
+                Verdict::Red
+            };
+            line += &format!("  {}", marked(name, &verdict));
+        }
+        Some(line)
+    }
+
+    fn ci_line(&self) -> Option<String> {
+        let ci = self.history.latest_ci.as_ref()?;
+        let mut line = format!("CI    {}", marked(text::short_sha(&ci.sha), &ci.verdict));
+        for job in &ci.jobs {
+            line += &format!("  {}", marked(&job.name, &job.verdict));
+        }
+        Some(line)
     }
 }
 
@@ -191,6 +181,7 @@ impl Drop for Panel {
     }
 }
 
+/// A name with a coloured sign for its verdict.
 fn marked(name: &str, verdict: &Verdict) -> String {
     let mark = match verdict {
         Verdict::Green => style("✓").green(),
@@ -202,8 +193,9 @@ fn marked(name: &str, verdict: &Verdict) -> String {
     format!("{mark} {}", text::one_line(name, 30))
 }
 
+/// An event's line, without colour.
 pub fn plain_event(event: &Event) -> String {
-    format!("ralph: {}", text::printable(&ui::event(event)))
+    format!("ralph: {}", text::printable(&ui::event::event(event)))
 }
 
 /// An event's line, in the colour of its news.

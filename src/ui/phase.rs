@@ -8,7 +8,7 @@ use crate::store::model::{Activity, Awaited, Loop, Phase, Role};
 use crate::sys::span::Span;
 use crate::sys::text;
 
-/// `None` once the loop has ended. A wait for another try counts down.
+/// What the loop is doing, or `None` once it has ended. A wait for another try counts down.
 pub fn phase(state: &Loop) -> Option<String> {
     let next_try = state
         .turns

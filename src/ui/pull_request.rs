@@ -9,7 +9,8 @@ use crate::ui::feedback;
 
 const MAX_TASKS: usize = 100;
 
-/// All that users or agents wrote is set as code, where it can mention nobody, close no issue and run no quick action.
+/// The body in Markdown. All that users or agents wrote is set as code, where it can mention nobody, close no issue
+/// and run no quick action.
 pub fn request_body(state: &Loop, status: &str) -> String {
     let mut parts = vec![format!(
         "## Task\n\n{}",
@@ -55,7 +56,7 @@ pub fn request_body(state: &Loop, status: &str) -> String {
         "## Metrics\n\n| Iterations | Time | Usage |\n| --- | --- | --- |\n| {} | {} | {} |",
         state.turns.finished,
         Span::rounded(state.elapsed(Timestamp::now())),
-        super::usage(&state.spent.usage),
+        super::terms::usage(&state.spent.usage),
     ));
     secrets::shown(&parts.join("\n\n"))
 }

@@ -1,6 +1,6 @@
 //! What a loop says before its first turn.
 
-use super::left_out;
+use super::fragments::left_out;
 use crate::store::model::{Driver, Loop, Push};
 use crate::sys::{secrets, text};
 

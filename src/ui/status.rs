@@ -2,7 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{ago, failure, phase, request_url, usage, variants};
+use super::fragments::failure;
+use super::fragments::request_url;
+use super::phase::phase;
+use super::terms::ago;
+use super::terms::usage;
+use super::variant_branch;
 use crate::store::model::{Loop, Outcome, Phase};
 use crate::sys::text;
 use crate::ui::feedback;
@@ -104,7 +109,7 @@ pub fn status_json(state: &Loop) -> Value {
         "flags": feedback::flags(&state),
         "flakes": state.failures.flakes,
         "branch": state.branch(),
-        "variant": variants::json(&state),
+        "variant": variant_branch::json(&state),
         "pull_request": request_url(&state),
     });
     match state.ending() {

@@ -1,154 +1,109 @@
-//! Where a loop's iterations, time and money went, from its event log.
+//! The table at a loop's end, which shows where its iterations, time and money went.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use jiff::Timestamp;
-
-use crate::store::model::{Entry, Event, Role, Usage};
+use super::history::{History, TaskResult, TurnTotals};
+use super::terms;
+use crate::store::model::{Entry, Role, Usage};
 use crate::sys::span::Span;
 use crate::sys::text;
 
 const MAX_ROWS: usize = 30;
+const HEADINGS: [&str; 7] = [
+    "",
+    "Iterations",
+    "Time",
+    "Tokens in",
+    "Tokens out",
+    "Cost",
+    "",
+];
 
+/// The sum of the turns that share a name.
 #[derive(Default)]
-struct Row {
-    result: &'static str,
+struct TableRow<'a> {
+    name: &'a str,
+    result: Option<TaskResult>,
     iterations: u32,
     time: Duration,
     usage: Usage,
-    /// Some of its turns used tokens at an unknown price.
+    /// Whether some of its turns used tokens at an unknown price.
     has_unpriced: bool,
-    /// Its latest turn has neither ended nor told its cost, and may have been cut short.
-    is_mid_turn: bool,
 }
 
-/// One row for each task, and one for the CI Doctor. A turn's time includes the checks and waits that follow it.
+/// The table, with a row for each task and one for the CI Doctor.
 pub fn table(events: impl Iterator<Item = Entry>) -> String {
-    let (mut names, mut rows) = (Vec::<String>::new(), HashMap::<String, Row>::new());
-    let mut total = Row::default();
-    let mut current: Option<(String, Timestamp)> = None;
-    for Entry { at, event } in events {
-        if let Some((name, since)) = current
-            .as_mut()
-            .filter(|_| !matches!(event, Event::Resumed { .. }))
-        {
-            let time = at
-                .duration_since(std::mem::replace(since, at))
-                .try_into()
-                .unwrap_or_default();
-            total.add(&event, time);
-            rows.entry(name.clone()).or_default().add(&event, time);
-        }
-        match event {
-            Event::TurnStarted { role, task, .. } => {
-                let name = task
-                    .filter(|_| role == Role::Builder)
-                    .unwrap_or(super::role(role).into());
-                if !rows.contains_key(&name) {
-                    names.push(name.clone());
-                }
-                (
-                    rows.entry(name.clone()).or_default().is_mid_turn,
-                    total.is_mid_turn,
-                ) = (true, true);
-                current = Some((name, at));
+    let history = History::new(events);
+    let mut rows = Vec::<TableRow>::new();
+    let mut total = TableRow {
+        name: "Total",
+        ..TableRow::default()
+    };
+    for turn in &history.turns {
+        total.add(turn);
+        let name = match (turn.role, &turn.task) {
+            (Role::Builder, Some(task)) => task,
+            (role, _) => terms::role(role),
+        };
+        match rows.iter_mut().rfind(|row| row.name == name) {
+            Some(row) => row.add(turn),
+            None => {
+                let result = history.task_results.get(name).copied();
+                let mut row = TableRow {
+                    name,
+                    result,
+                    ..TableRow::default()
+                };
+                row.add(turn);
+                rows.push(row);
             }
-            Event::TaskDone { title } => rows
-                .get_mut(&title)
-                .into_iter()
-                .for_each(|row| row.result = "done"),
-            Event::TaskSetAside { title, .. } => {
-                rows.get_mut(&title)
-                    .into_iter()
-                    .for_each(|row| row.result = "set aside");
-            }
-            Event::Resumed { .. } | Event::Ended(_) => current = None,
-            _ => {}
         }
     }
-    let mut lines = vec![
-        [
-            "",
-            "Iterations",
-            "Time",
-            "Tokens in",
-            "Tokens out",
-            "Cost",
-            "",
-        ]
-        .map(String::from),
-    ];
-    lines.extend(
-        names
-            .iter()
-            .take(MAX_ROWS)
-            .map(|name| rows[name].cells(name)),
-    );
-    if names.len() > MAX_ROWS {
-        lines.push(
-            [
-                format!("and {} more", names.len() - MAX_ROWS).as_str(),
-                "",
-                "",
-                "",
-                "",
-                "",
-                "",
-            ]
-            .map(String::from),
-        );
+
+    let mut lines = vec![HEADINGS.map(String::from)];
+    lines.extend(rows.iter().take(MAX_ROWS).map(TableRow::cells));
+    if rows.len() > MAX_ROWS {
+        let mut more = <[String; 7]>::default();
+        more[0] = format!("and {} more", rows.len() - MAX_ROWS);
+        lines.push(more);
     }
-    lines.extend((names.len() > 1).then(|| total.cells("Total")));
+    if rows.len() > 1 {
+        lines.push(total.cells());
+    }
     text::columns(&lines, 1..6)
 }
 
-impl Row {
-    fn add(&mut self, event: &Event, time: Duration) {
-        self.time += time;
-        self.is_mid_turn &= !matches!(
-            event,
-            Event::TurnEnded { .. } | Event::TurnFailed { .. } | Event::Spent { .. }
-        );
-        match event {
-            Event::Ended(_) => self.has_unpriced |= self.is_mid_turn,
-            Event::TurnEnded { .. } => self.iterations += 1,
-            Event::Spent { usage, .. } => {
-                self.usage += *usage;
-                self.has_unpriced |= usage.cost.is_none();
-            }
-            _ => {}
-        }
+impl TableRow<'_> {
+    fn add(&mut self, turn: &TurnTotals) {
+        self.iterations += turn.replies;
+        self.time += turn.time;
+        self.usage += turn.usage;
+        self.has_unpriced |= turn.has_unpriced;
     }
 
-    fn cells(&self, name: &str) -> [String; 7] {
-        let tokens = |count: u64| {
-            if count == 0 {
-                "-".into()
-            } else {
-                count.to_string()
-            }
+    fn cells(&self) -> [String; 7] {
+        let tokens = |count: u64| match count {
+            0 => "-".into(),
+            count => count.to_string(),
         };
         let cost = match self.usage.cost {
-            Some(cost) => format!("{}${cost:.2}", if self.has_unpriced { "over " } else { "" }),
+            Some(cost) if self.has_unpriced => format!("over ${cost:.2}"),
+            Some(cost) => format!("${cost:.2}"),
             None => "unknown".into(),
         };
-        let (input, output) = (
-            tokens(self.usage.input_tokens),
-            tokens(self.usage.output_tokens),
-        );
-        let (iterations, time) = (
+        let result = match self.result {
+            Some(TaskResult::Done) => "done",
+            Some(TaskResult::SetAside) => "set aside",
+            None => "",
+        };
+        [
+            text::one_line(self.name, 28),
             self.iterations.to_string(),
             Span::seconds(self.time.as_secs()).to_string(),
-        );
-        [
-            text::one_line(name, 28),
-            iterations,
-            time,
-            input,
-            output,
+            tokens(self.usage.input_tokens),
+            tokens(self.usage.output_tokens),
             cost,
-            self.result.into(),
+            result.into(),
         ]
     }
 }

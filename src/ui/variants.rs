@@ -1,7 +1,6 @@
 //! A run of variants as a whole: what it will do, and how they compare.
 
-use serde_json::{Value, json};
-
+use super::variant_branch::size;
 use crate::store::model::{Checkout, DiffStat, Loop, Place, Run, Worktree};
 use crate::sys::span::Span;
 use crate::sys::{secrets, text};
@@ -114,18 +113,6 @@ pub fn row(state: &Loop) -> [String; 8] {
     ]
 }
 
-fn size(diff: DiffStat) -> String {
-    match diff.files {
-        0 => "none".into(),
-        files => format!(
-            "+{} -{} in {}",
-            diff.added,
-            diff.removed,
-            text::count(files, "file")
-        ),
-    }
-}
-
 fn is_winner(state: &Loop) -> bool {
     state.place() == Some(Place::Won) && state.is_done()
 }
@@ -149,7 +136,7 @@ pub fn comparison(group: &[&Loop]) -> String {
 pub fn verdict(group: &[&Loop]) -> String {
     let run = group.first().map_or("", |first| first.run_id());
     match group.iter().find(|state| is_winner(state)) {
-        Some(winner) => format!("Loop {} won.\n{}", winner.id, super::ending(winner)),
+        Some(winner) => format!("Loop {} won.\n{}", winner.id, super::ending::ending(winner)),
         None if group.iter().any(|state| state.is_live()) => {
             format!("To stop them all: ralph cancel {run}")
         }
@@ -167,24 +154,4 @@ pub fn verdict(group: &[&Loop]) -> String {
             )
         }
     }
-}
-
-/// Where the work is once the loop has ended.
-pub(super) fn whereabouts(worktree: &Worktree) -> Option<String> {
-    let diff = size(worktree.diff.filter(|diff| diff.files > 0)?);
-    let branch = &worktree.branch;
-    Some(format!(
-        "Its work ({diff}) is on a branch; to take it: git merge {branch}"
-    ))
-}
-
-pub(super) fn json(state: &Loop) -> Option<Value> {
-    let run = state.run.as_ref()?;
-    Some(json!({
-        "run": run.id,
-        "number": run.number,
-        "of": run.of,
-        "won": run.place == Some(Place::Won),
-        "diff": state.worktree.as_ref().and_then(|worktree| worktree.diff),
-    }))
 }

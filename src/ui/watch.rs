@@ -13,7 +13,7 @@ use crate::sys::process;
 use crate::sys::process::signals;
 use crate::ui;
 
-/// Returns when the loop has ended, or on a signal, which leaves the loop alone.
+/// Prints a loop's events until it ends, or until a signal, which leaves the loop alone.
 pub fn watch(mut record: Record, as_json: bool) -> Result<()> {
     signals::watch();
     let mut feed = record.feed()?;
@@ -40,7 +40,7 @@ pub fn watch(mut record: Record, as_json: bool) -> Result<()> {
         let mut lines = Vec::new();
         for entry in &mut feed {
             match entry.event {
-                _ if as_json => lines.push(ui::event_json(&entry, None)),
+                _ if as_json => lines.push(ui::json::event_json(&entry, None)),
                 Event::Ended(_) => {}
                 event => lines.push(if panel.is_some() {
                     panel::event(&event)
@@ -70,8 +70,8 @@ pub fn watch(mut record: Record, as_json: bool) -> Result<()> {
         writeln!(
             stdout,
             "\n{}\n\n{}",
-            ui::table(record.events_as_seen()),
-            ui::ending(&record.as_seen())
+            ui::table::table(record.events_as_seen()),
+            ui::ending::ending(&record.as_seen())
         )?;
     }
     Ok(())

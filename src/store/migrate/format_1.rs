@@ -54,7 +54,13 @@ pub fn run(old: &Value) -> Value {
     unless_null(&old["variant"], |variant| {
         let id = variant["group"].as_str().unwrap_or_default();
         let numbers = 1..=variant["of"].as_u64().unwrap_or(1).min(99);
-        let loop_id = |number| if variant["number"] == number { old["id"].clone() } else { json!(format!("{id}{number:02}")) };
+        let loop_id = |number| {
+            if variant["number"] == number {
+                old["id"].clone()
+            } else {
+                json!(format!("{id}{number:02}"))
+            }
+        };
         json!({
             "format": 2,
             "id": id,

@@ -113,6 +113,8 @@ fn end_family(name: &str, leader: Option<Pid>) {
         if members.is_empty() {
             return;
         }
+        // Parents go first, so that none lives to report the end of its child.
+        members.sort_by_key(|member| (member.start_time(), member.pid()));
         for member in members {
             let has_no_sigterm =
                 warned.insert(member.pid()) && member.kill_with(Signal::Term).is_none();

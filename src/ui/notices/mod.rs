@@ -21,15 +21,15 @@ use crate::sys::process::{Exit, Job};
 use crate::sys::{process, secrets, text};
 use crate::ui;
 
-const TIME_LIMIT: Duration = Duration::from_secs(30);
-/// A command that falls further behind than this many sentences misses the oldest.
-const BACKLOG: usize = 100;
-/// How many entries of the event log have been dealt with.
-const TOLD: &str = "on-event.told";
-const LOCK: &str = "on-event.lock";
-const LOG: &str = "on-event.log";
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+/// How many sentences a command may fall behind before it misses the oldest.
+const MAX_BACKLOG: usize = 100;
+/// The file that counts the entries of the event log that have been dealt with.
+const PROGRESS_FILE: &str = "on-event.told";
+const LOCK_FILE: &str = "on-event.lock";
+const LOG_FILE: &str = "on-event.log";
 
-/// Has events that were just saved told, without waiting for that.
+/// Starts a narrator for events that were just saved, and does not wait for it.
 pub fn announce(record: &Record, news: &[Entry]) -> Result<()> {
     if news.iter().any(|entry| sentence(&entry.event).is_some()) {
         let mut narrator = Command::new(std::env::current_exe()?);
@@ -39,7 +39,7 @@ pub fn announce(record: &Record, news: &[Entry]) -> Result<()> {
     Ok(())
 }
 
-/// The narrator's whole life.
+/// Runs the command for each event that has not been announced yet. This is all that a narrator does.
 pub fn narrate(record: &Record) -> Result<()> {
     let line = record
         .settings
@@ -47,29 +47,30 @@ pub fn narrate(record: &Record) -> Result<()> {
         .as_deref()
         .context("this loop has no on_event command")?;
     // Looking again after the lock is released covers a narrator that was turned away in the meantime.
-    while !untold(record).is_empty() {
-        let lock = File::create(record.folder().join(LOCK))?;
+    while !unannounced(record).is_empty() {
+        let lock = File::create(record.folder().join(LOCK_FILE))?;
         if lock.try_lock().is_err() {
             break;
         }
-        let mut most = BACKLOG;
-        while let untold = untold(record)
-            && let Some((place, entry, sentence)) = untold.get(untold.len().saturating_sub(most))
+        let mut backlog = MAX_BACKLOG;
+        while let unannounced = unannounced(record)
+            && let Some((place, entry, sentence)) =
+                unannounced.get(unannounced.len().saturating_sub(backlog))
         {
-            fs::write(record.folder().join(TOLD), (place + 1).to_string())?;
+            fs::write(record.folder().join(PROGRESS_FILE), (place + 1).to_string())?;
             // After a command that hung, only the latest news is worth another wait.
-            most = if tell(record, line, entry, sentence)? == Exit::TimedOut {
+            backlog = if run_command(record, line, entry, sentence)? == Exit::TimedOut {
                 1
             } else {
-                BACKLOG
+                MAX_BACKLOG
             };
         }
     }
     Ok(())
 }
 
-fn untold(record: &Record) -> Vec<(usize, Entry, String)> {
-    let told = fs::read_to_string(record.folder().join(TOLD))
+fn unannounced(record: &Record) -> Vec<(usize, Entry, String)> {
+    let told = fs::read_to_string(record.folder().join(PROGRESS_FILE))
         .ok()
         .and_then(|count| count.parse().ok())
         .unwrap_or(0);
@@ -81,7 +82,8 @@ fn untold(record: &Record) -> Vec<(usize, Entry, String)> {
         .collect()
 }
 
-fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Exit> {
+/// Runs the command for one event, and logs it if it fails.
+fn run_command(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Exit> {
     let mut event = serde_json::to_value(entry)?;
     shorten(&mut event);
     let rival = record.run.as_ref().filter(|run| run.place.is_some());
@@ -99,7 +101,7 @@ fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Ex
     record.settings.confine(&mut command, folder);
     command
         .env("RALPH_EVENT", event["event"].as_str().unwrap_or_default())
-        .env("RALPH_EVENT_JSON", ui::json(&event));
+        .env("RALPH_EVENT_JSON", ui::json::json(&event));
     command
         .env("RALPH_MESSAGE", sentence)
         .env("RALPH_LOOP", &record.id)
@@ -114,7 +116,7 @@ fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Ex
     );
 
     let mut output = Vec::new();
-    let exit = Job::new(command, TIME_LIMIT)
+    let exit = Job::new(command, COMMAND_TIMEOUT)
         .input(format!("{sentence}\n"))
         .stream(&mut |_, bytes| {
             output.extend(bytes.iter().take(2000 - output.len()));
@@ -124,7 +126,7 @@ fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Ex
         let mut log = File::options()
             .create(true)
             .append(true)
-            .open(record.folder().join(LOG))?;
+            .open(record.folder().join(LOG_FILE))?;
         writeln!(
             log,
             "{}",
@@ -136,7 +138,7 @@ fn tell(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Result<Ex
 
 /// Why the command last failed, if it ever did.
 pub fn last_failure(record: &Record) -> Option<String> {
-    fs::read_to_string(record.folder().join(LOG))
+    fs::read_to_string(record.folder().join(LOG_FILE))
         .ok()?
         .lines()
         .last()

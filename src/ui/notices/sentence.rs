@@ -3,7 +3,7 @@
 use crate::store::model::{Awaited, Event, Outcome, Role, Verdict};
 use crate::sys::{secrets, text};
 
-/// `None` for an event that is too small to interrupt anyone with.
+/// The sentence for an event, or `None` if it is too small to interrupt anyone with.
 pub fn sentence(event: &Event) -> Option<String> {
     Some(match event {
         Event::Started { task, .. } => {
@@ -68,6 +68,7 @@ pub fn sentence(event: &Event) -> Option<String> {
     })
 }
 
+/// Makes written text fit to be said aloud.
 fn spoken(written: &str) -> String {
     const MAX_WORDS: usize = 16;
     let line = secrets::line(written, 400).replace(['`', '*', '#', '<', '>', '[', ']'], "");

@@ -6,13 +6,13 @@ use crate::sys::{secrets, text};
 use crate::ui;
 use crate::ui::history::{History, Iteration};
 
-pub const SIZE_LIMIT: u64 = 16 << 20;
+pub const MAX_BYTES: u64 = 16 << 20;
 const STATUS: &str = "## Current Status";
 const CI_LOG: &str = "## CI Status Log";
 const SESSION_LOG: &str = "## Session Log";
 
 pub fn updated(old: &str, state: &Loop, history: &History) -> String {
-    let mut page = Page(
+    let mut page = ActivityPage(
         if old.trim().is_empty() {
             "# Activity Log"
         } else {
@@ -24,17 +24,14 @@ pub fn updated(old: &str, state: &Loop, history: &History) -> String {
     );
     page.ensure_sections();
     let today = state.updated.strftime("%F").to_string();
-    let ci = history
-        .entries()
-        .rev()
-        .find_map(|entry| match &entry.event {
-            Event::Pushed { sha, .. } => Some((sha, &Verdict::Pending)),
-            Event::Ci { sha, report } => Some((sha, &report.verdict)),
-            _ => None,
-        });
-    let ci = ci.map_or(status(None).into(), |(sha, it)| {
-        format!("{} on {}", status(Some(it)), text::short_sha(sha))
-    });
+    let ci = match &history.latest_ci {
+        Some(ci) => format!(
+            "{} on {}",
+            status(Some(&ci.verdict)),
+            text::short_sha(&ci.sha)
+        ),
+        None => status(None).into(),
+    };
     let current = state.current_task().map_or("None", |task| &task.title);
     page.set("Last Updated", &today);
     page.set(
@@ -65,7 +62,7 @@ pub fn updated(old: &str, state: &Loop, history: &History) -> String {
                 format!(
                     "- {} UTC: {}",
                     entry.at.strftime("%F %T"),
-                    line(&ui::event(&entry.event))
+                    line(&ui::event::event(&entry.event))
                 ),
             );
         }
@@ -105,7 +102,7 @@ fn entry(iteration: &Iteration, signature: String) -> Vec<String> {
     let outcomes = iteration
         .events()
         .filter(is_outcome)
-        .map(|event| format!("- {}", line(&ui::event(event))));
+        .map(|event| format!("- {}", line(&ui::event::event(event))));
     let start = [
         "",
         &heading,
@@ -131,9 +128,9 @@ fn line(text: &str) -> String {
     secrets::line(text, 400).replace('<', "&lt;")
 }
 
-struct Page(Vec<String>);
+struct ActivityPage(Vec<String>);
 
-impl Page {
+impl ActivityPage {
     fn find(&self, heading: &str) -> Option<usize> {
         self.0
             .iter()

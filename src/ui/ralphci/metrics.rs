@@ -8,7 +8,8 @@ use crate::store::model::{Event, Loop, Outcome, Role, Usage, Verdict};
 use crate::sys::secrets;
 use crate::ui::history::{History, Iteration};
 
-pub fn of(state: &Loop, history: &History) -> Value {
+/// The whole content of the file.
+pub fn to_json(state: &Loop, history: &History) -> Value {
     let fixes = proven_fixes(history);
     let finished: Vec<_> = history
         .iterations
@@ -85,7 +86,7 @@ fn row(iteration: &Iteration, has_fixed_ci: bool) -> Value {
 
 fn outcome(iteration: &Iteration) -> &'static str {
     let has = |wanted: fn(&Event) -> bool| iteration.events().any(wanted);
-    if iteration.passed_gate() == Some(false) {
+    if iteration.passed_checks() == Some(false) {
         "review-gate-failed"
     } else if has(|event| matches!(event, Event::TaskDone { .. })) {
         "success-local"

@@ -25,12 +25,12 @@ pub fn write_logs(record: &Record, news: &[Entry]) -> Result<()> {
     {
         return Ok(());
     }
-    let history = History::of(record.events());
-    let metrics = serde_json::to_string_pretty(&metrics::of(record, &history))? + "\n";
+    let history = History::new(record.events());
+    let metrics = serde_json::to_string_pretty(&metrics::to_json(record, &history))? + "\n";
     let metrics = write(&record.project.join(METRICS), metrics.as_bytes());
 
     let path = record.project.join(ACTIVITY);
-    let old = TextFile::read_if_present(&path, activity::SIZE_LIMIT)?.unwrap_or_default();
+    let old = TextFile::read_if_present(&path, activity::MAX_BYTES)?.unwrap_or_default();
     let new = activity::updated(&old.text.replace("\r\n", "\n"), record, &history);
     let new = if old.text.contains("\r\n") {
         new.replace('\n', "\r\n")

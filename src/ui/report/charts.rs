@@ -84,7 +84,7 @@ pub fn plots(history: &History) -> Value {
 fn parts(iteration: &Iteration, whole: f64) -> Vec<Value> {
     let part = |&(activity, time): &(TimeUse, Duration)| {
         let (kind, name) = match activity {
-            TimeUse::Agent => (role(iteration), ui::role(iteration.role)),
+            TimeUse::Agent => (role(iteration), ui::terms::role(iteration.role)),
             TimeUse::Ralph => ("gate", "gate and git"),
             TimeUse::Waiting => ("waiting", "waiting"),
         };

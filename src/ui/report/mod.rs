@@ -24,7 +24,7 @@ use crate::ui::notices;
 pub fn page(run: &[Record]) -> Result<String> {
     let histories: Vec<_> = run
         .iter()
-        .map(|record| History::of(record.events_as_seen()))
+        .map(|record| History::new(record.events_as_seen()))
         .collect();
     let longest = charts::scale(
         histories

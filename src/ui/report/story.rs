@@ -28,7 +28,7 @@ pub fn iterations(record: &Record, history: &History, zone: &TimeZone) -> Value 
             .filter(|it| !matches!(it.event, Event::TurnStarted { .. }))
             .map(|it| {
                 let time = zone.to_datetime(it.at).strftime("%T").to_string();
-                json!({"time": time, "text": ui::event(&it.event), "tone": tone(&it.event)})
+                json!({"time": time, "text": ui::event::event(&it.event), "tone": tone(&it.event)})
             });
         let job = if iteration.role == Role::Doctor {
             "Repair the red pipeline"
@@ -38,9 +38,9 @@ pub fn iterations(record: &Record, history: &History, zone: &TimeZone) -> Value 
         json!({
             "number": iteration.number,
             "role": charts::role(iteration),
-            "role_name": ui::role(iteration.role),
+            "role_name": ui::terms::role(iteration.role),
             "task": text::one_line(iteration.task.as_deref().unwrap_or(job), 200),
-            "gate": iteration.passed_gate(),
+            "gate": iteration.passed_checks(),
             "ci": iteration.ci().map(verdict),
             "time": iteration.has_replied().then(|| Span::rounded(iteration.took())),
             "cost": iteration.usage.cost.map(dollars),
@@ -177,7 +177,7 @@ pub fn flags(record: &Record, history: &History, more: Option<String>) -> Value 
         .chain(record.warnings.clone());
     let mut flags = Vec::new();
     for flag in stored
-        .chain(logged.map(|entry| ui::event(&entry.event)))
+        .chain(logged.map(|entry| ui::event::event(&entry.event)))
         .chain(more)
     {
         if !flags.contains(&flag) {

@@ -5,10 +5,8 @@ use crate::sys::text;
 
 /// The failure and how often it came up, in one line.
 pub fn recurrence(history: &FailureHistory) -> String {
-    let (times, loops) = (
-        text::count(history.times, "time"),
-        text::count(history.loops, "loop"),
-    );
+    let times = text::count(history.times, "time");
+    let loops = text::count(history.loops, "loop");
     let flakes = match history.flakes {
         0 => String::new(),
         flakes => format!(
@@ -26,7 +24,7 @@ pub fn recurrence(history: &FailureHistory) -> String {
     )
 }
 
-/// That line, and one more for each fix.
+/// The line of `recurrence`, and one more for each fix.
 pub fn history(history: &FailureHistory) -> String {
     std::iter::once(recurrence(history))
         .chain(history.fixes.iter().map(fix))
@@ -40,16 +38,14 @@ fn fix(fix: &Fix) -> String {
         Fate::DidNotLast => "A fix that worked, but did not last",
         Fate::DidNotWork => "A fix that did not work",
     });
-    line.extend(
-        fix.commit
-            .as_deref()
-            .map(|sha| format!(", in commit {}", text::short_sha(sha))),
-    );
-    line.extend(
-        fix.subject
-            .as_ref()
-            .map(|subject| format!(": \"{subject}\"")),
-    );
-    line.extend((!fix.files.is_empty()).then(|| format!(". It changed {}", fix.files)));
+    if let Some(sha) = &fix.commit {
+        line += &format!(", in commit {}", text::short_sha(sha));
+    }
+    if let Some(subject) = &fix.subject {
+        line += &format!(": \"{subject}\"");
+    }
+    if !fix.files.is_empty() {
+        line += &format!(". It changed {}", fix.files);
+    }
     text::one_line(&line, 700)
 }

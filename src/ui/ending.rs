@@ -1,0 +1,69 @@
+//! What a loop says when it has ended.
+
+use crate::store::model::{Loop, Outcome};
+use crate::sys::text;
+use crate::ui::fragments::{failure, left_out, request_url};
+use crate::ui::status::summary;
+use crate::ui::variant_branch;
+
+/// Why a loop ended, and what can be done about it.
+pub fn ending(state: &Loop) -> String {
+    let Some(ending) = state.ending() else {
+        return summary(state);
+    };
+    let verdict = match ending.outcome {
+        Outcome::Limit => "stopped",
+        outcome => outcome.name(),
+    };
+    let (iterations, reason) = (
+        text::count(state.turns.finished, "iteration"),
+        ending.reason.trim_end_matches('.'),
+    );
+    let mut lines = vec![format!("ralph: {verdict} after {iterations}: {reason}.")];
+    lines.extend(
+        failure(state)
+            .filter(|it| !reason.contains(it))
+            .map(|failure| format!("Last failure: {failure}")),
+    );
+    lines.extend(
+        feedback::flags(state)
+            .iter()
+            .map(|flag| format!("Review: {flag}")),
+    );
+    lines.extend(
+        state
+            .failures
+            .flakes
+            .iter()
+            .map(|flake| format!("Flaky: {flake}")),
+    );
+    lines.extend(left_out(state));
+    lines.extend(
+        state
+            .worktree
+            .as_ref()
+            .and_then(variant_branch::whereabouts),
+    );
+    lines.extend(request_url(state).map(|url| format!("Pull request: {url}")));
+    lines.extend(
+        state
+            .delivery
+            .as_ref()
+            .and_then(|delivery| delivery.pull_request_trouble.clone()),
+    );
+    if ending.outcome != Outcome::Done {
+        let is_spent = state
+            .settings
+            .max_cost
+            .is_some_and(|most| state.spent.of_budget() >= most);
+        lines.push(if is_spent {
+            format!(
+                "To go on: ralph resume {} --max-cost USD, with a higher limit",
+                state.id
+            )
+        } else {
+            format!("To go on: {} {}", state.driver.command("resume"), state.id)
+        });
+    }
+    lines.join("\n")
+}
