@@ -1,5 +1,8 @@
 //! Keeps an AI coding agent on a task until the task is really done. `docs/architecture.md` is the map.
 
+// These would go round the redaction in `sys::terminal`.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod agents;
 pub mod cli;
 mod config;

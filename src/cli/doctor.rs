@@ -8,6 +8,7 @@ use crate::hosts;
 use crate::hosts::Adapter;
 use crate::hosts::install::doctor::Diagnosis;
 use crate::hosts::install::{InstallForm, Installer, doctor};
+use crate::sys::terminal;
 
 /// The arguments of `ralph doctor`.
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ impl DoctorCommand {
             }
         }
         if reports.is_empty() {
-            eprintln!("ralph: {}", super::install::none_found());
+            terminal::print_error(&format!("ralph: {}", super::install::none_found()));
         }
         let is_well = !reports.is_empty() && reports.iter().all(Diagnosis::is_clear);
         Ok(if is_well {

@@ -8,7 +8,7 @@ use super::{NEEDS_A_PERSON, is_closed_pipe};
 use crate::hosts;
 use crate::hosts::Adapter;
 use crate::hosts::install::{ChangeSet, InstallForm, Installer, display_path};
-use crate::sys::{paths, text};
+use crate::sys::{paths, terminal, text};
 
 /// The arguments of `ralph install`.
 #[derive(clap::Args)]
@@ -138,7 +138,10 @@ fn each(sites: &[Installer], work: impl Fn(&Installer) -> Result<()>) -> Result<
         if let Err(error) = work(site)
             && !is_closed_pipe(&error)
         {
-            eprintln!("ralph: {site}: {}", text::printable(&format!("{error:#}")));
+            terminal::print_error(&format!(
+                "ralph: {site}: {}",
+                text::printable(&format!("{error:#}"))
+            ));
             code = ExitCode::from(NEEDS_A_PERSON);
         }
     }

@@ -8,6 +8,7 @@ use clap::Args;
 use jiff::tz::TimeZone;
 
 use super::pick::Pick;
+use crate::sys::terminal;
 use crate::sys::text;
 use crate::ui;
 use crate::ui::notices;
@@ -60,7 +61,7 @@ impl LogCommand {
             }
         }
         if let Some(failure) = run.iter().find_map(notices::last_failure) {
-            eprintln!("ralph: {failure}");
+            terminal::print_error(&format!("ralph: {failure}"));
         }
         Ok(ExitCode::SUCCESS)
     }

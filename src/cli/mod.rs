@@ -9,15 +9,15 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::hosts::Adapter;
+use crate::sys::terminal;
 
 use crate::{hosts, store};
 
-/// Prints a line to stdout. Unlike `println!`, it returns the error of a closed pipe.
+/// Prints a line to stdout, without its secrets. Unlike `println!`, it returns the error of a closed pipe.
 macro_rules! say {
-    ($($format:tt)*) => {{
-        use std::io::Write as _;
-        writeln!(anstream::stdout(), $($format)*)
-    }};
+    ($($format:tt)*) => {
+        $crate::sys::terminal::write_line(anstream::stdout(), &format!($($format)*))
+    };
 }
 
 mod agent;
@@ -162,14 +162,14 @@ pub fn main() -> ExitCode {
     let command = plain_hook().unwrap_or_else(|| Cli::parse().command);
     if command.clears_up() {
         for news in crate::run::sweep() {
-            eprintln!("{news}");
+            terminal::print_error(&news);
         }
     }
     match command.run() {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("{}", crate::ui::error(&error));
+            terminal::print_error(&crate::ui::error(&error));
             ExitCode::from(NEEDS_A_PERSON)
         }
     }

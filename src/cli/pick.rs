@@ -6,6 +6,7 @@ use clap::Args;
 use crate::config::project;
 use crate::store::Record;
 use crate::store::model::Place;
+use crate::sys::terminal;
 use crate::{store, ui};
 
 const NO_LOOPS: &str =
@@ -102,7 +103,7 @@ fn summaries(records: &[Record]) -> String {
 pub fn project_loops() -> Result<Vec<Record>> {
     let listing = store::list(&project::current()?);
     for problem in &listing.problems {
-        eprintln!("{}", ui::error(problem));
+        terminal::print_error(&ui::error(problem));
     }
     Ok(listing.records)
 }

@@ -14,6 +14,7 @@ use crate::config::{Consent, Options, project};
 use crate::run::Planner;
 use crate::store::model::Program;
 use crate::sys::process::signals;
+use crate::sys::terminal;
 use crate::sys::text;
 use crate::{config, ui};
 
@@ -54,7 +55,7 @@ impl PlanCommand {
         let plan = match Planner::new(&agent, &project, &settings)?.plan(&goal) {
             Ok(plan) => plan,
             Err(error) => {
-                eprintln!("{}", ui::error(&error));
+                terminal::print_error(&ui::error(&error));
                 return Ok(ExitCode::from(
                     signals::received().map_or(1, |signal| signal.exit_code),
                 ));

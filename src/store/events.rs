@@ -91,7 +91,9 @@ fn append(path: &Path, entries: &[Entry]) -> Result<()> {
         lines.push(b'\n');
     }
     for entry in entries {
-        serde_json::to_writer(&mut lines, entry)?;
+        let mut entry = serde_json::to_value(entry)?;
+        crate::sys::secrets::redact_json(&mut entry);
+        serde_json::to_writer(&mut lines, &entry)?;
         lines.push(b'\n');
     }
     Ok(file.write_all(&lines)?)

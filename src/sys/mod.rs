@@ -6,4 +6,5 @@ pub mod paths;
 pub mod process;
 pub mod secrets;
 pub mod span;
+pub mod terminal;
 pub mod text;

@@ -1,6 +1,5 @@
 //! What `ralph run` prints. A thread does the writing, so that a stuck terminal cannot hold up a cancel.
 
-use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, mpsc};
@@ -12,6 +11,7 @@ use super::panel::Panel;
 use crate::agents::output::Voice;
 use crate::store::model::{Entry, Event};
 use crate::sys::process::signals;
+use crate::sys::terminal;
 use crate::sys::text;
 use crate::ui;
 
@@ -90,7 +90,7 @@ impl Console {
     /// Says what even a quiet run says.
     pub fn conclude(&self, text: String) {
         match self.detail {
-            Detail::Json => drop(writeln!(io::stderr(), "{text}")),
+            Detail::Json => drop(terminal::write_line(io::stderr(), &text)),
             _ => self.send(text),
         }
     }
@@ -170,7 +170,7 @@ fn weight(text: &str) -> usize {
 fn write_plainly(queue: &Receiver<Option<String>>, waiting: &AtomicUsize) {
     for text in queue.iter().map_while(|text| text) {
         // A closed pipe is no reason to stop the work.
-        let _ = writeln!(io::stdout(), "{text}");
+        let _ = terminal::write_line(io::stdout(), &text);
         waiting.fetch_sub(weight(&text), Ordering::SeqCst);
     }
 }

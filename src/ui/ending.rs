@@ -1,5 +1,6 @@
 //! What a loop says when it has ended.
 
+use super::feedback;
 use crate::store::model::{Loop, Outcome};
 use crate::sys::text;
 use crate::ui::fragments::{failure, left_out, request_url};

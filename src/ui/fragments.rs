@@ -1,5 +1,6 @@
 //! Facts about a loop that several texts mention in the same words.
 
+use super::feedback;
 use crate::store::model::Loop;
 use crate::sys::text;
 

@@ -8,6 +8,8 @@
 //! | What a live loop is doing or waiting for | `phase` |
 //! | The live lines at the foot of a terminal | `panel` |
 //! | The last lines of a loop, and the table above them | `ending`, `table` |
+//! | Why a loop ended | `reasons` |
+//! | Why work was sent back, and the flags | `feedback` |
 //! | `ralph status` | `status`, and `activity` for the agent's last output |
 //! | A run of variants | `variants`, `variant_branch` |
 //! | A pull request's body, and the job summary on GitHub | `pull_request`, `job_summary` |

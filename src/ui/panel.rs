@@ -1,6 +1,6 @@
 //! The live lines at the foot of a terminal. They are drawn from the store alone, so any process can show any loop.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::time::Duration;
 use std::{env, io};
 
@@ -14,6 +14,7 @@ use crate::agents::output::{RecentOutput, Voice};
 use crate::store::model::{Event, Phase, Role, Verdict};
 use crate::store::{EventFeed, Record};
 use crate::sys::span::Span;
+use crate::sys::terminal;
 use crate::sys::text;
 use crate::{store, ui};
 
@@ -74,7 +75,7 @@ impl Panel {
             // A closed terminal is no reason to stop the work.
             let _ = self
                 .bar
-                .suspend(|| writeln!(io::stdout(), "{}", texts.join("\n")));
+                .suspend(|| terminal::write_line(io::stdout(), &texts.join("\n")));
         }
         if let Some((done, all)) = self
             .record

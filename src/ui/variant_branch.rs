@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::store::model::{Diff, Place, Variant};
+use crate::store::model::{DiffStat, Loop, Place, Worktree};
 use crate::sys::text;
 
 /// The size of a change, such as `+3 -1 in 2 files`.

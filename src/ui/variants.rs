@@ -1,7 +1,7 @@
 //! A run of variants as a whole: what it will do, and how they compare.
 
 use super::variant_branch::size;
-use crate::store::model::{Checkout, DiffStat, Loop, Place, Run, Worktree};
+use crate::store::model::{Checkout, Loop, Place, Run};
 use crate::sys::span::Span;
 use crate::sys::{secrets, text};
 

@@ -1,7 +1,6 @@
 //! `ralph status --watch`: follows a loop that another process drives.
 
 use std::io;
-use std::io::Write;
 
 use anyhow::Result;
 
@@ -11,6 +10,7 @@ use crate::store::Record;
 use crate::store::model::Event;
 use crate::sys::process;
 use crate::sys::process::signals;
+use crate::sys::terminal;
 use crate::ui;
 
 /// Prints a loop's events until it ends, or until a signal, which leaves the loop alone.
@@ -24,7 +24,7 @@ pub fn watch(mut record: Record, as_json: bool) -> Result<()> {
     }
     let was_live = record.is_live();
     if !as_json {
-        writeln!(stdout, "{}", super::activity::status(&record))?;
+        terminal::write_line(&mut stdout, &super::activity::status(&record))?;
     }
     let mut panel = (!as_json && panel::is_possible())
         .then(|| Panel::open(&record.id, None))
@@ -56,7 +56,7 @@ pub fn watch(mut record: Record, as_json: bool) -> Result<()> {
             }
             None => lines
                 .iter()
-                .try_for_each(|line| writeln!(stdout, "{line}"))?,
+                .try_for_each(|line| terminal::write_line(&mut stdout, line))?,
         }
         if !is_live {
             break;
@@ -67,11 +67,13 @@ pub fn watch(mut record: Record, as_json: bool) -> Result<()> {
     }
     drop(panel);
     if was_live && !as_json {
-        writeln!(
-            stdout,
-            "\n{}\n\n{}",
-            ui::table::table(record.events_as_seen()),
-            ui::ending::ending(&record.as_seen())
+        terminal::write_line(
+            &mut stdout,
+            &format!(
+                "\n{}\n\n{}",
+                ui::table::table(record.events_as_seen()),
+                ui::ending::ending(&record.as_seen())
+            ),
         )?;
     }
     Ok(())

@@ -187,3 +187,20 @@ fn a_stream_holds_back_little() {
     drop(stream);
     assert_eq!(passed(), 1_000_009);
 }
+
+#[test]
+fn a_secret_in_a_check_s_name_is_not_printed() {
+    let sandbox = Sandbox::new();
+    let settings = format!("[[check]]\nname = \"ghp_{BODY}\"\nrun = \"exit 0\"\n");
+    sandbox.write("ralph.toml", settings);
+    sandbox.ralph(&["trust"]).ok();
+    let agent = "echo '<promise>DONE</promise>'";
+    for command in [
+        &["check"][..],
+        &["run", "Fix it", "--agent-cmd", agent],
+        &["log", "--json"],
+    ] {
+        let stdout = sandbox.ralph(command).ok().says("[redacted]").stdout;
+        assert!(!stdout.contains(BODY), "{stdout}");
+    }
+}

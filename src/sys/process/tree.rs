@@ -109,7 +109,7 @@ fn end_family(name: &str, leader: Option<Pid>) {
             .without_tasks()
             .with_environ(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-        let members = live_members(&system, &mark, &mut family);
+        let mut members = live_members(&system, &mark, &mut family);
         if members.is_empty() {
             return;
         }

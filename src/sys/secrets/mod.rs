@@ -1,4 +1,9 @@
 //! Keeps tokens and passwords out of prompts, logs and state.
+//!
+//! Three boundaries redact whatever crosses them: the terminal (`sys::terminal`), the event log ([`redact_json`]),
+//! and the digest of a check's or a job's log. The stored state and the prompts are not redacted as a whole, since
+//! the user's task and commands must stay as written. Outside text is redacted on its way into them, and before it
+//! is cut, since half a secret is not recognised: [`line`] does both.
 
 mod shapes;
 mod stream;
@@ -9,6 +14,7 @@ use std::process::Command;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
 use memchr::memmem;
+use serde_json::Value;
 use shapes::looks_random;
 pub use shapes::opens_private_key;
 pub use stream::Redacting;
@@ -116,6 +122,20 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     String::from_utf8_lossy(&hide(text.as_bytes(), 0..text.len(), &secrets))
         .into_owned()
         .into()
+}
+
+/// Redacts every string in a JSON value.
+pub(crate) fn redact_json(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            if let Cow::Owned(redacted) = redact(text) {
+                *text = redacted;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(redact_json),
+        Value::Object(fields) => fields.values_mut().for_each(redact_json),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
 }
 
 /// The text, fit to show: no secret and no control character.
