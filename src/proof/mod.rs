@@ -5,3 +5,4 @@ pub mod digest;
 pub mod failure;
 pub mod flags;
 pub mod memory;
+pub mod original_tests;

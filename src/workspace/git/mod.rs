@@ -4,6 +4,7 @@ mod error;
 mod inner;
 mod remote;
 mod stage;
+mod trees;
 mod worktree;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use anyhow::{Context, Result, anyhow};
 pub use error::{GitError, Refusal};
 pub use remote::Remote;
 pub use stage::StagedTree;
+pub use trees::{TreeChange, TreeEntry, TreePath};
 
 use crate::sys::process::{Job, Stream};
 use crate::sys::{process, secrets};
@@ -197,17 +199,11 @@ impl<'a> Git<'a> {
 
     /// Like [`Self::list`], for names that must reach another program unchanged, UTF-8 or not.
     pub fn paths(&self, arguments: &[&str]) -> Result<Vec<PathBuf>> {
-        #[cfg(unix)]
-        let path = |name: &[u8]| {
-            PathBuf::from(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name))
-        };
-        #[cfg(not(unix))]
-        let path = |name: &[u8]| PathBuf::from(&*String::from_utf8_lossy(name));
         let output = self.run(self.command(arguments), None)?;
         Ok(output
             .split(|&byte| byte == 0)
             .filter(|name| !name.is_empty())
-            .map(path)
+            .map(path_from)
             .collect())
     }
 
@@ -302,6 +298,15 @@ impl<'a> Git<'a> {
             subcommand,
         }))
     }
+}
+
+/// The path that git writes as these bytes.
+fn path_from(name: &[u8]) -> PathBuf {
+    #[cfg(unix)]
+    let name = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name);
+    #[cfg(not(unix))]
+    let name = String::from_utf8_lossy(name).into_owned();
+    PathBuf::from(name)
 }
 
 /// The `push` of `git -c a=b push origin`.
