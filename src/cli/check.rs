@@ -14,6 +14,7 @@ use crate::proof::{checks, memory};
 use crate::store::model::{Check, Event, Origin, Settings};
 use crate::sys::process::signals;
 use crate::workspace::git::Git;
+use crate::workspace::sandbox::Sandbox;
 use crate::{config, engine, ui};
 
 /// The arguments of `ralph check`.
@@ -22,12 +23,16 @@ pub struct CheckCommand {
     /// Run this command instead of the checks in ralph.toml; repeatable
     #[arg(long, value_name = "COMMAND", value_parser = options::command)]
     check: Vec<String>,
+    /// Run the checks in a sandbox
+    #[arg(long)]
+    sandbox_checks: bool,
 }
 
 impl CheckCommand {
     pub fn run(self) -> Result<ExitCode> {
         let options = Options {
             check: self.check,
+            sandbox_checks: self.sandbox_checks,
             ..Options::default()
         };
         let settings = config::resolve(&options, &env::current_dir()?, Consent::Given)?;
@@ -37,6 +42,9 @@ impl CheckCommand {
         );
         let project = project::current()?;
         signals::watch();
+        if let Some(line) = ui::sandbox::describe(&settings.sandbox) {
+            say!("{line}")?;
+        }
         let (fixers, judges) = checks::in_order(&settings.checks);
         // A fixer may add or remove files, so they are listed again after memory.
         for checks in [fixers, judges] {
@@ -73,6 +81,10 @@ struct PrintingObserver<'a> {
 }
 
 impl CheckObserver for PrintingObserver<'_> {
+    fn sandbox(&self) -> Sandbox<'_> {
+        Sandbox::new(&self.settings.sandbox, self.project)
+    }
+
     fn prepare(&self, command: &mut Command) {
         self.settings.confine(command, self.project);
     }

@@ -10,6 +10,7 @@ use super::power::{
     CiReruns, CiUrl, Demands, EventCommand, Harmless, KeyContext, ListPath, PowerKind, PowerSwitch,
     SettingValue, ShellCommand, TerminalOnlyCommand, TokenNames, Waiver,
 };
+use super::sandbox::SandboxLayer;
 use super::{options, syntax};
 use crate::forge;
 use crate::store::model::{
@@ -70,6 +71,7 @@ table! {
         iteration_timeout: Option<Span> => agent.timeout,
         doctor: DoctorLayer,
         check: Option<Vec<CheckLayer>> => checks unless CheckFlag,
+        sandbox: Option<SandboxLayer>,
         git: Option<GitLayer>,
         ci: Option<CiLayer>,
     }
@@ -201,6 +203,9 @@ impl Layer {
             settings.max_iterations = None;
         }
         self.doctor.set_keys(settings, project, &mut demands);
+        if let Some(sandbox) = &self.sandbox {
+            sandbox.apply(&mut settings.sandbox, project, &mut demands);
+        }
         if let Some(git) = &self.git {
             git.set_keys(settings, project, &mut demands);
         }

@@ -11,6 +11,7 @@ pub mod options;
 mod power;
 pub mod project;
 pub mod ralphci;
+mod sandbox;
 mod syntax;
 pub mod trust;
 
@@ -42,6 +43,7 @@ pub fn resolve(options: &Options, folder: &Path, consent: Consent) -> Result<Set
     if let Some(file) = SettingsFile::read_user(&project)? {
         file.apply(&mut settings);
     }
+    let is_users_sandbox = settings.sandbox.enabled || options.sandbox_checks;
     let project_file = SettingsFile::read_project(&project)?;
     if let Some(file) = &project_file {
         file.apply(&mut settings);
@@ -54,6 +56,9 @@ pub fn resolve(options: &Options, folder: &Path, consent: Consent) -> Result<Set
     if let Some(file) = &project_file {
         if options.trust {
             trust::grant(file)?;
+        } else if is_users_sandbox && file.demands().loosen_sandbox() {
+            // In a terminal too: the agent can edit this file, and the user asked to be kept safe from the agent.
+            trust::require(file)?;
         } else if consent == Consent::ByTrust && file.demands().need_trust(options, &settings) {
             trust::require(file)?;
         }

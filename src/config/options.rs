@@ -31,6 +31,9 @@ pub struct Options {
     /// A command that must pass before the task counts as done; repeatable, and replaces those in ralph.toml
     #[arg(long, value_name = "COMMAND", value_parser = command)]
     pub check: Vec<String>,
+    /// Run checks, git hooks and local CI in a sandbox
+    #[arg(long)]
+    pub sandbox_checks: bool,
     /// Commit and push what passes, and finish only when CI is green
     #[arg(long)]
     pub ci: bool,
@@ -114,6 +117,7 @@ impl Options {
         set(&mut settings.on_event, self.on_event.clone());
         // An empty command turns the notices off.
         settings.on_event.take_if(|line| line.trim().is_empty());
+        settings.sandbox.enabled |= self.sandbox_checks;
         settings.git.allow_dirty |= self.allow_dirty;
         settings.pass_env.extend_from_slice(&self.pass_env);
     }

@@ -24,6 +24,7 @@ struct Power {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PowerKind {
     Command,
+    Sandbox,
     Token,
     OutsideFile,
     Spending,
@@ -78,6 +79,13 @@ impl Demands {
             Some(waiver) => !waiver.holds(options, settings),
             None => true,
         })
+    }
+
+    /// Whether the file lets more through the sandbox.
+    pub fn loosen_sandbox(&self) -> bool {
+        self.powers
+            .iter()
+            .any(|power| power.kind == PowerKind::Sandbox)
     }
 
     /// The powers in words, a line each.

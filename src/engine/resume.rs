@@ -9,6 +9,7 @@ use crate::store::Record;
 use crate::store::model::{Activity, Attachment, Driver, Event, Loop, Phase, Settings};
 use crate::sys::process::{self, Owner};
 use crate::workspace::git::Git;
+use crate::workspace::sandbox::Sandbox;
 
 pub fn require_resumable(record: &Record) -> Result<()> {
     let id = &record.id;
@@ -47,6 +48,7 @@ pub fn resume(
         apply(record, Fact::OthersSpent(cost));
     }
     require_room(record, &settings)?;
+    Sandbox::new(&settings.sandbox, record.home()).require_working()?;
 
     let was_killed_in_commit = record.phase == Phase::Working(Activity::Committing);
     if let Some(ending) = record.abandonment() {

@@ -13,6 +13,7 @@ use crate::sys::{secrets, text};
 use crate::tasks::TaskList;
 use crate::workspace::Files;
 use crate::workspace::git::Git;
+use crate::workspace::sandbox::Sandbox;
 
 pub fn require_task(task: &str, settings: &Settings) -> Result<()> {
     let has_task = !task.trim().is_empty() || settings.tasks.is_some();
@@ -57,6 +58,7 @@ pub fn new_loop(
     task: String,
     settings: Settings,
 ) -> Result<Loop> {
+    Sandbox::new(&settings.sandbox, &project).require_working()?;
     let mut state = Loop::new(driver, project, task, settings);
     state.attachment.owner = owner;
     read_task(&mut state)?;

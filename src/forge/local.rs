@@ -14,6 +14,7 @@ use crate::proof::checks::{CheckObserver, Checked, Selection};
 use crate::store::model::{Check, CiJob, CiReport, Commit, JobFailure, Settings, Verdict};
 use crate::sys::{process, text};
 use crate::workspace::git::Git;
+use crate::workspace::sandbox::Sandbox;
 
 /// The variables that programs need to start at all, and to find their toolchains and the network.
 const KEPT_VARIABLES: &str = "PATH HOME USER LOGNAME LANG LC_ALL TMPDIR CARGO_HOME RUSTUP_HOME GOROOT GOPATH JAVA_HOME \
@@ -121,6 +122,15 @@ struct LocalObserver<'a> {
 }
 
 impl CheckObserver for LocalObserver<'_> {
+    fn sandbox(&self) -> Sandbox<'_> {
+        let local = self.local;
+        Sandbox::new(
+            &local.settings.sandbox,
+            &local.checkout.join(&local.subfolder),
+        )
+        .copied_from(local.git.top)
+    }
+
     fn prepare(&self, command: &mut Command) {
         let local = self.local;
         // On Windows these hold the names for `{files}`.

@@ -15,6 +15,7 @@ use crate::sys::{paths, secrets, text};
 use crate::ui;
 use crate::workspace::Files;
 use crate::workspace::git::Git;
+use crate::workspace::sandbox::Sandbox;
 
 const SETUP_LIMIT: Span = Span::minutes(30);
 
@@ -49,7 +50,7 @@ fn check_out(record: &Record, worktree: &Worktree) -> Result<()> {
     let stop = || record.is_superseded();
     let git = repository(worktree)?
         .for_loop(&record.id, &stop)
-        .passing(&record.settings.pass_env);
+        .with_hooks(&record.settings);
     let branch = &worktree.branch;
     if worktree.checkout != Checkout::Unused {
         ensure!(
@@ -73,7 +74,9 @@ fn set_up(record: &mut Record, worktree: &Worktree) -> Result<()> {
         timeout: Span(SETUP_LIMIT.0.min(record.time_left())),
         ..Check::new(&line)
     };
-    let mut command = process::shell(&secrets::unseal(&line));
+    let mut command = Sandbox::new(&record.settings.sandbox, &record.project)
+        .copied_from(&worktree.home)
+        .wrap(process::shell(&secrets::unseal(&line)))?;
     record.settings.confine(&mut command, &record.project);
     record.mark(command.env("RALPH_PROJECT", &worktree.home));
     let ran = checks::run(&setup, command, &|| record.is_superseded())?;

@@ -40,6 +40,7 @@ mod pull_request;
 pub mod ralphci;
 pub mod reasons;
 pub mod report;
+pub mod sandbox;
 mod start;
 mod status;
 mod table;

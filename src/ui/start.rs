@@ -76,6 +76,7 @@ pub(super) fn plan(state: &Loop) -> Vec<String> {
             .filter(|_| state.delivery.is_some())
             .map(|line| format!("Local CI: {line}")),
     );
+    lines.extend(super::sandbox::at_start(state));
     if let Some(delivery) = &state.delivery {
         let push = match (&delivery.remote, settings.git.push) {
             (None, _) => String::new(),

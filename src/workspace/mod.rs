@@ -1,6 +1,7 @@
 //! What the project's files are now, and who changed them.
 
 pub mod git;
+pub mod sandbox;
 pub mod scratch;
 pub mod stamps;
 pub mod untracked;
@@ -28,7 +29,7 @@ impl<'a> Files<'a> {
         let unwatched = &settings.unwatched;
         Self {
             project,
-            git: git.map(|git| git.overlooking(unwatched).passing(&settings.pass_env)),
+            git: git.map(|git| git.overlooking(unwatched).with_hooks(settings)),
             protect: &settings.protect,
             unwatched,
         }

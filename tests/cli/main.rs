@@ -29,6 +29,7 @@ mod replay;
 mod report;
 mod run;
 mod sandbox;
+mod sandbox_checks;
 mod scripted;
 mod secrets;
 mod selective;

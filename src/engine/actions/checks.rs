@@ -13,6 +13,7 @@ use crate::proof::memory::Memory;
 use crate::store::model::{
     Activity, Check, Event, Feedback, Origin, Phase, Scope, Snapshot, Subject,
 };
+use crate::workspace::sandbox::Sandbox;
 use crate::workspace::stamps;
 
 const RESTLESS: &str =
@@ -123,6 +124,10 @@ struct InLoop<'a, 'b> {
 }
 
 impl CheckObserver for InLoop<'_, '_> {
+    fn sandbox(&self) -> Sandbox<'_> {
+        Sandbox::new(&self.context.settings.sandbox, &self.context.project)
+    }
+
     fn prepare(&self, command: &mut Command) {
         self.context
             .settings

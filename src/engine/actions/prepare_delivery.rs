@@ -78,7 +78,7 @@ pub fn prepare_delivery(
         delivery.unread = vec![start];
     }
     if needs_branch {
-        git.passing(&settings.pass_env).create_branch(&branch)?;
+        git.with_hooks(settings).create_branch(&branch)?;
     }
     Ok((delivery, provider))
 }

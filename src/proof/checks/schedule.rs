@@ -14,11 +14,14 @@ use super::run::{Checked, run_each};
 use super::selection::Selection;
 use crate::store::model::Check;
 use crate::sys::process::{Exit, signals};
+use crate::workspace::sandbox::Sandbox;
 
 const TICK: Duration = Duration::from_millis(50);
 
 /// Whoever has the checks run: a loop, `ralph check` or local CI. It is called on its own thread only.
 pub trait CheckObserver {
+    /// The sandbox for the folder in which the checks run.
+    fn sandbox(&self) -> Sandbox<'_>;
     /// Gives a check's command its folder and its environment.
     fn prepare(&self, command: &mut Command);
     fn is_stopped(&self) -> bool;
@@ -46,6 +49,7 @@ pub fn run_all<'a>(
     selection: &Selection,
     observer: &mut impl CheckObserver,
 ) -> Result<Option<Failed<'a>>> {
+    observer.sandbox().require_working()?;
     for stage in checks.chunk_by(|a, b| a.parallel && b.parallel) {
         let mut chosen = Vec::new();
         for check in stage {
@@ -79,9 +83,11 @@ fn run_together<'a>(
                 for (place, reruns) in due.drain(..) {
                     let (check, files) = &chosen[place];
                     let sender = sender.clone();
-                    let mut commands = arguments::commands(&check.run, files);
-                    for command in &mut commands {
-                        observer.prepare(command);
+                    let mut commands = Vec::new();
+                    for command in arguments::commands(&check.run, files) {
+                        let mut command = observer.sandbox().wrap(command)?;
+                        observer.prepare(&mut command);
+                        commands.push(command);
                     }
                     let stop = || is_over.load(Ordering::Relaxed);
                     threads.spawn(move || {
@@ -105,7 +111,10 @@ fn run_together<'a>(
                 } else if checked.exit.is_success() {
                     running.retain(|&other| other != place);
                 } else {
-                    let problem = checked.problem(check).unwrap_or_default();
+                    let mut problem = checked.problem(check).unwrap_or_default();
+                    if observer.sandbox().is_on() {
+                        problem += " in ralph's sandbox";
+                    }
                     return Ok(Some(Failed {
                         check,
                         problem,

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ProviderName, Role};
+use super::{ProviderName, Role, SandboxSettings};
 use crate::sys::span::Span;
 use crate::sys::{process, secrets};
 
@@ -44,6 +44,7 @@ pub struct Settings {
     pub ralphci_logs: bool,
     /// The command that prepares a new worktree.
     pub setup: Option<String>,
+    pub sandbox: SandboxSettings,
     pub git: GitSettings,
     pub ci: CiSettings,
     pub agent: AgentSettings,
@@ -167,6 +168,7 @@ impl Default for Settings {
             on_event: None,
             ralphci_logs: false,
             setup: None,
+            sandbox: SandboxSettings::default(),
             git: GitSettings::default(),
             ci: CiSettings::default(),
             agent: AgentSettings::default(),

@@ -1,6 +1,7 @@
 //! The user's own git. Nothing here forces, stashes or discards.
 
 mod error;
+mod hooks;
 mod inner;
 mod remote;
 mod stage;
@@ -17,6 +18,7 @@ pub use remote::Remote;
 pub use stage::StagedTree;
 pub use trees::{TreeChange, TreeEntry, TreePath};
 
+use crate::store::model::Settings;
 use crate::sys::process::{Job, Stream};
 use crate::sys::{process, secrets};
 
@@ -32,8 +34,8 @@ pub struct Git<'a> {
     pub stop: &'a dyn Fn() -> bool,
     /// Files whose changes are neither listed nor staged.
     unwatched: &'a [String],
-    /// The CI token variables that git hooks may see.
-    passed: &'a [String],
+    /// What git hooks may see and reach. With none, git runs no hook.
+    settings: Option<&'a Settings>,
 }
 
 impl<'a> Git<'a> {
@@ -57,7 +59,7 @@ impl<'a> Git<'a> {
             mark: None,
             stop: &|| false,
             unwatched: &[],
-            passed: &[],
+            settings: None,
         }
     }
 
@@ -75,9 +77,12 @@ impl<'a> Git<'a> {
         Self { unwatched, ..self }
     }
 
-    /// Lets git hooks see these CI token variables.
-    pub fn passing(self, passed: &'a [String]) -> Self {
-        Self { passed, ..self }
+    /// Lets git run the repository's hooks, with the tokens and in the sandbox that the settings give them.
+    pub fn with_hooks(self, settings: &'a Settings) -> Self {
+        Self {
+            settings: Some(settings),
+            ..self
+        }
     }
 
     /// Runs git in another folder, from which it then writes paths.
@@ -244,7 +249,8 @@ impl<'a> Git<'a> {
     /// A git command that gets no CI token. Nearly any can run a hook, and so the agent's code.
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.command_with_tokens(arguments);
-        secrets::withhold(&mut command, self.passed);
+        let passed = self.settings.map_or(&[][..], |settings| &settings.pass_env);
+        secrets::withhold(&mut command, passed);
         command
     }
 
@@ -269,9 +275,10 @@ impl<'a> Git<'a> {
     }
 
     /// Runs a git command, and gives its standard output.
-    fn run(&self, command: Command, input: Option<Vec<u8>>) -> Result<Vec<u8>, GitError> {
+    fn run(&self, mut command: Command, input: Option<Vec<u8>>) -> Result<Vec<u8>, GitError> {
         const MAX_KEPT: usize = 256 << 20;
         let subcommand = subcommand(&command);
+        let _hooks = self.route_hooks(&mut command)?;
         let mut job = Job::new(command, TIME_LIMIT).stop_when(self.stop);
         if let Some(input) = input {
             job = job.input(input);

@@ -1,0 +1,125 @@
+//! Decides what a confined command can read and write.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::Result;
+
+use super::places;
+use crate::store::model::SandboxSettings;
+use crate::sys::paths;
+use crate::workspace::git::Git;
+
+/// What a confined command finds at a path, and below it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mount {
+    ReadOnly,
+    Writable,
+    /// An empty folder of its own, which goes when the command ends.
+    Temporary,
+    Hidden,
+}
+
+/// The exceptions to a machine that is all read-only, by their real paths. The deepest one over a path holds.
+#[derive(Default)]
+pub struct Mounts(BTreeMap<PathBuf, Mount>);
+
+impl Mounts {
+    /// The mounts for a work tree, which may be a copy of `original`. Each step overrules those before it.
+    pub fn plan(settings: &SandboxSettings, tree: &Path, original: Option<&Path>) -> Result<Self> {
+        let home = paths::home()?;
+        let mut mounts = Self::default();
+        mounts.set(places::temporary(), Mount::Temporary);
+        // A tool may start a new cache there, which is then thrown away.
+        let cache_folder = places::cache_folder(&home);
+        mounts.set([&cache_folder], Mount::Temporary);
+        let entries = fs::read_dir(cache_folder).into_iter().flatten().flatten();
+        mounts.reveal(entries.map(|entry| entry.path()));
+        mounts.set(places::caches(&home), Mount::Writable);
+        mounts.hide(places::credentials(&home));
+
+        mounts.set(&settings.readable, Mount::ReadOnly);
+        mounts.set(&settings.writable, Mount::Writable);
+        mounts.hide(&settings.hidden);
+        mounts.hide(paths::state_folders());
+
+        mounts.set(original, Mount::ReadOnly);
+        mounts.set([tree], Mount::Writable);
+        // The agent chooses where a link leads, so these only ever take away.
+        mounts.restrict(places::controls(tree));
+        let repository: Vec<_> = [Some(tree), original]
+            .into_iter()
+            .flatten()
+            .filter(|top| top.join(".git").exists())
+            .flat_map(|top| Git::at(top).folders())
+            .collect();
+        mounts.restrict(&repository);
+
+        mounts.reveal([home]);
+        mounts.reveal(&repository);
+        mounts.reveal(["/etc/resolv.conf"]);
+        mounts.reveal(search_path().iter().filter(|path| path.is_absolute()));
+        Ok(mounts)
+    }
+
+    /// Each mount, with a folder before whatever is in it.
+    pub fn iter(&self) -> impl Iterator<Item = (&Path, Mount)> {
+        self.0.iter().map(|(path, mount)| (path.as_path(), *mount))
+    }
+
+    /// The folders of `PATH`. A link in a temporary folder is gone in the sandbox, so its target takes its place.
+    pub fn search_path(&self) -> Vec<PathBuf> {
+        let resolved = |folder: PathBuf| match self.over(&folder) {
+            Mount::Temporary => dunce::canonicalize(&folder).unwrap_or(folder),
+            _ => folder,
+        };
+        search_path().into_iter().map(resolved).collect()
+    }
+
+    /// The mount that holds at a path.
+    fn over(&self, path: &Path) -> Mount {
+        let deepest = path.ancestors().find_map(|folder| self.0.get(folder));
+        deepest.copied().unwrap_or(Mount::ReadOnly)
+    }
+
+    fn set(&mut self, paths: impl IntoIterator<Item: AsRef<Path>>, mount: Mount) {
+        self.0.extend(real(paths).map(|path| (path, mount)));
+    }
+
+    /// Hides paths, with all that was allowed inside them.
+    fn hide(&mut self, paths: impl IntoIterator<Item: AsRef<Path>>) {
+        for path in real(paths) {
+            self.0.retain(|other, _| !other.starts_with(&path));
+            self.0.insert(path, Mount::Hidden);
+        }
+    }
+
+    /// Makes read-only those paths that would be writable.
+    fn restrict(&mut self, paths: impl IntoIterator<Item: AsRef<Path>>) {
+        for path in real(paths) {
+            if self.over(&path) == Mount::Writable {
+                self.0.insert(path, Mount::ReadOnly);
+            }
+        }
+    }
+
+    /// Makes readable those paths that are only out of sight because they lie inside a temporary folder.
+    fn reveal(&mut self, paths: impl IntoIterator<Item: AsRef<Path>>) {
+        for path in real(paths) {
+            if self.over(&path) == Mount::Temporary {
+                self.0.entry(path).or_insert(Mount::ReadOnly);
+            }
+        }
+    }
+}
+
+/// Those of the paths that exist, with no link in them.
+fn real(paths: impl IntoIterator<Item: AsRef<Path>>) -> impl Iterator<Item = PathBuf> {
+    let paths = paths.into_iter();
+    paths.filter_map(|path| dunce::canonicalize(path).ok())
+}
+
+fn search_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+}
