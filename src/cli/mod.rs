@@ -28,6 +28,7 @@ mod control;
 mod demo;
 mod doctor;
 mod init;
+mod inside;
 mod install;
 mod log;
 mod manual;
@@ -43,6 +44,8 @@ mod trust;
 
 /// The exit code for wrong usage, and for anything else that a person must put right.
 const NEEDS_A_PERSON: u8 = 2;
+/// The exit code that a shell gives a program which SIGPIPE has ended.
+const CLOSED_PIPE: u8 = 141;
 
 /// Keeps an AI coding agent on a task until the task is really done.
 #[derive(Parser)]
@@ -115,7 +118,43 @@ impl Command {
         matches!(self, Self::Run(_) | Self::Resume(_) | Self::Cancel(_))
     }
 
+    /// Whether it speaks for the user, spends their money or changes their setup.
+    fn is_for_user_only(&self) -> bool {
+        matches!(
+            self,
+            Self::Run(_)
+                | Self::Resume(_)
+                | Self::Plan(_)
+                | Self::Steer(_)
+                | Self::Approve(_)
+                | Self::Trust
+                | Self::Init(_)
+                | Self::Install(_)
+                | Self::Uninstall(_)
+        )
+    }
+
+    /// Whether its exit code is a verdict, which a command that was cut short has not reached.
+    fn gives_verdict(&self) -> bool {
+        matches!(
+            self,
+            Self::Check(_)
+                | Self::Doctor(_)
+                | Self::Run(_)
+                | Self::Resume(_)
+                | Self::Ci(ci::CiCommand::Status(_))
+        )
+    }
+
     fn run(self) -> Result<ExitCode> {
+        if self.is_for_user_only() {
+            inside::require_user()?;
+        }
+        if self.clears_up() {
+            for news in crate::run::sweep() {
+                terminal::print_error(&news);
+            }
+        }
         match self {
             Self::Demo(command) => command.run(),
             Self::Install(command) => command.run(),
@@ -160,14 +199,14 @@ fn plain_hook() -> Option<Command> {
 
 pub fn main() -> ExitCode {
     let command = plain_hook().unwrap_or_else(|| Cli::parse().command);
-    if command.clears_up() {
-        for news in crate::run::sweep() {
-            terminal::print_error(&news);
-        }
-    }
+    let on_closed_pipe = if command.gives_verdict() {
+        CLOSED_PIPE
+    } else {
+        0
+    };
     match command.run() {
         Ok(code) => code,
-        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::from(on_closed_pipe),
         Err(error) => {
             terminal::print_error(&crate::ui::error(&error));
             ExitCode::from(NEEDS_A_PERSON)

@@ -22,7 +22,7 @@ pub use file::SettingsFile;
 pub use options::Options;
 pub use project::PROJECT_FILE;
 
-use crate::store::model::Settings;
+use crate::store::model::{Check, Settings};
 
 /// Whether a repository's settings may run commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,7 @@ pub fn resolve(options: &Options, folder: &Path, consent: Consent) -> Result<Set
         file.apply(&mut settings);
     }
     options.apply(&mut settings, folder);
+    Check::tell_apart(&mut settings.checks);
     if dunce::canonicalize(folder).is_ok_and(|folder| folder != project) {
         let root = project.display();
         settings.warnings.push(format!("Ralph runs commands in {root}. A {PROJECT_FILE} here would make this folder the project."));

@@ -20,7 +20,7 @@ use crate::store::Change;
 use crate::store::model::{
     Assignment, Baseline, Checkout, CiQuestion, CiReport, Delivery, DiffStat, Driver, Ending,
     Event, Failure, Feedback, Freshness, JobFailure, Loop, Phase, Place, ProviderName, PullRequest,
-    Retry, Role, Scope, Settings, Snapshot, Stage, Subject, TaskEntry, Trouble, Usage,
+    RedSince, Retry, Role, Scope, Settings, Snapshot, Stage, Subject, TaskEntry, Trouble, Usage,
 };
 
 /// Something that has happened to a loop.
@@ -48,6 +48,8 @@ pub enum Fact {
     Spent(Usage),
     Replied(Reply),
     TurnFailed(Turn),
+    /// `ralph steer` has sent this many notes in all.
+    Steered(u64),
 
     // The files and their proof.
     BaselineChanged(Baseline),
@@ -74,6 +76,13 @@ pub enum Fact {
     Marked {
         ticks: Option<Ticks>,
         next: Option<Assignment>,
+    },
+    /// The work of the done tasks with these keys is no longer in the files.
+    Undone(Vec<String>),
+    /// The check with this name was tried on the files that the loop began with.
+    TriedOnFirstFiles {
+        name: String,
+        red_since: RedSince,
     },
     Remembered,
 
@@ -121,6 +130,8 @@ pub struct Preparation {
     pub files: Option<(Baseline, Snapshot)>,
     /// `None` for a loop that does not commit.
     pub delivery: Option<(Delivery, ProviderName)>,
+    /// Whether the program of some check is not installed.
+    pub lacks_program: bool,
     pub warnings: Vec<String>,
 }
 
@@ -188,6 +199,8 @@ impl Fact {
                 | Self::Ended(_)
                 | Self::Amended
                 | Self::Spent(_)
+                | Self::Steered(_)
+                | Self::Undone(_)
                 | Self::TurnFailed(_)
                 | Self::BaselineChanged(_)
                 | Self::Delayed(_)
@@ -212,6 +225,7 @@ impl Update<'_> {
             Fact::Spent(usage) => self.spend(usage),
             Fact::Replied(reply) => self.take_reply(reply),
             Fact::TurnFailed(turn) => self.fail_turn(&turn),
+            Fact::Steered(sent) => self.state.turns.steering_sent = sent,
 
             Fact::BaselineChanged(baseline) => self.state.work.baseline = baseline,
             Fact::Saw(observation) => self.see(*observation),
@@ -226,6 +240,8 @@ impl Update<'_> {
             Fact::Rewritten(snapshot) => self.check_again(snapshot),
             Fact::Flagged(flag) => self.flag(flag),
             Fact::Marked { ticks, next } => self.take_marks(ticks, next),
+            Fact::Undone(keys) => self.reopen_undone(&keys),
+            Fact::TriedOnFirstFiles { name, red_since } => self.take_first_result(name, red_since),
             Fact::Remembered => self.state.failures.lessons.clear(),
 
             Fact::Committed(snapshot) => self.take_commit(snapshot),

@@ -119,6 +119,7 @@ fn take_in(record: &mut Record, turn: Turn) -> Result<(), Stop> {
 fn take_steps(record: &mut Record) -> Result<Role, Stop> {
     let mut context = Context::new(record);
     loop {
+        context.report(Fact::Steered(context.inbox().sent));
         match rules::next(&context, Timestamp::now()) {
             Step::Turn(role) => return Ok(role),
             Step::Finish(reason) => return Err(Stop::Finished(reason)),

@@ -136,6 +136,7 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
             "done": tasks.done(),
             "total": tasks.total(),
             "set_aside": titles(|standing| matches!(standing, TaskStatus::SetAside(_))),
+            "undone": text::listing(&tasks.undone()),
             "missing": titles(|standing| *standing == TaskStatus::Missing),
         })
     });
@@ -162,6 +163,7 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
         "left_out": text::listing(&state.work.baseline.left_out_paths()),
         "list": list,
         "setback": state.refusal(),
+        "red_already": ui::feedback::red_already(state),
         "red": red.map(|red| &red.commit),
         "failures": red.map_or(&[][..], |red| &red.failures),
         "history": history,

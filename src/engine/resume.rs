@@ -6,7 +6,7 @@ use super::rules::limits;
 use super::start::{lock_tree, require_cost_in};
 use super::{Fact, apply, save};
 use crate::store::Record;
-use crate::store::model::{Activity, Attachment, Driver, Event, Loop, Phase, Settings};
+use crate::store::model::{Activity, Attachment, Check, Driver, Event, Loop, Phase, Settings};
 use crate::sys::process::{self, Owner};
 use crate::workspace::git::Git;
 use crate::workspace::sandbox::Sandbox;
@@ -43,6 +43,8 @@ pub fn resume(
     let _tree = lock_tree(record)?;
     let mut settings = limits::renewed(record, first_cap(record));
     new_limits(&mut settings);
+    // Release 0.1.0 let checks share a name.
+    Check::tell_apart(&mut settings.checks);
     if record.run.is_some() {
         let cost = record.open_run()?.spent_by_others(&record.id);
         apply(record, Fact::OthersSpent(cost));

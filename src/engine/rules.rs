@@ -6,6 +6,7 @@ pub mod ci;
 pub mod delivery;
 pub mod limits;
 pub mod proof;
+pub mod red_checks;
 pub mod reruns;
 pub mod waits;
 
@@ -35,6 +36,8 @@ pub enum Action {
     Remember,
     LookAtFiles,
     RunChecks(Scope),
+    /// Run the check with this name on the files that the loop began with.
+    TryOnFirstFiles(String),
     /// Tick what is done in the task list, and choose the next task.
     MarkTasks,
     Commit,
@@ -89,6 +92,12 @@ fn choose(state: &Loop, now: Timestamp) -> Step {
     if let Some(step) = proof::next(state) {
         return step;
     }
+    if let Some(step) = red_checks::next(state) {
+        return step;
+    }
+    if is_complete(state) && has_note_to_give(state) {
+        return Step::Turn(Role::Builder);
+    }
     if is_complete(state)
         && let Some(why) = &state.proof.nothing_to_check
     {
@@ -120,6 +129,17 @@ fn is_finished(state: &Loop) -> bool {
 /// Whether every task is done, and the files have passed.
 fn is_complete(state: &Loop) -> bool {
     is_finished(state) && state.tasks.are_all_done()
+}
+
+/// Whether the user has steered since the builder's last turn began. A commit or a repair that is due goes first.
+fn has_note_to_give(state: &Loop) -> bool {
+    let is_delivery_busy = state
+        .delivery
+        .as_ref()
+        .is_some_and(|delivery| !state.work.is_committed() || delivery.open_repair().is_some());
+    state.turns.steering_sent > state.turns.steering_given
+        && !is_delivery_busy
+        && state.place() != Some(Place::RunnerUp)
 }
 
 /// A variant that has lost is not put before the user.

@@ -72,6 +72,12 @@ pub fn read_task(state: &mut Loop) -> Result<()> {
     seal_tokens(state);
     if let Some(path) = &mut state.settings.tasks {
         let entries = actions::task_entries(&TaskList::read(path)?);
+        ensure!(
+            !entries.is_empty(),
+            "{} has only optional tasks, which a loop never takes; move those that you want out of their optional \
+             section, or remove their optional mark",
+            path.display()
+        );
         *path = dunce::canonicalize(&path)?;
         state.tasks = TaskProgress {
             entries,

@@ -12,6 +12,7 @@ use super::error::CiError;
 use crate::proof::checks;
 use crate::proof::checks::{CheckObserver, Checked, Selection};
 use crate::store::model::{Check, CiJob, CiReport, Commit, JobFailure, Settings, Verdict};
+use crate::sys::python::ImportRedirect;
 use crate::sys::{process, text};
 use crate::workspace::git::Git;
 use crate::workspace::sandbox::Sandbox;
@@ -74,11 +75,14 @@ impl<'a> Local<'a> {
 
     fn run(&self, commit: &Commit) -> Result<LocalResult> {
         self.git.clone_commit(&commit.sha, &self.checkout)?;
+        let python = ImportRedirect::new(self.git.work_trees()?, &self.checkout);
+        python.install()?;
         let checks = self.settings.ci_commands();
         let folder = self.checkout.join(&self.subfolder);
         let selection = Selection::full(&checks, &folder, Some(self.git))?;
         let mut observer = LocalObserver {
             local: self,
+            python,
             jobs: Vec::new(),
         };
         let mut failures = Vec::new();
@@ -118,6 +122,7 @@ impl<'a> Local<'a> {
 /// Gives each command its clean surroundings, and records it as a job.
 struct LocalObserver<'a> {
     local: &'a Local<'a>,
+    python: ImportRedirect,
     jobs: Vec<CiJob>,
 }
 
@@ -141,8 +146,10 @@ impl CheckObserver for LocalObserver<'_> {
         command
             .current_dir(local.checkout.join(&local.subfolder))
             .env_clear()
+            .env("PYTHONPATH", "")
             .envs(local.environment())
             .envs(own);
+        self.python.apply(command);
         command.env("CI", "true").env(process::STAND_DOWN, "1");
         if let Some(mark) = local.git.mark {
             process::mark(command, mark);

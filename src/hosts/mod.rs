@@ -32,6 +32,8 @@ pub static ALL: &[&Adapter] = &[
 pub struct Adapter {
     pub host: &'static Host,
     pub setup: &'static dyn HostSetup,
+    /// A variable that the CLI sets for the commands which its model runs.
+    pub shell_variable: &'static str,
     /// The reply to a JSON payload. `None` prints nothing, which lets the CLI carry on.
     pub answer: fn(payload: &str) -> Result<Option<Value>>,
     /// A reply that only shows the user a message.

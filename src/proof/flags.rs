@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use regex::bytes::Regex;
+use regex::bytes::{Regex, RegexSet};
 
 use crate::store::model::Baseline;
 use crate::sys::text;
@@ -17,6 +17,20 @@ const SKIP_MARKERS: &str = r#"(?x-u)
   | \bpytest\.(mark\.)?(skip|skipif|xfail)\b | @(unittest\.)?(skip|skipIf|skipUnless|expectedFailure)\b | \bskipTest\(
   | \bt\.Skip(f|Now)?\( | @(Disabled|Ignore)\b | \[Ignore\b | \bSkip\s*=\s*" | \bmarkTest(Skipped|Incomplete)\(
   | \b(GTEST_SKIP|XCTSkip\w*)\( | ^\s*(skip|pending)\s+['"] | \bskip:\s*true\b"#;
+const SUPPRESSIONS: &str = r"(?x-u)
+    (\#|//|/\*|--|<!--) .* ( \b(?i:noqa|nolint|nosec|nosonar)\b | @ts-(ignore|nocheck|expect-error)\b
+      | \b(\w*lint|biome|rubocop|shellcheck|type|pyright|mypy|ty|phpcs|phpstan|istanbul|[cv]8)[-:\ ]\ ?(disable|ignore)\b
+      | \bpragma:\ ?no\ ?cover\b )
+  | \#!?\[(allow|expect)\( | @Suppress(Warnings)?\( | \#pragma\ .*\b(disable|ignored)\b";
+const STUBS: &str = r#"(?x-u)
+    (\#|//|/\*|--|^\s*\*|["'])\s*(TODO|FIXME)\b | \b(todo|unimplemented)!\( | \bTODO\(
+  | \b(raise|throw\ new)\ NotImplemented | \b(raise|throw|panic)\b.*(?i:not\ (yet\ )?implemented|unimplemented)"#;
+/// What is looked for in the lines that a change adds, each with its name in a flag.
+const SIGNS: [(&str, &str); 3] = [
+    ("skip marker", SKIP_MARKERS),
+    ("suppression of a warning", SUPPRESSIONS),
+    ("TODO or stub", STUBS),
+];
 
 /// What is worth a look in a git tree, since the loop began, a sentence each.
 pub fn flags(git: Git, baseline: &Baseline, new: &str) -> Result<Vec<String>> {
@@ -65,11 +79,7 @@ pub fn flags(git: Git, baseline: &Baseline, new: &str) -> Result<Vec<String>> {
             flags.push(format!("test file deleted: {path}"));
         }
     }
-    flags.extend(
-        added_skips(git, old, new)?
-            .into_iter()
-            .map(|path| format!("skip marker added: {path}")),
-    );
+    flags.extend(added_signs(git, old, new)?);
     if flags.len() > MAX_FLAGS {
         let more = flags.split_off(MAX_FLAGS).len();
         flags.push(format!("and {more} more"));
@@ -77,9 +87,9 @@ pub fn flags(git: Git, baseline: &Baseline, new: &str) -> Result<Vec<String>> {
     Ok(flags.iter().map(|flag| text::one_line(flag, 200)).collect())
 }
 
-/// The files that gained more skip markers than they lost.
-fn added_skips(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
-    let markers = Regex::new(SKIP_MARKERS)?;
+/// A flag for each file that gained more of one of the [`SIGNS`] than it lost.
+fn added_signs(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
+    let signs = RegexSet::new(SIGNS.map(|(_, pattern)| pattern))?;
     let diff = git.text(&[
         "-c",
         "core.quotePath=false",
@@ -92,7 +102,7 @@ fn added_skips(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
         old,
         new,
     ])?;
-    let mut gained = BTreeMap::<&str, i64>::new();
+    let mut gained = BTreeMap::<(usize, &str), i64>::new();
     let mut path = "";
     for line in diff.lines() {
         if let Some(name) = line
@@ -102,14 +112,16 @@ fn added_skips(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
             path = name.trim_end_matches(['\t', '"']);
         } else if let Some(code) = line.strip_prefix(['+', '-'])
             && !path.ends_with(".md")
-            && markers.is_match(code.as_bytes())
         {
-            *gained.entry(path).or_default() += if line.starts_with('+') { 1 } else { -1 };
+            let change = if line.starts_with('+') { 1 } else { -1 };
+            for sign in signs.matches(code.as_bytes()) {
+                *gained.entry((sign, path)).or_default() += change;
+            }
         }
     }
     Ok(gained
         .into_iter()
         .filter(|&(_, count)| count > 0)
-        .map(|(path, _)| path.to_owned())
+        .map(|((sign, path), _)| format!("{} added: {path}", SIGNS[sign].0))
         .collect())
 }

@@ -6,3 +6,4 @@ pub mod failure;
 pub mod flags;
 pub mod memory;
 pub mod original_tests;
+pub mod undone;

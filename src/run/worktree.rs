@@ -61,6 +61,9 @@ fn check_out(record: &Record, worktree: &Worktree) -> Result<()> {
     }
     paths::create_private(worktree.parent_dir())?;
     git.add_worktree(&worktree.path, branch, &worktree.start)?;
+    if let Some(redirect) = record.import_redirect() {
+        redirect.install()?;
+    }
     // The project may be a folder of which git tracks nothing yet.
     Ok(fs::create_dir_all(&record.project)?)
 }

@@ -19,6 +19,8 @@ const MAX_NOTES: usize = 10;
 pub struct Inbox {
     /// The user's latest notes, oldest first. Every later prompt carries them.
     pub steering: Vec<String>,
+    /// How many notes have been sent that no agent heard as they were written.
+    pub sent: u64,
     /// The revision of the state that the user approved, so that an approval cannot apply to later work.
     pub approved: Option<u64>,
 }
@@ -34,9 +36,20 @@ impl Record {
         serde_json::from_slice(&bytes).unwrap_or_default()
     }
 
+    /// Sends a note. The loop is not done until the builder has had a turn with it.
     pub fn steer(&self, note: &str) -> Result<()> {
+        self.add_note(note, 1)
+    }
+
+    /// Keeps a message for later turns that the running turn has heard already.
+    pub fn keep_message(&self, note: &str) -> Result<()> {
+        self.add_note(note, 0)
+    }
+
+    fn add_note(&self, note: &str, unheard: u64) -> Result<()> {
         let note = text::clip(&secrets::redact(note.trim()), Inbox::NOTE_LIMIT).into_owned();
         self.send(Event::Steered { note: note.clone() }, |inbox| {
+            inbox.sent += unheard;
             inbox.steering.push(note);
             inbox
                 .steering

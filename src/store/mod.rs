@@ -28,7 +28,7 @@ pub use events::EventFeed;
 pub use inbox::Inbox;
 pub use record::{Change, Record, SaveError};
 pub use run::{RunRecord, find_run};
-pub use session::Session;
+pub use session::{Session, in_conversations};
 pub use worktrees::{with_worktrees, worktree_folder};
 
 use crate::sys::{paths, text};

@@ -88,3 +88,20 @@ impl Session {
         ))
     }
 }
+
+/// The loops that conversations are bound to, in any project.
+pub fn in_conversations() -> Vec<Record> {
+    let mut records = Vec::new();
+    for state_folder in paths::state_folders() {
+        for pointer in fs::read_dir(state_folder.join("sessions"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            if let Ok(target) = fs::read_to_string(pointer.path()) {
+                records.extend(Record::open(state_folder.join(target)));
+            }
+        }
+    }
+    records
+}

@@ -4,6 +4,7 @@ pub mod files;
 pub mod npm;
 pub mod paths;
 pub mod process;
+pub mod python;
 pub mod secrets;
 pub mod span;
 pub mod terminal;

@@ -38,6 +38,18 @@ impl Task {
     pub fn is_due(&self) -> bool {
         !self.done && !self.optional
     }
+
+    /// A short fingerprint of each line that says what it asks for. Marks of progress make no difference.
+    pub fn criteria(&self) -> Vec<String> {
+        let lines = self.title.lines().chain(self.details.lines());
+        let plain = lines.map(|line| key_from_title(line).replace("[x]", "[ ]"));
+        plain
+            .filter(|line| {
+                !line.is_empty() && !line.starts_with("notes:") && !line.starts_with("status:")
+            })
+            .map(|line| text::fingerprint(line)[..8].to_owned())
+            .collect()
+    }
 }
 
 /// A checkbox that only sums up the tasks under it.

@@ -26,6 +26,7 @@ pub fn ending(state: &Loop) -> String {
             .filter(|it| !reason.contains(it))
             .map(|failure| format!("Last failure: {failure}")),
     );
+    lines.extend(feedback::red_already(state));
     lines.extend(
         feedback::flags(state)
             .iter()

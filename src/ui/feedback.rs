@@ -64,6 +64,30 @@ pub fn flags(state: &Loop) -> Vec<String> {
             "done with no change to any file: {}",
             text::listing(unchanged)
         ));
+    } else if state.tasks.are_all_done() && state.turns.finished > 0 && state.work.is_unchanged() {
+        flags.push("nothing changed: the files are as they were when the loop began".into());
+    }
+    let rewritten = state
+        .tasks
+        .entries
+        .iter()
+        .filter(|entry| entry.is_rewritten);
+    let rewritten: Vec<_> = rewritten.map(|entry| &entry.title).collect();
+    if !rewritten.is_empty() {
+        flags.push(format!(
+            "criteria rewritten in the task list: {}",
+            text::listing(&rewritten)
+        ));
     }
     flags
+}
+
+/// The sentence about a failing check that failed before the loop too, if there is one.
+pub fn red_already(state: &Loop) -> Option<String> {
+    let failure = state.red_already()?;
+    let sentence = format!(
+        "The {} was red already before the loop began",
+        failure.place()
+    );
+    Some(Failure::quoting(sentence, &failure.summary) + ".")
 }

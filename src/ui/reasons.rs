@@ -1,6 +1,7 @@
 //! The words for each reason why the rules end a loop.
 
 use super::feedback;
+use super::fragments::failure;
 use crate::store::model::{
     CiAnswer, Ending, FeedbackKind, Loop, Outcome, Reason, TaskStatus, Verdict,
 };
@@ -48,6 +49,14 @@ pub fn ending(state: &Loop, reason: &Reason) -> Ending {
         }
         Reason::TasksLeft => Blocked.because(tasks_left(state)),
         Reason::Repeated(kind) => Blocked.because(repeated(state, *kind)),
+        Reason::MissingProgram => Blocked.because(format!(
+            "{}; install it and resume, or start a loop with another check",
+            failure(state).unwrap_or_default()
+        )),
+        Reason::CheckFailsEveryTask => Blocked.because(format!(
+            "{}. No other task can pass while that check fails, so put it right and resume",
+            tasks_left(state)
+        )),
         Reason::PushFailed(why) => {
             let remote = state.delivery.as_ref().and_then(|delivery| delivery.remote.as_deref()).unwrap_or_default();
             Blocked.because(format!(

@@ -22,6 +22,7 @@ pub struct Files<'a> {
     pub git: Option<Git<'a>>,
     protect: &'a [String],
     unwatched: &'a [String],
+    task_list: Option<&'a Path>,
 }
 
 impl<'a> Files<'a> {
@@ -32,6 +33,7 @@ impl<'a> Files<'a> {
             git: git.map(|git| git.overlooking(unwatched).with_hooks(settings)),
             protect: &settings.protect,
             unwatched,
+            task_list: settings.tasks.as_deref(),
         }
     }
 
@@ -45,14 +47,14 @@ impl<'a> Files<'a> {
         let snapshot = self.look(&baseline)?;
         baseline.tree = snapshot.tree().cloned();
         baseline.inner = snapshot.inner();
+        baseline.work.clone_from(&snapshot.work);
         Ok((baseline, snapshot))
     }
 
     /// The files as they are now, without those that are left out.
     pub fn look(&self, baseline: &Baseline) -> Result<Snapshot> {
         let Some(git) = self.git else {
-            let content = content_of(self.project, self.unwatched)?.into();
-            return Ok(Snapshot { content, git: None });
+            return self.look_outside_git();
         };
         let left_out = baseline.left_out_paths();
         let staged = git.snapshot(&left_out)?;
@@ -64,6 +66,8 @@ impl<'a> Files<'a> {
         let inner = inner_repositories(git, &staged)?;
         let tree = staged.tree;
         let content = text::fingerprint(format!("{tree} {left_out:?} {inner:?}")).into();
+        let work = self.apart_from_list(git, baseline, &tree);
+        let work = work.map(|work| text::fingerprint(format!("{work} {inner:?}")).into());
         let git = GitSnapshot {
             is_committed: head_tree == Some(&tree),
             tree: tree.into(),
@@ -72,8 +76,39 @@ impl<'a> Files<'a> {
         };
         Ok(Snapshot {
             content,
+            work,
             git: Some(git),
         })
+    }
+
+    fn look_outside_git(&self) -> Result<Snapshot> {
+        let mut stamps = all_stamps(self.project, self.unwatched)?;
+        let content = text::fingerprint(serde_json::to_vec(&stamps)?);
+        stamps.retain(|path, _| !self.is_in_task_list(path));
+        Ok(Snapshot {
+            content: content.into(),
+            work: Some(text::fingerprint(serde_json::to_vec(&stamps)?).into()),
+            git: None,
+        })
+    }
+
+    /// A text that stands for `tree` without the task list. `None` if git has pruned the loop's first tree.
+    fn apart_from_list(&self, git: Git, baseline: &Baseline, tree: &str) -> Option<String> {
+        if self.task_list.is_none() {
+            return Some(tree.to_owned());
+        }
+        let mut changes = match &baseline.tree {
+            Some(first) => git.tree_changes(first, tree).ok()?,
+            None => Vec::new(),
+        };
+        changes.retain(|change| !self.is_in_task_list(&change.path.text));
+        Some(format!("{changes:?}"))
+    }
+
+    /// Whether a file is the task list or part of it. Its path is from git's top, or else from the project.
+    pub fn is_in_task_list(&self, path: &str) -> bool {
+        let file = self.git.map_or(self.project, |git| git.top).join(path);
+        self.task_list.is_some_and(|list| file.starts_with(list))
     }
 
     /// Each file as it is now. Empty in git, which keeps track itself.

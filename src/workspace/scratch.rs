@@ -12,10 +12,8 @@ use anyhow::{Context, Result};
 
 use self::mirror::Mirror;
 use crate::store::model::TreeId;
+use crate::sys::python::ImportRedirect;
 use crate::workspace::git::Git;
-
-/// Holds the module that makes Python import the copy. It is in the git folder, where no check looks.
-const PYTHON_FOLDER: &str = ".git/ralph-python";
 
 /// A whole checkout of a tree, with the project's ignored files, in a repository of its own. It is removed on drop.
 pub struct ScratchCopy {
@@ -23,6 +21,7 @@ pub struct ScratchCopy {
     original: PathBuf,
     top: PathBuf,
     project: PathBuf,
+    python: ImportRedirect,
 }
 
 impl ScratchCopy {
@@ -35,6 +34,7 @@ impl ScratchCopy {
             let top = dunce::canonicalize(folder)?;
             let copy = Self {
                 project: top.join(dunce::canonicalize(project)?.strip_prefix(&original)?),
+                python: ImportRedirect::new(git.work_trees()?, &top),
                 original,
                 top,
             };
@@ -46,10 +46,7 @@ impl ScratchCopy {
                 &mut mirror,
             )?;
             fs::create_dir_all(&copy.project)?;
-            let python = copy.top.join(PYTHON_FOLDER);
-            fs::create_dir_all(&python)?;
-            let module = include_str!("scratch/sitecustomize.py");
-            fs::write(python.join("sitecustomize.py"), module)?;
+            copy.python.install()?;
             anyhow::Ok(copy)
         };
         make().with_context(|| format!("cannot copy the project to {}", folder.display()))
@@ -96,14 +93,7 @@ impl ScratchCopy {
             command.env_remove(inherited);
         }
 
-        let mut python_path = vec![self.top.join(PYTHON_FOLDER)];
-        if let Some(paths) = variables.get(OsStr::new("PYTHONPATH")) {
-            python_path.extend(env::split_paths(paths));
-        }
-        if let Ok(paths) = env::join_paths(python_path) {
-            command.env("PYTHONPATH", paths);
-            command.env("RALPH_COPY_OF", &self.original);
-        }
+        self.python.apply(command);
 
         // Cargo goes by the times of files, so two trees that share a build folder would run each other's code.
         let inside = self.project.ancestors();

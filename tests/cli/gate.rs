@@ -30,7 +30,8 @@ fn a_missing_program_a_timeout_or_an_edited_config_is_never_a_pass() {
         let sandbox = Sandbox::new();
         sandbox.write("ralph.toml", format!("[[check]]\n{check}\n"));
         sandbox.agent("echo > ralph.toml; claim");
-        let run = sandbox.run_loop(&["--max-iterations=2"]).exits(1);
+        let code = if reason == "not found" { 2 } else { 1 };
+        let run = sandbox.run_loop(&["--max-iterations=2"]).exits(code);
         assert_has(&sandbox.prompt(2), reason);
         match reason {
             "not found" => drop(run.says("`no-such-program` is not installed")),

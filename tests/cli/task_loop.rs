@@ -97,7 +97,7 @@ fn a_box_that_the_agent_ticks_is_only_a_claim() {
         .ok();
     assert_eq!(
         (sandbox.calls(), sandbox.read("../seen-2")),
-        (2, LIST.into())
+        (4, LIST.into())
     );
 }
 
@@ -191,7 +191,7 @@ fn a_failure_that_comes_back_after_a_success_is_not_the_same_failure_running() {
     let sandbox = project(&"- [ ] task\n".repeat(6));
     sandbox.publish();
     sandbox.script(".git/hooks/pre-commit", "test ! -e odd");
-    sandbox.agent("if [ $((N % 2)) = 1 ]; then touch odd; else rm odd; fi; claim");
+    sandbox.agent("if [ $((N % 2)) = 1 ]; then touch odd; else rm odd; fi; echo $N > code; claim");
     sandbox
         .run_loop(&["--tasks=tasks.md", "--ci-provider=local", "--check=true"])
         .ok();

@@ -7,7 +7,7 @@ use super::mark::task_entries;
 use crate::engine::Fact;
 use crate::engine::context::{Context, with_files, with_git};
 use crate::engine::facts::Observation;
-use crate::proof::{checks, flags};
+use crate::proof::{checks, flags, undone};
 use crate::store::model::{Activity, Feedback, Phase, Snapshot};
 use crate::sys::{secrets, text};
 use crate::tasks::TaskList;
@@ -47,6 +47,7 @@ pub fn look(context: &mut Context) -> Result<Fact> {
             }
         }
     }
+    report_undone_tasks(context, &snapshot);
     let flags = new_flags(context, &snapshot);
     Ok(Fact::Saw(Box::new(Observation {
         snapshot,
@@ -54,6 +55,25 @@ pub fn look(context: &mut Context) -> Result<Fact> {
         flags,
         refusal,
     })))
+}
+
+/// Reports the done tasks whose work is no longer in these files.
+fn report_undone_tasks(context: &mut Context, snapshot: &Snapshot) {
+    let (Some(tasks), Some(last), Some(now)) =
+        (context.list(), context.work.tree(), snapshot.tree())
+    else {
+        return;
+    };
+    let undone = with_files(context, |files| match files.git {
+        Some(git) => undone::tasks(files, git, &tasks.entries, last, now),
+        None => Ok(Vec::new()),
+    });
+    context.report(match undone {
+        Ok(keys) => Fact::Undone(keys),
+        Err(error) => Fact::Warned(format!(
+            "Ralph cannot tell whether earlier tasks' work is still there: {error:#}."
+        )),
+    });
 }
 
 /// Reports whether the checks have any file to look at.

@@ -82,15 +82,16 @@ fn flip_marks(context: &mut Context, path: &Path, tasks: &[&Task]) -> Result<Tic
 
 /// The tasks that must be done, as the file has them.
 pub fn task_entries(list: &TaskList) -> Vec<TaskEntry> {
-    let entry = |task: &Task| TaskEntry {
-        key: task.key.clone(),
-        title: title(task),
-        status: if task.done {
+    let entry = |task: &Task| {
+        let status = if task.done {
             TaskStatus::Done
         } else {
             TaskStatus::Open
-        },
-        attempts: 0,
+        };
+        TaskEntry {
+            criteria: task.criteria(),
+            ..TaskEntry::new(task.key.clone(), title(task), status)
+        }
     };
     list.tasks()
         .iter()

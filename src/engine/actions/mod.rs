@@ -6,6 +6,8 @@ mod approval;
 mod checks;
 mod ci;
 mod commit;
+mod first_files;
+mod in_copy;
 mod look;
 mod mark;
 mod prepare;
@@ -32,6 +34,7 @@ pub fn perform(context: &mut Context, action: Action) -> Result<Fact> {
         Action::Remember => remember::remember(context),
         Action::LookAtFiles => look::look(context),
         Action::RunChecks(scope) => checks::run(context, scope),
+        Action::TryOnFirstFiles(name) => first_files::try_check(context, name),
         Action::MarkTasks => mark::mark(context),
         Action::Commit => commit::commit(context),
         Action::Push => push::push(context),

@@ -20,6 +20,7 @@ pub fn prepare(state: &Loop) -> Result<Preparation> {
     }
     for check in &settings.checks {
         if let Some(program) = process::missing_program(&check.run, &state.project) {
+            found.lacks_program = true;
             found.warnings.push(format!(
                 "`{program}` is not installed, so the check `{}` cannot pass yet.",
                 check.name

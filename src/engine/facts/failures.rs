@@ -3,8 +3,9 @@
 use super::{Update, keep_latest};
 use crate::proof::failure;
 use crate::store::model::{
-    CiReport, CommitId, Event, Failure, Lesson, OpenFailure, Origin, Subject, Verdict,
+    CiReport, CommitId, Event, Failure, Lesson, OpenFailure, Origin, RedSince, Subject, Verdict,
 };
+use crate::ui;
 
 const MAX_OPEN: usize = 30;
 const MAX_FLAKES: usize = 20;
@@ -45,6 +46,17 @@ impl Update<'_> {
     pub(super) fn close_failures_of_check(&mut self, name: &str, on: &Subject) {
         let job = failure::job_name(name);
         self.close_failures(on, |open| is_of_check(open, &job));
+        self.state
+            .failures
+            .red_since
+            .insert(name.to_owned(), RedSince::InLoop);
+    }
+
+    pub(super) fn take_first_result(&mut self, name: String, red_since: RedSince) {
+        self.state.failures.red_since.insert(name, red_since);
+        if let Some(message) = ui::feedback::red_already(self.state) {
+            self.events.push(Event::Warning { message });
+        }
     }
 
     /// A job that had failed on this commit, and has passed on it now, is a flake.

@@ -23,6 +23,7 @@ impl Update<'_> {
             state.delivery = Some(delivery);
             state.settings.ci.provider = provider;
         }
+        state.failures.lacks_program = preparation.lacks_program;
         state.warnings.extend(preparation.warnings);
     }
 

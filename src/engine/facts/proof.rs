@@ -2,7 +2,7 @@
 
 use super::{Observation, Ticks, Update, keep_latest};
 use crate::engine::rules::proof;
-use crate::proof::digest;
+use crate::proof::{checks, digest};
 use crate::store::model::{
     Event, Feedback, FeedbackKind, Freshness, Pass, ProofStage, ProofStep, Reading, Scope,
     Snapshot, TaskStatus,
@@ -31,7 +31,7 @@ impl Update<'_> {
             self.state.work.flags = flags;
         }
         if let Some(listed) = listed {
-            self.merge_list(listed);
+            self.merge_list(listed, is_after_turn);
         }
         if is_after_turn {
             self.count_stall(is_changed || has_new_head);
@@ -45,11 +45,12 @@ impl Update<'_> {
 
         let has_promised = is_after_turn && self.state.turns.promise == Reading::Stated;
         let is_claimed = has_promised || self.state.tasks.any(TaskStatus::Claimed);
-        // With no change and no claim, only a failed check is known to fail again.
-        let may_pass_now = self
-            .state
-            .refusal()
-            .is_some_and(|feedback| feedback.kind() != FeedbackKind::Check);
+        // With no change and no claim, only a failed check is known to fail again, unless it lacked its program.
+        let may_pass_now = self.state.failures.lacks_program
+            || self
+                .state
+                .refusal()
+                .is_some_and(|feedback| feedback.kind() != FeedbackKind::Check);
         if let Some(feedback) = refusal {
             self.refuse_and_tell(feedback);
         } else if self.state.has_passed(ProofStep::Checks) {
@@ -61,6 +62,8 @@ impl Update<'_> {
         } else if is_claimed || is_changed || may_pass_now {
             self.state.proof.stage = ProofStage::Started;
             self.state.proof.partly_checked = None;
+        } else if is_after_turn && self.state.refusal().is_some() {
+            self.state.repeats.note_again(FeedbackKind::Check);
         }
     }
 
@@ -78,6 +81,7 @@ impl Update<'_> {
         let content = snapshot.content.clone();
         let tree = snapshot.tree().cloned();
         self.state.work.snapshot = Some(snapshot);
+        self.state.failures.lacks_program = matches!(&refusal, Some(Feedback::Check { problem, .. }) if checks::is_missing_program(problem));
         if let Some(feedback) = refusal {
             // What the full checks find may lie in files that have not changed.
             if scope == Scope::Full {

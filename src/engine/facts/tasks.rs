@@ -1,10 +1,12 @@
 //! Facts about a loop's tasks: a claim is made, and then proved or void.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Ticks, Update};
 use crate::engine::rules::proof;
-use crate::store::model::{Assignment, Event, ProofStage, TaskEntry, TaskProgress, TaskStatus};
+use crate::store::model::{
+    Assignment, Event, ProofStage, TaskEntry, TaskProgress, TaskStatus, TaskWork,
+};
 use crate::sys::text;
 use crate::ui;
 
@@ -23,34 +25,51 @@ impl Update<'_> {
         }
     }
 
-    /// Takes in the list's file as the agent left it. A tick there is a claim.
-    pub(super) fn merge_list(&mut self, listed: Vec<TaskEntry>) {
+    /// Takes in the list's file. The builder's tick claims its current task, and no other. The user's claims any.
+    pub(super) fn merge_list(&mut self, listed: Vec<TaskEntry>, is_after_turn: bool) {
+        let turns = &self.state.turns;
         let tasks = &mut self.state.tasks;
+        // After a break, the file may still be as a turn left it.
+        let is_by_user = !is_after_turn && tasks.is_marked && turns.iteration == turns.finished;
+        let current = match &tasks.current {
+            Some(task) if turns.role.works_on_task() => Some(&task.key),
+            _ => None,
+        };
         let mut unseen: HashMap<_, _> = tasks
             .entries
             .iter()
             .enumerate()
             .map(|(at, it)| (it.key.clone(), at))
             .collect();
-        for entry in listed {
-            let is_ticked = entry.status == TaskStatus::Done;
-            let Some(at) = unseen.remove(&entry.key) else {
-                let status = if is_ticked {
-                    TaskStatus::Claimed
-                } else {
-                    TaskStatus::Open
-                };
-                tasks.entries.push(TaskEntry { status, ..entry });
-                continue;
-            };
-            let status = &mut tasks.entries[at].status;
-            match (&*status, is_ticked) {
+        let mut void_ticks = Vec::new();
+        for listed in listed {
+            let is_ticked = listed.status == TaskStatus::Done;
+            let at = unseen.remove(&listed.key).unwrap_or_else(|| {
+                tasks.entries.push(TaskEntry {
+                    status: TaskStatus::Open,
+                    ..listed.clone()
+                });
+                tasks.entries.len() - 1
+            });
+            let entry = &mut tasks.entries[at];
+            let may_claim = is_by_user || current == Some(&entry.key);
+            match (&entry.status, is_ticked) {
                 // Unless ralph was stopped before it could tick the task, someone has opened it again.
-                (TaskStatus::Done, false) if tasks.is_marked => *status = TaskStatus::Open,
-                (TaskStatus::Done, _) => {}
-                (_, true) => *status = TaskStatus::Claimed,
-                (TaskStatus::Missing, false) => *status = TaskStatus::Open,
-                (_, false) => {}
+                (TaskStatus::Done, false) if tasks.is_marked => entry.status = TaskStatus::Open,
+                (TaskStatus::Done | TaskStatus::Claimed, _) => {}
+                (_, true) if may_claim => entry.status = TaskStatus::Claimed,
+                (TaskStatus::Missing, _) => entry.status = TaskStatus::Open,
+                (_, true) if entry.times_undone == 0 => void_ticks.push(listed.title),
+                _ => {}
+            }
+            if entry.criteria.is_empty() || (is_by_user && !entry.is_rewritten) {
+                entry.criteria = listed.criteria;
+            } else {
+                let kept: HashSet<_> = listed.criteria.iter().collect();
+                entry.is_rewritten = !entry.criteria.iter().all(|line| kept.contains(line));
+            }
+            if !is_after_turn && !entry.is_rewritten && current == Some(&entry.key) {
+                tasks.may_be_reworded = true;
             }
         }
         for at in unseen.into_values() {
@@ -59,6 +78,44 @@ impl Update<'_> {
             }
         }
         tasks.is_marked = false;
+        if !void_ticks.is_empty() {
+            let titles = text::listing(&void_ticks);
+            let message =
+                format!("A turn can claim only its own task, so these stay open: {titles}.");
+            self.events.push(Event::Warning { message });
+        }
+    }
+
+    /// Opens the done tasks again whose work has gone from the files.
+    pub(super) fn reopen_undone(&mut self, keys: &[String]) {
+        let tasks = &mut self.state.tasks;
+        let mut titles = Vec::new();
+        let mut lost = Vec::new();
+        for entry in tasks
+            .entries
+            .iter_mut()
+            .filter(|entry| keys.contains(&entry.key))
+        {
+            entry.status = TaskStatus::Open;
+            // Only once, so that two tasks which undo each other come to an end.
+            if entry.times_undone == 0 {
+                entry.attempts = 0;
+            }
+            entry.times_undone += 1;
+            lost.extend(entry.work.take());
+            titles.push(entry.title.clone());
+        }
+        let Some(first) = lost.into_iter().min_by_key(|work| work.iteration) else {
+            return;
+        };
+        // The loss is no part of the current task's work, so to make it good will not undo that task.
+        tasks.changes_from = Some(first.from);
+        tasks.is_marked = false;
+        let titles = text::listing(&titles);
+        let message = format!(
+            "The work of these tasks has gone from the files, so they are open again: {titles}."
+        );
+        self.events.push(Event::Warning { message });
     }
 
     pub(super) fn take_marks(&mut self, ticks: Option<Ticks>, next: Option<Assignment>) {
@@ -66,11 +123,17 @@ impl Update<'_> {
             self.take_ticked_files(ticks);
         }
         let key = |task: &Option<Assignment>| task.as_ref().map(|task| task.key.clone());
-        if key(&self.state.tasks.current) != key(&next) {
-            self.state.tasks.began_on = self.state.work.content().cloned();
+        let tasks = &mut self.state.tasks;
+        let is_new = key(&tasks.current) != key(&next);
+        if is_new {
+            tasks.began_on = self.state.work.fingerprint().cloned();
+            tasks.changes_from = self.state.work.tree().cloned();
         }
-        self.state.tasks.current = next;
-        self.state.tasks.is_marked = true;
+        if is_new || tasks.may_be_reworded {
+            tasks.current = next;
+        }
+        tasks.may_be_reworded = false;
+        tasks.is_marked = true;
     }
 
     /// A task with no list is claimed for exact files, so whatever changes those opens it again.
@@ -108,9 +171,23 @@ impl Update<'_> {
         }
         let title = state.tasks.entries[at].title.clone();
         state.turns.stalled = 0;
-        if state.tasks.began_on.as_ref() == state.work.content() {
+        if state.tasks.began_on.is_some()
+            && state.tasks.began_on.as_ref() == state.work.fingerprint()
+        {
             state.tasks.done_without_change.push(title.clone());
         }
+        let trees = state
+            .tasks
+            .changes_from
+            .clone()
+            .zip(state.work.tree().cloned());
+        let iteration = state.turns.iteration;
+        let entry = &mut state.tasks.entries[at];
+        entry.work = trees.map(|(from, to)| TaskWork {
+            from,
+            to,
+            iteration,
+        });
         if let Some(delivery) = &mut state.delivery {
             delivery.push_is_due = true;
             delivery.next_commit.tasks_done.push(title.clone());

@@ -22,6 +22,7 @@ impl Update<'_> {
         state.spent.are_others_counted = false;
         let mut task = None;
         if role.works_on_task() {
+            state.turns.steering_given = state.turns.steering_sent;
             self.withdraw_single_claim();
             task = self.state.current_task().map(|task| task.title.clone());
         }

@@ -242,3 +242,25 @@ fn approval_comes_last() {
     assert_eq!(story.turn(CLAIM).next(), Do(LookForApproval));
     assert_eq!(story.tell(Fact::Approved).next(), Finish(Reason::Done));
 }
+
+#[test]
+fn a_check_that_fails_alike_twice_is_tried_once_on_the_first_files() {
+    let mut story = Story::with_check();
+    story.turn(CLAIM).files("a").checks(Some(failed_check()));
+    assert_eq!(
+        story.turn("stuck").files("a").next(),
+        Do(TryOnFirstFiles("test".into()))
+    );
+    story.tell(Fact::TriedOnFirstFiles {
+        name: "test".into(),
+        red_since: crate::store::model::RedSince::Unknown,
+    });
+    assert_eq!(story.turn("stuck").files("a").next(), TurnOf(Builder));
+}
+
+#[test]
+fn a_note_that_the_builder_has_not_had_keeps_the_loop_going() {
+    let mut story = Story::new(|_| {});
+    story.turn(CLAIM).tell(Fact::Steered(1));
+    assert_eq!(story.turn(CLAIM).next(), Finish(Reason::Done));
+}

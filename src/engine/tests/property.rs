@@ -130,6 +130,9 @@ fn play(seed: u64) -> Vec<String> {
             }
             story.end_and_resume();
         }
+        if world.chance(1) {
+            story.tell(Fact::Steered(story.state.turns.steering_sent + 1));
+        }
         match rules::next(&story.state, story.now) {
             Step::Turn(role) => take_turn(&mut story, &mut world, role),
             Step::Do(action) => {
@@ -149,6 +152,11 @@ fn play(seed: u64) -> Vec<String> {
                 assert_eq!(
                     state.is_approved,
                     state.settings.approval && state.place() != Some(Place::RunnerUp)
+                );
+                assert!(
+                    state.turns.steering_given == state.turns.steering_sent
+                        || state.place() == Some(Place::RunnerUp),
+                    "done with a note that nobody has read"
                 );
                 assert_ne!(state.place(), Some(Place::Open), "done without a place");
                 endings.push(format!(

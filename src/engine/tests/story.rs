@@ -28,6 +28,7 @@ pub fn snapshot(content: &str, head: &str) -> Snapshot {
     };
     Snapshot {
         content: content.into(),
+        work: Some(content.into()),
         git: Some(git),
     }
 }

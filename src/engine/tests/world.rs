@@ -68,15 +68,13 @@ impl World {
     }
 
     pub fn listed(&self) -> Vec<TaskEntry> {
-        let entry = |(key, &is_ticked): (usize, &bool)| TaskEntry {
-            key: key.to_string(),
-            title: key.to_string(),
-            status: if is_ticked {
+        let entry = |(key, &is_ticked): (usize, &bool)| {
+            let status = if is_ticked {
                 TaskStatus::Done
             } else {
                 TaskStatus::Open
-            },
-            attempts: 0,
+            };
+            TaskEntry::new(key.to_string(), key.to_string(), status)
         };
         self.ticked.iter().enumerate().map(entry).collect()
     }
@@ -138,6 +136,15 @@ impl World {
             Action::Remember => Fact::Remembered,
             Action::LookAtFiles => self.look(state),
             Action::RunChecks(scope) => self.check(scope),
+            Action::TryOnFirstFiles(name) => {
+                let failure = crate::proof::failure::from_log(Origin::Check, &name, "error");
+                let red_since = if self.chance(30) {
+                    RedSince::BeforeLoop(failure)
+                } else {
+                    RedSince::InLoop
+                };
+                Fact::TriedOnFirstFiles { name, red_since }
+            }
             Action::MarkTasks => self.mark(state),
             Action::Commit => self.commit(state),
             Action::Push | Action::UpdatePullRequest | Action::MarkReady if self.chance(15) => {

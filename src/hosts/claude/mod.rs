@@ -26,6 +26,7 @@ use crate::sys::text;
 pub static ADAPTER: Adapter = Adapter {
     host: &HOST,
     setup: &setup::ClaudeSetup,
+    shell_variable: "CLAUDECODE",
     answer,
     notice,
 };

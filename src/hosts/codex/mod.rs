@@ -33,6 +33,7 @@ use crate::ui;
 pub static ADAPTER: Adapter = Adapter {
     host: &HOST,
     setup: &setup::CodexSetup,
+    shell_variable: "CODEX_THREAD_ID",
     answer,
     notice,
 };

@@ -21,6 +21,7 @@ use crate::sys::text;
 pub static ADAPTER: Adapter = Adapter {
     host: &HOST,
     setup: &setup::GeminiSetup,
+    shell_variable: "GEMINI_CLI",
     answer,
     notice,
 };

@@ -21,6 +21,7 @@ use crate::store::model::{Ending, Host, Outcome, Usage};
 pub static ADAPTER: Adapter = Adapter {
     host: &HOST,
     setup: &setup::OpencodeSetup,
+    shell_variable: "OPENCODE",
     answer,
     notice,
 };

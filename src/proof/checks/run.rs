@@ -13,6 +13,8 @@ use crate::store::model::{Check, Event};
 use crate::sys::process::{Exit, Job};
 use crate::sys::span::Span;
 
+const NO_PROGRAM: &str = "a program was not found";
+
 /// What came of a check.
 pub struct Checked {
     pub exit: Exit,
@@ -29,11 +31,16 @@ impl Checked {
         (!self.exit.is_success()).then(|| match self.exit.code() {
             None if self.exit == Exit::TimedOut => format!("timed out after {}", check.timeout),
             Some(code) if NOT_FOUND.contains(&code) => {
-                format!("{}: a program was not found", self.exit)
+                format!("{}: {NO_PROGRAM}", self.exit)
             }
             _ => self.exit.to_string(),
         })
     }
+}
+
+/// Whether a [`Checked::problem`] is that a program is not installed.
+pub fn is_missing_program(problem: &str) -> bool {
+    problem.ends_with(NO_PROGRAM)
 }
 
 /// The line of the event log for a check that has run.

@@ -44,6 +44,10 @@ pub enum Reason {
     /// The tasks that are left were set aside or deleted.
     TasksLeft,
     Repeated(FeedbackKind),
+    /// A check's program is not installed.
+    MissingProgram,
+    /// A check fails whichever task is worked on.
+    CheckFailsEveryTask,
     PushFailed(String),
     /// CI will not answer, for this reason.
     CiRefused(String),

@@ -1,9 +1,11 @@
 //! The failures that a loop has met, until it is known whether each was mended or a flake.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CommitId, Fingerprint, Snapshot, TreeId, family};
+use super::{CommitId, Feedback, Fingerprint, Loop, Snapshot, TreeId, family};
 use crate::sys::text;
 
 /// A loop's account of its failed checks and jobs.
@@ -17,6 +19,35 @@ pub struct Failures {
     pub reruns: Vec<Rerun>,
     /// What the project's failure memory has yet to be told.
     pub lessons: Vec<Lesson>,
+    /// For each check by its name, whether it was red before the loop, once that is settled.
+    pub red_since: BTreeMap<String, RedSince>,
+    /// Whether a check's program was missing at the start, or else when the checks last ran.
+    pub lacks_program: bool,
+}
+
+/// How far back the failure of a check goes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RedSince {
+    /// It fails like this on the files that the loop began with, and has not passed since.
+    BeforeLoop(Failure),
+    /// It has passed, on those files or on later ones.
+    InLoop,
+    /// It could not be tried on those files.
+    Unknown,
+}
+
+impl Loop {
+    /// How the check that refuses the files failed before the loop began, if it did.
+    pub fn red_already(&self) -> Option<&Failure> {
+        let Feedback::Check { name, .. } = self.refusal()? else {
+            return None;
+        };
+        match self.failures.red_since.get(name)? {
+            RedSince::BeforeLoop(failure) => Some(failure),
+            RedSince::InLoop | RedSince::Unknown => None,
+        }
+    }
 }
 
 /// One way in which a check or a job fails.

@@ -37,6 +37,9 @@ pub enum Freshness {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub content: Fingerprint,
+    /// Like `content`, but the same whatever happens to the task list or to left-out files.
+    #[serde(default)]
+    pub work: Option<Fingerprint>,
     /// `None` outside git.
     pub git: Option<GitSnapshot>,
 }
@@ -60,6 +63,8 @@ pub struct GitSnapshot {
 pub struct Baseline {
     /// The git tree from before the first turn. `None` outside git.
     pub tree: Option<TreeId>,
+    /// The [`Snapshot::work`] from before the first turn.
+    pub work: Option<Fingerprint>,
     /// Untracked files that are not the agent's work: they were there at the start, or a check made them.
     pub left_out: Stamps,
     /// Left-out files that went into commits of the agent's own.
@@ -78,6 +83,16 @@ pub struct Baseline {
 impl Work {
     pub fn content(&self) -> Option<&Fingerprint> {
         Some(&self.snapshot.as_ref()?.content)
+    }
+
+    /// The [`Snapshot::work`] of the files.
+    pub fn fingerprint(&self) -> Option<&Fingerprint> {
+        self.snapshot.as_ref()?.work.as_ref()
+    }
+
+    /// Whether the files are known to be as they were before the first turn, the task list aside.
+    pub fn is_unchanged(&self) -> bool {
+        self.baseline.work.is_some() && self.baseline.work.as_ref() == self.fingerprint()
     }
 
     pub fn tree(&self) -> Option<&TreeId> {

@@ -54,6 +54,7 @@ pub use transcript::*;
 pub use turns::*;
 pub use worktree::*;
 
+use crate::sys::python::ImportRedirect;
 use crate::sys::{process, secrets};
 
 /// The version of the stored format.
@@ -156,12 +157,32 @@ impl Loop {
         self.run.as_ref()?.place
     }
 
-    /// Marks a command as this loop's, so that it is found after a crash, and tells it which variant it is for.
+    /// Marks a command as this loop's, so that it is found after a crash, and tells it which variant and
+    /// worktree it is for.
     pub fn mark(&self, command: &mut Command) {
         process::mark(command, &self.id);
         if let Some(run) = &self.run {
             command.env("RALPH_VARIANT", run.number.to_string());
         }
+        if let Some(redirect) = self.import_redirect() {
+            redirect.apply(command);
+        }
+    }
+
+    /// What makes Python import the loop's worktree, and not the user's files. `None` for a loop without one.
+    pub fn import_redirect(&self) -> Option<ImportRedirect> {
+        let worktree = self.worktree.as_ref()?;
+        let depth = self
+            .project
+            .strip_prefix(&worktree.path)
+            .ok()?
+            .components()
+            .count();
+        let original = worktree.home.ancestors().nth(depth)?;
+        Some(ImportRedirect::new(
+            vec![original.to_owned()],
+            &worktree.path,
+        ))
     }
 
     pub fn ending(&self) -> Option<&Ending> {

@@ -196,6 +196,19 @@ impl Default for CiSettings {
 }
 
 impl Check {
+    /// Numbers the checks that would share a name, since results are kept by name.
+    pub fn tell_apart(checks: &mut [Self]) {
+        let mut taken = std::collections::HashSet::new();
+        for check in checks {
+            let shared = check.name.clone();
+            let mut number = 1;
+            while !taken.insert(check.name.clone()) {
+                number += 1;
+                check.name = format!("{shared} ({number})");
+            }
+        }
+    }
+
     pub fn new(line: &str) -> Self {
         Self {
             name: secrets::line(line, 60),
@@ -253,14 +266,17 @@ impl Settings {
                 .cloned()
                 .collect();
         }
-        self.ci
+        let mut commands: Vec<_> = self
+            .ci
             .commands
             .iter()
             .map(|line| Check {
                 timeout: self.ci.timeout,
                 ..Check::new(line)
             })
-            .collect()
+            .collect();
+        Check::tell_apart(&mut commands);
+        commands
     }
 
     /// Readies a command that ralph runs for the user: in `folder`, with no CI token and none of ralph's hooks.

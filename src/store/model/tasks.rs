@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fingerprint, Loop};
+use super::{Fingerprint, Loop, TreeId};
 
 /// A loop's tasks, and the one that the builder has now.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -16,8 +16,12 @@ pub struct TaskProgress {
     pub current: Option<Assignment>,
     /// Whether the file's marks and `current` agree with `entries`.
     pub is_marked: bool,
-    /// The files as they were when `current` was first given.
+    /// The work as it was when `current` was first given.
     pub began_on: Option<Fingerprint>,
+    /// The git tree from which the current task's own changes are counted.
+    pub changes_from: Option<TreeId>,
+    /// Whether the user may have reworded `current`. Else it stays as it was handed out, whatever the file says.
+    pub may_be_reworded: bool,
     /// The titles of the tasks that were done with no change to any file.
     pub done_without_change: Vec<String>,
 }
@@ -30,6 +34,43 @@ pub struct TaskEntry {
     pub status: TaskStatus,
     /// The number of turns that the builder has spent on it.
     pub attempts: u32,
+    /// A fingerprint of each line that says what the task asks for, as the user left it.
+    #[serde(default)]
+    pub criteria: Vec<String>,
+    /// Whether a turn has changed or removed any of `criteria`.
+    #[serde(default)]
+    pub is_rewritten: bool,
+    /// What was done for it. `None` until it is done, and outside git.
+    #[serde(default)]
+    pub work: Option<TaskWork>,
+    /// How often it has been opened again because its work had gone from the files.
+    #[serde(default)]
+    pub times_undone: u32,
+}
+
+/// The changes that were made for a task.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskWork {
+    pub from: TreeId,
+    pub to: TreeId,
+    /// The iteration in which the task was done.
+    pub iteration: u32,
+}
+
+impl TaskEntry {
+    /// A task that nobody has worked on.
+    pub fn new(key: String, title: String, status: TaskStatus) -> Self {
+        Self {
+            key,
+            title,
+            status,
+            attempts: 0,
+            criteria: Vec::new(),
+            is_rewritten: false,
+            work: None,
+            times_undone: 0,
+        }
+    }
 }
 
 /// How far a task has got. `Claimed` is the only place where a claim is kept.
@@ -59,12 +100,7 @@ impl TaskProgress {
     pub fn single() -> Self {
         let key = String::from("task");
         let title = String::from("The task");
-        let entry = TaskEntry {
-            key: key.clone(),
-            title: title.clone(),
-            status: TaskStatus::Open,
-            attempts: 0,
-        };
+        let entry = TaskEntry::new(key.clone(), title.clone(), TaskStatus::Open);
         Self {
             entries: vec![entry],
             current: Some(Assignment {
@@ -97,6 +133,14 @@ impl TaskProgress {
         self.entries
             .iter()
             .filter(move |entry| entry.status == status)
+    }
+
+    /// The titles of the tasks that are open again because their work has gone.
+    pub fn undone(&self) -> Vec<&str> {
+        let undone = self
+            .with_status(TaskStatus::Open)
+            .filter(|entry| entry.times_undone > 0);
+        undone.map(|entry| entry.title.as_str()).collect()
     }
 
     pub fn current_entry(&mut self) -> Option<&mut TaskEntry> {

@@ -19,6 +19,10 @@ pub struct Turns {
     pub promise: Reading,
     /// What recent iterations wrote for their successors.
     pub notes: Vec<Note>,
+    /// How many notes `ralph steer` is known to have sent.
+    pub steering_sent: u64,
+    /// How many of those the builder has been given.
+    pub steering_given: u64,
     /// The number of turns in a row that changed nothing.
     pub stalled: u32,
     pub failures_in_a_row: u32,

@@ -18,7 +18,7 @@ pub use detach::detach;
 pub use lookup::missing_program;
 pub use owner::Owner;
 use tree::ProcessTree;
-pub use tree::{end_marked, mark};
+pub use tree::{end_marked, mark, own_marks};
 
 /// The variable that makes ralph's hooks do nothing, set for the agents and checks that ralph starts.
 /// Gemini passes on only a name with this prefix.

@@ -51,6 +51,20 @@ impl Owner {
         self.pid == std::process::id()
     }
 
+    /// Whether this process descends from it.
+    pub fn is_ancestor(self) -> bool {
+        // Windows keeps a dead parent's id, so a line of parents can run in a circle.
+        const MAX_GENERATIONS: usize = 100;
+        let Ok(mut system) = System::new() else {
+            return false;
+        };
+        let own = Pid::from_u32(std::process::id());
+        let line = std::iter::successors(Some(own), |&pid| look_up(&mut system, pid)?.parent());
+        line.take(MAX_GENERATIONS)
+            .any(|pid| pid.as_u32() == self.pid)
+            && self.is_alive()
+    }
+
     /// The CLI that called this hook: the nearest ancestor that is not a shell.
     pub fn calling_cli() -> Option<Self> {
         let mut system = System::new().ok()?;

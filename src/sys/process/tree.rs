@@ -86,6 +86,15 @@ pub fn unmark(command: &mut Command) {
     }
 }
 
+/// The names in the marks that this process has inherited.
+pub fn own_marks() -> Vec<String> {
+    let prefix = mark_variable("");
+    let name = |variable: OsString| Some(variable.to_str()?.strip_prefix(&prefix)?.to_lowercase());
+    std::env::vars_os()
+        .filter_map(|(variable, _)| name(variable))
+        .collect()
+}
+
 /// Ends every process that bears this mark, even if the ralph that started process is gone.
 pub fn end_marked(name: &str) {
     end_family(name, None);

@@ -1,5 +1,6 @@
 //! The user's own git. Nothing here forces, stashes or discards.
 
+mod changes;
 mod error;
 mod hooks;
 mod inner;
@@ -13,6 +14,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+pub use changes::FileChange;
 pub use error::{GitError, Refusal};
 pub use remote::Remote;
 pub use stage::StagedTree;
@@ -169,8 +171,9 @@ impl<'a> Git<'a> {
         let mut clone = self.command(&["clone", "--quiet", "--shared", "--no-checkout", "."]);
         clone.arg(folder);
         self.run(clone, None)?;
+        self.check_out_whole(sha, folder)?;
         let copy = self.in_folder(folder);
-        copy.check_out(&["checkout", "--quiet", "--detach", sha])
+        copy.check_out(&["update-ref", "--no-deref", "HEAD", sha])
     }
 
     /// Fills a new work tree. Git LFS and submodules may have to sign in, so git has the tokens, and runs no hook.

@@ -173,6 +173,12 @@ impl Git<'_> {
             fs::write(own.join("HEAD"), head + "\n")?;
         }
 
+        self.check_out_whole(tree, folder)
+    }
+
+    /// Writes every file of `tree` into the repository at `folder`, or fails.
+    pub(super) fn check_out_whole(&self, tree: &str, folder: &Path) -> Result<()> {
+        let own = folder.join(".git");
         // This repository does the checkout, as only it has the filters, and can fetch what a partial clone lacks.
         let run = |arguments: &[&str]| {
             let mut command = self.command_with_tokens(&[&WHOLE_INDEX, arguments].concat());

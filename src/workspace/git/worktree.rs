@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
@@ -30,6 +30,21 @@ impl Git<'_> {
         // The slow part needs no lock.
         self.in_folder(folder)
             .check_out(&["read-tree", "-mu", "--no-recurse-submodules", "HEAD"])
+    }
+
+    /// The top of this work tree, and of the repository's others.
+    pub fn work_trees(&self) -> Result<Vec<PathBuf>> {
+        let listing = {
+            let _lock = WORKTREE_LOCK.lock();
+            self.text(&["worktree", "list", "--porcelain"])?
+        };
+        let tops = listing
+            .lines()
+            .filter_map(|line| line.strip_prefix("worktree "));
+        Ok(tops
+            .map(PathBuf::from)
+            .chain([self.top.to_owned()])
+            .collect())
     }
 
     /// Deletes a worktree in whatever state it is, and has git forget it.

@@ -1,4 +1,4 @@
-"""Makes Python import ralph's scratch copy of a project, where an editable install names the project itself."""
+"""Makes Python import ralph's copy of a project, where an editable install names the project itself."""
 
 from __future__ import annotations
 
@@ -8,16 +8,26 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
 
 HERE = os.path.dirname(os.path.abspath(__file__))
-COPY = os.path.dirname(os.path.dirname(HERE))
-ORIGINAL = os.environ.get("RALPH_COPY_OF", COPY)
+COPY = os.path.realpath(os.environ.get("RALPH_COPY", HERE))
+# One work tree may be inside another, so the longest path goes first.
+ORIGINALS = sorted(map(os.path.realpath, os.environ.get("RALPH_COPY_OF", COPY).split(os.pathsep)), key=len)[::-1]
+
+
+def is_inside(path: str, folder: str) -> bool:
+    return (path + os.sep).startswith(folder + os.sep)
 
 
 def relocate(path: str) -> str:
     """The same place in the copy, for a path in the project."""
-    real = os.path.realpath(path) + os.sep
-    if real.startswith(ORIGINAL + os.sep) and not real.startswith(COPY + os.sep):
-        return os.path.normpath(COPY + real[len(ORIGINAL) :])
-    return path
+    real = os.path.realpath(path)
+    original = next((folder for folder in ORIGINALS if is_inside(real, folder)), None)
+    if original is None or is_inside(real, COPY):
+        return path
+    moved = COPY + real[len(original) :]
+    # A virtual environment in the project serves a copy that has none.
+    prefixes = map(os.path.realpath, [sys.prefix, sys.base_prefix])
+    is_environment = any(is_inside(prefix, original) and is_inside(real, prefix) for prefix in prefixes)
+    return path if is_environment and not os.path.exists(moved) else moved
 
 
 class Relocating:
