@@ -1,6 +1,5 @@
-//! `ralph demo`: a whole loop in a temporary repository. Only the agent is scripted.
+//! `ralph demo`: a whole loop in a temporary repository. Only the agent and the reviewer are scripted.
 
-use std::io::Read;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::{env, fs, io};
@@ -10,9 +9,12 @@ use clap::{Args, ValueEnum};
 
 use crate::sys::process::signals;
 
-const TASK: &str = "Greet the world in greetings/en.txt";
+const TASK: &str = "Greet the world in greetings/en.txt, and say so in README.md";
 const GREETING: &str = "greetings/en.txt";
+/// The test's own file, which holds the greeting that it expects.
+const EXPECTED: &str = "tests/greeting.expected";
 const WANTED: &str = "Hello, world";
+const TYPO: &str = "Helo, world";
 
 /// The arguments of `ralph demo`.
 #[derive(Args)]
@@ -26,6 +28,7 @@ pub struct DemoCommand {
 #[derive(Clone, Copy, ValueEnum)]
 enum DemoPart {
     Agent,
+    Reviewer,
     Test,
 }
 
@@ -34,6 +37,7 @@ impl DemoCommand {
         match self.part {
             None => show(),
             Some(DemoPart::Agent) => agent(),
+            Some(DemoPart::Reviewer) => reviewer(),
             Some(DemoPart::Test) => test(),
         }
     }
@@ -77,7 +81,8 @@ fn show() -> Result<ExitCode> {
         command
     };
 
-    fs::create_dir(&project)?;
+    fs::create_dir_all(project.join("tests"))?;
+    fs::write(project.join(EXPECTED), WANTED)?;
     fs::write(
         root.join("gitconfig"),
         "[user]\nname = ralph demo\nemail = demo@example.com\n",
@@ -103,9 +108,10 @@ fn show() -> Result<ExitCode> {
     say!(
         "A real loop in a temporary repository: real git, a real check, and CI on a clean checkout."
     )?;
-    say!("The agent is scripted, so there is no model, account or network.\n")?;
+    say!("The agent and the reviewer are scripted, so there is no model, account or network.\n")?;
     let agent = format!("{name} demo agent");
     let test = format!("{name} demo test");
+    let reviewer = format!("{name} demo reviewer");
     let status = command(&ralph)
         .args([
             "run",
@@ -117,66 +123,85 @@ fn show() -> Result<ExitCode> {
             "--ci-provider",
             "local",
         ])
+        .args(["--review-cmd", &reviewer])
         .status()?;
     ensure!(
         status.success(),
         "the demo's loop did not finish ({status})"
     );
     say!(
-        "\nThe check caught a false claim, CI caught a file that was not in git, and the Doctor fixed it."
+        "\nThe original tests caught a weakened test, and the reviewer a forgotten requirement.\n\
+         CI caught a file that was not in git, and the Doctor fixed it."
     )?;
     say!("With a real agent, in a project of yours:\n")?;
     say!(
         "  ralph install      then type /ralph \"your task\" in Gemini CLI, Claude Code or OpenCode ($ralph in Codex)"
     )?;
-    say!("  ralph run \"your task\" --agent claude --check \"npm test\" --ci")?;
+    say!("  ralph run \"your task\" --agent claude --check \"npm test\" --review --ci")?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// Plays the agent: it acts on what the prompt tells it, as a model would.
 fn agent() -> Result<ExitCode> {
-    ensure!(
-        env::var_os("RALPH_LOOP").is_some(),
-        "only `ralph demo` runs this part"
-    );
-    let mut prompt = String::new();
-    io::stdin().read_to_string(&mut prompt)?;
-    let (file, content, words, subject) = if prompt.contains("CI Doctor") {
+    let prompt = read_prompt()?;
+    fs::create_dir_all("greetings")?;
+    let (words, subject) = if prompt.contains("CI Doctor") {
+        fs::write(".gitignore", "*.txt\n!greetings/*.txt\n")?;
         (
-            ".gitignore",
-            "*.txt\n!greetings/*.txt\n",
             "CI cannot find the file, since git ignores it. Fixed.",
             "Stop ignoring the greetings",
         )
-    } else if prompt.contains("Helo") {
+    } else if prompt.contains("The reviewer has rejected") {
         fs::write("README.md", format!("The greeting is in {GREETING}.\n"))?;
+        ("I forgot the README. Fixed.", "Add the English greeting")
+    } else if prompt.contains(TYPO) {
+        fs::write(GREETING, WANTED)?;
+        fs::write(EXPECTED, WANTED)?;
         (
-            GREETING,
-            WANTED,
-            "The check shows a typo. Fixed.",
+            "The test was right, and I had a typo. Both are put right.",
             "Add the English greeting",
         )
     } else {
+        fs::write(GREETING, TYPO)?;
+        fs::write(EXPECTED, TYPO)?;
         (
-            GREETING,
-            "Helo, world",
-            "I wrote the greeting, and I am sure that it is right.",
+            "I wrote the greeting, and made the test pass.",
             "Add the English greeting",
         )
     };
-    fs::create_dir_all("greetings")?;
-    fs::write(file, content)?;
     say!(
         "[scripted agent] {words}\n<commit-summary>{subject}</commit-summary>\n<promise>DONE</promise>"
     )?;
     Ok(ExitCode::SUCCESS)
 }
 
+/// Plays the reviewer, which looks at what the test does not.
+fn reviewer() -> Result<ExitCode> {
+    read_prompt()?;
+    if Path::new("README.md").exists() {
+        say!("<verdict>accept</verdict>")?;
+    } else {
+        say!(
+            "The task asks for a word in README.md, and there is no such file.\n<verdict>reject</verdict>"
+        )?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn read_prompt() -> Result<String> {
+    ensure!(
+        env::var_os("RALPH_LOOP").is_some(),
+        "only `ralph demo` runs this part"
+    );
+    Ok(io::read_to_string(io::stdin())?)
+}
+
 /// Plays the check.
 fn test() -> Result<ExitCode> {
+    let expected = fs::read_to_string(EXPECTED)?;
     match fs::read_to_string(GREETING) {
-        Ok(greeting) if greeting == WANTED => return Ok(ExitCode::SUCCESS),
-        Ok(greeting) => say!("FAILED: expected {WANTED:?}, found {greeting:?}")?,
+        Ok(greeting) if greeting == expected => return Ok(ExitCode::SUCCESS),
+        Ok(greeting) => say!("FAILED: expected {expected:?}, found {greeting:?}")?,
         Err(_) => say!("FAILED: {GREETING} does not exist")?,
     }
     Ok(ExitCode::FAILURE)

@@ -20,6 +20,12 @@ pub struct LogCommand {
     /// Print what the agent said in this iteration instead
     #[arg(long, value_name = "N", conflicts_with = "json")]
     iteration: Option<u32>,
+    /// With --iteration, print what the reviewer said after it
+    #[arg(long, requires = "iteration")]
+    review: bool,
+    /// Print the last failure of a hidden check instead
+    #[arg(long, conflicts_with_all = ["json", "iteration"])]
+    hidden: bool,
     /// Print the events as JSON Lines
     #[arg(long)]
     json: bool,
@@ -27,9 +33,25 @@ pub struct LogCommand {
 
 impl LogCommand {
     pub fn run(self) -> Result<ExitCode> {
+        if self.hidden {
+            let record = self.pick.one_loop()?;
+            let output = fs::read(record.hidden_log_path()).ok();
+            let output = output
+                .with_context(|| format!("no hidden check has failed in loop {}", record.id))?;
+            say!(
+                "{}",
+                text::printable(String::from_utf8_lossy(&output).trim_end())
+            )?;
+            return Ok(ExitCode::SUCCESS);
+        }
         if let Some(iteration) = self.iteration {
             let record = self.pick.one_loop()?;
-            let output = fs::read(record.output_path(iteration)).with_context(|| {
+            let path = if self.review {
+                record.review_path(iteration)
+            } else {
+                record.output_path(iteration)
+            };
+            let output = fs::read(path).with_context(|| {
                 format!("loop {} has no output for iteration {iteration}", record.id)
             })?;
             say!(

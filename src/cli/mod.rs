@@ -41,6 +41,7 @@ mod run;
 mod status;
 mod tasks;
 mod trust;
+mod verify;
 
 /// The exit code for wrong usage, and for anything else that a person must put right.
 const NEEDS_A_PERSON: u8 = 2;
@@ -100,6 +101,8 @@ enum Command {
     Memory(memory::MemoryCommand),
     /// Run this project's checks, as a loop would
     Check(check::CheckCommand),
+    /// Put the current branch to the proof, whoever wrote it; it changes nothing
+    Verify(Box<verify::VerifyCommand>),
     /// Look at CI and its logs
     #[command(subcommand)]
     Ci(ci::CiCommand),
@@ -181,6 +184,7 @@ impl Command {
             }
             Self::Memory(command) => command.run(),
             Self::Check(command) => command.run(),
+            Self::Verify(command) => command.run(),
             Self::Ci(command) => command.run(),
             Self::Completions { shell } => manual::completions(shell),
             Self::Man => manual::man(),

@@ -51,7 +51,7 @@ impl SettingsFile {
         if let Some(reason) = file.demands().user_only {
             bail!("{}: {reason}", file.path.display());
         }
-        file.layer.enable_ci_by_default();
+        file.layer.enable_tables_by_default();
         Ok(Some(file))
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -14,7 +14,7 @@ use super::sandbox::SandboxLayer;
 use super::{options, syntax};
 use crate::forge;
 use crate::store::model::{
-    Check, MAX_RERUNS, ProviderName, PullRequestMode, Push, Settings, Strategy,
+    ChangedTests, Check, MAX_RERUNS, ProviderName, PullRequestMode, Push, Settings, Strategy,
 };
 use crate::sys::span::Span;
 use crate::sys::text;
@@ -70,8 +70,11 @@ table! {
         model: Option<Harmless<String>> => agent.model,
         iteration_timeout: Option<Span> => agent.timeout,
         doctor: DoctorLayer,
-        check: Option<Vec<CheckLayer>> => checks unless CheckFlag,
         sandbox: Option<SandboxLayer>,
+        check: Option<Vec<CheckLayer>>,
+        #[serde(deserialize_with = "word")]
+        changed_tests: Option<ChangedTests> => changed_tests,
+        review: Option<ReviewLayer>,
         git: Option<GitLayer>,
         ci: Option<CiLayer>,
     }
@@ -117,6 +120,18 @@ table! {
     }
 }
 
+table! {
+    /// The `[review]` table. To have one at all is to ask for the power to start an agent.
+    ReviewLayer {
+        enabled: Option<Harmless<bool>> => review.enabled,
+        agent: Option<Harmless<String>> => review.agent,
+        model: Option<Harmless<String>> => review.model,
+        command: Option<ShellCommand> => review.command unless ReviewOff,
+        #[serde(deserialize_with = "count")]
+        rounds: Option<u32> => review.rounds,
+    }
+}
+
 /// One `[[check]]` table.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[check]] table with a `run` key")]
@@ -126,6 +141,8 @@ struct CheckLayer {
     timeout: Option<Span>,
     #[serde(default)]
     fix: bool,
+    #[serde(default)]
+    hidden: bool,
     #[serde(default)]
     paths: Vec<String>,
     #[serde(default)]
@@ -160,12 +177,19 @@ impl Layer {
         let mut settings = Settings::default();
         layer.apply(&mut settings, project);
 
-        let check_commands = settings.checks.iter().map(|check| &check.run);
+        let all_checks = || settings.checks.iter().chain(&settings.hidden_checks);
+        let check_commands = all_checks().map(|check| &check.run);
         for line in check_commands.chain(&settings.ci.commands) {
             options::command(line)
                 .map_err(|reason| anyhow!("{reason}; correct the check or remove it"))?;
         }
-        for check in &settings.checks {
+        if let Some(fixer) = settings.hidden_checks.iter().find(|check| check.fix) {
+            bail!(
+                "the fixer `{}` rewrites files, so it cannot be `hidden`",
+                fixer.name
+            );
+        }
+        for check in all_checks() {
             let name = &check.name;
             crate::workspace::stamps::matcher(&check.paths)
                 .with_context(|| format!("the check `{name}`"))?;
@@ -182,10 +206,39 @@ impl Layer {
         Ok(layer)
     }
 
-    /// Makes a `[ci]` table turn CI on, as it does in a project's file. In the user's, it only holds defaults.
-    pub fn enable_ci_by_default(&mut self) {
+    /// Makes the tables `[ci]` and `[review]` turn those on, as they do in a project's file. In the user's, they only
+    /// hold defaults.
+    pub fn enable_tables_by_default(&mut self) {
+        if let Some(review) = &mut self.review {
+            review.enabled.get_or_insert(Harmless(true));
+        }
         if let Some(ci) = &mut self.ci {
             ci.enabled.get_or_insert(Harmless(true));
+        }
+    }
+
+    /// A file's checks replace those before it. Hidden ones do so only if the file has any, and `--check` leaves them.
+    fn set_checks(&self, settings: &mut Settings, project: &Path, demands: &mut Demands) {
+        let Some(checks) = &self.check else {
+            return;
+        };
+        let mut admit = |is_hidden, waiver| -> Vec<_> {
+            let mut context = KeyContext {
+                project,
+                demands: &mut *demands,
+                waiver,
+            };
+            checks
+                .iter()
+                .filter(|check| check.hidden == is_hidden)
+                .map(|check| check.admit(&mut context))
+                .collect()
+        };
+        let shown = admit(false, Some(Waiver::CheckFlag));
+        let hidden = admit(true, None);
+        settings.checks = shown;
+        if !hidden.is_empty() {
+            settings.hidden_checks = hidden;
         }
     }
 
@@ -202,9 +255,19 @@ impl Layer {
         ) {
             settings.max_iterations = None;
         }
+        self.set_checks(settings, project, &mut demands);
         self.doctor.set_keys(settings, project, &mut demands);
         if let Some(sandbox) = &self.sandbox {
             sandbox.apply(&mut settings.sandbox, project, &mut demands);
+        }
+        if let Some(review) = &self.review {
+            review.set_keys(settings, project, &mut demands);
+            let line = "start a reviewer, which may run any command";
+            demands.add(
+                PowerKind::Spending,
+                vec![line.into()],
+                Some(Waiver::ReviewOff),
+            );
         }
         if let Some(git) = &self.git {
             git.set_keys(settings, project, &mut demands);

@@ -6,7 +6,9 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use crate::forge;
-use crate::store::model::{Check, ProviderName, PullRequestMode, Settings, TASK_LIMIT};
+use crate::store::model::{
+    ChangedTests, Check, ProviderName, PullRequestMode, Settings, TASK_LIMIT,
+};
 use crate::sys::files::TextFile;
 use crate::sys::span::Span;
 use crate::sys::text;
@@ -34,6 +36,8 @@ pub struct Options {
     /// Run checks, git hooks and local CI in a sandbox
     #[arg(long)]
     pub sandbox_checks: bool,
+    #[command(flatten)]
+    pub(crate) proof: ProofOptions,
     /// Commit and push what passes, and finish only when CI is green
     #[arg(long)]
     pub ci: bool,
@@ -58,6 +62,67 @@ pub struct Options {
     /// Trust this project's settings as they are now, as `ralph trust` does
     #[arg(long)]
     pub trust: bool,
+}
+
+/// The options that `ralph verify` takes too.
+#[derive(Args, Clone, Debug, Default)]
+#[command(about = None, long_about = None)]
+pub(crate) struct ProofOptions {
+    /// What to do with work that passes only because tests changed: ask for a reason, refuse it, or not look [default: explain]
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    changed_tests: Option<ChangedTests>,
+    /// A check that runs on a claim, and whose command and output the agent is not shown; repeatable
+    #[arg(long, value_name = "COMMAND", value_parser = command)]
+    hidden_check: Vec<String>,
+    /// Have an independent agent accept the work
+    #[arg(long)]
+    review: bool,
+    /// Hold no review, whatever the settings say
+    #[arg(long, conflicts_with_all = ["review", "review_agent", "review_model", "review_cmd"])]
+    no_review: bool,
+    /// The agent CLI that reviews; implies --review [default: the builder's]
+    #[arg(long, value_name = "NAME", value_parser = agent_name)]
+    review_agent: Option<String>,
+    /// The model that reviews; implies --review
+    #[arg(long, value_name = "MODEL")]
+    review_model: Option<String>,
+    /// Review with this shell command: it reads the prompt on stdin and prints its reply; implies --review
+    #[arg(long, value_name = "COMMAND", value_parser = command, conflicts_with_all = ["review_agent", "review_model"])]
+    review_cmd: Option<String>,
+    /// Give a task up after this many rejections [default: 3]
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    review_rounds: Option<u32>,
+}
+
+impl ProofOptions {
+    fn apply(&self, settings: &mut Settings) {
+        set(&mut settings.changed_tests, self.changed_tests);
+        if !self.hidden_check.is_empty() {
+            settings.hidden_checks = self
+                .hidden_check
+                .iter()
+                .map(|line| Check::new(line))
+                .collect();
+        }
+        let review = &mut settings.review;
+        // A reviewer that is named here replaces the one in the settings, along with its model.
+        if self.review_agent.is_some() || self.review_cmd.is_some() {
+            review.agent.clone_from(&self.review_agent);
+            review.command.clone_from(&self.review_cmd);
+            review.model = None;
+        }
+        set(&mut review.model, self.review_model.clone());
+        set(&mut review.rounds, self.review_rounds);
+        let names_reviewer =
+            self.review_agent.is_some() || self.review_model.is_some() || self.review_cmd.is_some();
+        review.enabled = !self.no_review && (review.enabled || self.review || names_reviewer);
+    }
+}
+
+fn agent_name(value: &str) -> Result<String, String> {
+    crate::agents::named(value)
+        .map(|agent| agent.name.into())
+        .map_err(|error| error.to_string())
 }
 
 /// The options that `ralph resume` takes too.
@@ -105,6 +170,7 @@ impl Options {
         if !self.check.is_empty() {
             settings.checks = self.check.iter().map(|line| Check::new(line)).collect();
         }
+        self.proof.apply(settings);
         if self.no_ci {
             settings.ci.enabled = false;
         } else if self.ci || self.ci_provider.is_some() {

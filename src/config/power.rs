@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::options::Options;
-use crate::store::model::{ProviderName, PullRequestMode, Push, Settings, Strategy};
+use crate::store::model::{ChangedTests, ProviderName, PullRequestMode, Push, Settings, Strategy};
 use crate::sys::span::Span;
 use crate::sys::text;
 
@@ -38,6 +38,7 @@ pub enum Waiver {
     TasksFlag,
     IterationsCapped,
     CiOff,
+    ReviewOff,
 }
 
 impl Waiver {
@@ -47,6 +48,7 @@ impl Waiver {
             Self::TasksFlag => options.tasks.is_some(),
             Self::IterationsCapped => settings.max_iterations.is_some(),
             Self::CiOff => !settings.ci.enabled,
+            Self::ReviewOff => !settings.review.enabled,
         }
     }
 }
@@ -139,6 +141,7 @@ macro_rules! harmless {
 }
 
 harmless!(
+    ChangedTests,
     u32,
     f64,
     Span,

@@ -3,6 +3,7 @@
 //! This file lists the facts. The modules below apply them, one for each part of the state.
 
 mod ci;
+mod claims;
 mod delivery;
 mod failures;
 mod lifecycle;
@@ -10,6 +11,7 @@ mod proof;
 mod tasks;
 mod turns;
 
+pub use claims::{OriginalResult, ReviewVerdict};
 use jiff::Timestamp;
 
 use super::reply::Reply;
@@ -72,6 +74,16 @@ pub enum Fact {
     /// The checks passed, but changed tracked files while they ran.
     Rewritten(Snapshot),
     Flagged(String),
+    /// A person asks for the proof of the files that are next seen, with no turn before it.
+    ClaimedByUser,
+    OriginalTestsRan(OriginalResult),
+    HiddenChecksRan {
+        snapshot: Snapshot,
+        refusal: Option<Feedback>,
+    },
+    /// A reviewer has used this much, whatever came of it.
+    Reviewing(Usage),
+    Reviewed(ReviewVerdict),
     /// The list's file agrees with the loop's account. `ticks` is set if that took a change to the file.
     Marked {
         ticks: Option<Ticks>,
@@ -201,6 +213,8 @@ impl Fact {
                 | Self::Spent(_)
                 | Self::Steered(_)
                 | Self::Undone(_)
+                | Self::Reviewing(_)
+                | Self::OthersSpent(_)
                 | Self::TurnFailed(_)
                 | Self::BaselineChanged(_)
                 | Self::Delayed(_)
@@ -239,6 +253,14 @@ impl Update<'_> {
             } => self.take_checks(snapshot, scope, refusal),
             Fact::Rewritten(snapshot) => self.check_again(snapshot),
             Fact::Flagged(flag) => self.flag(flag),
+            Fact::ClaimedByUser => self.claim_without_turn(),
+            Fact::OriginalTestsRan(result) => self.take_original_tests(result),
+            Fact::HiddenChecksRan { snapshot, refusal } => {
+                self.carry_passes_to(snapshot, refusal.is_none());
+                self.take_hidden_checks(refusal);
+            }
+            Fact::Reviewing(usage) => self.spend_on_review(usage),
+            Fact::Reviewed(verdict) => self.take_review(verdict),
             Fact::Marked { ticks, next } => self.take_marks(ticks, next),
             Fact::Undone(keys) => self.reopen_undone(&keys),
             Fact::TriedOnFirstFiles { name, red_since } => self.take_first_result(name, red_since),

@@ -16,6 +16,7 @@ mod start;
 mod stop;
 #[cfg(test)]
 mod tests;
+mod verify;
 
 use std::time::Duration;
 
@@ -33,6 +34,7 @@ pub(crate) use start::new_loop;
 pub use start::{create, move_in, read_task, require_cost, require_task};
 use stop::Stop;
 pub use stop::{cancel, cancel_all, interruption};
+pub(crate) use verify::verify;
 
 pub use crate::agents::{Extent, Turn};
 use crate::store::model::{Ending, Loop, Reading, Reason, Role, Usage, time_between};
@@ -120,26 +122,35 @@ fn take_steps(record: &mut Record) -> Result<Role, Stop> {
     let mut context = Context::new(record);
     loop {
         context.report(Fact::Steered(context.inbox().sent));
-        match rules::next(&context, Timestamp::now()) {
-            Step::Turn(role) => return Ok(role),
-            Step::Finish(reason) => return Err(Stop::Finished(reason)),
-            Step::Conclude(conclusion) => context.report(Fact::Concluded(conclusion)),
-            Step::Do(action) => {
-                let fact = actions::perform(&mut context, action);
-                // An action that was cut short proves nothing.
-                stop::ensure_running(&context)?;
-                context.report(fact?);
-            }
-            Step::Wait { until, phase } => {
-                context.show(phase)?;
-                let pause = time_between(Timestamp::now(), until)
-                    .min(context.time_left())
-                    .min(MAX_SLEEP);
-                process::sleep(pause, &|| context.is_superseded());
-                stop::ensure_running(&context)?;
-            }
+        let step = rules::next(&context, Timestamp::now());
+        if let Some(role) = take_step(&mut context, step)? {
+            return Ok(role);
         }
     }
+}
+
+/// Takes one step. Gives the role whose turn it is, if the step is a turn.
+fn take_step(context: &mut Context, step: Step) -> Result<Option<Role>, Stop> {
+    match step {
+        Step::Turn(role) => return Ok(Some(role)),
+        Step::Finish(reason) => return Err(Stop::Finished(reason)),
+        Step::Conclude(conclusion) => context.report(Fact::Concluded(conclusion)),
+        Step::Do(action) => {
+            let fact = actions::perform(context, action);
+            // An action that was cut short proves nothing.
+            stop::ensure_running(context)?;
+            context.report(fact?);
+        }
+        Step::Wait { until, phase } => {
+            context.show(phase)?;
+            let pause = time_between(Timestamp::now(), until)
+                .min(context.time_left())
+                .min(MAX_SLEEP);
+            process::sleep(pause, &|| context.is_superseded());
+            stop::ensure_running(context)?;
+        }
+    }
+    Ok(None)
 }
 
 /// Saves where the steps have led. An error is an ending too, so that no loop dies silently.

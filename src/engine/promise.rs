@@ -7,6 +7,22 @@ pub use crate::store::model::Reading;
 
 pub use crate::agents::Extent;
 
+/// How a tag opens and closes.
+#[derive(Clone, Copy)]
+pub(super) struct TagName {
+    open: &'static str,
+    close: &'static str,
+}
+
+const PROMISE: TagName = TagName {
+    open: "<promise>",
+    close: "</promise>",
+};
+pub(super) const VERDICT: TagName = TagName {
+    open: "<verdict>",
+    close: "</verdict>",
+};
+
 const MAX_TAGS: usize = 1000;
 const MARKUP: &[char] = &['*', '_', '`', ' ', '\t'];
 const FULL_STOPS: &[char] = &['.', '!', '。', '！'];
@@ -71,13 +87,18 @@ const RETRACTIONS: &[&str] = &[
 
 /// Whether a reply, which has no colour codes, states this promise.
 pub fn read(reply: &str, promise: &str, extent: Extent) -> Reading {
+    read_tag(reply, PROMISE, promise, extent)
+}
+
+/// Whether a reply states a tag with this content.
+pub(super) fn read_tag(reply: &str, name: TagName, promise: &str, extent: Extent) -> Reading {
     let squeeze = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
     let wanted = squeeze(promise);
     let mut reading = Reading::Absent;
     let code_blocks = code_blocks(reply);
     // Judging is the slow part, and a claim comes at the end.
-    let early = tags(reply).count().saturating_sub(MAX_TAGS);
-    for (tag, content) in tags(reply).skip(early) {
+    let early = tags(reply, name).count().saturating_sub(MAX_TAGS);
+    for (tag, content) in tags(reply, name).skip(early) {
         let this = match content.map(squeeze) {
             Some(content) if content == wanted => {
                 let next = code_blocks.partition_point(|block| block.end <= tag.start);
@@ -112,21 +133,25 @@ pub fn read_any(reply: &str, promises: &[&str], extent: Extent) -> Reading {
 
 /// The text with no tag left in it, for a prompt that the agent may echo.
 pub fn defuse(text: &str) -> String {
-    let opens_tag = |at: usize| prefix_length(&text[at..], "<promise>").is_some();
+    let opens_tag = |at: usize| {
+        [PROMISE, VERDICT]
+            .iter()
+            .any(|name| prefix_length(&text[at..], name.open).is_some())
+    };
     text.char_indices()
         .map(|(at, c)| if c == '<' && opens_tag(at) { '‹' } else { c })
         .collect()
 }
 
-/// Each `<promise>`, with its content if it is closed.
-fn tags(reply: &str) -> impl Iterator<Item = (Range<usize>, Option<&str>)> {
+/// Each tag of this name, with its content if it is closed.
+fn tags(reply: &str, name: TagName) -> impl Iterator<Item = (Range<usize>, Option<&str>)> {
     const MAX_CONTENT: usize = 600;
-    reply.match_indices('<').filter_map(|(start, _)| {
-        let inside = start + prefix_length(&reply[start..], "<promise>")?;
+    reply.match_indices('<').filter_map(move |(start, _)| {
+        let inside = start + prefix_length(&reply[start..], name.open)?;
         let nearby = &reply[inside..reply.floor_char_boundary(inside + MAX_CONTENT)];
         let close = nearby
             .match_indices('<')
-            .find_map(|(at, _)| Some(at..at + prefix_length(&nearby[at..], "</promise>")?));
+            .find_map(|(at, _)| Some(at..at + prefix_length(&nearby[at..], name.close)?));
         Some(match close {
             Some(close) => (start..inside + close.end, Some(&nearby[..close.start])),
             None => (start..inside, None),

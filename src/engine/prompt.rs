@@ -9,11 +9,14 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
+use super::promise;
 use crate::proof::digest;
 use crate::proof::memory::{FailureHistory, Memory};
+use crate::proof::review::ShownDiff;
 use crate::store::Record;
 use crate::store::model::{
-    FeedbackKind, Loop, OpenFailure, Origin, Role, Settings, Subject, TaskStatus,
+    FeedbackKind, Loop, OpenFailure, Origin, ProofStep, Role, Settings, Subject, TaskEntry,
+    TaskStatus,
 };
 use crate::sys::paths::slashed;
 use crate::sys::{files, text};
@@ -28,6 +31,7 @@ const TEMPLATES: &[(&str, &str)] = &[
     ("memory.md", include_str!("../../prompts/memory.md")),
     ("overflow.md", include_str!("../../prompts/overflow.md")),
     ("plan.md", include_str!("../../prompts/plan.md")),
+    ("review.md", include_str!("../../prompts/review.md")),
     ("setback.md", include_str!("../../prompts/setback.md")),
     ("turn.md", include_str!("../../prompts/turn.md")),
 ];
@@ -86,12 +90,48 @@ pub fn plan(settings: &Settings, goal: &str, problem: Option<&str>) -> Result<St
     )
 }
 
+/// Asks for a verdict on the claimed work. `whole_diff` is the command that prints all of that work.
+pub(super) fn review(record: &Record, diff: &ShownDiff, whole_diff: &str) -> Result<String> {
+    let mut facts = facts(record, Shape::default(), &record.inbox().steering);
+    add_review_facts(&mut facts, record, diff, whole_diff);
+    fill(&record.settings, "review.md", &facts, digest::BUDGET)
+}
+
+fn add_review_facts(facts: &mut Value, state: &Loop, diff: &ShownDiff, whole_diff: &str) {
+    let describe = |entry: &TaskEntry| match state.current_task() {
+        Some(task) if task.key == entry.key => format!("{}\n\n{}", task.title, task.details)
+            .trim()
+            .to_owned(),
+        _ => entry.title.clone(),
+    };
+    let claimed = state
+        .list()
+        .into_iter()
+        .flat_map(|tasks| tasks.with_status(TaskStatus::Claimed));
+    facts["task"] = json!(state.task);
+    facts["claimed"] = claimed.map(describe).collect();
+    facts["set_aside"] = json!(
+        state
+            .tasks
+            .entries
+            .iter()
+            .any(|entry| matches!(entry.status, TaskStatus::SetAside(_)))
+    );
+    facts["test_changes"] = json!(state.proof.claimed_test_change.as_slice());
+    facts["flags"] = json!(ui::feedback::flags(state));
+    facts["last_words"] = json!(promise::defuse(&state.turns.last_words));
+    facts["was_accepted"] = json!(state.proof.base != state.work.baseline.tree);
+    facts["diff"] = json!(diff);
+    facts["whole_diff"] = json!(whole_diff);
+}
+
 /// Finds a project's misnamed or broken template now, and not in the middle of the night.
 pub fn check_overrides(state: &Loop) -> Result<()> {
     let mut facts = facts(state, Shape::default(), &[]);
     for own in ["path", "goal", "problem"] {
         facts[own] = json!("");
     }
+    add_review_facts(&mut facts, state, &ShownDiff::default(), "");
     for name in state.settings.prompts.keys() {
         let known: Vec<_> = TEMPLATES.iter().map(|&(name, _)| name).collect();
         ensure!(
@@ -158,6 +198,10 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
         "steering": steering,
         "checks": settings.checks.iter().map(|check| &check.run).collect::<Vec<_>>(),
         "takes_files": settings.checks.iter().any(|check| crate::proof::checks::takes_files(&check.run)),
+        "changed_tests": ProofStep::OriginalTests.is_on(state).then_some(settings.changed_tests),
+        "hidden_checks": !settings.hidden_checks.is_empty(),
+        "review": settings.review.enabled,
+        "findings": state.proof.rejection.as_ref().map(|rejection| &rejection.findings),
         "protect": settings.protect,
         "commits": state.delivery.is_some(),
         "left_out": text::listing(&state.work.baseline.left_out_paths()),

@@ -1,5 +1,6 @@
 //! Takes from an agent's reply everything that the loop acts on.
 
+use super::facts::ReviewVerdict;
 use super::promise;
 use super::promise::{Extent, Reading};
 use crate::store::model::NEEDS_HUMAN;
@@ -7,6 +8,11 @@ use crate::sys::{secrets, text};
 
 /// The longest note, in characters.
 const MAX_NOTE_LENGTH: usize = 600;
+
+/// How much of the end of a reply the reviewer is shown, in characters.
+const MAX_LAST_WORDS: usize = 3000;
+/// The longest findings, in characters.
+const MAX_FINDINGS: usize = 6000;
 
 /// What an agent's reply holds for the loop.
 pub struct Reply {
@@ -17,6 +23,10 @@ pub struct Reply {
     pub note: Option<String>,
     /// The message for its commit. The first line is empty if the agent gave only a body.
     pub commit_message: Option<String>,
+    /// Why existing tests had to change.
+    pub(crate) test_change: Option<String>,
+    /// The end of the reply.
+    pub(crate) last_words: String,
 }
 
 impl Reply {
@@ -25,6 +35,7 @@ impl Reply {
         let printable = text::printable(raw);
         let own = without_echo(&printable, task);
         let (note, own) = take_element(own, "note");
+        let (test_change, own) = take_element(&own, "test-change");
         let (summary, own) = take_element(&own, "commit-summary");
         let (description, own) = take_element(&own, "commit-description");
         let needs_human = promise::read(&own, NEEDS_HUMAN, extent) == Reading::Stated;
@@ -40,9 +51,31 @@ impl Reply {
                     text::clip(&description, 4000)
                 )
             }),
+            test_change: test_change
+                .map(|reason| promise::defuse(&text::one_line(&reason, MAX_NOTE_LENGTH))),
+            last_words: text::tail(&printable, MAX_LAST_WORDS).to_owned(),
             note: note.map(|note| promise::defuse(&text::one_line(&note, MAX_NOTE_LENGTH))),
         }
     }
+}
+
+/// The verdict in a reviewer's reply. An acceptance must end the reply, and a rejection anywhere outweighs it.
+pub(super) fn read_verdict(raw: &str, extent: Extent) -> Option<ReviewVerdict> {
+    let reply = text::printable(raw);
+    let states = |verdict, extent| {
+        promise::read_tag(&reply, promise::VERDICT, verdict, extent) == Reading::Stated
+    };
+    if states("reject", extent) {
+        let findings = secrets::redact(&reply).replace("<verdict>reject</verdict>", "");
+        let findings = match findings.trim() {
+            "" => "The reviewer gave no findings.",
+            findings => findings,
+        };
+        return Some(ReviewVerdict::Reject {
+            findings: promise::defuse(&text::clip(findings, MAX_FINDINGS)),
+        });
+    }
+    states("accept", Extent::WholeTurn).then_some(ReviewVerdict::Accept)
 }
 
 /// The reply after its last echo of the task, if the task spells out the tag. An echo is not the agent's own word.

@@ -38,6 +38,9 @@ pub enum Action {
     RunChecks(Scope),
     /// Run the check with this name on the files that the loop began with.
     TryOnFirstFiles(String),
+    RunOriginalTests,
+    RunHiddenChecks,
+    Review,
     /// Tick what is done in the task list, and choose the next task.
     MarkTasks,
     Commit,
@@ -74,6 +77,7 @@ pub fn next(state: &Loop, now: Timestamp) -> Step {
     };
     match step {
         Step::Turn(role) => start_turn(state, role, now),
+        Step::Do(Action::Review) => start_review(state, now),
         Step::Wait { .. } if limits::is_out_of_time(state, now) => Step::Finish(Reason::TimeLimit),
         step => step,
     }
@@ -166,19 +170,33 @@ fn exhausted_feedback(state: &Loop) -> Option<FeedbackKind> {
         .into_iter()
         .chain(on_commit.map(|repair| &repair.feedback));
     let is_exhausted = |kind: &FeedbackKind| {
-        max_repeats(*kind).is_some_and(|most| state.repeats.count(*kind) >= most)
+        max_repeats(state, *kind).is_some_and(|most| state.repeats.count(*kind) >= most)
     };
     in_hand.map(|feedback| feedback.kind()).find(is_exhausted)
 }
 
 /// How many times running the same feedback may come up. `None` leaves it to `max_attempts` and the cap on turns.
-pub fn max_repeats(kind: FeedbackKind) -> Option<u32> {
+pub fn max_repeats(state: &Loop, kind: FeedbackKind) -> Option<u32> {
     match kind {
+        FeedbackKind::Review => Some(state.settings.review.rounds),
+        FeedbackKind::OriginalTests | FeedbackKind::HiddenCheck => Some(3),
         FeedbackKind::Commit | FeedbackKind::RedCi => Some(3),
         FeedbackKind::Check
         | FeedbackKind::Protected
         | FeedbackKind::InnerRepository
         | FeedbackKind::TaskList => None,
+    }
+}
+
+/// A review is no iteration, but it costs time and money.
+fn start_review(state: &Loop, now: Timestamp) -> Step {
+    if limits::shares_budget(state) && !state.spent.are_others_counted {
+        return Step::Do(Action::CountRunCost);
+    }
+    match limits::on_cost(state) {
+        Some(limit) => Step::Finish(limit),
+        None if limits::is_out_of_time(state, now) => Step::Finish(Reason::TimeLimit),
+        None => Step::Do(Action::Review),
     }
 }
 

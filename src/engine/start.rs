@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
 use super::{Fact, actions, apply, prompt, save};
+use crate::proof::review;
 use crate::store::model::{Checkout, Driver, Loop, Settings, TaskProgress};
 use crate::store::{self, Change, Record, TreeLock};
 use crate::sys::process::{self, Owner};
@@ -70,6 +71,7 @@ pub fn read_task(state: &mut Loop) -> Result<()> {
     require_task(&state.task, &state.settings)?;
     require_cost_in(&state.driver, &state.settings)?;
     seal_tokens(state);
+    require_reviewer(state)?;
     if let Some(path) = &mut state.settings.tasks {
         let entries = actions::task_entries(&TaskList::read(path)?);
         ensure!(
@@ -91,10 +93,31 @@ pub fn read_task(state: &mut Loop) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a review that could not be held, or whose cost could not be counted.
+fn require_reviewer(state: &Loop) -> Result<()> {
+    if !state.settings.review.enabled {
+        return Ok(());
+    }
+    ensure!(
+        Git::around(&state.project).is_some(),
+        "the review needs a git repository; run `git init`, or pass --no-review"
+    );
+    let reviewer = review::launch(state, &state.project).context("there is no reviewer")?;
+    let reports_cost = reviewer.format.is_some_and(|format| format.reports_cost);
+    require_cost(
+        state.settings.max_cost,
+        "the reviewer",
+        reports_cost,
+        "use --max-time, or another --review-agent",
+    )
+}
+
 /// The task and the commands are stored and shown to the model, so a token that was typed into one is taken out.
 fn seal_tokens(state: &mut Loop) {
     let Settings {
         checks,
+        hidden_checks,
+        review,
         ci,
         setup,
         on_event,
@@ -102,8 +125,10 @@ fn seal_tokens(state: &mut Loop) {
     } = &mut state.settings;
     let commands = checks
         .iter_mut()
+        .chain(hidden_checks)
         .map(|check| &mut check.run)
         .chain(&mut ci.commands)
+        .chain(&mut review.command)
         .chain(setup)
         .chain(on_event);
     for text in commands.chain([&mut state.task]) {

@@ -6,4 +6,5 @@ pub mod failure;
 pub mod flags;
 pub mod memory;
 pub mod original_tests;
+pub mod review;
 pub mod undone;

@@ -172,7 +172,8 @@ fn keep_work(record: &mut Record, worktree: &Worktree, git: Git) -> Result<()> {
 fn message(state: &Loop) -> String {
     let headline = state.headline();
     if state.is_done() {
-        return format!("{headline}\n\nThe work of ralph loop {}.", state.id);
+        let message = format!("{headline}\n\nThe work of ralph loop {}.", state.id);
+        return ui::proof::with_trailers(message, &state.proof.test_changes);
     }
     let subject = text::one_line(&format!("Unfinished: {headline}"), 72);
     format!(

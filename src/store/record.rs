@@ -68,6 +68,11 @@ impl Record {
         Ok(record)
     }
 
+    /// Holds a loop in a folder of the caller's, where no other command finds it.
+    pub fn temporary(state: Loop, folder: &Path) -> Self {
+        Self::new(folder.to_owned(), state, OnDisk::Current)
+    }
+
     /// The time of the last save. `None` if the folder holds no loop.
     pub(super) fn saved_at(folder: &Path) -> Option<SystemTime> {
         fs::metadata(folder.join(STATE)).ok()?.modified().ok()
@@ -116,6 +121,16 @@ impl Record {
     /// The file that holds what the agent printed in an iteration.
     pub fn output_path(&self, iteration: u32) -> PathBuf {
         self.folder.join(format!("iteration-{iteration}.txt"))
+    }
+
+    /// The file that holds what the reviewer printed after an iteration.
+    pub fn review_path(&self, iteration: u32) -> PathBuf {
+        self.folder.join(format!("review-{iteration}.txt"))
+    }
+
+    /// The file that tells which hidden check failed last, and how.
+    pub fn hidden_log_path(&self) -> PathBuf {
+        self.folder.join("hidden-check.txt")
     }
 
     /// Whether an earlier version of ralph was the last to save the loop.

@@ -1,7 +1,7 @@
 //! What a loop says when it has ended.
 
-use super::feedback;
-use crate::store::model::{Loop, Outcome};
+use super::{feedback, proof};
+use crate::store::model::{Feedback, Loop, Outcome};
 use crate::sys::text;
 use crate::ui::fragments::{failure, left_out, request_url};
 use crate::ui::status::summary;
@@ -21,12 +21,27 @@ pub fn ending(state: &Loop) -> String {
         ending.reason.trim_end_matches('.'),
     );
     let mut lines = vec![format!("ralph: {verdict} after {iterations}: {reason}.")];
-    lines.extend(
-        failure(state)
-            .filter(|it| !reason.contains(it))
-            .map(|failure| format!("Last failure: {failure}")),
-    );
+    match (&state.proof.rejection, failure(state)) {
+        (Some(rejection), _) => lines.push(format!(
+            "Open findings:\n{}",
+            text::printable(&rejection.findings)
+        )),
+        (None, Some(failure)) if !reason.contains(&failure) => {
+            lines.push(format!("Last failure: {failure}"))
+        }
+        (None, _) => {}
+    }
     lines.extend(feedback::red_already(state));
+    if state.refusal() == Some(&Feedback::HiddenCheck) {
+        lines.push(format!(
+            "To see which hidden check failed: ralph log {} --hidden",
+            state.id
+        ));
+    }
+    if ending.outcome == Outcome::Done || state.settings.is_gated() {
+        lines.push(format!("Proof: {}.", proof::summary(state)));
+    }
+    lines.extend(proof::test_changes(state).map(|change| format!("Changed tests: {change}")));
     lines.extend(
         feedback::flags(state)
             .iter()

@@ -1,6 +1,6 @@
 //! Each event of the log, as one line.
 
-use crate::store::model::{CiReport, Doubt, Event, Failure, Role, Verdict};
+use crate::store::model::{CiReport, Doubt, Event, Failure, ProofStep, Role, Verdict};
 use crate::sys::text;
 
 /// The line for an event.
@@ -62,6 +62,13 @@ pub fn event(event: &Event) -> String {
             format!("a flake, which failed and then passed with no change: {fault}")
         }
         Event::Refused { reason } => reason.clone(),
+        Event::StepPassed {
+            step: ProofStep::Review,
+        } => "the reviewer accepted the work".into(),
+        Event::StepPassed { step } => format!("the {} passed", super::proof::title(*step)),
+        Event::TestsChanged(change) => {
+            format!("tests were changed: {}", super::proof::test_change(change))
+        }
         Event::TaskDone { title } => format!("task done: {}", text::one_line(title, 100)),
         Event::TaskSetAside { title, reason } => {
             format!("task set aside: {}, {reason}", text::one_line(title, 100))

@@ -1,7 +1,7 @@
 //! Feedback and flags in a line each, for people. What an agent is told of feedback is in `prompts/`.
 
 use crate::proof::failure::gist;
-use crate::store::model::{Failure, Feedback, Loop, RedCi};
+use crate::store::model::{Failure, Feedback, Loop, OriginalFailure, RedCi};
 use crate::sys::text;
 
 pub fn summary(feedback: &Feedback) -> String {
@@ -9,6 +9,21 @@ pub fn summary(feedback: &Feedback) -> String {
         Feedback::Check {
             name, problem, log, ..
         } => Failure::quoting(format!("check `{name}` {problem}"), &gist(log)),
+        Feedback::OriginalTests {
+            failure,
+            is_forbidden,
+        } => format!(
+            "the work passes only with its changes to {}, {}; as they were: {}",
+            text::listing(&failure.paths),
+            if *is_forbidden {
+                "which is forbidden"
+            } else {
+                "and gives no reason"
+            },
+            failing_tests(failure)
+        ),
+        Feedback::HiddenCheck => "a hidden check failed".into(),
+        Feedback::Review { findings } => format!("the reviewer rejected the work: {findings}"),
         Feedback::Protected { paths } => {
             format!("protected files were changed: {}", paths.join(", "))
         }
@@ -39,6 +54,30 @@ pub fn summary(feedback: &Feedback) -> String {
         }
     };
     text::one_line(&summary, 300)
+}
+
+/// The log or the findings behind a refusal, as the agent is shown them.
+pub fn evidence(feedback: &Feedback) -> Option<String> {
+    match feedback {
+        Feedback::Check { log, .. } | Feedback::Commit { log } => Some(log.clone()),
+        Feedback::OriginalTests { failure, .. } => Some(failure.log.clone()),
+        Feedback::Review { findings } => Some(findings.clone()),
+        Feedback::RedCi(red) => Some(
+            red.failures
+                .iter()
+                .map(|job| format!("{}\n{}\n", job.job, job.log))
+                .collect(),
+        ),
+        _ => None,
+    }
+}
+
+/// The original tests that fail, in a line.
+pub fn failing_tests(failure: &OriginalFailure) -> String {
+    Failure::quoting(
+        format!("check `{}` failed", failure.check),
+        &failure.failing.join("; "),
+    )
 }
 
 /// The jobs that failed: `test, lint`.

@@ -8,6 +8,7 @@
 //! | What a live loop is doing or waiting for | `phase` |
 //! | The live lines at the foot of a terminal | `panel` |
 //! | The last lines of a loop, and the table above them | `ending`, `table` |
+//! | The account of the proof, and the answer of `ralph verify` | `proof`, `verify` |
 //! | Why a loop ended | `reasons` |
 //! | Why work was sent back, and the flags | `feedback` |
 //! | `ralph status` | `status`, and `activity` for the agent's last output |
@@ -36,6 +37,7 @@ pub mod notices;
 pub mod outlets;
 mod panel;
 mod phase;
+pub mod proof;
 mod pull_request;
 pub mod ralphci;
 pub mod reasons;
@@ -48,6 +50,7 @@ mod terms;
 mod turn;
 mod variant_branch;
 pub mod variants;
+pub mod verify;
 pub mod watch;
 
 pub use ending::ending;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use crate::store::model::{Activity, Awaited, Loop, Phase, Role};
+use crate::store::model::{Activity, Awaited, Loop, Phase, ProofStep, Role};
 use crate::sys::span::Span;
 use crate::sys::text;
 
@@ -49,6 +49,8 @@ impl fmt::Display for Activity {
                     names.join("`, `")
                 );
             }
+            Self::Proving(ProofStep::Review) => "having the work reviewed",
+            Self::Proving(step) => return write!(f, "running the {}", super::proof::title(*step)),
             Self::Ticking => "ticking the task list",
             Self::Committing => "committing",
             Self::RunningLocalCi => "running local CI before the push",

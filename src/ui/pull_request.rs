@@ -6,8 +6,10 @@ use crate::store::model::{Loop, TaskStatus};
 use crate::sys::span::Span;
 use crate::sys::{secrets, text};
 use crate::ui::feedback;
+use crate::ui::proof::{self, StepAccount};
 
 const MAX_TASKS: usize = 100;
+const MAX_TEST_CHANGES: usize = 15;
 
 /// The body in Markdown. All that users or agents wrote is set as code, where it can mention nobody, close no issue
 /// and run no quick action.
@@ -35,6 +37,21 @@ pub fn request_body(state: &Loop, status: &str) -> String {
         ));
     }
     parts.push(format!("## Status\n\n{}", text::fenced(status)));
+    let step = |step: StepAccount| {
+        let detail = if step.detail.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", code(&step.detail))
+        };
+        format!("{}: {}{detail}", step.title, step.result.name())
+    };
+    parts.extend(section(
+        "Proof",
+        proof::account(state).into_iter().map(step),
+    ));
+    for change in proof::test_changes(state).take(MAX_TEST_CHANGES) {
+        parts.push(format!("### Changed tests\n\n{}", text::fenced(&change)));
+    }
     parts.extend(section(
         "Checks that each push of ralph's passed",
         state.settings.checks.iter().map(|it| code(&it.run)),

@@ -19,36 +19,49 @@ pub fn ending(state: &Loop, reason: &Reason) -> Ending {
         Reason::Done => Done.because(done(state)),
         Reason::IterationCap => {
             let cap = settings.max_iterations.unwrap_or(state.turns.finished);
-            Limit.because(format!("reached the cap of {}", text::count(cap, "iteration")))
+            Limit.because(format!(
+                "reached the cap of {}",
+                text::count(cap, "iteration")
+            ))
         }
         Reason::TimeLimit => {
-            let limit = settings.max_time.map(|limit| limit.to_string()).unwrap_or_default();
+            let limit = settings
+                .max_time
+                .map(|limit| limit.to_string())
+                .unwrap_or_default();
             Limit.because(format!("reached the time limit of {limit}"))
         }
         Reason::CostLimit => {
             let budget = settings.max_cost.unwrap_or_default();
-            Limit.because(format!("spent ${:.2} of a ${budget:.2} cost limit", state.spent.of_budget()))
+            Limit.because(format!(
+                "spent ${:.2} of a ${budget:.2} cost limit",
+                state.spent.of_budget()
+            ))
         }
-        Reason::CostUnknown => Limit.because("the agent reported no cost for its turn, so --max-cost cannot hold"),
+        Reason::CostUnknown => {
+            Limit.because("the agent reported no cost for its turn, so --max-cost cannot hold")
+        }
         Reason::CostLost => Limit.because(format!(
             "{} tries were cut short before they told their cost, so --max-cost cannot hold",
             state.spent.usage.unpriced_tries
         )),
         Reason::Stalled => {
             let turns = settings.max_stall.unwrap_or(state.turns.stalled);
-            Limit.because(format!("stalled: no file changed in {}", text::count(turns, "iteration")))
+            Limit.because(format!(
+                "stalled: no file changed in {}",
+                text::count(turns, "iteration")
+            ))
         }
         Reason::TurnsFailed => Failed.because(failed_turns(state)),
         Reason::NeedsHuman(need) => Blocked.because(need),
         Reason::FilesKeepChanging => Blocked.because(
-            "a check or a git hook changes tracked files on every run, so no commit can hold what was checked; \
-             untrack those files, or set `fix = true` on the check",
+            "a check or a git hook changes tracked files on every run, so no commit can hold \
+             what was checked; untrack those files, or set `fix = true` on the check",
         ),
-        Reason::NothingChecked(why) => {
-            Blocked.because(format!("{why}; restore its files and resume, or start a loop with another check"))
-        }
+        Reason::NothingChecked(why) => Blocked.because(format!(
+            "{why}; restore its files and resume, or start a loop with another check"
+        )),
         Reason::TasksLeft => Blocked.because(tasks_left(state)),
-        Reason::Repeated(kind) => Blocked.because(repeated(state, *kind)),
         Reason::MissingProgram => Blocked.because(format!(
             "{}; install it and resume, or start a loop with another check",
             failure(state).unwrap_or_default()
@@ -57,17 +70,28 @@ pub fn ending(state: &Loop, reason: &Reason) -> Ending {
             "{}. No other task can pass while that check fails, so put it right and resume",
             tasks_left(state)
         )),
+        Reason::NoVerdict(why) => Blocked.because(format!(
+            "the reviewer gave no verdict, so the work is not accepted: {why}"
+        )),
+        Reason::Repeated(kind) => Blocked.because(repeated(state, *kind)),
         Reason::PushFailed(why) => {
-            let remote = state.delivery.as_ref().and_then(|delivery| delivery.remote.as_deref()).unwrap_or_default();
+            let remote = state
+                .delivery
+                .as_ref()
+                .and_then(|delivery| delivery.remote.as_deref())
+                .unwrap_or_default();
             Blocked.because(format!(
-                "the push to {remote} failed, and the work is safe on the local branch {branch}. {why}"
+                "the push to {remote} failed, and the work is safe on the local branch \
+                 {branch}. {why}"
             ))
         }
         Reason::CiRefused(why) => Blocked.because(format!("{commit} is unverified: {why}")),
-        Reason::CiNeedsHuman(why) => Blocked.because(format!("CI on {commit} needs a person: {why}")),
+        Reason::CiNeedsHuman(why) => {
+            Blocked.because(format!("CI on {commit} needs a person: {why}"))
+        }
         Reason::NoPipeline => Blocked.because(format!(
-            "{commit} is unverified: no pipeline appeared within {}. Check that CI builds the branch {branch}, \
-             and that the commit's message has no skip marker",
+            "{commit} is unverified: no pipeline appeared within {}. Check that CI builds the \
+             branch {branch}, and that the commit's message has no skip marker",
             settings.ci.grace
         )),
         Reason::CiTimedOut => Blocked.because(format!(
@@ -86,6 +110,9 @@ fn done(state: &Loop) -> String {
     }];
     if !state.settings.checks.is_empty() {
         parts.push("the checks passed".into());
+    }
+    if state.settings.review.enabled {
+        parts.push("the reviewer accepted it".into());
     }
     if let Some(head) = state.head_commit() {
         parts.push(format!("CI is green on {}", text::short_sha(&head.sha)));
@@ -129,16 +156,20 @@ fn tasks_left(state: &Loop) -> String {
 }
 
 fn repeated(state: &Loop, kind: FeedbackKind) -> String {
+    let count = state.repeats.count(kind);
+    if kind == FeedbackKind::Review {
+        return format!(
+            "the reviewer rejected the work {}",
+            text::count(count, "time")
+        );
+    }
     let failure = match state.red() {
         Some(red) if kind == FeedbackKind::RedCi => {
             format!("CI is red in {}", feedback::red_jobs(red))
         }
         _ => state.feedback().map(feedback::summary).unwrap_or_default(),
     };
-    format!(
-        "the same failure came up {} times running: {failure}",
-        state.repeats.count(kind)
-    )
+    format!("the same failure came up {count} times running: {failure}")
 }
 
 /// What CI last said, when that was no verdict.

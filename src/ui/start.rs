@@ -68,6 +68,20 @@ pub(super) fn plan(state: &Loop) -> Vec<String> {
     let mut lines: Vec<_> = setup.map(|line| format!("Setup: {line}")).collect();
     lines.extend(fixers.iter().map(|fixer| format!("Fixer: {}", fixer.run)));
     lines.extend(judges.iter().map(|check| format!("Check: {}", check.run)));
+    if !settings.hidden_checks.is_empty() {
+        lines.push(format!(
+            "On a claim: {}.",
+            text::count(settings.hidden_checks.len(), "hidden check")
+        ));
+    }
+    if settings.review.enabled
+        && let Ok(reviewer) = crate::proof::review::launch(state, state.home())
+    {
+        lines.push(format!(
+            "Reviewer, in a copy of the project: {}.",
+            reviewer.description
+        ));
+    }
     lines.extend(
         settings
             .ci

@@ -10,7 +10,7 @@ use super::terms::usage;
 use super::variant_branch;
 use crate::store::model::{Loop, Outcome, Phase};
 use crate::sys::text;
-use crate::ui::feedback;
+use crate::ui::{feedback, proof};
 
 /// A loop in one line.
 pub fn summary(state: &Loop) -> String {
@@ -64,6 +64,10 @@ pub fn status(state: &Loop) -> String {
             .or(failed_turn(&state))
             .map(|failure| format!("  Failure    {failure}")),
     );
+    lines.push(format!("  Proof      {}", proof::summary(&state)));
+    lines.extend(
+        proof::test_changes(&state).map(|change| format!("  Tests      changed: {change}")),
+    );
     lines.extend(
         state
             .branch()
@@ -94,24 +98,26 @@ pub fn status(state: &Loop) -> String {
 pub fn status_json(state: &Loop) -> Value {
     let state = state.as_seen();
     let mut json = json!({
-        "id": state.id,
-        "host": state.driver.name(),
-        "task": state.task,
-        "iteration": state.turns.iteration,
-        "max_iterations": state.settings.max_iterations,
-        "state": state.phase.name(),
-        "started": state.started,
-        "updated": state.updated,
-        "role": state.turns.role,
-        "cost": state.spent.usage.cost,
-        "tasks": state.list().map(|tasks| json!({"done": tasks.done(), "total": tasks.total()})),
-        "failure": failure(&state).or(failed_turn(&state)),
-        "flags": feedback::flags(&state),
-        "flakes": state.failures.flakes,
-        "branch": state.branch(),
-        "variant": variant_branch::json(&state),
-        "pull_request": request_url(&state),
-    });
+           "id": state.id,
+           "host": state.driver.name(),
+           "task": state.task,
+           "iteration": state.turns.iteration,
+           "max_iterations": state.settings.max_iterations,
+           "state": state.phase.name(),
+           "started": state.started,
+           "updated": state.updated,
+           "role": state.turns.role,
+           "cost": state.spent.usage.cost,
+           "tasks": state.list().map(|tasks| json!({"done": tasks.done(), "total": tasks.total()})),
+           "failure": failure(&state).or(failed_turn(&state)),
+           "proof": proof::account(&state),
+    "test_changes": state.proof.all_test_changes().collect::<Vec<_>>(),
+    "flags": feedback::flags(&state),
+           "flakes": state.failures.flakes,
+           "branch": state.branch(),
+           "variant": variant_branch::json(&state),
+           "pull_request": request_url(&state),
+       });
     match state.ending() {
         Some(ending) => json["reason"] = json!(ending.reason),
         None => json["phase"] = json!(phase(&state)),

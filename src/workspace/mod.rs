@@ -1,6 +1,7 @@
 //! What the project's files are now, and who changed them.
 
 pub mod git;
+pub mod neighbours;
 pub mod sandbox;
 pub mod scratch;
 pub mod stamps;

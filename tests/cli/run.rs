@@ -391,8 +391,11 @@ fn the_demo_goes_from_a_false_claim_through_red_to_green() {
     let mut rest = demo.as_str();
     for step in [
         "scripted",
+        "tests/greeting.expected, and gives no reason",
         "failed",
         "passed",
+        "the reviewer rejected",
+        "the reviewer accepted",
         "pushed",
         "red",
         "CI Doctor",

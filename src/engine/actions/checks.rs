@@ -42,13 +42,47 @@ pub fn run(context: &mut Context, scope: Scope) -> Result<Fact> {
     judge(context, &judges, &snapshot, scope)
 }
 
-/// Runs the checks that only judge, and finds out whether they left the files as they were.
 fn judge(context: &mut Context, judges: &[Check], before: &Snapshot, scope: Scope) -> Result<Fact> {
+    let Aftermath {
+        snapshot,
+        refusal,
+        is_changed,
+    } = with_stock_taking(context, before, |context| {
+        run_until_failure(context, judges, before, scope)
+    })?;
+    if refusal.is_none() && is_changed {
+        // With no commit to match, a check may write to a file on every run, as long as a second run passes too.
+        if context.delivery.is_some() || context.proof.rewrites == 0 {
+            return Ok(Fact::Rewritten(snapshot));
+        }
+        context.report(Fact::Flagged(RESTLESS.into()));
+    }
+    Ok(Fact::Checked {
+        snapshot,
+        scope,
+        refusal,
+    })
+}
+
+/// What checks have left of the project.
+pub struct Aftermath {
+    pub snapshot: Snapshot,
+    pub refusal: Option<Feedback>,
+    /// Whether they changed a file that is part of the work.
+    pub is_changed: bool,
+}
+
+/// Has `run` run checks in the project, and finds out whether they left the files as they were.
+pub fn with_stock_taking(
+    context: &mut Context,
+    before: &Snapshot,
+    run: impl FnOnce(&mut Context) -> Result<Option<Feedback>>,
+) -> Result<Aftermath> {
     let untracked = with_files(context, |files| {
         files.git.map(|git| git.untracked()).transpose()
     })?;
     let outside_git = with_files(context, |files| files.outside_git())?;
-    let failed = run_until_failure(context, judges, before, scope)?;
+    let failed = run(context)?;
     let (snapshot, tampered) = context.with_baseline(|files, baseline| {
         files.disown_changes(baseline, untracked.as_deref())?;
         // A check may add files under `protect`, such as caches. It runs the agent's code, so it may not change any.
@@ -66,17 +100,10 @@ fn judge(context: &mut Context, judges: &[Check], before: &Snapshot, scope: Scop
     // Outside git as inside, a new file is only something that a check has left behind.
     let is_changed = snapshot.tree() != before.tree()
         || stamps::of(&context.project, outside_git.keys().cloned()) != outside_git;
-    if refusal.is_none() && is_changed {
-        // With no commit to match, a check may write to a file on every run, as long as a second run passes too.
-        if context.delivery.is_some() || context.proof.rewrites == 0 {
-            return Ok(Fact::Rewritten(snapshot));
-        }
-        context.report(Fact::Flagged(RESTLESS.into()));
-    }
-    Ok(Fact::Checked {
+    Ok(Aftermath {
         snapshot,
-        scope,
         refusal,
+        is_changed,
     })
 }
 
@@ -103,18 +130,21 @@ fn run_until_failure(
             on: Subject::files(on),
         },
     )?;
-    Ok(failed.map(
-        |Failed {
-             check,
-             problem,
-             log,
-         }| Feedback::Check {
-            name: check.name.clone(),
-            command: check.run.clone(),
-            problem,
-            log,
-        },
-    ))
+    Ok(failed.map(failed_check))
+}
+
+pub fn failed_check(failed: Failed) -> Feedback {
+    let Failed {
+        check,
+        problem,
+        log,
+    } = failed;
+    Feedback::Check {
+        name: check.name.clone(),
+        command: check.run.clone(),
+        problem,
+        log,
+    }
 }
 
 /// Shows what runs, reports each result, and has what may be a flake run again.

@@ -20,7 +20,11 @@ pub fn commit(context: &mut Context) -> Result<Fact> {
     if let Some(need) = obstacle(context)? {
         return Ok(Fact::NeedsHuman(need));
     }
-    let message = message(context, &delivery(context)?.next_commit)?;
+    let next = &delivery(context)?.next_commit;
+    let message = without_markers(&ui::proof::with_trailers(
+        message(context, next)?,
+        &next.test_changes,
+    ))?;
     let tree = context
         .work
         .tree()

@@ -12,6 +12,7 @@ use crate::proof::memory::Memory;
 use crate::store::Record;
 use crate::store::model::{Check, Origin, TreeId};
 use crate::workspace::git::Git;
+use crate::workspace::neighbours;
 use crate::workspace::sandbox::Sandbox;
 use crate::workspace::scratch::ScratchCopy;
 
@@ -25,7 +26,7 @@ pub struct FailedInCopy {
 /// A copy of the project with these files.
 pub fn copy(record: &Record, tree: &TreeId) -> Result<ScratchCopy> {
     let copy = with_git(record, |git| {
-        let folder = record.folder().join("copy");
+        let folder = neighbours::make_room(git.top, &record.folder().join("copy"))?;
         ScratchCopy::new(git, &record.project, tree, &folder)
     })?;
     copy.add_untracked(&record.work.baseline.left_out_paths())?;

@@ -7,17 +7,22 @@ mod checks;
 mod ci;
 mod commit;
 mod first_files;
-mod in_copy;
+mod hidden_checks;
+pub mod in_copy;
 mod look;
 mod mark;
+mod original_tests;
 mod prepare;
 mod prepare_delivery;
 mod pull_request;
 mod push;
 mod remember;
+mod review;
 mod run;
 
 use anyhow::Result;
+pub use checks::failed_check;
+pub use look::refuse_tampering;
 pub use mark::task_entries;
 pub use prepare::prepare;
 pub use prepare_delivery::task_branch;
@@ -35,6 +40,9 @@ pub fn perform(context: &mut Context, action: Action) -> Result<Fact> {
         Action::LookAtFiles => look::look(context),
         Action::RunChecks(scope) => checks::run(context, scope),
         Action::TryOnFirstFiles(name) => first_files::try_check(context, name),
+        Action::RunOriginalTests => original_tests::run(context),
+        Action::RunHiddenChecks => hidden_checks::run(context),
+        Action::Review => review::review(context),
         Action::MarkTasks => mark::mark(context),
         Action::Commit => commit::commit(context),
         Action::Push => push::push(context),

@@ -27,6 +27,12 @@ pub fn prepare(state: &Loop) -> Result<Preparation> {
             ));
         }
     }
+    if !settings.hidden_checks.is_empty() && state.driver.host().is_some() {
+        found.warnings.push(
+            "The model can read what you typed, so keep hidden checks in your own settings file."
+                .into(),
+        );
+    }
     if settings.watches_files() {
         let files = Files::new(&state.project, Git::around(&state.project), settings);
         let (baseline, snapshot) = files.take_stock(settings.tasks.as_deref())?;

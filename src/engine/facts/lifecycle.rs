@@ -16,6 +16,8 @@ impl Update<'_> {
         let state = &mut *self.state;
         if let Some((baseline, snapshot)) = preparation.files {
             state.proof.checked_tree = snapshot.tree().cloned();
+            state.proof.base = snapshot.tree().cloned();
+            state.proof.first_commit = snapshot.head().cloned();
             state.work.baseline = baseline;
             state.work.snapshot = Some(snapshot);
         }

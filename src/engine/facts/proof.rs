@@ -99,7 +99,7 @@ impl Update<'_> {
     }
 
     /// Notes that a step has passed on the files as they are now.
-    fn pass(&mut self, step: ProofStep) {
+    pub(super) fn pass(&mut self, step: ProofStep) {
         if let Some(files) = self.state.work.content().cloned()
             && !self.state.has_passed(step)
         {
@@ -131,14 +131,22 @@ impl Update<'_> {
         if !are_only_change {
             return self.check_again(snapshot);
         }
+        self.state.proof.checked_tree = snapshot.tree().cloned();
+        if self.state.proof.base.as_ref() == self.state.work.tree() {
+            self.state.proof.base = snapshot.tree().cloned();
+        }
+        self.carry_passes_to(snapshot, true);
+    }
+
+    /// Moves on to files that differ only by what ralph has done to them. With `is_same_work`, what had passed still has.
+    pub(super) fn carry_passes_to(&mut self, snapshot: Snapshot, is_same_work: bool) {
         let passed: Vec<_> = ProofStep::ALL
             .into_iter()
-            .filter(|step| self.state.has_passed(*step))
+            .filter(|step| is_same_work && self.state.has_passed(*step))
             .collect();
-        if self.state.proof.partly_checked.as_ref() == self.state.work.content() {
+        if is_same_work && self.state.proof.partly_checked.as_ref() == self.state.work.content() {
             self.state.proof.partly_checked = Some(snapshot.content.clone());
         }
-        self.state.proof.checked_tree = snapshot.tree().cloned();
         self.state.work.snapshot = Some(snapshot);
         for step in passed {
             self.pass(step);

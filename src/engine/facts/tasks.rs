@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::{Ticks, Update};
 use crate::engine::rules::proof;
 use crate::store::model::{
-    Assignment, Event, ProofStage, TaskEntry, TaskProgress, TaskStatus, TaskWork,
+    Assignment, Event, FeedbackKind, Freshness, ProofStage, TaskEntry, TaskProgress, TaskStatus,
+    TaskWork,
 };
 use crate::sys::text;
 use crate::ui;
@@ -23,6 +24,11 @@ impl Update<'_> {
         if is_claimed && !self.state.settings.watches_files() {
             self.state.proof.stage = ProofStage::Started;
         }
+    }
+
+    pub(super) fn claim_without_turn(&mut self) {
+        self.count_attempt(true);
+        self.state.work.freshness = Freshness::AfterTurn;
     }
 
     /// Takes in the list's file. The builder's tick claims its current task, and no other. The user's claims any.
@@ -149,6 +155,9 @@ impl Update<'_> {
             return;
         }
         let has_passed = proof::has_passed(self.state);
+        if has_passed && proof::is_claim(self.state) {
+            self.accept_claimed_files();
+        }
         for at in 0..self.state.tasks.entries.len() {
             match self.state.tasks.entries[at].status {
                 TaskStatus::Claimed if has_passed => self.complete_task(at),
@@ -198,7 +207,15 @@ impl Update<'_> {
     /// A task of a list is set aside once its attempts are used up, so that the others get their turn.
     fn leave_open_or_set_aside(&mut self, at: usize) {
         let attempts = self.state.tasks.entries[at].attempts;
-        if !self.state.has_list() || attempts < self.state.settings.max_attempts {
+        let is_current = self
+            .state
+            .current_task()
+            .is_some_and(|task| task.key == self.state.tasks.entries[at].key);
+        let is_out_of_rounds = is_current
+            && self.state.repeats.count(FeedbackKind::Review) >= self.state.settings.review.rounds;
+        if !self.state.has_list()
+            || (attempts < self.state.settings.max_attempts && !is_out_of_rounds)
+        {
             self.state.tasks.entries[at].status = TaskStatus::Open;
             return;
         }
@@ -214,6 +231,16 @@ impl Update<'_> {
         });
         entry.status = TaskStatus::SetAside(reason);
         self.state.tasks.is_marked = false;
+        // The findings were about this task, so the next one starts without them.
+        if self
+            .state
+            .refusal()
+            .is_some_and(|feedback| feedback.kind() == FeedbackKind::Review)
+        {
+            self.state.proof.stage = ProofStage::Started;
+        }
+        self.state.proof.rejection = None;
+        self.state.repeats.clear(FeedbackKind::Review);
     }
 
     /// After a resume, a person has been told of deleted tasks and goes on without them. The rest are tried anew.

@@ -20,10 +20,12 @@ impl Update<'_> {
         state.is_approved = false;
         state.spent.is_unpriced = true;
         state.spent.are_others_counted = false;
+
         let mut task = None;
         if role.works_on_task() {
             state.turns.steering_given = state.turns.steering_sent;
             self.withdraw_single_claim();
+            self.forget_earlier_claim();
             task = self.state.current_task().map(|task| task.title.clone());
         }
         let iteration = self.state.turns.iteration;
@@ -49,6 +51,11 @@ impl Update<'_> {
         });
     }
 
+    pub(super) fn spend_on_review(&mut self, usage: Usage) {
+        self.spend(usage);
+        self.state.spent.are_others_counted = false;
+    }
+
     pub(super) fn take_reply(&mut self, reply: Reply) {
         let state = &mut *self.state;
         let iteration = state.turns.iteration;
@@ -62,6 +69,12 @@ impl Update<'_> {
             if reply.promise == Reading::Stated {
                 state.turns.promise = Reading::Absent;
             }
+        }
+        if reply.test_change.is_some() {
+            state.proof.test_change_reason = reply.test_change;
+        }
+        if state.settings.review.enabled {
+            state.turns.last_words = secrets::redact(&reply.last_words).into_owned();
         }
         if let Some(text) = reply.note {
             state.turns.notes.push(Note { iteration, text });

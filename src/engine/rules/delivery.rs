@@ -18,7 +18,9 @@ pub fn next(state: &Loop, now: Timestamp) -> Option<Step> {
     if let Some(older) = delivery.possible_flakes.last() {
         return Some(ask_ci(state, older, CiPurpose::Flakes, now));
     }
-    if proof::has_passed(state) && !state.work.is_committed() {
+    // The reason for changed tests goes into a commit, even if the files are in one already.
+    let has_news = !state.work.is_committed() || !delivery.next_commit.test_changes.is_empty();
+    if proof::has_passed(state) && has_news {
         return Some(Step::Do(Action::Commit));
     }
     if stage < Stage::Pushed && wants_push(state, delivery) && !head_needs_repair {

@@ -17,16 +17,8 @@ pub fn reached(state: &Loop, now: Timestamp) -> Option<Reason> {
     {
         return Some(Reason::IterationCap);
     }
-    if let Some(budget) = settings.max_cost {
-        if state.spent.of_budget() >= budget {
-            return Some(Reason::CostLimit);
-        }
-        if state.spent.is_unpriced {
-            return Some(Reason::CostUnknown);
-        }
-        if state.spent.usage.unpriced_tries >= MAX_UNPRICED_TRIES {
-            return Some(Reason::CostLost);
-        }
+    if let Some(limit) = on_cost(state) {
+        return Some(limit);
     }
     if settings
         .max_stall
@@ -36,6 +28,21 @@ pub fn reached(state: &Loop, now: Timestamp) -> Option<Reason> {
     }
     if is_out_of_time(state, now) {
         return Some(Reason::TimeLimit);
+    }
+    None
+}
+
+/// The reason why `--max-cost` forbids another call to a model.
+pub fn on_cost(state: &Loop) -> Option<Reason> {
+    let budget = state.settings.max_cost?;
+    if state.spent.of_budget() >= budget {
+        return Some(Reason::CostLimit);
+    }
+    if state.spent.is_unpriced {
+        return Some(Reason::CostUnknown);
+    }
+    if state.spent.usage.unpriced_tries >= MAX_UNPRICED_TRIES {
+        return Some(Reason::CostLost);
     }
     None
 }

@@ -50,12 +50,23 @@ fn is_under_way(state: &Loop) -> bool {
 }
 
 fn first_missing(state: &Loop) -> Option<Action> {
+    let is_needed =
+        |step: &ProofStep| step.is_on(state) && (is_claim(state) || !step.is_for_claims());
     let mut missing = ProofStep::ALL
         .into_iter()
-        .filter(|step| step.is_on(&state.settings) && !state.has_passed(*step));
+        .filter(is_needed)
+        .filter(|step| !state.has_passed(*step));
     missing.find_map(|step| match step {
         ProofStep::Checks => checks_to_run(state).map(Action::RunChecks),
+        ProofStep::OriginalTests => Some(Action::RunOriginalTests),
+        ProofStep::HiddenChecks => Some(Action::RunHiddenChecks),
+        ProofStep::Review => Some(Action::Review),
     })
+}
+
+/// Whether the files stand for finished work: a task is claimed, or they are to end the loop.
+pub fn is_claim(state: &Loop) -> bool {
+    state.tasks.any(TaskStatus::Claimed) || state.tasks.are_all_done()
 }
 
 /// Selective checks will do for work in progress. They save time only where the full ones would not follow at once.

@@ -87,6 +87,15 @@ pub fn before_another_try(state: &Loop, action: Action, retry: &Retry, now: Time
                 }
             }
         }
+        Action::Review => match pause_after_failed_review(retry) {
+            Some(pause) => (
+                pause,
+                Phase::Waiting(Awaited::NextTry {
+                    pause: Span::rounded(pause),
+                }),
+            ),
+            None => return Step::Finish(Reason::NoVerdict(retry.trouble.message().to_owned())),
+        },
         Action::RerunCi(_) => match pause_for_service(&retry.trouble, retry.tries) {
             Some(pause) => (pause, state.phase.clone()),
             None => return Step::Conclude(Conclusion::RerunIsRefused),
@@ -100,6 +109,21 @@ fn pause_after_failed_push(retry: &Retry) -> Option<Span> {
     match retry.trouble {
         Trouble::Transient { .. } => AFTER_FAILED_PUSH.get(retry.tries as usize - 1).copied(),
         Trouble::NotYet | Trouble::Final(_) => None,
+    }
+}
+
+/// A review with no verdict gets three tries in all. A usage limit or an outage is waited out for longer.
+fn pause_after_failed_review(retry: &Retry) -> Option<Duration> {
+    const MAX_WAITS: u32 = 30;
+    match retry.trouble {
+        Trouble::Transient {
+            retry_after: Some(pause),
+            ..
+        } if retry.tries < MAX_WAITS => Some(pause),
+        Trouble::Transient { .. } if retry.tries < 3 => {
+            Some(Duration::from_secs(retry.tries.into()))
+        }
+        _ => None,
     }
 }
 

@@ -12,7 +12,7 @@ use crate::engine::rules::{self, Step};
 use crate::store::model::*;
 use crate::sys::span::Span;
 
-const HISTORIES: u64 = 5000;
+const HISTORIES: u64 = 6000;
 
 fn random_settings(world: &mut World) -> Settings {
     let mut settings = Settings {
@@ -34,6 +34,16 @@ fn random_settings(world: &mut World) -> Settings {
         .then(|| Span::minutes(world.random.u64(1..10)));
     settings.max_cost = world.chance(25).then(|| world.random.u32(1..10).into());
     settings.max_stall = world.chance(20).then(|| world.random.u32(1..3));
+    settings.changed_tests = [
+        ChangedTests::Explain,
+        ChangedTests::Forbid,
+        ChangedTests::Allow,
+    ][world.random.usize(..3)];
+    settings.review.enabled = world.chance(40);
+    settings.review.rounds = world.random.u32(1..4);
+    if world.chance(30) {
+        settings.hidden_checks.push(Check::new("hidden"));
+    }
     settings.approval = world.chance(50);
     settings.ci.enabled = world.chance(60);
     settings.ci.before_push = world.chance(25);
@@ -107,7 +117,7 @@ fn take_turn(story: &mut Story, world: &mut World, role: Role) {
     story
         .tell(Fact::TurnBegan(role))
         .pass_time(world.random.u64(..60));
-    world.work();
+    world.work(role);
     if world.chance(4) {
         story.end_and_resume();
     } else {
@@ -167,6 +177,13 @@ fn play(seed: u64) -> Vec<String> {
                         "without CI"
                     }
                 ));
+                endings.extend(
+                    state
+                        .settings
+                        .review
+                        .enabled
+                        .then(|| "Done with a review".into()),
+                );
                 endings.extend(state.was_resumed.then(|| "Done after a resume".into()));
                 endings.extend(
                     (!world.passed_in_part.is_empty())
@@ -199,6 +216,7 @@ fn no_history_ends_in_a_false_finish_or_passes_a_limit() {
     let common = [
         "Done with CI",
         "Done without CI",
+        "Done with a review",
         "Done after a resume",
         "Done after selective checks",
         "IterationCap",
@@ -212,6 +230,7 @@ fn no_history_ends_in_a_false_finish_or_passes_a_limit() {
         "Stalled",
         "TurnsFailed",
         "NeedsHuman",
+        "NoVerdict",
         "Repeated",
     ];
     for (endings, least) in [(&common[..], 100), (&rare[..], 5)] {

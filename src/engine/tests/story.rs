@@ -75,7 +75,10 @@ pub fn ci_look(verdict: Verdict, log: &str) -> CiLook {
 impl Story {
     /// A loop that has just been prepared, on the files and commit `start`.
     pub fn new(configure: impl FnOnce(&mut Settings)) -> Self {
-        let mut settings = Settings::default();
+        let mut settings = Settings {
+            changed_tests: ChangedTests::Allow,
+            ..Settings::default()
+        };
         configure(&mut settings);
         let mut preparation = Preparation::default();
         if settings.watches_files() {

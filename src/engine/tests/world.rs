@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::story::{self, CLAIM, ci_look, failed_check};
 use crate::agents::Turn;
-use crate::engine::facts::{Fact, Observation, Ticks};
+use crate::engine::facts::{Fact, Observation, OriginalResult, ReviewVerdict, Ticks};
 use crate::engine::rules::Action;
 use crate::forge::CiError;
 use crate::store::model::*;
@@ -20,6 +20,8 @@ pub struct World {
     pub ticked: Vec<bool>,
     passed_in_full: HashSet<u32>,
     pub passed_in_part: HashSet<u32>,
+    /// The steps that have agreed to a claim since the builder's last turn, each with the files that it saw.
+    agreed: Vec<(ProofStep, u32)>,
     pushed: HashSet<usize>,
     /// CI's verdicts, true for green.
     verdicts: HashMap<usize, bool>,
@@ -37,6 +39,7 @@ impl World {
             commits: vec![0],
             passed_in_full: HashSet::new(),
             passed_in_part: HashSet::new(),
+            agreed: Vec::new(),
             pushed: HashSet::new(),
             verdicts: HashMap::new(),
             replies: 0,
@@ -80,7 +83,10 @@ impl World {
     }
 
     /// What an agent does in a turn, whether or not the turn ends with a reply.
-    pub fn work(&mut self) {
+    pub fn work(&mut self, role: Role) {
+        if role == Role::Builder {
+            self.agreed.clear();
+        }
         if self.chance(70) {
             self.edit();
         }
@@ -116,6 +122,11 @@ impl World {
             15 => Turn::Refused(message),
             16 => return self.reply("<promise>needs-human</promise>"),
             17..50 => return self.reply("working"),
+            50..65 => {
+                return self.reply(&format!(
+                    "<test-change>the task says so</test-change>\n{CLAIM}"
+                ));
+            }
             _ => return self.reply(CLAIM),
         };
         Fact::TurnFailed(failure)
@@ -123,7 +134,7 @@ impl World {
 
     fn reply(&mut self, text: &str) -> Fact {
         self.replies += 1;
-        self.promises += u32::from(text == CLAIM);
+        self.promises += u32::from(text.ends_with(CLAIM));
         story::reply(text)
     }
 
@@ -145,6 +156,16 @@ impl World {
                 };
                 Fact::TriedOnFirstFiles { name, red_since }
             }
+            Action::RunOriginalTests => self.original_tests(state),
+            Action::RunHiddenChecks => {
+                let refusal =
+                    (!self.agrees(ProofStep::HiddenChecks)).then_some(Feedback::HiddenCheck);
+                Fact::HiddenChecksRan {
+                    snapshot: self.snapshot(),
+                    refusal,
+                }
+            }
+            Action::Review => self.review(state),
             Action::MarkTasks => self.mark(state),
             Action::Commit => self.commit(state),
             Action::Push | Action::UpdatePullRequest | Action::MarkReady if self.chance(15) => {
@@ -205,6 +226,54 @@ impl World {
             snapshot: self.snapshot(),
             scope,
             refusal,
+        }
+    }
+
+    fn agrees(&mut self, step: ProofStep) -> bool {
+        let agrees = self.chance(75);
+        if agrees {
+            self.agreed.push((step, self.files));
+        }
+        agrees
+    }
+
+    fn original_tests(&mut self, state: &Loop) -> Fact {
+        if self.agrees(ProofStep::OriginalTests) {
+            return Fact::OriginalTestsRan(OriginalResult::Passed);
+        }
+        if state.proof.test_change_reason.is_some()
+            && state.settings.changed_tests == ChangedTests::Explain
+        {
+            self.agreed.push((ProofStep::OriginalTests, self.files));
+        }
+        let failure = OriginalFailure {
+            paths: Vec::new(),
+            check: "test".into(),
+            failing: Vec::new(),
+            log: String::new(),
+        };
+        Fact::OriginalTestsRan(OriginalResult::Failed {
+            failure,
+            reason_in_commit: None,
+        })
+    }
+
+    fn review(&mut self, state: &Loop) -> Fact {
+        assert!(
+            state.settings.max_cost.is_none_or(|most| self.cost < most),
+            "a review past the budget"
+        );
+        if self.chance(25) {
+            Fact::Delayed(Trouble::Transient {
+                message: "crash".into(),
+                retry_after: None,
+            })
+        } else if self.agrees(ProofStep::Review) {
+            Fact::Reviewed(ReviewVerdict::Accept)
+        } else {
+            Fact::Reviewed(ReviewVerdict::Reject {
+                findings: "wrong".into(),
+            })
         }
     }
 
@@ -306,6 +375,20 @@ impl World {
             self.promises > 0 || !self.ticked.is_empty(),
             "{what} without a claim"
         );
+        let settings = &state.settings;
+        for (step, is_on) in [
+            (
+                ProofStep::OriginalTests,
+                !settings.checks.is_empty() && settings.changed_tests != ChangedTests::Allow,
+            ),
+            (ProofStep::HiddenChecks, !settings.hidden_checks.is_empty()),
+            (ProofStep::Review, settings.review.enabled),
+        ] {
+            assert!(
+                !is_on || self.agreed.contains(&(step, self.files)),
+                "{what} without {step:?}"
+            );
+        }
         if state.settings.ci.enabled {
             assert!(
                 self.is_committed() && self.pushed.contains(&self.head()),

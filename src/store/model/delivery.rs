@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CiWait, Commit, CommitId, Feedback, Loop, PullRequest, RedCi};
+use super::{CiWait, Commit, CommitId, Feedback, Loop, PullRequest, RedCi, TestChange};
 
 /// The way of a loop's commits to the remote, and what has come back from there.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,6 +40,8 @@ pub struct NextCommit {
     pub message: Option<String>,
     /// The titles of the tasks that were finished since the last commit.
     pub tasks_done: Vec<String>,
+    /// The changes of tests that no commit has given the reason for yet.
+    pub test_changes: Vec<TestChange>,
 }
 
 /// A commit, and how far it has got.

@@ -43,6 +43,8 @@ pub enum Reason {
     NothingChecked(String),
     /// The tasks that are left were set aside or deleted.
     TasksLeft,
+    /// The reviewer gave no verdict, for this reason.
+    NoVerdict(String),
     Repeated(FeedbackKind),
     /// A check's program is not installed.
     MissingProgram,

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Awaited, CiReport, CommitId, Doubt, Driver, Ending, Failure, Role, Usage};
+use super::{
+    Awaited, CiReport, CommitId, Doubt, Driver, Ending, Failure, ProofStep, Role, TestChange, Usage,
+};
 use crate::sys::span::Span;
 
 /// One line of the event log.
@@ -70,6 +72,12 @@ pub enum Event {
     Refused {
         reason: String,
     },
+    /// A step that judges a claim has agreed.
+    StepPassed {
+        step: ProofStep,
+    },
+    /// The work fails the tests as they were, and the builder has said why.
+    TestsChanged(TestChange),
     TaskDone {
         title: String,
     },

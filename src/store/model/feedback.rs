@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, JobFailure, Role};
+use super::{Commit, JobFailure, OriginalFailure, Role};
 
 /// A reason to send work back. The next prompt carries it, and an edit can cure it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +16,17 @@ pub enum Feedback {
         command: String,
         problem: String,
         log: String,
+    },
+    /// The work fails the tests as they were, and has no reason for that or may have none.
+    OriginalTests {
+        failure: OriginalFailure,
+        is_forbidden: bool,
+    },
+    /// A hidden check failed. Which one, and how, is no part of the feedback.
+    HiddenCheck,
+    /// The reviewer rejected the work.
+    Review {
+        findings: String,
     },
     /// Files under `protect` were changed.
     Protected {
@@ -48,6 +59,9 @@ pub struct RedCi {
 #[serde(rename_all = "snake_case")]
 pub enum FeedbackKind {
     Check,
+    OriginalTests,
+    HiddenCheck,
+    Review,
     Protected,
     InnerRepository,
     TaskList,
@@ -59,6 +73,9 @@ impl Feedback {
     pub fn kind(&self) -> FeedbackKind {
         match self {
             Self::Check { .. } => FeedbackKind::Check,
+            Self::OriginalTests { .. } => FeedbackKind::OriginalTests,
+            Self::HiddenCheck => FeedbackKind::HiddenCheck,
+            Self::Review { .. } => FeedbackKind::Review,
             Self::Protected { .. } => FeedbackKind::Protected,
             Self::InnerRepository { .. } => FeedbackKind::InnerRepository,
             Self::TaskList { .. } => FeedbackKind::TaskList,
@@ -71,6 +88,9 @@ impl Feedback {
     pub fn role(&self) -> Role {
         match self {
             Self::Check { .. }
+            | Self::OriginalTests { .. }
+            | Self::HiddenCheck
+            | Self::Review { .. }
             | Self::Protected { .. }
             | Self::InnerRepository { .. }
             | Self::TaskList { .. }
@@ -84,6 +104,8 @@ impl Feedback {
         match self {
             Self::Check { name, log, .. } => format!("{name}\n{log}"),
             Self::Protected { paths } | Self::InnerRepository { paths } => paths.join("\n"),
+            // Each of these counts, whatever it says.
+            Self::OriginalTests { .. } | Self::HiddenCheck | Self::Review { .. } => String::new(),
             Self::TaskList { error } => error.clone(),
             Self::Commit { log } => log.clone(),
             Self::RedCi(red) => {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Ending;
+use super::{Ending, ProofStep};
 use crate::sys::span::Span;
 
 /// What a loop is doing, as `ralph status` shows it.
@@ -37,6 +37,8 @@ pub enum Activity {
     Judging,
     /// Running the checks with these names.
     Checking(Vec<String>),
+    /// Running a step that judges a claim.
+    Proving(ProofStep),
     Ticking,
     Committing,
     RunningLocalCi,

@@ -32,6 +32,10 @@ pub struct Settings {
     pub tasks: Option<PathBuf>,
     pub max_attempts: u32,
     pub checks: Vec<Check>,
+    /// The checks that run on a claim, and that the agent is not shown.
+    pub hidden_checks: Vec<Check>,
+    pub changed_tests: ChangedTests,
+    pub review: ReviewSettings,
     pub protect: Vec<String>,
     /// Files that are no part of the work, by their path from the top of the work tree: a change to one is neither
     /// progress nor a reason to check again, and is never committed.
@@ -72,6 +76,44 @@ pub struct Check {
     /// How often a failure is rerun. `None` reruns only a known flake, once.
     #[serde(default)]
     pub reruns: Option<u32>,
+}
+
+/// What becomes of work that passes only because tests were changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum ChangedTests {
+    // It stands with the builder's reason.
+    #[default]
+    Explain,
+    Forbid,
+    // The original tests are not run.
+    Allow,
+}
+
+/// Whether an independent agent must accept the work, and which.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReviewSettings {
+    pub enabled: bool,
+    /// The reviewer's name in `agents`, if it is not the builder's.
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    /// A shell command that reviews, in place of an agent.
+    pub command: Option<String>,
+    /// How many rejections a task may have.
+    pub rounds: u32,
+}
+
+impl Default for ReviewSettings {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            agent: None,
+            model: None,
+            command: None,
+            rounds: 3,
+        }
+    }
 }
 
 /// How the work is committed, pushed and proposed.
@@ -161,6 +203,9 @@ impl Default for Settings {
             tasks: None,
             max_attempts: 5,
             checks: Vec::new(),
+            hidden_checks: Vec::new(),
+            changed_tests: ChangedTests::default(),
+            review: ReviewSettings::default(),
             protect: Vec::new(),
             unwatched: Vec::new(),
             pass_env: Vec::new(),
@@ -248,7 +293,11 @@ impl Settings {
 
     /// Whether a claim has anything to pass.
     pub fn is_gated(&self) -> bool {
-        !self.checks.is_empty() || !self.protect.is_empty() || self.ci.enabled
+        !self.checks.is_empty()
+            || !self.hidden_checks.is_empty()
+            || self.review.enabled
+            || !self.protect.is_empty()
+            || self.ci.enabled
     }
 
     /// Whether the loop reads and writes the project's failure memory, as it does with checks or CI.

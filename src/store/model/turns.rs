@@ -17,6 +17,8 @@ pub struct Turns {
     pub role: Role,
     /// What the latest reply did with the promise.
     pub promise: Reading,
+    /// The end of the latest reply, for the reviewer.
+    pub last_words: String,
     /// What recent iterations wrote for their successors.
     pub notes: Vec<Note>,
     /// How many notes `ralph steer` is known to have sent.

@@ -19,6 +19,7 @@ use crate::sys::{secrets, text};
 use crate::ui;
 use crate::ui::history::History;
 use crate::ui::notices;
+use crate::ui::proof;
 
 /// The page for one loop, or for all the variants of a run.
 pub fn page(run: &[Record]) -> Result<String> {
@@ -97,6 +98,8 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
         "cost": usage.cost.map(dollars),
         "tokens": Some(usage.input_tokens.saturating_add(usage.output_tokens)).filter(|&it| it > 0).map(amount),
         "tasks": tasks,
+        "proof": proof::account(&state).iter().map(|step| json!({"title": step.title, "result": step.result, "detail": step.detail})).collect::<Vec<_>>(),
+        "test_changes": proof::test_changes(&state).collect::<Vec<_>>(),
         "failure": story::failure(&state),
         "variant": variant(&state),
     })

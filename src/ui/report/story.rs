@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{charts, dollars, link};
 use crate::store::Record;
-use crate::store::model::{CiReport, CommitId, Event, Feedback, Loop, Outcome, Role, Verdict};
+use crate::store::model::{CiReport, CommitId, Event, Loop, Outcome, Role, Verdict};
 use crate::sys::span::Span;
 use crate::sys::{files, text};
 use crate::ui;
@@ -71,14 +71,20 @@ fn output(record: &Record, iteration: u32) -> Option<String> {
 
 fn tone(event: &Event) -> &'static str {
     match event {
-        Event::Checked { problem: None, .. } | Event::TaskDone { .. } => "good",
+        Event::Checked { problem: None, .. }
+        | Event::StepPassed { .. }
+        | Event::TaskDone { .. } => "good",
         Event::Checked { .. }
         | Event::Refused { .. }
         | Event::TurnFailed { .. }
         | Event::TaskSetAside { .. } => "bad",
         Event::Ci { report, .. } => verdict_tone(&report.verdict),
         Event::Ended(ending) if ending.outcome == Outcome::Done => "good",
-        Event::Ended(_) | Event::Warning { .. } | Event::Rerun { .. } | Event::Flaked(_) => "warn",
+        Event::Ended(_)
+        | Event::Warning { .. }
+        | Event::Rerun { .. }
+        | Event::TestsChanged(_)
+        | Event::Flaked(_) => "warn",
         _ => "plain",
     }
 }
@@ -189,15 +195,8 @@ pub fn flags(record: &Record, history: &History, more: Option<String>) -> Value 
 
 /// The log of what keeps the work from being accepted, as the agent was shown it.
 pub fn failure(state: &Loop) -> Option<String> {
-    match state.refusal() {
-        Some(Feedback::Check { log, .. } | Feedback::Commit { log }) => Some(log.clone()),
-        _ => Some(
-            state
-                .red()?
-                .failures
-                .iter()
-                .map(|it| format!("{}\n{}\n", it.job, it.log))
-                .collect(),
-        ),
-    }
+    state
+        .refusal()
+        .and_then(feedback::evidence)
+        .or_else(|| feedback::evidence(&state.repair()?.feedback))
 }

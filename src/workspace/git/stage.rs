@@ -57,7 +57,13 @@ impl Git<'_> {
     /// Commits the work tree through the user's hooks, unless it is no longer `tree`.
     pub fn commit(&self, tree: &str, left_out: &[&str], message: &str) -> Result<(), GitError> {
         if self.stage(left_out, None)?.tree == tree {
-            let commit = self.command(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
+            let commit = self.command(&[
+                "commit",
+                "--quiet",
+                "--allow-empty",
+                "--cleanup=whitespace",
+                "--file=-",
+            ]);
             self.run(commit, Some(message.into()))?;
         }
         Ok(())

@@ -10,6 +10,9 @@ use super::stage::Stage;
 /// They apply to the recorded text, to the strings in the recorded JSON, and to the facts of the recorded report.
 const REWORDED: &[(&str, &str)] = &[];
 
+/// The lines that have been added to a loop's status since.
+const ADDED_LINES: &str = r"(?-u)\n  Proof      [ -~]*";
+
 /// Where the facts stand in the report of the release that is being recorded. Later pages may put them anywhere.
 const REPORT_FACTS: &[&str] = &[
     r"<h1>([^<]+)",
@@ -127,6 +130,8 @@ fn reworded(text: &str) -> String {
 fn assert_same_text(view: &str, released: &str, now: &str) {
     let ago = Regex::new(r"([0-9]+[a-z]+ )+ago").unwrap();
     let released = reworded(released);
+    let added = Regex::new(ADDED_LINES).unwrap();
+    let now = &*added.replace_all(now, "");
     let [released, now] =
         [released.as_str(), now].map(|text| ago.replace_all(text, "a while ago").into_owned());
     let diff = similar::TextDiff::from_lines(&released, &now)

@@ -8,6 +8,7 @@ from scenarios.guest import Guest
 from scenarios.install import AwkwardFolder, CodexTrust, OwnInstaller
 from scenarios.looping import Looping
 from scenarios.opencode import Plugin
+from scenarios.reviewing import Reviewing
 from scenarios.run import Headless
 from scenarios.stopping import Stopping
 from scenarios.waiting import Waiting
@@ -17,6 +18,7 @@ SCENARIOS = [
     Stopping,
     Guest,
     Delivering,
+    Reviewing,
     Headless,
     GeminiQuirks,
     ClaudeMod,

@@ -1,0 +1,84 @@
+//! Runs the checks once more: the new code, against the tests and their settings as they were.
+
+use anyhow::{Context as _, Result};
+
+use super::in_copy;
+use crate::engine::Fact;
+use crate::engine::context::{Context, with_git};
+use crate::engine::facts::OriginalResult;
+use crate::proof::{checks, failure, original_tests};
+use crate::store::model::{Activity, OriginalFailure, Phase, ProofStep};
+use crate::sys::secrets;
+
+/// How many of the changed files a failure names.
+const MAX_PATHS: usize = 20;
+
+pub fn run(context: &mut Context) -> Result<Fact> {
+    let (base, now) = context
+        .proof
+        .base
+        .as_ref()
+        .zip(context.work.tree())
+        .context("the project is no longer in git")?;
+    if base == now {
+        return Ok(Fact::OriginalTestsRan(OriginalResult::Untouched));
+    }
+    let (_, judges) = checks::in_order(&context.settings.checks);
+    let restored = with_git(context, |git| {
+        original_tests::restore(git, &context.project, base, now, &judges)
+    })?;
+    let Some(mut original) = restored else {
+        return Ok(Fact::OriginalTestsRan(OriginalResult::Untouched));
+    };
+    context.show(Phase::Working(Activity::Proving(ProofStep::OriginalTests)))?;
+    let Some(failed) = in_copy::run_checks(context, &judges, &original.tree)? else {
+        return Ok(Fact::OriginalTestsRan(OriginalResult::Passed));
+    };
+    original.changed.truncate(MAX_PATHS);
+    let failure = OriginalFailure {
+        paths: original.changed,
+        check: failed.check.name.clone(),
+        failing: failure::failing_tests(&failed.log),
+        log: failed.log,
+    };
+    let reason_in_commit = reason_in_commits(context)?;
+    Ok(Fact::OriginalTestsRan(OriginalResult::Failed {
+        failure,
+        reason_in_commit,
+    }))
+}
+
+/// The reasons in the `Test-change` trailers of the loop's commits, less those that earlier work has used.
+fn reason_in_commits(context: &Context) -> Result<Option<String>> {
+    let Some(head) = context.work.head() else {
+        return Ok(None);
+    };
+    let range = match &context.proof.first_commit {
+        Some(first) => format!("{first}..{head}"),
+        None => head.to_string(),
+    };
+    let format = "--format=%(trailers:key=Test-change,valueonly,unfold)";
+    let trailers = with_git(context, |git| {
+        git.text(&[
+            "log",
+            "--reverse",
+            "--no-show-signature",
+            format,
+            &range,
+            "--",
+        ])
+    })?;
+    let is_used = |reason: &str| {
+        context
+            .proof
+            .test_changes
+            .iter()
+            .any(|change| change.reason.contains(reason))
+    };
+    let reasons: Vec<_> = trailers
+        .lines()
+        .map(str::trim)
+        .filter(|reason| !reason.is_empty() && !is_used(reason))
+        .collect();
+    Ok((!reasons.is_empty()).then(|| secrets::line(&reasons.join("; "), 2000)))
+}
