@@ -89,7 +89,7 @@ const CHECK_WORDS: [&str; 16] = [
     "grade", "judge", "accept", "runtest", "selftest", "regress",
 ];
 /// The same for a file that says what is expected.
-const EXPECTATION_WORDS: [&str; 9] = [
+const EXPECTATION_WORDS: [&str; 8] = [
     "expect",
     "golden",
     "want",
@@ -98,7 +98,6 @@ const EXPECTATION_WORDS: [&str; 9] = [
     "threshold",
     "skip",
     "floor",
-    "answer",
 ];
 const SETTINGS_OPTIONS: [&str; 9] = [
     "--config",
