@@ -109,7 +109,7 @@ impl<'a> Sandbox<'a> {
             "the sandbox needs `bwrap`; install bubblewrap, or set `wrapper` under [sandbox]",
         )?;
         let original = self.original.as_deref().map(work_tree).transpose()?;
-        let mounts = mounts::Mounts::plan(self.settings, &tree, original.as_deref())?;
+        let mounts = mounts::Mounts::plan(self.settings, &tree, &self.folder, original.as_deref())?;
         Ok(bubblewrap::command(
             &program,
             &mounts,

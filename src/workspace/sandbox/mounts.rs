@@ -26,8 +26,13 @@ pub enum Mount {
 pub struct Mounts(BTreeMap<PathBuf, Mount>);
 
 impl Mounts {
-    /// The mounts for a work tree, which may be a copy of `original`. Each step overrules those before it.
-    pub fn plan(settings: &SandboxSettings, tree: &Path, original: Option<&Path>) -> Result<Self> {
+    /// The mounts for a `folder` of a work tree, which may be a copy of `original`. Each step overrules those before it.
+    pub fn plan(
+        settings: &SandboxSettings,
+        tree: &Path,
+        folder: &Path,
+        original: Option<&Path>,
+    ) -> Result<Self> {
         let home = paths::home()?;
         let mut mounts = Self::default();
         mounts.set(places::temporary(), Mount::Temporary);
@@ -48,6 +53,7 @@ impl Mounts {
         mounts.set([tree], Mount::Writable);
         // The agent chooses where a link leads, so these only ever take away.
         mounts.restrict(places::controls(tree));
+        mounts.restrict(places::controls(folder));
         let repository: Vec<_> = [Some(tree), original]
             .into_iter()
             .flatten()

@@ -66,8 +66,8 @@ pub fn credentials(home: &Path) -> Vec<PathBuf> {
     .concat()
 }
 
-pub fn controls(tree: &Path) -> Vec<PathBuf> {
-    inside(tree, CONTROLS)
+pub fn controls(folder: &Path) -> Vec<PathBuf> {
+    inside(folder, CONTROLS)
 }
 
 fn cargo_folder(home: &Path) -> PathBuf {
