@@ -4,6 +4,7 @@ mod claude;
 mod codex;
 mod conversation;
 pub mod gemini;
+mod goal;
 mod hook;
 pub(crate) mod install;
 mod opencode;

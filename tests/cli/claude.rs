@@ -94,6 +94,34 @@ fn the_start_warns_only_of_what_applies() {
 }
 
 #[test]
+fn an_active_goal_refuses_a_start_and_ends_a_loop() {
+    fn holds<C: Cli>() {
+        let goal = |met, failed| json!({"attachment": {"type": "goal_status", "met": met, "failed": failed}});
+        let active = || goal(false, false);
+        let mention = json!({"type": "user", "message": active().to_string()});
+        let mut chat = Chat::<C>::new();
+        chat.write_transcript(&[goal(true, false), active(), mention.clone()]);
+        let refusal = chat.submit("/ralph fix it");
+        assert_has(refusal["reason"].as_str().unwrap(), "/goal clear");
+        assert_eq!(chat.newest(), Value::Null);
+
+        for last in [goal(true, false), goal(false, true)] {
+            chat.write_transcript(&[active(), last, mention.clone()]);
+            chat.start("fix it");
+            assert!(chat.reply("working").is_some());
+        }
+        chat.write_transcript(&[active()]);
+        assert_eq!(chat.reply("working"), None);
+        assert_has(
+            chat.newest()["reason"].as_str().unwrap(),
+            "/goal has taken over",
+        );
+    }
+    holds::<Classic>();
+    holds::<Modded>();
+}
+
+#[test]
 fn a_prompt_too_long_for_the_stop_hook_goes_into_a_file() {
     let (mut chat, task) = (Chat::<Classic>::new(), "a long task, ".repeat(1000) + "end");
     chat.start(&task);

@@ -299,6 +299,67 @@ fn a_turn_that_ends_with_no_stop_interrupts_the_loop() {
 }
 
 #[test]
+fn an_active_goal_refuses_a_start_and_ends_a_loop() {
+    let codex = Codex::with_transcript();
+    let set_goal =
+        |status| codex.record(json!({"type": "thread_goal_updated", "goal": {"status": status}}));
+    set_goal("active");
+    assert_has(blocked(&codex.prompt("$ralph fix it")), "/goal clear");
+    assert_eq!(codex.status(), Value::Null);
+
+    set_goal("paused");
+    context(&codex.prompt("$ralph fix it"));
+    set_goal("active");
+    let end = codex.stop("working");
+    assert_eq!(end["decision"], Value::Null);
+    assert_has(shown(&end), "/goal has taken over");
+    assert_has(blocked(&codex.prompt("$ralph resume")), "/goal clear");
+}
+
+#[test]
+fn an_upgrade_during_a_turn_replaces_the_earlier_ralphs_watcher() {
+    let codex = Codex::with_transcript();
+    codex.prompt("$ralph fix it");
+    let id = codex.status()["id"].as_str().unwrap().to_owned();
+    let mut projects = codex.sandbox.state().join("projects").read_dir().unwrap();
+    let path = projects
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
+        .join(&id)
+        .join("state.json");
+    let stored = || serde_json::from_str::<Value>(&codex.sandbox.read(&path)).unwrap();
+    let before = stored()["attachment"].clone();
+
+    // The loop as format 1 held it. This ralph's watcher stands in for the earlier one.
+    let mut old: Value =
+        serde_json::from_str(include_str!("../fixtures/format-1-conversation/state.json")).unwrap();
+    let seat = json!({"host": "codex", "title": "Codex", "prefix": "$ralph ", "reports_cost": false, "session": "A"});
+    for (key, value) in [
+        ("id", json!(id)),
+        ("seat", json!({"conversation": seat})),
+        ("project", json!(codex.sandbox.project)),
+        ("state", json!("turn")),
+        ("owner", before["owner"].clone()),
+        ("memory", before["memory"].clone()),
+        ("transcript", Value::Null),
+    ] {
+        old[key] = value;
+    }
+    old["settings"]["max_iterations"] = json!(9);
+    codex.sandbox.write(&path, old.to_string());
+
+    blocked(&codex.stop("working"));
+    let old_watcher = &before["memory"]["watcher"];
+    assert_ne!(&stored()["attachment"]["memory"]["watcher"], old_watcher);
+    codex.record(json!({"type": "turn_aborted", "turn_id": "t1"}));
+    wait_until("the new watcher ends the loop", || {
+        codex.status()["state"] == "interrupted"
+    });
+}
+
+#[test]
 fn in_0_116_the_transcript_tells_the_turns_apart() {
     let mut codex = Codex::with_transcript();
     codex.common.as_object_mut().unwrap().remove("turn_id");

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use super::Adapter;
 use super::conversation::{Conversation, Response, Situation};
+use super::goal::{self, Search};
 use super::slash::Command;
 use crate::agents::{AgentError, Cause};
 use crate::agents::{Extent, Turn};
@@ -192,6 +193,10 @@ fn command(
     command: Command,
     payload: &ClaudePayload,
 ) -> Response {
+    let begins = matches!(command, Command::Start(_) | Command::Resume(_));
+    if begins && has_goal(payload, Search::Whole) {
+        return Response::Notice(goal::REFUSAL.into());
+    }
     let shape = Shape {
         task_is_shown: true,
         ..IN_CONTEXT
@@ -296,6 +301,9 @@ fn judge(
         conversation.memory = ClaudeState::Due;
     }
     Ok(match conversation.turn_ended(turn, IN_CONTEXT)? {
+        Response::Turn { .. } if has_goal(payload, Search::Recent) => {
+            notice_if_any(conversation.end(goal::takeover())?)
+        }
         Response::Turn { .. } if has_mod() => None,
         Response::Turn { prompt, notice } => Some(add_context(payload, &prompt, &notice)),
         other => notice_if_any(other),
@@ -382,6 +390,16 @@ fn transcript_watch(payload: &ClaudePayload) -> Option<TranscriptWatch> {
         path: payload.transcript_path.clone()?,
         signs: vec![esc],
     })
+}
+
+/// Whether a `/goal` is active. The transcript records one that was cleared as met.
+fn has_goal(payload: &ClaudePayload, search: Search) -> bool {
+    let read_line = |line: &Value| {
+        let status = &line["attachment"];
+        (status["type"] == "goal_status").then(|| status["met"] != true && status["failed"] != true)
+    };
+    let transcript = payload.transcript_path.as_ref();
+    transcript.is_some_and(|path| goal::is_active_in(path, search, "goal_status", read_line))
 }
 
 /// Whether ralph's mod is loaded. It sets this variable, in the terminal UI only.

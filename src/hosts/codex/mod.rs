@@ -4,6 +4,7 @@
 //! history before it starts the next. Elsewhere the Stop hook blocks, and the whole loop is one long turn.
 
 mod client;
+mod goal;
 mod setup;
 #[cfg(unix)]
 mod thread;
@@ -20,6 +21,7 @@ use serde_json::{Value, json};
 
 use super::Adapter;
 use super::conversation::{Conversation, Response, Situation};
+use super::goal::{REFUSAL, Search, takeover};
 use super::slash::Command;
 use crate::agents::{Extent, Turn};
 use crate::engine::prompt::Shape;
@@ -200,7 +202,12 @@ fn run_command(
         must_stay: payload.has_image(),
         ..CodexState::default()
     };
-    Ok(match conversation.command(command, situation, memory) {
+    let response = if begins && goal::is_active(payload, Search::Whole) {
+        Response::Notice(REFUSAL.into())
+    } else {
+        conversation.command(command, situation, memory)
+    };
+    Ok(match response {
         Response::Turn { prompt, notice } => {
             watcher::attach(conversation, payload)?;
             Some(with_context(&notice, &prompt))
@@ -255,6 +262,9 @@ fn stopped(
         Response::Turn { prompt, notice } => (prompt, notice),
         other => return Ok(notice_if_any(other)),
     };
+    if goal::is_active(payload, Search::Recent) {
+        return Ok(notice_if_any(conversation.end(takeover())?));
+    }
     if conversation.memory.watcher.is_some_and(Owner::is_alive)
         && watcher::can_hand_over(&payload.session_id)
     {

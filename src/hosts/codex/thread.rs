@@ -76,6 +76,10 @@ impl CodexThread {
         })
     }
 
+    pub fn has_active_goal(&mut self) -> Result<bool> {
+        super::goal::ask(&mut self.client, &self.id)
+    }
+
     /// The thread's latest turns, newest first.
     pub fn recent_turns(&mut self) -> Result<Vec<ListedTurn>> {
         let mut page = self.client.call(
