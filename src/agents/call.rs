@@ -12,6 +12,7 @@ use super::error::{AgentError, Cause};
 use super::events::EventReader;
 use super::launch::{Access, Launch};
 use super::output::{Show, ShownStream, StreamTail, Voice};
+use super::subagents::Reporter;
 use super::transcript::Transcript;
 use super::turn::{Extent, Turn};
 use crate::store::model::Usage;
@@ -102,29 +103,36 @@ impl Call<'_> {
             Access::Working | Access::Sandboxed => glance(self.project),
         };
         let mut events = EventReader::new(format, self.show);
-        let over_since = Cell::new(None::<Instant>);
-        let is_lingering = || {
-            over_since
-                .get()
-                .is_some_and(|time| time.elapsed() > MAX_LINGER)
-        };
-        let stop = || (self.stop)() || is_lingering();
+        // When the CLI is ended if it stays silent: once its turn is over, and while it sleeps on a usage limit.
+        let linger_ends = Cell::new(None::<Instant>);
+        let sleep_ends = Cell::new(None::<Instant>);
+        let has_passed = |time: Option<Instant>| time.is_some_and(|time| time < Instant::now());
+        let stop =
+            || (self.stop)() || has_passed(linger_ends.get()) || has_passed(sleep_ends.get());
+        let reporter = Reporter::new(self.launch, &self.command);
         let job = Job::new(self.command, self.timeout.0)
             .input(format!("{}\n", self.prompt))
             .stop_when(&stop);
-        let exit = job.stream(&mut |stream, bytes| match stream {
-            Stream::Out => {
-                events.push(bytes);
-                over_since.set(events.transcript.is_over.then(Instant::now));
+        let exit = job.stream(&mut |stream, bytes| {
+            match stream {
+                Stream::Out => {
+                    events.push(bytes);
+                    let is_idle = events.transcript.is_idle();
+                    linger_ends.set(is_idle.then(|| Instant::now() + MAX_LINGER));
+                }
+                Stream::Err => events.push_stderr(bytes),
             }
-            Stream::Err => events.push_noise(bytes),
+            let sleep = events.transcript.first_sleep();
+            sleep_ends.set(sleep.map(|sleep| sleep.is_limit_at));
         })?;
-        events.end_line();
+        events.finish();
+        let is_all_priced = reporter.add_usage(&mut events.transcript, self.stop);
 
         let ended = EndedProcess {
             name: &self.launch.name,
             format,
             exit,
+            is_all_priced,
             noise: last_words(&events.noise.text()),
             transcript: events.transcript,
         };
@@ -153,6 +161,8 @@ struct EndedProcess<'a> {
     name: &'a str,
     format: EventFormat,
     exit: Exit,
+    /// Whether the usage of each of its subagents is known.
+    is_all_priced: bool,
     /// The end of what it printed besides events.
     noise: String,
     transcript: Transcript,
@@ -170,7 +180,7 @@ impl EndedProcess<'_> {
             && transcript.usage.cost.is_none()
             && !transcript.is_over;
         Usage {
-            unpriced_tries: is_unpriced.into(),
+            unpriced_tries: (is_unpriced || !self.is_all_priced).into(),
             ..transcript.usage
         }
     }
@@ -189,6 +199,18 @@ impl EndedProcess<'_> {
         }
         if has_ended_well && self.transcript.has_used_tools {
             return Turn::Replied("(no reply)".into(), Extent::FinalMessage);
+        }
+        if matches!(self.exit, Exit::Stopped | Exit::TimedOut)
+            && let Some(sleep) = self.transcript.first_sleep()
+        {
+            let error = AgentError {
+                cause: match Cause::classify(None, &sleep.message) {
+                    Cause::Unknown => Cause::Limited,
+                    known => known,
+                },
+                message: sleep.message.clone(),
+            };
+            return error.into_turn(self.name, None);
         }
         if self.exit == Exit::TimedOut && !self.transcript.is_over {
             return Turn::Failed(format!("{} timed out after {timeout}", self.name));

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, strings};
 use super::error::Cause;
 use super::transcript::{Transcript, items, text};
+use crate::store::model::Usage;
 
 /// The settings that turn the sandbox on. Without the last two, Claude Code quietly runs commands outside the
 /// sandbox when it cannot run them inside.
@@ -18,6 +19,8 @@ pub const AGENT: BuiltinAgent = BuiltinAgent {
         title: "Claude Code",
         reports_cost: true,
         read: read_event,
+        read_log: |_, _| false,
+        subagent_report: None,
         diagnose: |_, _| Cause::Unknown,
     },
     command,
@@ -49,6 +52,8 @@ fn command() -> CliCommand {
         permission_flags: strings(&["--permission-mode", "--dangerously-skip-permissions"]),
         git_folder_flag: None,
         budget_flag: Some("--max-budget-usd".into()),
+        // Or else most refusals to start come with no event, and so with no reason.
+        variables: vec![("CLAUDE_CODE_STARTUP_FAILURE_RESULTS".into(), "1".into())],
     }
 }
 
@@ -65,7 +70,26 @@ fn read_event(transcript: &mut Transcript, event: &Value) {
                 _ => None,
             };
         }
+        "system" => read_notice(transcript, event),
         "result" => read_result(transcript, event),
+        _ => {}
+    }
+}
+
+fn read_notice(transcript: &mut Transcript, event: &Value) {
+    let id = |task: &Value| text(&task["task_id"]).to_owned();
+    match text(&event["subtype"]) {
+        // It comes again when the end of background work starts the agent.
+        "init" => transcript.is_over = false,
+        "task_started" => {
+            transcript.background.insert(id(event));
+        }
+        "task_notification" => {
+            transcript.background.remove(&id(event));
+        }
+        "background_tasks_changed" => {
+            transcript.background = items(&event["tasks"]).iter().map(id).collect();
+        }
         _ => {}
     }
 }
@@ -92,15 +116,43 @@ fn read_message(transcript: &mut Transcript, event: &Value) {
     }
 }
 
+/// Counts a result's tokens. `modelUsage` is the total so far, with subagents; `usage` is only since the last result, without them.
+fn read_tokens(transcript: &mut Transcript, event: &Value) {
+    let models = event["modelUsage"].as_object();
+    if let Some(models) = models.filter(|models| !models.is_empty()) {
+        transcript.usage = Usage::default();
+        for usage in models.values() {
+            let input = [
+                "inputTokens",
+                "cacheCreationInputTokens",
+                "cacheReadInputTokens",
+            ];
+            transcript.add_tokens(&input.map(|key| &usage[key]), &[&usage["outputTokens"]]);
+        }
+    } else {
+        let usage = &event["usage"];
+        let input = [
+            "input_tokens",
+            "cache_creation_input_tokens",
+            "cache_read_input_tokens",
+        ];
+        transcript.add_tokens(&input.map(|key| &usage[key]), &[&usage["output_tokens"]]);
+    }
+}
+
+/// The cause of a refusal to start. Only what needed the network may go better next time.
+fn startup_cause(reason: &str) -> Cause {
+    match reason {
+        "org_config_required_unavailable"
+        | "remote_settings_required_unavailable"
+        | "org_verify_failed"
+        | "worktree_unverified" => Cause::Overloaded,
+        _ => Cause::Refused,
+    }
+}
+
 fn read_result(transcript: &mut Transcript, event: &Value) {
-    let usage = &event["usage"];
-    let input = [
-        "input_tokens",
-        "cache_creation_input_tokens",
-        "cache_read_input_tokens",
-    ]
-    .map(|key| &usage[key]);
-    transcript.add_tokens(&input, &[&usage["output_tokens"]]);
+    read_tokens(transcript, event);
     transcript.usage.cost = event["total_cost_usd"].as_f64().filter(|cost| *cost >= 0.0);
     if let Some(denial) = items(&event["permission_denials"]).last() {
         transcript.deny(text(&denial["tool_name"]), &denial["tool_input"]);
@@ -115,7 +167,9 @@ fn read_result(transcript: &mut Transcript, event: &Value) {
             .find(|said| !said.is_empty())
             .unwrap_or_default();
         let cause = match earlier.map(|error| error.cause) {
-            _ if event["startup_failure_reason"].is_string() => Cause::Refused,
+            _ if let Some(reason) = event["startup_failure_reason"].as_str() => {
+                startup_cause(reason)
+            }
             None | Some(Cause::Unknown) => {
                 Cause::classify(event["api_error_status"].as_u64(), message)
             }

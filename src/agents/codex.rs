@@ -12,6 +12,8 @@ pub const AGENT: BuiltinAgent = BuiltinAgent {
         title: "Codex",
         reports_cost: false,
         read: read_event,
+        read_log: |_, _| false,
+        subagent_report: None,
         diagnose: |_, _| Cause::Unknown,
     },
     command,
@@ -61,6 +63,7 @@ fn command() -> CliCommand {
         ]),
         git_folder_flag: Some("--add-dir".into()),
         budget_flag: None,
+        variables: Vec::new(),
     }
 }
 

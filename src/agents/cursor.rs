@@ -12,6 +12,8 @@ pub const AGENT: BuiltinAgent = BuiltinAgent {
         title: "Cursor CLI",
         reports_cost: false,
         read: read_event,
+        read_log: |_, _| false,
+        subagent_report: None,
         // A failure has no event: only an exit code, and a message on stderr.
         diagnose: |_, message| Cause::classify(None, message),
     },
@@ -37,6 +39,7 @@ fn command() -> CliCommand {
         permission_flags: strings(&["--force", "-f", "--yolo", "--mode"]),
         git_folder_flag: None,
         budget_flag: None,
+        variables: Vec::new(),
     }
 }
 

@@ -51,6 +51,8 @@ pub struct CliCommand {
     pub git_folder_flag: Option<String>,
     /// The flag that caps one turn's cost, in dollars.
     pub budget_flag: Option<String>,
+    /// What is added to its environment.
+    pub variables: Vec<(String, String)>,
 }
 
 /// The arguments that give an agent one level of access.
@@ -69,8 +71,21 @@ pub struct EventFormat {
     pub reports_cost: bool,
     /// Adds one event to the transcript.
     pub(super) read: fn(&mut Transcript, &Value),
+    /// Adds one line of stderr to the transcript. True if the line is routine, and not to be shown.
+    pub(super) read_log: fn(&mut Transcript, &str) -> bool,
+    /// How to learn what a subagent has used, where the events leave that out.
+    pub(super) subagent_report: Option<SubagentReport>,
     /// Finds the cause in an exit code and the CLI's own error message, where its events name none.
     pub(super) diagnose: fn(i32, &str) -> Cause,
+}
+
+/// A command of the CLI that prints JSON about one subagent.
+#[derive(Clone, Copy)]
+pub(super) struct SubagentReport {
+    /// The arguments before the subagent's id.
+    pub args: &'static [&'static str],
+    /// Adds the subagent's usage to the transcript. False if the report has none.
+    pub read: fn(&mut Transcript, &Value) -> bool,
 }
 
 /// An agent that ralph knows by name.

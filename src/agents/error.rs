@@ -34,8 +34,17 @@ const REFUSALS: &[&str] = &[
     "sign in again",
     "insufficient_quota",
     "credit balance is too low",
+    "missing environment variable",
+    "with your chatgpt plan, upgrade",
 ];
-const LIMITS: &[&str] = &["usage limit", "rate limit", "too many requests"];
+const LIMITS: &[&str] = &[
+    "usage limit",
+    "rate limit",
+    "too many requests",
+    "out of credits",
+    "spend cap",
+    "spending cap",
+];
 const OUTAGES: &[&str] = &[
     "high demand",
     "overloaded",
@@ -52,7 +61,10 @@ impl Cause {
     /// Reads the `error` field of Claude Code's events and hooks.
     pub fn from_claude(error: &str) -> Self {
         match error {
-            "authentication_failed" | "billing_error" => Self::Refused,
+            "authentication_failed"
+            | "billing_error"
+            | "oauth_org_not_allowed"
+            | "account_on_hold" => Self::Refused,
             "rate_limit" => Self::Limited,
             "server_error" | "overloaded" => Self::Overloaded,
             _ => Self::Unknown,
@@ -64,7 +76,7 @@ impl Cause {
         let message = message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         match status {
-            _ if says(REFUSALS) => Self::Refused,
+            _ if says(REFUSALS) || has_no_quota(&message) => Self::Refused,
             Some(429) => Self::Limited,
             Some(408 | 500..600) => Self::Overloaded,
             _ if says(LIMITS) => Self::Limited,
@@ -73,6 +85,18 @@ impl Cause {
             _ => Self::Unknown,
         }
     }
+}
+
+/// Whether Google's message names a quota of nothing, `limit: 0`. It suggests a wait all the same, which cannot help.
+fn has_no_quota(message: &str) -> bool {
+    message.split("limit:").skip(1).any(|rest| {
+        let mut parts = rest
+            .trim_start()
+            .split(|c: char| !c.is_ascii_digit() && c != '.');
+        parts
+            .next()
+            .is_some_and(|limit| limit.trim_end_matches('.') == "0")
+    })
 }
 
 impl AgentError {

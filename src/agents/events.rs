@@ -12,6 +12,8 @@ pub struct EventReader<'a> {
     format: EventFormat,
     pub transcript: Transcript,
     line: Vec<u8>,
+    /// The line of stderr that has not ended yet.
+    log_line: Vec<u8>,
     /// Its stderr, and whatever on stdout is no event.
     pub noise: StreamTail,
     shown_words: ShownStream<'a>,
@@ -25,6 +27,7 @@ impl<'a> EventReader<'a> {
             format,
             transcript: Transcript::default(),
             line: Vec::new(),
+            log_line: Vec::new(),
             noise: StreamTail::default(),
             shown_words: ShownStream::new(Voice::Words, show),
             shown_tools: ShownStream::new(Voice::Tool, show),
@@ -43,12 +46,34 @@ impl<'a> EventReader<'a> {
         }
     }
 
-    pub fn push_noise(&mut self, bytes: &[u8]) {
+    pub fn push_stderr(&mut self, bytes: &[u8]) {
+        for part in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.log_line.extend_from_slice(part);
+            if part.ends_with(b"\n") || self.log_line.len() > MAX_EVENT_BYTES {
+                self.end_log_line();
+            }
+        }
+    }
+
+    /// Reads what is left of both streams.
+    pub fn finish(&mut self) {
+        self.end_log_line();
+        self.end_line();
+    }
+
+    fn end_log_line(&mut self) {
+        let line = std::mem::take(&mut self.log_line);
+        if !(self.format.read_log)(&mut self.transcript, &String::from_utf8_lossy(&line)) {
+            self.push_noise(&line);
+        }
+    }
+
+    fn push_noise(&mut self, bytes: &[u8]) {
         self.noise.push(bytes);
         self.shown_noise.push(bytes);
     }
 
-    pub fn end_line(&mut self) {
+    fn end_line(&mut self) {
         let line = std::mem::take(&mut self.line);
         if !line.trim_ascii_start().starts_with(b"{") {
             return self.push_noise(&line);

@@ -12,6 +12,8 @@ pub const AGENT: BuiltinAgent = BuiltinAgent {
         title: "Gemini CLI",
         reports_cost: false,
         read: read_event,
+        read_log: |_, _| false,
+        subagent_report: None,
         diagnose,
     },
     command,
@@ -37,6 +39,7 @@ fn command() -> CliCommand {
         permission_flags: strings(&["--approval-mode", "-y", "--yolo"]),
         git_folder_flag: None,
         budget_flag: None,
+        variables: Vec::new(),
     }
 }
 
@@ -47,13 +50,26 @@ fn read_event(transcript: &mut Transcript, event: &Value) {
         "tool_result" if event["error"]["type"] == "policy_violation" => {
             transcript.deny(text(&event["error"]["message"]), &Value::Null);
         }
+        // The result that follows such an error has no message of its own.
+        "error" if event["severity"] == "error" => {
+            let message = text(&event["message"]);
+            let cause = if message.starts_with("The model response was blocked") {
+                Cause::Refused
+            } else {
+                Cause::Unknown
+            };
+            transcript.fail(cause, message);
+        }
         "result" => {
             transcript.add_tokens(
                 &[&event["stats"]["input_tokens"]],
                 &[&event["stats"]["output_tokens"]],
             );
-            if event["status"] != "success" {
-                transcript.fail(Cause::Unknown, text(&event["error"]["message"]));
+            let message = text(&event["error"]["message"]);
+            if event["status"] == "success" {
+                transcript.error = None;
+            } else if !message.is_empty() || transcript.error.is_none() {
+                transcript.fail(Cause::Unknown, message);
             }
             transcript.is_over = true;
         }

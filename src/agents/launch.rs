@@ -39,6 +39,7 @@ enum LaunchLine {
         program: PathBuf,
         args: Vec<OsString>,
         budget_flag: Option<String>,
+        variables: Vec<(String, String)>,
     },
     Shell(String),
 }
@@ -92,6 +93,14 @@ impl Launch {
         })
     }
 
+    /// The CLI's program. `None` for a shell command.
+    pub(super) fn program(&self) -> Option<&Path> {
+        match &self.line {
+            LaunchLine::Cli { program, .. } => Some(program),
+            LaunchLine::Shell(_) => None,
+        }
+    }
+
     /// The process for one turn. `budget` is what is left of the cost limit, in dollars.
     pub fn command(&self, project: &Path, settings: &Settings, budget: Option<f64>) -> Command {
         let mut command = match &self.line {
@@ -100,9 +109,10 @@ impl Launch {
                 program,
                 args,
                 budget_flag,
+                variables,
             } => {
                 let mut command = Command::new(program);
-                command.args(args);
+                command.args(args).envs(variables.iter().cloned());
                 if let (Some(flag), Some(budget)) = (budget_flag, budget) {
                     let cents = (budget * 100.0).ceil().max(1.0);
                     command.arg(flag).arg(format!("{:.2}", cents / 100.0));
@@ -175,6 +185,7 @@ fn cli_line(
         program,
         args,
         budget_flag,
+        variables: cli.variables.clone(),
     };
     Ok((line, format!("{who}, which may {may}")))
 }

@@ -13,8 +13,10 @@ mod events;
 mod gemini;
 pub mod launch;
 pub mod opencode;
+mod opencode_log;
 pub mod output;
 mod reset;
+mod subagents;
 mod transcript;
 mod turn;
 

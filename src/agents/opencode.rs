@@ -5,8 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, strings};
+use super::definition::{
+    BuiltinAgent, CliCommand, EventFormat, Permission, SubagentReport, strings,
+};
 use super::error::{AgentError, Cause};
+use super::opencode_log;
 use super::transcript::{Transcript, text};
 
 pub const AGENT: BuiltinAgent = BuiltinAgent {
@@ -15,6 +18,11 @@ pub const AGENT: BuiltinAgent = BuiltinAgent {
         title: "OpenCode",
         reports_cost: true,
         read: read_event,
+        read_log: opencode_log::read,
+        subagent_report: Some(SubagentReport {
+            args: &["export", "--pure"],
+            read: read_export,
+        }),
         diagnose: |_, _| Cause::Unknown,
     },
     command,
@@ -23,8 +31,15 @@ pub const AGENT: BuiltinAgent = BuiltinAgent {
 fn command() -> CliCommand {
     CliCommand {
         program: "opencode".into(),
-        // A title saves a call to the model.
-        headless: strings(&["run", "--format", "json", "--title", "ralph"]),
+        // A title saves a call to the model. Only the log shows a usage limit.
+        headless: strings(&[
+            "run",
+            "--print-logs",
+            "--format",
+            "json",
+            "--title",
+            "ralph",
+        ]),
         // Without it, the first tool that would ask ends the turn.
         working: Permission {
             args: strings(&["--auto"]),
@@ -38,6 +53,7 @@ fn command() -> CliCommand {
         permission_flags: strings(&["--auto"]),
         git_folder_flag: None,
         budget_flag: None,
+        variables: Vec::new(),
     }
 }
 
@@ -49,6 +65,7 @@ const DENIALS: [&str; 2] = [
 
 fn read_event(transcript: &mut Transcript, event: &Value) {
     let part = &event["part"];
+    transcript.sleeps.remove(text(&event["sessionID"]));
     match text(&event["type"]) {
         "step_start" => {
             transcript.reply.clear();
@@ -59,6 +76,11 @@ fn read_event(transcript: &mut Transcript, event: &Value) {
             let name = text(&part["tool"]);
             let state = &part["state"];
             transcript.add_tool_call(name, &state["input"]);
+            if name == "task"
+                && let Some(id) = state["metadata"]["sessionId"].as_str()
+            {
+                transcript.subagents.insert(id.to_owned());
+            }
             if DENIALS
                 .iter()
                 .any(|denial| text(&state["error"]).starts_with(denial))
@@ -67,16 +89,7 @@ fn read_event(transcript: &mut Transcript, event: &Value) {
             }
         }
         "step_finish" => {
-            let tokens = &part["tokens"];
-            let cache = &tokens["cache"];
-            transcript.add_tokens(
-                &[&tokens["input"], &cache["read"], &cache["write"]],
-                &[&tokens["output"], &tokens["reasoning"]],
-            );
-            // A model whose price OpenCode does not know costs 0.
-            if let Some(cost) = part["cost"].as_f64().filter(|cost| *cost > 0.0) {
-                *transcript.usage.cost.get_or_insert(0.0) += cost;
-            }
+            add_usage(transcript, part);
             transcript.is_over = part["reason"] != "tool-calls";
             // An error that a later step gets past, such as a full context, is no failure.
             if part["reason"] == "stop" {
@@ -90,6 +103,26 @@ fn read_event(transcript: &mut Transcript, event: &Value) {
         }
         _ => {}
     }
+}
+
+/// Adds the tokens and cost of a step, or of a whole session.
+fn add_usage(transcript: &mut Transcript, part: &Value) {
+    let tokens = &part["tokens"];
+    let cache = &tokens["cache"];
+    transcript.add_tokens(
+        &[&tokens["input"], &cache["read"], &cache["write"]],
+        &[&tokens["output"], &tokens["reasoning"]],
+    );
+    // A model whose price OpenCode does not know costs 0.
+    if let Some(cost) = part["cost"].as_f64().filter(|cost| *cost > 0.0) {
+        *transcript.usage.cost.get_or_insert(0.0) += cost;
+    }
+}
+
+/// Reads what `opencode export` prints about a session. Its figures leave out the session's own subagents.
+fn read_export(transcript: &mut Transcript, export: &Value) -> bool {
+    add_usage(transcript, &export["info"]);
+    export["info"]["cost"].is_number()
 }
 
 /// Reads one of OpenCode's errors. Also gives the end of the usage limit, if the error names one.

@@ -1,5 +1,8 @@
 //! What an agent's events have told about its turn, in the same terms for every CLI.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
+
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -29,6 +32,12 @@ pub struct Transcript {
     pub reply: String,
     /// The CLI has said that the turn is over.
     pub is_over: bool,
+    /// The ids of the commands and subagents that run in the background. Each one's end starts the agent again.
+    pub background: BTreeSet<String>,
+    /// The sessions that sleep before they call the model again, by their ids.
+    pub sleeps: BTreeMap<String, Sleep>,
+    /// The ids of the subagents whose usage the events leave out.
+    pub subagents: BTreeSet<String>,
     pub has_used_tools: bool,
     pub error: Option<AgentError>,
     /// When the usage limit that the turn ran into ends, if an event said so.
@@ -40,6 +49,14 @@ pub struct Transcript {
     pub unshown: Vec<TranscriptPiece>,
 }
 
+/// A pause that a CLI makes, in silence, after the model's service has turned it away.
+pub struct Sleep {
+    /// What the service said.
+    pub message: String,
+    /// When the pause has lasted so long that it must be for a usage limit.
+    pub is_limit_at: Instant,
+}
+
 /// Something that the agent said or did, to show to the user.
 pub enum TranscriptPiece {
     /// A piece of a message, which may end in the middle of a line.
@@ -48,6 +65,16 @@ pub enum TranscriptPiece {
 }
 
 impl Transcript {
+    /// Whether the CLI has nothing left to do but exit.
+    pub fn is_idle(&self) -> bool {
+        self.is_over && self.background.is_empty()
+    }
+
+    /// The sleep that is the first to count as a usage limit.
+    pub fn first_sleep(&self) -> Option<&Sleep> {
+        self.sleeps.values().min_by_key(|sleep| sleep.is_limit_at)
+    }
+
     /// Takes a whole message, which is the reply unless another follows.
     pub(super) fn add_message(&mut self, message: &str) {
         self.reply.clear();

@@ -40,9 +40,12 @@ pub fn event(event: &Event) -> String {
         } => format!("the tag did not count: {}", why(*doubt)),
         Event::TurnEnded { .. } => "the turn ended with no promise".into(),
         Event::TurnFailed { message, .. } => format!("the turn failed: {message}"),
-        Event::Spent { usage, .. } if usage.unpriced_tries > 0 => {
-            "the turn was cut short before it told its cost".into()
-        }
+        Event::Spent { usage, .. } if usage.unpriced_tries > 0 => match usage.cost {
+            Some(cost) => {
+                format!("the turn cost over ${cost:.2}, as its subagents' cost is unknown")
+            }
+            None => "the turn was cut short before it told its cost".into(),
+        },
         Event::Spent { usage, .. } => format!("the turn used {}", super::terms::usage(usage)),
         Event::Checked {
             name,

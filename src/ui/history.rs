@@ -225,7 +225,7 @@ impl TurnTotals {
             Event::Spent { usage, .. } => {
                 self.is_running = false;
                 self.usage += *usage;
-                self.has_unpriced |= usage.cost.is_none();
+                self.has_unpriced |= usage.cost.is_none() || usage.unpriced_tries > 0;
             }
             // A turn that was cut short never told its cost.
             Event::Ended(_) => self.has_unpriced |= self.is_running,

@@ -32,7 +32,7 @@ impl Sandbox {
         self.ralph(&[&["run", "Fix the parser"], options].concat())
     }
 
-    fn callers(&self) -> Vec<String> {
+    pub fn callers(&self) -> Vec<String> {
         self.read("../calls")
             .lines()
             .map(|line| line.split(' ').next().unwrap().to_owned())
@@ -108,7 +108,7 @@ pub fn turn(agent: &str, reply: &str) -> String {
 }
 
 /// A turn that the API ends with this status.
-fn failure(agent: &str, status: u16, message: &str) -> String {
+pub fn failure(agent: &str, status: u16, message: &str) -> String {
     let (events, code) = match agent {
         "claude" => (
             vec![

@@ -1,6 +1,7 @@
 //! Tests of the binary, with real git, real processes and HTTP on loopback. One program, to save link time.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod agent_limits;
 mod agents;
 mod chat;
 mod ci;

@@ -14,7 +14,7 @@ pub struct Usage {
     pub output_tokens: u64,
     /// The cost in US dollars. `None` is unknown, which is not the same as free.
     pub cost: Option<f64>,
-    /// The number of tries that did work, and were cut short before they told its cost.
+    /// The number of tries that did not tell all of their cost: they were cut short, or left out their subagents'.
     #[serde(rename = "untold")]
     pub unpriced_tries: u32,
 }

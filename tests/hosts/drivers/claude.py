@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from rig.box import Box
 from rig.driver import Driver
-from rig.model import Call, Json, Say, Shell, event_stream
+from rig.model import Call, Json, Say, Shell, Subagent, event_stream
 
 KEY = "dummy-key"
 
@@ -16,13 +16,6 @@ KEY = "dummy-key"
 @dataclass
 class BackgroundShell(Shell):
     """The model starts a command and does not wait for it."""
-
-
-@dataclass
-class Subagent:
-    """The model starts a subagent, which runs in the background."""
-
-    prompt: str
 
 
 class Claude(Driver):
@@ -79,6 +72,8 @@ class Claude(Driver):
             return respond(body, tool_use("Bash", arguments))
         if isinstance(reply, Subagent):
             return respond(body, tool_use("Agent", {"description": "Help", "prompt": reply.prompt}))
+        if reply is None and "stop-condition hook" in _text(body.get("system", "")):
+            reply = Say(json.dumps({"ok": False, "reason": "The goal is not met."}))
         return respond(body, {"type": "text", "text": reply.text if reply else "ok"})
 
 

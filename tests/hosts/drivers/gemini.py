@@ -28,6 +28,10 @@ SIDE_JSON = {
 }
 
 
+class Blocked:
+    """The API withholds the reply, for safety."""
+
+
 class Gemini(Driver):
     name = host = "gemini"
     program = ".bin/gemini"
@@ -59,9 +63,12 @@ class Gemini(Driver):
                     messages.append((role, part["text"]))
         return Call(messages)
 
-    def render(self, path: str, body: Json, reply: Say | Shell | None) -> tuple[str, str]:
+    def render(self, path: str, body: Json, reply: Say | Shell | Blocked | None) -> tuple[str, str]:
         if ":countTokens" in path:
             return "application/json", '{"totalTokens": 100}'
+        if isinstance(reply, Blocked):
+            blocked = {"candidates": [{"finishReason": "SAFETY", "index": 0}]}
+            return "text/event-stream", f"data: {json.dumps(blocked)}\n\n"
         if isinstance(reply, Shell):
             part: Json = {"functionCall": {"name": "run_shell_command", "args": {"command": reply.command}}}
         elif reply:

@@ -7,7 +7,7 @@ import uuid
 
 from rig.box import Box
 from rig.driver import Driver
-from rig.model import Call, Json, Say, Shell
+from rig.model import Call, Json, Say, Shell, Subagent
 
 # In dollars for a million tokens, so that each reply costs 10 cents.
 PRICE = {"input": 0, "output": 10_000}
@@ -51,14 +51,18 @@ class OpenCode(Driver):
             return None  # Titles and compaction summaries are asked for without tools.
         return Call([(message["role"], _text(message.get("content"))) for message in body["messages"]])
 
-    def render(self, path: str, body: Json, reply: Say | Shell | None) -> tuple[str, str]:
-        if isinstance(reply, Shell):
-            arguments = json.dumps({"command": reply.command, "description": "Scripted command"})
+    def render(self, path: str, body: Json, reply: Say | Shell | Subagent | None) -> tuple[str, str]:
+        if isinstance(reply, (Shell, Subagent)):
+            if isinstance(reply, Shell):
+                name, given = "bash", {"command": reply.command}
+            else:
+                name, given = "task", {"prompt": reply.prompt, "subagent_type": "general"}
+            arguments = json.dumps(given | {"description": "Scripted"})
             call = {
                 "index": 0,
                 "id": f"call_{uuid.uuid4().hex}",
                 "type": "function",
-                "function": {"name": "bash", "arguments": arguments},
+                "function": {"name": name, "arguments": arguments},
             }
             delta, finish = {"tool_calls": [call]}, "tool_calls"
         else:

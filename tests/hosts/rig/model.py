@@ -34,11 +34,20 @@ class Shell:
 
 
 @dataclass
+class Subagent:
+    """The model starts a subagent."""
+
+    prompt: str
+
+
+@dataclass
 class Fail:
     """The API answers with this HTTP error."""
 
     status: int
     message: str
+    details: Json = field(default_factory=dict)  # more fields of the error
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -100,21 +109,23 @@ class Model:
                         model.unseen.append(call)
                         reply = call.reply.result()
                     if isinstance(reply, Fail):
-                        error = {"error": {"code": reply.status, "message": reply.message}}
-                        self.answer(reply.status, "application/json", json.dumps(error))
+                        error = {"error": {"code": reply.status, "message": reply.message, **reply.details}}
+                        # Without a short wait, OpenCode retries for over a minute.
+                        headers = reply.headers or ({"retry-after-ms": "1"} if reply.status == 429 else {})
+                        self.answer(reply.status, "application/json", json.dumps(error), headers)
                     else:
                         self.answer(200, *driver.render(self.path, body, reply))
 
             def do_GET(self) -> None:
                 self.send_error(404)
 
-            def answer(self, status: int, kind: str, text: str) -> None:
+            def answer(self, status: int, kind: str, text: str, headers: dict[str, str] | None = None) -> None:
                 payload = text.encode()
                 self.send_response(status)
                 self.send_header("content-type", kind)
                 self.send_header("content-length", str(len(payload)))
-                if status == 429:
-                    self.send_header("retry-after-ms", "1")  # or OpenCode retries for over a minute
+                for name, value in (headers or {}).items():
+                    self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(payload)
 

@@ -6,6 +6,7 @@ from scenarios.delivering import Delivering
 from scenarios.gemini import GeminiQuirks
 from scenarios.guest import Guest
 from scenarios.install import AwkwardFolder, CodexTrust, OwnInstaller
+from scenarios.limits import ClaudeLimits, CodexLimits, GeminiLimits, Goal, OpenCodeLimits
 from scenarios.looping import Looping
 from scenarios.opencode import Plugin
 from scenarios.reviewing import Reviewing
@@ -20,6 +21,7 @@ SCENARIOS = [
     Delivering,
     Reviewing,
     Headless,
+    ClaudeLimits,
     GeminiQuirks,
     ClaudeMod,
     ClaudeBackground,
@@ -27,6 +29,10 @@ SCENARIOS = [
     Server,
     Plugin,
     Waiting,
+    Goal,
+    OpenCodeLimits,
+    GeminiLimits,
+    CodexLimits,
     OwnInstaller,
     AwkwardFolder,
     CodexTrust,

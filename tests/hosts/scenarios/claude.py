@@ -2,7 +2,8 @@
 
 import json
 
-from drivers.claude import BackgroundShell, Subagent
+from drivers.claude import BackgroundShell
+from rig.model import Subagent
 from rig.scenario import PROMISE, Scenario
 from rig.waiting import wait_for
 

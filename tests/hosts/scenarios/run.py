@@ -38,13 +38,15 @@ class Headless(Scenario):
         change(settings)
         self.box.write(self.box.home / name, settings)
 
-    def ralph_run(self, *args):
-        return self.ralph("run", "--no-prevent-sleep", *args)
+    def ralph_run(self, *args, agent_args=()):
+        return self.ralph("run", "--no-prevent-sleep", *args, agent_args=agent_args)
 
-    def ralph(self, *args):
+    def ralph(self, *args, agent_args=()):
         argv = ["ralph", *args, "--agent", self.driver.host]
         if self.driver.host == "codex":
-            argv += ["--", "-c", "model_providers.scripted.stream_max_retries=0"]
+            agent_args = ["-c", "model_providers.scripted.stream_max_retries=0", *agent_args]
+        if agent_args:
+            argv += ["--", *agent_args]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         run = subprocess.Popen(argv, cwd=self.box.repo, env=self.box.env, text=True, **pipes)
         self.addCleanup(run.kill)
