@@ -101,7 +101,9 @@ impl SteerCommand {
                 !record.is_done()
             }
         }) {
-            record.steer(&note)?;
+            if let Some(warning) = record.steer(&note)? {
+                say!("{warning}")?;
+            }
             let when = if is_any_live {
                 "with its next iteration, unless it ends first"
             } else {

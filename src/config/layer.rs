@@ -53,6 +53,7 @@ table! {
         #[serde(deserialize_with = "cap")]
         max_iterations: Option<u32> => max_iterations,
         unlimited: PowerSwitch,
+        #[serde(deserialize_with = "span")]
         max_time: Option<Span> => max_time,
         #[serde(deserialize_with = "dollars")]
         max_cost: Option<f64> => max_cost,
@@ -68,6 +69,7 @@ table! {
         setup: Option<TerminalOnlyCommand> => setup,
         agent: Option<Harmless<String>> => agent.name,
         model: Option<Harmless<String>> => agent.model,
+        #[serde(deserialize_with = "span")]
         iteration_timeout: Option<Span> => agent.timeout,
         doctor: DoctorLayer,
         sandbox: Option<SandboxLayer>,
@@ -110,8 +112,11 @@ table! {
         provider: Option<ProviderName> => ci.provider,
         project: Option<Harmless<String>> => ci.project,
         url: Option<CiUrl> => ci.url,
+        #[serde(deserialize_with = "span")]
         poll: Option<Span> => ci.poll,
+        #[serde(deserialize_with = "span")]
         grace: Option<Span> => ci.grace,
+        #[serde(deserialize_with = "span")]
         timeout: Option<Span> => ci.timeout,
         commands: Option<Vec<ShellCommand>> => ci.commands unless CiOff,
         before_push: Option<Harmless<bool>> => ci.before_push,
@@ -138,6 +143,7 @@ table! {
 struct CheckLayer {
     name: Option<String>,
     run: ShellCommand,
+    #[serde(default, deserialize_with = "span")]
     timeout: Option<Span>,
     #[serde(default)]
     fix: bool,
@@ -320,6 +326,11 @@ fn reruns<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
 
 fn ci_reruns<'de, D: Deserializer<'de>>(from: D) -> Result<Option<CiReruns>, D::Error> {
     Ok(reruns(from)?.map(CiReruns))
+}
+
+fn span<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Span>, D::Error> {
+    let text = String::deserialize(from)?;
+    text.parse().map(Some).map_err(D::Error::custom)
 }
 
 fn dollars<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {

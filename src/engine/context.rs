@@ -81,9 +81,9 @@ impl Deref for Context<'_> {
     }
 }
 
-/// Works on the loop's files, with a git that stops when the loop is cancelled.
+/// Works on the loop's files, with a git that stops when the loop is cancelled or out of time.
 pub fn with_files<T>(record: &Record, work: impl FnOnce(Files) -> Result<T>) -> Result<T> {
-    let stop = || record.is_superseded();
+    let stop = || record.must_stop();
     let git = Git::around(&record.project).map(|git| git.for_loop(&record.id, &stop));
     work(Files::new(&record.project, git, &record.settings))
 }

@@ -100,7 +100,13 @@ pub enum Fact {
 
     // The delivery.
     Committed(Snapshot),
+    /// A git hook has refused the commit, which had this message.
     CommitRefused {
+        log: String,
+        message: String,
+    },
+    /// The pre-push hook has refused the push.
+    PushRefused {
         log: String,
     },
     Pushed,
@@ -267,7 +273,8 @@ impl Update<'_> {
             Fact::Remembered => self.state.failures.lessons.clear(),
 
             Fact::Committed(snapshot) => self.take_commit(snapshot),
-            Fact::CommitRefused { log } => self.refuse_and_tell(Feedback::Commit { log }),
+            Fact::CommitRefused { log, message } => self.take_refused_commit(log, message),
+            Fact::PushRefused { log } => self.refuse_and_tell(Feedback::PrePush { log }),
             Fact::Pushed => self.take_push(),
             Fact::HeadMoved => self.state.work.freshness = Freshness::AfterBreak,
             Fact::CiAnswered { question, look } => self.take_ci_answer(question, look),
@@ -288,6 +295,7 @@ impl Update<'_> {
             Fact::Concluded(Conclusion::PullRequestIsBehind { was_marking_ready }) => {
                 self.give_up_on_pull_request(was_marking_ready);
             }
+            Fact::Concluded(Conclusion::PushIsPutOff) => self.put_off_push(),
             Fact::Concluded(Conclusion::RerunIsRefused) => self.give_up_on_rerun(),
         }
     }
@@ -297,13 +305,15 @@ impl Update<'_> {
         if self.state.phase != Phase::Turn && self.state.work.freshness == Freshness::Current {
             self.settle_claims();
             self.settle_repair();
+            self.settle_repeats();
         }
     }
 
     fn delay(&mut self, trouble: Trouble) {
-        let tries_before = self.state.retry.as_ref().map_or(0, |retry| retry.tries);
+        let before = self.state.retry.as_ref();
         self.state.retry = Some(Retry {
-            tries: tries_before.saturating_add(1),
+            tries: before.map_or(0, |retry| retry.tries).saturating_add(1),
+            since: before.map_or(self.now, |retry| retry.since.min(self.now)),
             at: self.now,
             trouble,
         });

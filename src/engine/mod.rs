@@ -37,7 +37,7 @@ pub use stop::{cancel, cancel_all, interruption};
 pub(crate) use verify::verify;
 
 pub use crate::agents::{Extent, Turn};
-use crate::store::model::{Ending, Loop, Reading, Reason, Role, Usage, time_between};
+use crate::store::model::{Ending, Loop, Outcome, Reading, Reason, Role, Usage, time_between};
 use crate::store::{Record, SaveError};
 use crate::sys::process;
 use crate::ui;
@@ -169,6 +169,8 @@ fn conclude(record: &mut Record, next: Result<Role, Stop>) -> Result<Decision> {
             let Some(ending) = stop.ending(record) else {
                 return Ok(Decision::Superseded);
             };
+            // The last word to the pull request gets a grace of its own.
+            apply(record, Fact::TimePassed);
             report_ending(record, &ending);
             apply(record, Fact::Ended(ending.clone()));
             Decision::Finish(ending)
@@ -177,6 +179,14 @@ fn conclude(record: &mut Record, next: Result<Role, Stop>) -> Result<Decision> {
     match save(record) {
         Ok(()) => Ok(decision),
         Err(SaveError::Superseded) => Ok(Decision::Superseded),
-        Err(SaveError::Failed(error)) => Err(error),
+        Err(SaveError::Failed(error)) => {
+            // An ending frees the room that the loop has held back, so it may be saved though a turn's start was not.
+            if decision == Decision::Continue {
+                let ending = Outcome::Failed.because(format!("{error:#}"));
+                apply(record, Fact::Ended(ending));
+                let _ = save(record);
+            }
+            Err(error)
+        }
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::rules::limits;
-use super::start::{lock_tree, require_cost_in};
+use super::start::{require_cost_in, take_over};
 use super::{Fact, apply, save};
 use crate::store::Record;
 use crate::store::model::{Activity, Attachment, Check, Driver, Event, Loop, Phase, Settings};
@@ -40,7 +40,7 @@ pub fn resume(
 ) -> Result<()> {
     require_resumable(record)?;
     require_cost_in(&driver, &record.settings)?;
-    let _tree = lock_tree(record)?;
+    let _locks = take_over(record)?;
     let mut settings = limits::renewed(record, first_cap(record));
     new_limits(&mut settings);
     // Release 0.1.0 let checks share a name.
@@ -73,7 +73,7 @@ pub fn resume(
     // A killed ralph may have left its agent, a check or git running.
     process::end_marked(&record.id);
     if was_killed_in_commit && let Some(git) = Git::around(&record.project) {
-        git.clear_stale_lock();
+        git.clear_own_locks();
     }
     Ok(())
 }

@@ -14,6 +14,9 @@ use jiff::Timestamp;
 
 use crate::store::model::{CiQuestion, FeedbackKind, Loop, Phase, Place, Reason, Role, Scope};
 
+/// How many times running any kind of feedback may come up with nothing new.
+const MAX_STALE: u32 = 10;
+
 /// What is to happen next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -66,6 +69,8 @@ pub enum Conclusion {
     PullRequestIsBehind {
         was_marking_ready: bool,
     },
+    /// The remote is out of reach, so the push waits while the work goes on.
+    PushIsPutOff,
     /// CI would not rerun a job, so its failure stands.
     RerunIsRefused,
 }
@@ -169,22 +174,27 @@ fn exhausted_feedback(state: &Loop) -> Option<FeedbackKind> {
         .refusal()
         .into_iter()
         .chain(on_commit.map(|repair| &repair.feedback));
+    // One task that gets nowhere is set aside before it can end the loop.
+    let max_stale = match state.list() {
+        Some(_) => MAX_STALE.max(state.settings.max_attempts.saturating_mul(2)),
+        None => MAX_STALE,
+    };
     let is_exhausted = |kind: &FeedbackKind| {
-        max_repeats(state, *kind).is_some_and(|most| state.repeats.count(*kind) >= most)
+        let most = max_repeats(state, *kind);
+        most.is_some_and(|most| state.repeats.count(*kind) >= most)
+            || state.repeats.stale(*kind) >= max_stale.max(most.unwrap_or_default())
     };
     in_hand.map(|feedback| feedback.kind()).find(is_exhausted)
 }
 
-/// How many times running the same feedback may come up. `None` leaves it to `max_attempts` and the cap on turns.
+/// How many times running the same feedback may come up. `None` leaves it to [`MAX_STALE`] alone.
 pub fn max_repeats(state: &Loop, kind: FeedbackKind) -> Option<u32> {
     match kind {
         FeedbackKind::Review => Some(state.settings.review.rounds),
         FeedbackKind::OriginalTests | FeedbackKind::HiddenCheck => Some(3),
-        FeedbackKind::Commit | FeedbackKind::RedCi => Some(3),
-        FeedbackKind::Check
-        | FeedbackKind::Protected
-        | FeedbackKind::InnerRepository
-        | FeedbackKind::TaskList => None,
+        FeedbackKind::Commit | FeedbackKind::PrePush | FeedbackKind::RedCi => Some(3),
+        FeedbackKind::Protected | FeedbackKind::InnerRepository | FeedbackKind::TaskList => Some(6),
+        FeedbackKind::Check => None,
     }
 }
 

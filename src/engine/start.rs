@@ -1,6 +1,6 @@
 //! Starts a loop, wherever it is to run. All that can be refused is refused here, before any model turn.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Fact, actions, apply, prompt, save};
 use crate::proof::review;
 use crate::store::model::{Checkout, Driver, Loop, Settings, TaskProgress};
-use crate::store::{self, Change, Record, TreeLock};
+use crate::store::{self, Change, Record, UseLock};
 use crate::sys::process::{self, Owner};
 use crate::sys::{secrets, text};
 use crate::tasks::TaskList;
@@ -86,6 +86,7 @@ pub fn read_task(state: &mut Loop) -> Result<()> {
             ..TaskProgress::default()
         };
     }
+    warn_of_low_cap(state);
     prompt::check_overrides(state)?;
     if state.task.trim().is_empty() {
         state.task = prompt::list_task(state)?;
@@ -112,6 +113,21 @@ fn require_reviewer(state: &Loop) -> Result<()> {
     )
 }
 
+/// Each task takes a turn at the least.
+fn warn_of_low_cap(state: &mut Loop) {
+    let open = state.tasks.total() - state.tasks.done();
+    let Some(cap) = state.settings.max_iterations else {
+        return;
+    };
+    let warning = format!(
+        "The list has {open} open tasks, so the cap of {} will stop the loop early; raise --max-iterations.",
+        text::count(cap, "iteration")
+    );
+    if open > cap as usize && !state.warnings.contains(&warning) {
+        state.warnings.push(warning);
+    }
+}
+
 /// The task and the commands are stored and shown to the model, so a token that was typed into one is taken out.
 fn seal_tokens(state: &mut Loop) {
     let Settings {
@@ -121,6 +137,7 @@ fn seal_tokens(state: &mut Loop) {
         ci,
         setup,
         on_event,
+        sealed,
         ..
     } = &mut state.settings;
     let commands = checks
@@ -131,16 +148,21 @@ fn seal_tokens(state: &mut Loop) {
         .chain(&mut review.command)
         .chain(setup)
         .chain(on_event);
-    for text in commands.chain([&mut state.task]) {
-        *text = secrets::seal(text);
+    for line in commands {
+        let without_tokens = secrets::seal(line);
+        if without_tokens != *line {
+            line.clone_from(&without_tokens);
+            sealed.push(without_tokens);
+        }
     }
+    state.task = secrets::seal(&state.task);
 }
 
 /// Stores a new loop. [`super::advance`] then leads to its first turn.
 ///
 /// A loop with a worktree of its own is prepared later, by [`move_in`], once that worktree exists.
 pub fn create(mut state: Loop) -> Result<Record> {
-    let _tree = lock_tree(&state)?;
+    let _locks = take_over(&state)?;
     if state.worktree.is_none() {
         end_orphans(&state);
         let preparation = actions::prepare(&state)?;
@@ -182,14 +204,33 @@ fn end_orphans(state: &Loop) {
     }
 }
 
-/// Makes a committing loop the only one in its work tree. The lock must be held until that loop is saved as live.
-pub(super) fn lock_tree(state: &Loop) -> Result<Option<TreeLock>> {
-    if !state.settings.ci.enabled || state.worktree.is_some() {
-        return Ok(None);
+/// Makes a loop the only one that commits in its work tree, and the only one on its task list. The locks must be
+/// held until that loop is saved as live.
+pub(super) fn take_over(state: &Loop) -> Result<Vec<UseLock>> {
+    let mut locks = Vec::new();
+    if state.worktree.is_some() {
+        return Ok(locks);
     }
-    let git = Git::around(&state.project)
-        .context("CI needs a git repository; run `git init`, or pass --no-ci")?;
-    let mut lock = TreeLock::take(git.top)?;
+    if state.settings.ci.enabled {
+        let git = Git::around(&state.project)
+            .context("CI needs a git repository; run `git init`, or pass --no-ci")?;
+        locks.push(lock_for(state, git.top, "commits in this work tree")?);
+    }
+    // A list that is the work tree's top folder is locked already.
+    if let Some(list) = &state.settings.tasks
+        && (locks.is_empty() || !list.join(".git").exists())
+    {
+        locks.push(lock_for(state, list, "works on this task list")?);
+    }
+    for lock in &mut locks {
+        lock.give_to(&state.id)?;
+    }
+    Ok(locks)
+}
+
+/// Takes the lock for `path`, unless a live loop has that to itself. `doing` says what such a loop does there.
+fn lock_for(state: &Loop, path: &Path, doing: &str) -> Result<UseLock> {
+    let mut lock = UseLock::take(path)?;
     if let Some(other) = lock.holder()?
         && other.id != state.id
         && other.ending().is_none()
@@ -197,13 +238,10 @@ pub(super) fn lock_tree(state: &Loop) -> Result<Option<TreeLock>> {
         let id = &other.id;
         if other.is_live() {
             let task = text::one_line(&other.task, 50);
-            bail!(
-                "loop {id} ({task}) already commits in this work tree; wait for it, or run `ralph cancel {id}`"
-            );
+            bail!("loop {id} ({task}) already {doing}; wait for it, or run `ralph cancel {id}`");
         }
-        // It was killed, and may belong to another project in this work tree.
+        // It was killed, and may belong to another project.
         process::end_marked(id);
     }
-    lock.give_to(&state.id)?;
-    Ok(Some(lock))
+    Ok(lock)
 }

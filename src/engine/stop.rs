@@ -53,6 +53,9 @@ pub fn ensure_running(record: &Record) -> Result<(), Stop> {
     if record.is_superseded() && record.folder().is_dir() {
         return Err(Stop::Superseded);
     }
+    if record.is_overdue() {
+        return Err(Stop::Finished(Reason::TimeLimit));
+    }
     Ok(())
 }
 

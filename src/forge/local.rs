@@ -156,6 +156,10 @@ impl CheckObserver for LocalObserver<'_> {
         }
     }
 
+    fn line(&self, check: &Check) -> String {
+        self.local.settings.as_typed(&check.run)
+    }
+
     fn is_stopped(&self) -> bool {
         (self.local.git.stop)()
     }

@@ -34,7 +34,7 @@ fn program(state: &Loop) -> Result<Program> {
     let review = &state.settings.review;
     if let Some(command) = &review.command {
         return Ok(Program::Shell {
-            command: secrets::unseal(command),
+            command: state.settings.as_typed(command),
             format: None,
         });
     }

@@ -13,9 +13,12 @@ use crate::config::options::Limits;
 use crate::engine::{self, Fact};
 use crate::store::model::{AgentChoice, AgentSettings, Driver, Ending, Loop, Outcome, Place};
 use crate::store::{self, Record, RunRecord};
-use crate::sys::process::{Owner, signals};
+use crate::sys::process::{self, Owner, signals};
 use crate::ui;
 use crate::ui::console::{Console, Detail};
+
+/// How many files one loop may have open at once: its locks, its logs and the pipes of its programs.
+const FILES_PER_LOOP: u32 = 24;
 
 /// A loop that waits for its turn, and its agents, of which the stored copy leaves out any secret.
 pub struct QueuedLoop {
@@ -35,10 +38,16 @@ pub fn drive(queue: Vec<QueuedLoop>, detail: Detail) -> Result<Ending> {
         console.say(ui::variants::start(&run, &states(&records)));
     }
 
+    let jobs = run.jobs.min(max_jobs());
+    if jobs < run.jobs {
+        console.say(format!(
+            "The limit on open files lets only {jobs} run at a time, so the rest are queued; `ulimit -n` raises it."
+        ));
+    }
     let waiting = Mutex::new(queue.iter());
     let take_next = || waiting.lock().ok()?.next();
     thread::scope(|scope| {
-        for _ in 0..run.jobs {
+        for _ in 0..jobs {
             scope.spawn(|| {
                 while let Some(queued) = take_next() {
                     let console = if is_alone {
@@ -57,6 +66,11 @@ pub fn drive(queue: Vec<QueuedLoop>, detail: Detail) -> Result<Ending> {
     let ending = read(&queue).map(|records| sum_up(&run, &records, &console));
     console.close();
     ending
+}
+
+/// How many loops the limit on open files has room for.
+fn max_jobs() -> u32 {
+    process::max_open_files().map_or(u32::MAX, |most| (most / FILES_PER_LOOP).max(1))
 }
 
 fn read(queue: &[QueuedLoop]) -> Result<Vec<Record>> {

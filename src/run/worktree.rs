@@ -11,7 +11,7 @@ use crate::store::model::{Activity, Check, Checkout, DiffStat, Event, Loop, Phas
 use crate::store::{self, Record};
 use crate::sys::process::{self, signals};
 use crate::sys::span::Span;
-use crate::sys::{paths, secrets, text};
+use crate::sys::{paths, text};
 use crate::ui;
 use crate::workspace::Files;
 use crate::workspace::git::Git;
@@ -47,7 +47,7 @@ pub fn open(record: &mut Record) -> Result<()> {
 }
 
 fn check_out(record: &Record, worktree: &Worktree) -> Result<()> {
-    let stop = || record.is_superseded();
+    let stop = || record.must_stop();
     let git = repository(worktree)?
         .for_loop(&record.id, &stop)
         .with_hooks(&record.settings);
@@ -79,7 +79,7 @@ fn set_up(record: &mut Record, worktree: &Worktree) -> Result<()> {
     };
     let mut command = Sandbox::new(&record.settings.sandbox, &record.project)
         .copied_from(&worktree.home)
-        .wrap(process::shell(&secrets::unseal(&line)))?;
+        .wrap(process::shell(&record.settings.as_typed(&line)))?;
     record.settings.confine(&mut command, &record.project);
     record.mark(command.env("RALPH_PROJECT", &worktree.home));
     let ran = checks::run(&setup, command, &|| record.is_superseded())?;

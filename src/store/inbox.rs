@@ -11,7 +11,8 @@ use crate::store::model::{Entry, Event};
 use crate::sys::{files, secrets, text};
 
 const INBOX: &str = "inbox.json";
-const MAX_NOTES: usize = 10;
+/// How many characters of notes a prompt carries.
+const MAX_CARRIED: usize = 40_000;
 
 /// The notes and the approval that the user has sent to a loop.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -37,24 +38,39 @@ impl Record {
     }
 
     /// Sends a note. The loop is not done until the builder has had a turn with it.
-    pub fn steer(&self, note: &str) -> Result<()> {
+    pub fn steer(&self, note: &str) -> Result<Option<String>> {
         self.add_note(note, 1)
     }
 
     /// Keeps a message for later turns that the running turn has heard already.
-    pub fn keep_message(&self, note: &str) -> Result<()> {
+    pub fn keep_message(&self, note: &str) -> Result<Option<String>> {
         self.add_note(note, 0)
     }
 
-    fn add_note(&self, note: &str, unheard: u64) -> Result<()> {
+    /// Gives the warning that was logged, if older notes had to make room.
+    fn add_note(&self, note: &str, unheard: u64) -> Result<Option<String>> {
         let note = text::clip(&secrets::redact(note.trim()), Inbox::NOTE_LIMIT).into_owned();
+        let mut dropped = Vec::new();
         self.send(Event::Steered { note: note.clone() }, |inbox| {
             inbox.sent += unheard;
             inbox.steering.push(note);
-            inbox
-                .steering
-                .drain(..inbox.steering.len().saturating_sub(MAX_NOTES));
-        })
+            let length = |notes: &[String]| notes.concat().chars().count();
+            while length(&inbox.steering) > MAX_CARRIED {
+                dropped.push(text::one_line(&inbox.steering.remove(0), 40));
+            }
+        })?;
+        if dropped.is_empty() {
+            return Ok(None);
+        }
+        let message = format!(
+            "Your notes are over {MAX_CARRIED} characters in all, so prompts no longer carry: {}",
+            text::listing(&dropped)
+        );
+        let warning = Event::Warning {
+            message: message.clone(),
+        };
+        self.send(warning, |_| {})?;
+        Ok(Some(message))
     }
 
     pub fn approve(&self) -> Result<()> {

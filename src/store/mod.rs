@@ -4,7 +4,7 @@
 //! projects/PROJECT/ID/           one loop: see `Record`
 //! projects/PROJECT/run-ID.json   a run of loops: see `RunRecord`
 //! sessions/HOST-SESSION          the path of the loop that a conversation runs
-//! trees/TREE                     the id of the loop that last committed in a work tree
+//! trees/PATH                     the id of the loop that last committed in a work tree, or worked on a task list
 //! worktrees/ID/NAME/             a loop's git worktree, while it runs
 //! ```
 
@@ -14,6 +14,7 @@ mod inbox;
 mod migrate;
 pub mod model;
 mod record;
+mod reserve;
 mod run;
 mod session;
 mod worktrees;
@@ -100,18 +101,18 @@ pub fn find(id: &str) -> Result<Record> {
     }
 }
 
-/// The right to say which loop commits in a work tree. It lasts until it is dropped.
-pub struct TreeLock(File);
+/// The right to say which loop has a work tree or a task list to itself. It lasts until it is dropped.
+pub struct UseLock(File);
 
-impl TreeLock {
-    pub fn take(top: &Path) -> Result<Self> {
+impl UseLock {
+    pub fn take(shared: &Path) -> Result<Self> {
         let folder = paths::writable_state_folder()?.join("trees");
         paths::create_private(&folder)?;
-        let path = folder.join(text::fingerprint(top.as_os_str().as_encoded_bytes()));
+        let path = folder.join(text::fingerprint(shared.as_os_str().as_encoded_bytes()));
         lock(&path).map(Self)
     }
 
-    /// The loop that last committed in the work tree.
+    /// The loop that last had it.
     pub fn holder(&mut self) -> Result<Option<Record>> {
         let mut id = Vec::new();
         self.0.read_to_end(&mut id)?;

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::migrate::{self, Header, Stored, Unreadable};
 use super::model::{Attachment, Entry, Event, FORMAT, Loop, Run};
-use super::{damage, run};
+use super::{damage, reserve, run};
 use crate::sys::{files, paths};
 
 pub(super) const STATE: &str = "state.json";
@@ -176,9 +176,15 @@ impl Record {
         if let OnDisk::Older { run: Some(run), .. } = &self.on_disk {
             run::keep_migrated(&self.folder, run)?;
         }
-        self.write_state()?;
+        if self.ending().is_some() {
+            reserve::release(&self.folder);
+        }
+        let size = self.write_state()?;
         let entries = std::mem::take(&mut self.unsaved);
         self.append(&entries)?;
+        if self.ending().is_none() {
+            reserve::keep(&self.folder, size);
+        }
         self.notify();
         Ok(entries)
     }
@@ -225,19 +231,28 @@ impl Record {
         stored.is_none_or(|header: Header| header.revision != self.revision)
     }
 
+    /// Whether a program that runs for the loop between two turns is to be ended now.
+    pub fn must_stop(&self) -> bool {
+        self.is_overdue() || self.is_superseded()
+    }
+
     /// Takes the lock for a save. It has a file of its own, since replacing the state file would void a lock on that.
     pub(super) fn lock(&self) -> Result<File> {
         super::lock(&self.folder.join("lock"))
     }
 
-    fn write_state(&mut self) -> Result<()> {
+    /// Writes the state file, and gives its size.
+    fn write_state(&mut self) -> Result<usize> {
         self.state.revision += 1;
         self.state.updated = Timestamp::now();
         let written = serde_json::to_vec(&self.state)
             .map_err(anyhow::Error::from)
-            .and_then(|bytes| files::replace(&self.folder.join(STATE), &bytes));
+            .and_then(|bytes| {
+                files::replace(&self.folder.join(STATE), &bytes)?;
+                Ok(bytes.len())
+            });
         match written {
-            Ok(()) => self.on_disk = OnDisk::Current,
+            Ok(_) => self.on_disk = OnDisk::Current,
             // Or else this process would take the old file for another process's save.
             Err(_) => self.state.revision -= 1,
         }

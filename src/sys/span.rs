@@ -68,8 +68,12 @@ impl fmt::Display for Span {
 impl TryFrom<String> for Span {
     type Error = String;
 
+    /// Reads any span that was stored, even one that no person may give.
     fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
+        match text.parse::<jiff::SignedDuration>() {
+            Ok(stored) => Ok(Self(stored.unsigned_abs())),
+            Err(_) => text.parse(),
+        }
     }
 }
 

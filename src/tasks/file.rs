@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow, ensure};
 
+use super::list::MAX_TASKS;
 use super::task::Marker;
 use crate::sys::files::TextFile;
 use crate::sys::text;
 
 const MAX_BYTES: u64 = 8 << 20;
+/// The most line breaks and punctuation marks in a list. The memory that parsing takes grows with these.
+const MAX_MARKS: usize = 800_000;
 
 /// One file of a task list.
 pub struct ListFile {
@@ -29,6 +32,7 @@ impl ListFile {
             vec![path.into()]
         };
         let mut size = 0;
+        let mut marks = 0;
         let read = |file: PathBuf| {
             let content = TextFile::read(&file, MAX_BYTES)?;
             size += content.text.len() as u64;
@@ -37,6 +41,13 @@ impl ListFile {
                 "{} is larger than the limit of {}",
                 path.display(),
                 text::size(MAX_BYTES)
+            );
+            let is_mark = |byte: &u8| byte.is_ascii_punctuation() || b"\r\n".contains(byte);
+            marks += content.text.bytes().filter(is_mark).count();
+            ensure!(
+                marks <= MAX_MARKS,
+                "{} is too long: a list may have {MAX_TASKS} tasks, and {MAX_MARKS} line breaks and punctuation marks; split it",
+                path.display()
             );
             Ok(Self::new(file, content))
         };

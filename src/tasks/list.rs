@@ -11,7 +11,7 @@ use super::task::{ListContents, Marker, Task};
 use super::{formats, order};
 use crate::sys::{files, text};
 
-const MAX_TASKS: usize = 20_000;
+pub(super) const MAX_TASKS: usize = 20_000;
 
 /// The tasks of a file, or of a folder of Markdown files.
 #[derive(Clone, Debug, Default)]

@@ -34,7 +34,11 @@ pub fn summary(feedback: &Feedback) -> String {
             )
         }
         Feedback::TaskList { error } => format!("the task list is broken: {error}"),
-        Feedback::Commit { log } => format!(
+        Feedback::PrePush { log } => format!(
+            "the pre-push git hook refused the push: {}",
+            text::tail(log, 200)
+        ),
+        Feedback::Commit { log, .. } => format!(
             "git commit failed, perhaps in a git hook: {}",
             text::tail(log, 200)
         ),
@@ -59,7 +63,9 @@ pub fn summary(feedback: &Feedback) -> String {
 /// The log or the findings behind a refusal, as the agent is shown them.
 pub fn evidence(feedback: &Feedback) -> Option<String> {
     match feedback {
-        Feedback::Check { log, .. } | Feedback::Commit { log } => Some(log.clone()),
+        Feedback::Check { log, .. } | Feedback::Commit { log, .. } | Feedback::PrePush { log } => {
+            Some(log.clone())
+        }
         Feedback::OriginalTests { failure, .. } => Some(failure.log.clone()),
         Feedback::Review { findings } => Some(findings.clone()),
         Feedback::RedCi(red) => Some(

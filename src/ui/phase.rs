@@ -71,6 +71,7 @@ impl fmt::Display for Awaited {
             Self::NextTry { pause } => write!(f, "the next try, in {pause}"),
             Self::LimitReset { pause } => write!(f, "the usage limit to reset, in {pause}"),
             Self::Network { pause } => write!(f, "the network, to push again in {pause}"),
+            Self::GitLock { path } => write!(f, "git's lock {path} to go"),
             Self::UsersPush { remote, branch } => {
                 write!(f, "you to run `git push {remote} {branch}`")
             }

@@ -3,7 +3,7 @@
 use super::feedback;
 use super::fragments::failure;
 use crate::store::model::{
-    CiAnswer, Ending, FeedbackKind, Loop, Outcome, Reason, TaskStatus, Verdict,
+    CiAnswer, Ending, FeedbackKind, GitLock, Loop, Outcome, Reason, TaskStatus, Verdict,
 };
 use crate::sys::text;
 
@@ -85,6 +85,7 @@ pub fn ending(state: &Loop, reason: &Reason) -> Ending {
                  {branch}. {why}"
             ))
         }
+        Reason::Locked(lock) => Blocked.because(locked(lock)),
         Reason::CiRefused(why) => Blocked.because(format!("{commit} is unverified: {why}")),
         Reason::CiNeedsHuman(why) => {
             Blocked.because(format!("CI on {commit} needs a person: {why}"))
@@ -99,6 +100,20 @@ pub fn ending(state: &Loop, reason: &Reason) -> Ending {
             settings.ci.timeout,
             last_answer(state)
         )),
+    }
+}
+
+/// What to do about a lock of git's that has not gone away.
+pub fn locked(lock: &GitLock) -> String {
+    let path = &lock.path;
+    if lock.is_git_running {
+        format!(
+            "git cannot commit while {path} exists; finish the git command that is running there, or else delete that file"
+        )
+    } else {
+        format!(
+            "git cannot commit while {path} exists, and no git is running there; delete that file"
+        )
     }
 }
 
@@ -169,7 +184,12 @@ fn repeated(state: &Loop, kind: FeedbackKind) -> String {
         }
         _ => state.feedback().map(feedback::summary).unwrap_or_default(),
     };
-    format!("the same failure came up {count} times running: {failure}")
+    let stale = state.repeats.stale(kind);
+    if stale >= count {
+        format!("the work came back {stale} times running with nothing new: {failure}")
+    } else {
+        format!("the same failure came up {count} times running: {failure}")
+    }
 }
 
 /// What CI last said, when that was no verdict.

@@ -9,7 +9,7 @@ use super::terms::ago;
 use super::terms::usage;
 use super::variant_branch;
 use crate::store::model::{Loop, Outcome, Phase};
-use crate::sys::text;
+use crate::sys::{process, text};
 use crate::ui::{feedback, proof};
 
 /// A loop in one line.
@@ -28,6 +28,7 @@ pub fn summary(state: &Loop) -> String {
 
 /// A loop in full.
 pub fn status(state: &Loop) -> String {
+    let orphans = orphans(state);
     let state = state.as_seen();
     let place = state.driver.title();
     let verdict = match state.ending().map(|ending| ending.outcome) {
@@ -92,10 +93,23 @@ pub fn status(state: &Loop) -> String {
             state.driver.command("resume")
         ));
     }
+    lines.extend(orphans.map(|warning| format!("  {warning}")));
     lines.join("\n")
 }
 
+/// The warning for a loop whose ralph was killed, while programs that it started live on.
+fn orphans(state: &Loop) -> Option<String> {
+    let is_killed = state.ending().is_none() && state.has_lost_owner();
+    (is_killed && process::is_marked_running(&state.id)).then(|| {
+        format!(
+            "Its agent or a check is still running; `ralph cancel {}` ends it.",
+            state.id
+        )
+    })
+}
+
 pub fn status_json(state: &Loop) -> Value {
+    let orphans = orphans(state);
     let state = state.as_seen();
     let mut json = json!({
            "id": state.id,
@@ -121,6 +135,9 @@ pub fn status_json(state: &Loop) -> Value {
     match state.ending() {
         Some(ending) => json["reason"] = json!(ending.reason),
         None => json["phase"] = json!(phase(&state)),
+    }
+    if let Some(warning) = orphans {
+        json["warning"] = json!(warning);
     }
     json
 }

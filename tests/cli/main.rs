@@ -42,6 +42,7 @@ mod selective;
 mod slash;
 mod task_loop;
 mod tasks;
+mod trouble;
 mod variants;
 mod verify;
 mod wording;

@@ -240,7 +240,7 @@ fn a_failing_git_hook_is_shown_to_the_agent_and_never_bypassed() {
     sandbox
         .ralph(&["resume"])
         .exits(2)
-        .says("push to origin failed");
+        .says("the pre-push git hook refused the push");
     assert_nothing_pushed(&sandbox);
 }
 
@@ -567,7 +567,7 @@ fn no_git_command_and_no_hook_s_words_get_a_hook_the_token() {
     sandbox
         .run_loop(CI)
         .exits(2)
-        .says("the push to origin failed");
+        .says("the pre-push git hook refused the push");
     assert_lacks(&sandbox.read("../seen"), "hunter2");
 }
 

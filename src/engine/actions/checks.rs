@@ -165,8 +165,12 @@ impl CheckObserver for InLoop<'_, '_> {
         self.context.mark(command);
     }
 
+    fn line(&self, check: &Check) -> String {
+        self.context.settings.as_typed(&check.run)
+    }
+
     fn is_stopped(&self) -> bool {
-        self.context.is_superseded()
+        self.context.must_stop()
     }
 
     fn skipped(&mut self, check: &Check) -> Result<()> {

@@ -1,30 +1,24 @@
 //! Commits the files that have passed.
 
 use anyhow::{Context as _, Result};
-use regex::bytes::Regex;
 
+use super::commit_message;
 use crate::engine::Fact;
-use crate::engine::context::{Context, delivery, with_files, with_git};
+use crate::engine::context::{Context, with_files, with_git};
 use crate::proof::digest;
 use crate::store::Record;
-use crate::store::model::{Activity, Event, Loop, NextCommit, Phase, Role};
-use crate::sys::{secrets, text};
-use crate::ui;
-use crate::workspace::git::GitError;
-
-/// What keeps a commit from being built, or turns a merge request back into a draft.
-const SKIP_MARKERS: &str = r"(?im-u)\[ *(skip[ _-]*(ci|actions|circleci)|(ci|actions)[ _-]*skip|no[ _-]*ci) *\]|\*\*\*NO_CI\*\*\*|^skip-checks: *true|\A\s*((draft|wip):|(fixup|squash|amend)!)";
+use crate::store::model::{Activity, Event, Phase, Trouble};
+use crate::workspace::git::{Git, GitError, Refusal};
 
 pub fn commit(context: &mut Context) -> Result<Fact> {
+    if let Some(lock) = with_git(context, |git| Ok(git.lock()))? {
+        return Ok(Fact::Delayed(Trouble::Locked(lock)));
+    }
     context.show(Phase::Working(Activity::Committing))?;
     if let Some(need) = obstacle(context)? {
         return Ok(Fact::NeedsHuman(need));
     }
-    let next = &delivery(context)?.next_commit;
-    let message = without_markers(&ui::proof::with_trailers(
-        message(context, next)?,
-        &next.test_changes,
-    ))?;
+    let message = commit_message::compose(context)?;
     let tree = context
         .work
         .tree()
@@ -33,10 +27,7 @@ pub fn commit(context: &mut Context) -> Result<Fact> {
     match with_git(context, |git| Ok(git.commit(tree, &left_out, &message)))? {
         Ok(()) => {}
         Err(GitError::Refused(refusal)) => {
-            let log = format!("git commit {}\n{}", refusal.exit, refusal.output);
-            return Ok(Fact::CommitRefused {
-                log: digest::shrink(&log, digest::BUDGET),
-            });
+            return with_git(context, |git| Ok(explain(git, &refusal, message)));
         }
         Err(GitError::Other(error)) => return Err(error),
     }
@@ -51,6 +42,29 @@ pub fn commit(context: &mut Context) -> Result<Fact> {
         });
     }
     Ok(Fact::Committed(snapshot))
+}
+
+/// Tells a git hook's refusal, which an edit can cure, from trouble of git's own.
+fn explain(git: Git, refusal: &Refusal, message: String) -> Fact {
+    if let Some(lock) = git.lock_behind(refusal) {
+        return Fact::Delayed(Trouble::Locked(lock));
+    }
+    // What hangs may be a hook or the signer.
+    let may_be_signer = refusal.is_fatal() || refusal.exit.code().is_none();
+    if may_be_signer && let Err(error) = git.check_signer() {
+        return Fact::Delayed(Trouble::Final(format!("nothing was committed, as {error}")));
+    }
+    if refusal.is_fatal() {
+        return Fact::Delayed(Trouble::Transient {
+            message: format!("nothing was committed, as {refusal}"),
+            retry_after: None,
+        });
+    }
+    let log = format!("git commit {}\n{}", refusal.exit, refusal.output);
+    Fact::CommitRefused {
+        log: digest::shrink(&log, digest::BUDGET),
+        message,
+    }
 }
 
 /// What a person must put right, if a commit now would land anywhere but on top of the loop's own branch.
@@ -73,54 +87,4 @@ pub fn obstacle(record: &Record) -> Result<Option<String>> {
     Ok(Some(format!(
         "nothing was committed, as {obstacle}, then resume"
     )))
-}
-
-/// The agent's message, or else ralph's own.
-fn message(state: &Loop, next: &NextCommit) -> Result<String> {
-    let subject = subject(state, next);
-    let given = match &next.message {
-        Some(body) if body.starts_with('\n') => without_markers(&format!("{subject}{body}"))?,
-        Some(message) => without_markers(message)?,
-        None => String::new(),
-    };
-    if !given.is_empty() {
-        return Ok(given);
-    }
-    without_markers(&format!(
-        "{subject}\n\nIteration {} of ralph loop {}.",
-        state.turns.iteration, state.id
-    ))
-}
-
-fn without_markers(message: &str) -> Result<String> {
-    let markers = Regex::new(SKIP_MARKERS)?;
-    let mut message = secrets::redact(message).into_owned().into_bytes();
-    // Taking one marker out could join two halves of another.
-    while markers.is_match(&message) {
-        message = markers.replace_all(&message, &b""[..]).into_owned();
-    }
-    Ok(String::from_utf8_lossy(&message).trim().to_owned())
-}
-
-fn subject(state: &Loop, next: &NextCommit) -> String {
-    let subject = match (state.turns.role, state.red()) {
-        (Role::Doctor, Some(red)) => format!("Fix CI: {}", ui::feedback::red_jobs(red)),
-        (Role::Doctor | Role::Builder, _) => task_subject(state, next),
-    };
-    text::one_line(&subject, 72)
-}
-
-fn task_subject(state: &Loop, next: &NextCommit) -> String {
-    if !next.tasks_done.is_empty() {
-        next.tasks_done.join("; ")
-    } else if state.has_list() {
-        format!(
-            "Work on: {}",
-            state.current_task().map_or(&state.task, |task| &task.title)
-        )
-    } else if state.tasks.are_all_done() {
-        state.headline()
-    } else {
-        format!("Work on: {}", state.headline())
-    }
 }

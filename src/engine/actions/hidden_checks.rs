@@ -61,8 +61,12 @@ impl CheckObserver for Unseen<'_> {
         Sandbox::new(&self.0.settings.sandbox, &self.0.project)
     }
 
+    fn line(&self, check: &Check) -> String {
+        self.0.settings.as_typed(&check.run)
+    }
+
     fn is_stopped(&self) -> bool {
-        self.0.is_superseded()
+        self.0.must_stop()
     }
 
     fn skipped(&mut self, _: &Check) -> Result<()> {

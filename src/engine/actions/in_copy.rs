@@ -37,13 +37,8 @@ pub fn copy(record: &Record, tree: &TreeId) -> Result<ScratchCopy> {
 pub fn run_checks(record: &Record, all: &[Check], tree: &TreeId) -> Result<Option<FailedInCopy>> {
     let copy = copy(record, tree)?;
     let selection = Selection::full(all, copy.project(), Git::around(copy.project()))?;
-    let relocate = |check: &Check| Check {
-        run: copy.relocate(&check.run),
-        ..check.clone()
-    };
-    let relocated: Vec<_> = all.iter().map(relocate).collect();
     let failed = checks::run_all(
-        &relocated,
+        all,
         &selection,
         &mut InCopy {
             record,
@@ -81,8 +76,13 @@ impl CheckObserver for InCopy<'_> {
         self.record.mark(command);
     }
 
+    fn line(&self, check: &Check) -> String {
+        self.copy
+            .relocate(&self.record.settings.as_typed(&check.run))
+    }
+
     fn is_stopped(&self) -> bool {
-        self.record.is_superseded()
+        self.record.must_stop()
     }
 
     fn skipped(&mut self, _: &Check) -> Result<()> {

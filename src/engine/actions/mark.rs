@@ -22,10 +22,9 @@ pub fn mark(context: &mut Context) -> Result<Fact> {
         Ok(list) => list,
         // The agent is being told to mend it.
         Err(_) if context.tasks.current.is_some() && context.refusal().is_some() => {
-            return Ok(Fact::Marked {
-                ticks: None,
-                next: context.tasks.current.clone(),
-            });
+            let mut next = context.tasks.current.clone();
+            next.take_if(|task| context.tasks.is_set_aside(&task.key));
+            return Ok(Fact::Marked { ticks: None, next });
         }
         Err(error) => return Err(error),
     };

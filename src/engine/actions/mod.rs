@@ -6,6 +6,7 @@ mod approval;
 mod checks;
 mod ci;
 mod commit;
+mod commit_message;
 mod first_files;
 mod hidden_checks;
 pub mod in_copy;
@@ -29,12 +30,27 @@ pub use prepare_delivery::task_branch;
 pub use pull_request::report_ending;
 
 use super::Fact;
-use super::context::Context;
+use super::context::{Context, with_git};
 use super::rules::Action;
 use crate::forge::CiError;
 use crate::store::model::Trouble;
+use crate::workspace::git::GitError;
 
+/// Carries out an action. A lock of git's that gets in the way of any is trouble to wait out, and no error.
 pub fn perform(context: &mut Context, action: Action) -> Result<Fact> {
+    let error = match dispatch(context, action) {
+        Ok(fact) => return Ok(fact),
+        Err(error) => error,
+    };
+    if let Some(GitError::Refused(refusal)) = error.downcast_ref()
+        && let Ok(Some(lock)) = with_git(context, |git| Ok(git.lock_behind(refusal)))
+    {
+        return Ok(Fact::Delayed(Trouble::Locked(lock)));
+    }
+    Err(error)
+}
+
+fn dispatch(context: &mut Context, action: Action) -> Result<Fact> {
     match action {
         Action::Remember => remember::remember(context),
         Action::LookAtFiles => look::look(context),

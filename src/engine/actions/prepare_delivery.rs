@@ -1,5 +1,7 @@
 //! Makes sure that a committing loop can deliver, before the first model turn is paid for.
 
+use std::time::Instant;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::engine::rules::waits;
@@ -8,8 +10,9 @@ use crate::forge::{self, CiError, Provider, Target};
 use crate::store::model::{
     Commit, Delivery, Loop, Milestone, ProviderName, PullRequestMode, Settings, Stage, Strategy,
 };
-use crate::sys::text;
+use crate::sys::{process, text};
 use crate::tasks::TaskList;
+use crate::ui;
 use crate::workspace::git::{Git, Remote};
 
 const USUAL_DEFAULT_BRANCHES: [&str; 2] = ["main", "master"];
@@ -22,7 +25,10 @@ pub fn prepare_delivery(
 ) -> Result<(Delivery, ProviderName)> {
     let settings = &state.settings;
     let git = Git::around(&state.project).context("CI needs a git repository")?;
+    let is_overdue = || state.is_overdue();
+    let git = git.for_loop(&state.id, &is_overdue);
     let start = starting_commit(git, settings)?;
+    git.check_signer()?;
     let remote = git.remote_name(&start.branch)?;
     let target = Target::of(settings, git, remote.as_deref());
     let provider = check_ci(state, git, &target, remote.is_some())?;
@@ -77,6 +83,7 @@ pub fn prepare_delivery(
         delivery.watched = vec![start.clone()];
         delivery.unread = vec![start];
     }
+    wait_for_locks(git)?;
     if needs_branch {
         git.with_hooks(settings).create_branch(&branch)?;
     }
@@ -105,6 +112,18 @@ fn starting_commit(git: Git, settings: &Settings) -> Result<Commit> {
         sha: sha.into(),
         branch,
     })
+}
+
+/// Waits for git's locks as long as the rules allow.
+fn wait_for_locks(git: Git) -> Result<()> {
+    let started = Instant::now();
+    while let Some(lock) = git.lock() {
+        let pause = waits::pause_for_lock(&lock, started.elapsed());
+        if !pause.is_some_and(|pause| process::sleep(pause, git.stop)) {
+            bail!(ui::reasons::locked(&lock));
+        }
+    }
+    Ok(())
 }
 
 /// Finds the provider, and makes sure that it will answer.

@@ -4,18 +4,9 @@ use anyhow::{Context as _, Result};
 
 use crate::engine::Fact;
 use crate::engine::context::{Context, delivery, with_git};
+use crate::proof::digest;
 use crate::store::model::{Activity, Awaited, Commit, Event, Phase, Trouble};
-use crate::workspace::git::GitError;
-
-/// How git says that the network is at fault, and not the push.
-const NETWORK_FAULTS: [&str; 6] = [
-    "Could not resolve host",
-    "Connection timed out",
-    "Connection reset",
-    "Failed to connect",
-    "returned error: 5",
-    "Network is unreachable",
-];
+use crate::workspace::git::PushFailure;
 
 pub fn push(context: &mut Context) -> Result<Fact> {
     let Some((remote, Commit { sha, branch })) = destination(context)? else {
@@ -24,24 +15,26 @@ pub fn push(context: &mut Context) -> Result<Fact> {
     context.show(Phase::Working(Activity::Pushing {
         branch: branch.clone(),
     }))?;
-    match with_git(context, |git| Ok(git.push(&remote, &sha, &branch)))? {
-        Ok(()) => {
+    let failure = with_git(context, |git| git.push(&remote, &sha, &branch))?;
+    Ok(match failure {
+        None => {
             context.log(Event::Pushed { sha, branch });
-            Ok(Fact::Pushed)
+            Fact::Pushed
         }
-        Err(GitError::Refused(refusal))
-            if NETWORK_FAULTS
-                .iter()
-                .any(|fault| refusal.output.contains(fault)) =>
-        {
-            Ok(Fact::Delayed(Trouble::Transient {
-                message: refusal.to_string(),
-                retry_after: None,
-            }))
+        Some(PushFailure::Hook(refusal)) => {
+            let log = format!("git push {}\n{}", refusal.exit, refusal.output);
+            Fact::PushRefused {
+                log: digest::shrink(&log, digest::BUDGET),
+            }
         }
-        Err(GitError::Refused(refusal)) => Ok(Fact::Delayed(Trouble::Final(refusal.to_string()))),
-        Err(GitError::Other(error)) => Err(error),
-    }
+        Some(PushFailure::Outage(refusal)) => Fact::Delayed(Trouble::Transient {
+            message: refusal.to_string(),
+            retry_after: None,
+        }),
+        Some(PushFailure::Rejected(refusal) | PushFailure::Denied(refusal)) => {
+            Fact::Delayed(Trouble::Final(refusal.to_string()))
+        }
+    })
 }
 
 pub fn look_for_users_push(context: &mut Context) -> Result<Fact> {

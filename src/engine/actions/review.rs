@@ -82,7 +82,7 @@ fn call_reviewer(record: &Record) -> Result<(Turn, Usage)> {
         project: copy.project(),
         prompt: &prompt,
         timeout: review::timeout(record).min(time_left),
-        stop: &|| record.is_superseded(),
+        stop: &|| record.must_stop(),
         // The output is for people to read later; the loop can go on without it.
         show: &|_, lines| drop((&output).write_all(lines.as_bytes())),
         // A reviewer that times out has not accepted, whatever it has printed.

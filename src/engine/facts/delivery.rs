@@ -3,8 +3,8 @@
 use super::{Update, keep_latest};
 use crate::engine::rules::proof;
 use crate::store::model::{
-    Event, FeedbackKind, Milestone, NextCommit, Origin, PullRequest, Reading, RepairStage,
-    Snapshot, Stage,
+    Event, Feedback, FeedbackKind, Milestone, NextCommit, Origin, PullRequest, Reading,
+    RepairStage, Snapshot, Stage,
 };
 
 const MAX_WATCHED: usize = 5;
@@ -27,7 +27,30 @@ impl Update<'_> {
         }
     }
 
+    /// A task is done only once its work is committed, or it would land in the next task's commit.
+    pub(super) fn take_refused_commit(&mut self, log: String, message: String) {
+        self.refuse_and_tell(Feedback::Commit { log, message });
+        if let Some(delivery) = &mut self.state.delivery {
+            delivery.next_commit.tasks_done.clear();
+            let keys = std::mem::take(&mut delivery.next_commit.task_keys);
+            self.open_uncommitted_tasks(&keys);
+        }
+    }
+
+    pub(super) fn put_off_push(&mut self) {
+        self.events.push(Event::Warning {
+            message: format!(
+                "The push is put off, and the work goes on: {}",
+                self.trouble()
+            ),
+        });
+        if let Some(delivery) = &mut self.state.delivery {
+            delivery.push_is_put_off = true;
+        }
+    }
+
     pub(super) fn take_push(&mut self) {
+        self.state.repeats.clear(FeedbackKind::PrePush);
         self.reach(Stage::Pushed);
         let (Some(head), Some(delivery)) = (self.state.head_commit(), &mut self.state.delivery)
         else {

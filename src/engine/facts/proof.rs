@@ -166,10 +166,30 @@ impl Update<'_> {
         self.state.proof.stage = ProofStage::Refused(feedback);
     }
 
+    /// A check that fails the same way on new files is ordinary work. Any other feedback is news only if both it and
+    /// the files are.
     pub(super) fn count_repeat(&mut self, feedback: &Feedback) {
-        self.state
-            .repeats
-            .note(feedback.kind(), digest::signature(&feedback.details()));
+        let signature = digest::signature(&feedback.details());
+        let files = self.state.work.content().map(ToString::to_string);
+        let files = files.unwrap_or_default();
+        let marks = match feedback.kind() {
+            FeedbackKind::Check => vec![format!("{signature} {files}")],
+            _ => vec![signature.clone(), files],
+        };
+        self.state.repeats.note(feedback.kind(), signature, marks);
+    }
+
+    /// Once the files have passed, what a look at them found earlier is mended.
+    pub(super) fn settle_repeats(&mut self) {
+        if proof::has_passed(self.state) {
+            for kind in [
+                FeedbackKind::Protected,
+                FeedbackKind::InnerRepository,
+                FeedbackKind::TaskList,
+            ] {
+                self.state.repeats.clear(kind);
+            }
+        }
     }
 
     pub(super) fn flag(&mut self, flag: String) {

@@ -6,7 +6,7 @@ use super::{Ticks, Update};
 use crate::engine::rules::proof;
 use crate::store::model::{
     Assignment, Event, FeedbackKind, Freshness, ProofStage, TaskEntry, TaskProgress, TaskStatus,
-    TaskWork,
+    TaskWork, UnfinishedTask,
 };
 use crate::sys::text;
 use crate::ui;
@@ -47,6 +47,7 @@ impl Update<'_> {
             .enumerate()
             .map(|(at, it)| (it.key.clone(), at))
             .collect();
+        let known = tasks.entries.len();
         let mut void_ticks = Vec::new();
         for listed in listed {
             let is_ticked = listed.status == TaskStatus::Done;
@@ -76,6 +77,17 @@ impl Update<'_> {
             }
             if !is_after_turn && !entry.is_rewritten && current == Some(&entry.key) {
                 tasks.may_be_reworded = true;
+            }
+        }
+        // A task that the agent rewords keeps its attempts, or it would never be set aside.
+        let mut gone = unseen
+            .values()
+            .map(|&at| &tasks.entries[at])
+            .filter(|entry| !matches!(entry.status, TaskStatus::Done | TaskStatus::Missing));
+        if let (Some(old), None) = (gone.next(), gone.next()) {
+            let attempts = old.attempts;
+            if let [reworded] = &mut tasks.entries[known..] {
+                reworded.attempts = attempts;
             }
         }
         for at in unseen.into_values() {
@@ -140,6 +152,29 @@ impl Update<'_> {
         }
         tasks.may_be_reworded = false;
         tasks.is_marked = true;
+        // Tasks that left nothing to commit are no part of the next commit.
+        if self.state.work.is_committed()
+            && let Some(delivery) = &mut self.state.delivery
+        {
+            delivery.next_commit.tasks_done.clear();
+            delivery.next_commit.task_keys.clear();
+            delivery.next_commit.unfinished.clear();
+        }
+    }
+
+    /// Opens the tasks with these keys again, since git has refused their commit.
+    pub(super) fn open_uncommitted_tasks(&mut self, keys: &[String]) {
+        let tasks = &mut self.state.tasks;
+        for entry in &mut tasks.entries {
+            if entry.status == TaskStatus::Done && keys.contains(&entry.key) {
+                entry.status = TaskStatus::Open;
+                tasks.is_marked = false;
+                tasks.done_without_change.retain(|it| *it != entry.title);
+                self.events.push(Event::Warning {
+                    message: format!("task open again, as it is not committed: {}", entry.title),
+                });
+            }
+        }
     }
 
     /// A task with no list is claimed for exact files, so whatever changes those opens it again.
@@ -199,7 +234,10 @@ impl Update<'_> {
         });
         if let Some(delivery) = &mut state.delivery {
             delivery.push_is_due = true;
-            delivery.next_commit.tasks_done.push(title.clone());
+            let next = &mut delivery.next_commit;
+            next.tasks_done.push(title.clone());
+            next.unfinished.retain(|task| task.title != title);
+            next.task_keys.push(state.tasks.entries[at].key.clone());
         }
         self.events.push(Event::TaskDone { title });
     }
@@ -230,6 +268,7 @@ impl Update<'_> {
             reason: reason.clone(),
         });
         entry.status = TaskStatus::SetAside(reason);
+        let title = entry.title.clone();
         self.state.tasks.is_marked = false;
         // The findings were about this task, so the next one starts without them.
         if self
@@ -241,6 +280,26 @@ impl Update<'_> {
         }
         self.state.proof.rejection = None;
         self.state.repeats.clear(FeedbackKind::Review);
+        self.note_unfinished(title);
+    }
+
+    /// The edits of a task that is set aside stay in the work tree, and the commit that takes them is to say whose
+    /// they are.
+    fn note_unfinished(&mut self, title: String) {
+        let is_refused = self.state.refusal().is_some();
+        let (Some(tree), Some(delivery)) = (self.state.work.tree(), &mut self.state.delivery)
+        else {
+            return;
+        };
+        let next = &mut delivery.next_commit;
+        if is_refused {
+            next.message = None;
+        }
+        next.unfinished.retain(|task| task.title != title);
+        next.unfinished.push(UnfinishedTask {
+            title,
+            tree: tree.clone(),
+        });
     }
 
     /// After a resume, a person has been told of deleted tasks and goes on without them. The rest are tried anew.

@@ -85,6 +85,7 @@ impl Update<'_> {
         }
         if let Some(delivery) = &mut state.delivery {
             delivery.unread.clone_from(&delivery.watched);
+            delivery.push_is_put_off = false;
             if reply.commit_message.is_some() {
                 delivery.next_commit.message = reply.commit_message;
             }
@@ -108,11 +109,8 @@ impl Update<'_> {
         };
         let message = secrets::line(message, 600);
         let turns = &mut self.state.turns;
-        let limits = match &turns.last_failure {
-            Some(failure) if turns.failures_in_a_row > 0 => failure.limits_in_a_row,
-            _ => 0,
-        };
-        let pause = waits::pause_after_turn(turn, turns.failures_in_a_row, limits, self.now);
+        let streak = waits::Streak::of(turns);
+        let pause = waits::pause_after_turn(turn, streak, self.now);
         let next_try = pause.and_then(|pause| {
             Some(NextTry {
                 at: self.now.checked_add(pause.0).ok()?,
@@ -126,11 +124,12 @@ impl Update<'_> {
             turns.failures_in_a_row += 1;
         }
         let iteration = turns.iteration;
-        let limits_in_a_row = if is_limit { limits + 1 } else { 0 };
+        let limits_in_a_row = if is_limit { streak.limits + 1 } else { 0 };
         turns.last_failure = Some(FailedTurn {
             iteration,
             message: message.clone(),
             limits_in_a_row,
+            overloads: streak.overloads + u32::from(matches!(turn, Turn::Overloaded(_))),
             next_try,
         });
         self.state.spent.is_unpriced = false;

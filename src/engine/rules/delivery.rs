@@ -47,8 +47,8 @@ pub fn next(state: &Loop, now: Timestamp) -> Option<Step> {
 
 /// Finished work is pushed. So is each finished task and each repair, unless the settings say otherwise.
 fn wants_push(state: &Loop, delivery: &Delivery) -> bool {
-    is_finished(state)
-        || (proof::has_passed(state) && delivery.push_is_due && proof::pushes_each_task(state))
+    let is_due = delivery.push_is_due && !delivery.push_is_put_off;
+    is_finished(state) || (proof::has_passed(state) && is_due && proof::pushes_each_task(state))
 }
 
 fn push(state: &Loop, head: &Commit, stage: Stage, now: Timestamp) -> Step {

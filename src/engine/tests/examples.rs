@@ -1,6 +1,6 @@
 //! In this state, that step.
 
-use super::story::{CLAIM, Story, failed_check};
+use super::story::{CLAIM, Story, failed_check, refused_commit};
 use crate::agents::Turn;
 use crate::engine::Fact;
 use crate::engine::rules::Action::*;
@@ -212,7 +212,7 @@ fn the_same_refusal_to_commit_three_times_ends_the_loop() {
         story
             .turn(CLAIM)
             .files(content)
-            .tell(Fact::CommitRefused { log: "hook".into() });
+            .tell(refused_commit("hook"));
     }
     assert_eq!(story.next(), Finish(Reason::Repeated(FeedbackKind::Commit)));
 }
@@ -227,8 +227,8 @@ fn a_push_is_tried_again_only_if_the_network_let_it_down() {
     };
     let mut story = committing();
     story.turn(CLAIM).files("a").commit();
-    assert_eq!(story.tell(outage()).pause(), 5);
-    assert_eq!(story.pass_time(5).next(), Do(Push));
+    assert_eq!(story.tell(outage()).pause(), 2);
+    assert_eq!(story.pass_time(2).next(), Do(Push));
     let refusal = Fact::Delayed(Trouble::Final("denied".into()));
     assert_eq!(
         story.tell(refusal).next(),

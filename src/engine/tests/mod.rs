@@ -4,4 +4,5 @@ mod ci;
 mod examples;
 mod property;
 mod story;
+mod trouble;
 mod world;

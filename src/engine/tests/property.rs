@@ -192,6 +192,8 @@ fn play(seed: u64) -> Vec<String> {
                 return endings;
             }
             Step::Finish(reason) => {
+                let stored = serde_json::to_vec(&story.state).unwrap();
+                serde_json::from_slice::<Loop>(&stored).unwrap();
                 endings.push(format!("{reason:?}").split('(').next().unwrap().to_owned());
                 if world.chance(60) {
                     return endings;

@@ -48,6 +48,13 @@ pub fn failed_check() -> Feedback {
     }
 }
 
+pub fn refused_commit(log: &str) -> Fact {
+    Fact::CommitRefused {
+        log: log.into(),
+        message: "Work".into(),
+    }
+}
+
 pub fn ci_look(verdict: Verdict, log: &str) -> CiLook {
     let failure = JobFailure {
         job: "test".into(),

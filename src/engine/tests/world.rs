@@ -171,6 +171,7 @@ impl World {
             Action::Push | Action::UpdatePullRequest | Action::MarkReady if self.chance(15) => {
                 outage
             }
+            Action::Push if self.chance(5) => Fact::PushRefused { log: "hook".into() },
             Action::LookForUsersPush | Action::LookForApproval if self.chance(50) => {
                 Fact::Delayed(Trouble::NotYet)
             }
@@ -307,7 +308,7 @@ impl World {
             self.has_passed(state, self.files) || self.passed_in_part.contains(&self.files);
         assert!(has_passed, "committed files that did not pass");
         if self.chance(10) {
-            return Fact::CommitRefused { log: "hook".into() };
+            return story::refused_commit("hook");
         }
         if self.chance(10) {
             self.edit();

@@ -203,8 +203,10 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
 
     /// Keeps a message that the user sent during a turn, since the next reset of the context would erase it.
     pub fn steer(&self, note: &str) -> Result<()> {
-        self.live()
-            .map_or(Ok(()), |record| record.keep_message(note))
+        if let Some(record) = self.live() {
+            record.keep_message(note)?;
+        }
+        Ok(())
     }
 
     /// Saves `memory`. False if the loop has been ended or changed meanwhile. It does nothing while another call

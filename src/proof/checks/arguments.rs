@@ -44,7 +44,6 @@ pub fn has_quoted_files(line: &str) -> bool {
 
 /// The commands that between them run `line` on all the files. One, if it takes none.
 pub fn commands(line: &str, files: &[PathBuf]) -> Vec<Command> {
-    let line = &crate::sys::secrets::unseal(line);
     if !takes_files(line) {
         return vec![process::shell(line)];
     }

@@ -30,6 +30,11 @@ pub trait CheckObserver {
     /// Takes the result of a check that has had this many `reruns`. True asks for one more.
     fn ended(&mut self, check: &Check, checked: &Checked, reruns: u32) -> Result<bool>;
 
+    /// The command line to run for a check.
+    fn line(&self, check: &Check) -> String {
+        check.run.clone()
+    }
+
     /// Hears which checks are running now.
     fn running(&mut self, _checks: &[&Check]) -> Result<()> {
         Ok(())
@@ -84,7 +89,7 @@ fn run_together<'a>(
                     let (check, files) = &chosen[place];
                     let sender = sender.clone();
                     let mut commands = Vec::new();
-                    for command in arguments::commands(&check.run, files) {
+                    for command in arguments::commands(&observer.line(check), files) {
                         let mut command = observer.sandbox().wrap(command)?;
                         observer.prepare(&mut command);
                         commands.push(command);

@@ -7,47 +7,46 @@ use serde_json::{Value, json};
 pub fn upgrade(old: Value) -> Value {
     let work = &old["work"];
     json!({
-           "format": 2,
-           "revision": old["revision"],
-           "id": old["id"],
-           "project": old["project"],
-           "task": old["task"],
-           // The loop goes on as it was started: its agent has not been asked to give reasons for changed tests.
-    "settings": with(&old["settings"], "changed_tests", json!("allow")),
-           "started": old["started"],
-           "driver": old["seat"],
-           "attachment": {
-               "owner": old["owner"],
-               "worker": old["worker"],
-               "memory": old["memory"],
-               "transcript": old["transcript"],
-           },
-           "worktree": unless_null(&old["variant"], worktree),
-           "run": unless_null(&old["variant"], membership),
-           "phase": phase(&old["state"]),
-           "updated": old["updated"],
-           "since": old["since"],
-           "spent": with(&old["spent"], "by_others", or(&old["spent"]["by_rivals"], json!(0))),
-           "turns": turns(&old),
-           "tasks": tasks(&old),
-           "work": {
-               "snapshot": snapshot(&work["tree"]),
-               "freshness": variant_name(&work["sight"]),
-               "baseline": with(&work["ledger"], "tree", id(&work["ledger"]["base"])),
-               "flags": work["flags"],
-           },
-           "proof": proof(work),
-           "delivery": unless_null(&old["delivery"], |old| delivery(old, &work["tree"]["head"])),
-           "repeats": unless_null(&old["delivery"], repeats).as_object().cloned().unwrap_or_default(),
-           "failures": {
-               "open": each(&old["faults"]["open"], open_failure),
-               "flakes": each(&old["faults"]["flakes"], Value::clone),
-               "reruns": each(&old["faults"]["reruns"], Value::clone),
-           },
-           "is_approved": old["approved"],
-           "was_resumed": old["was_resumed"] == true,
-           "warnings": old["warnings"],
-       })
+        "format": 2,
+        "revision": old["revision"],
+        "id": old["id"],
+        "project": old["project"],
+        "task": old["task"],
+        "settings": settings(&old["settings"]),
+        "started": old["started"],
+        "driver": old["seat"],
+        "attachment": {
+            "owner": old["owner"],
+            "worker": old["worker"],
+            "memory": old["memory"],
+            "transcript": old["transcript"],
+        },
+        "worktree": unless_null(&old["variant"], worktree),
+        "run": unless_null(&old["variant"], membership),
+        "phase": phase(&old["state"]),
+        "updated": old["updated"],
+        "since": old["since"],
+        "spent": with(&old["spent"], "by_others", or(&old["spent"]["by_rivals"], json!(0))),
+        "turns": turns(&old),
+        "tasks": tasks(&old),
+        "work": {
+            "snapshot": snapshot(&work["tree"]),
+            "freshness": variant_name(&work["sight"]),
+            "baseline": with(&work["ledger"], "tree", id(&work["ledger"]["base"])),
+            "flags": work["flags"],
+        },
+        "proof": proof(work),
+        "delivery": unless_null(&old["delivery"], |old| delivery(old, &work["tree"]["head"])),
+        "repeats": unless_null(&old["delivery"], repeats).as_object().cloned().unwrap_or_default(),
+        "failures": {
+            "open": each(&old["faults"]["open"], open_failure),
+            "flakes": each(&old["faults"]["flakes"], Value::clone),
+            "reruns": each(&old["faults"]["reruns"], Value::clone),
+        },
+        "is_approved": old["approved"],
+        "was_resumed": old["was_resumed"] == true,
+        "warnings": old["warnings"],
+    })
 }
 
 /// The run that a loop is part of, or null.
@@ -240,6 +239,25 @@ fn delivery(old: &Value, head: &Value) -> Value {
         "pull_request": old["request"],
         "pull_request_trouble": old["request_trouble"],
     })
+}
+
+/// The loop goes on as it was started: its agent has not been asked to give reasons for changed tests.
+fn settings(old: &Value) -> Value {
+    let settings = with(old, "changed_tests", json!("allow"));
+    with(&settings, "sealed", sealed(old))
+}
+
+/// Format 1 took every command with a token's marker for one that the token was taken out of.
+fn sealed(settings: &Value) -> Value {
+    let checks = settings["checks"].as_array().into_iter().flatten();
+    let ci_commands = settings["ci"]["commands"].as_array().into_iter().flatten();
+    checks
+        .map(|check| &check["run"])
+        .chain(ci_commands)
+        .chain([&settings["setup"], &settings["on_event"]])
+        .filter_map(Value::as_str)
+        .filter(|line| line.contains("[redacted "))
+        .collect()
 }
 
 fn repeats(delivery: &Value) -> Value {

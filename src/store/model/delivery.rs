@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CiWait, Commit, CommitId, Feedback, Loop, PullRequest, RedCi, TestChange};
+use super::{CiWait, Commit, CommitId, Feedback, Loop, PullRequest, RedCi, TestChange, TreeId};
 
 /// The way of a loop's commits to the remote, and what has come back from there.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,6 +17,9 @@ pub struct Delivery {
     pub next_commit: NextCommit,
     /// Whether a finished task or a repair is waiting to be pushed.
     pub push_is_due: bool,
+    /// Whether the remote could not be reached since the last turn, so that the push waits for the next.
+    #[serde(default)]
+    pub push_is_put_off: bool,
     /// The latest commit that has gone further than being committed.
     pub reached: Option<Milestone>,
     /// Pushed commits that have no verdict yet, oldest first.
@@ -42,6 +45,18 @@ pub struct NextCommit {
     pub tasks_done: Vec<String>,
     /// The changes of tests that no commit has given the reason for yet.
     pub test_changes: Vec<TestChange>,
+    /// The keys of those tasks. They are open again if git refuses the commit.
+    pub task_keys: Vec<String>,
+    /// The tasks that were set aside since the last commit.
+    pub unfinished: Vec<UnfinishedTask>,
+}
+
+/// A task that was set aside with edits that no commit holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UnfinishedTask {
+    pub title: String,
+    /// The files as its last turn left them.
+    pub tree: TreeId,
 }
 
 /// A commit, and how far it has got.
@@ -94,6 +109,7 @@ impl Delivery {
             start,
             next_commit: NextCommit::default(),
             push_is_due: false,
+            push_is_put_off: false,
             reached: None,
             watched: Vec::new(),
             unread: Vec::new(),

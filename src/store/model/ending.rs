@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::FeedbackKind;
+use super::{FeedbackKind, GitLock};
 use crate::sys::secrets;
 
 /// How a loop ended, as it is stored and shown.
@@ -51,6 +51,8 @@ pub enum Reason {
     /// A check fails whichever task is worked on.
     CheckFailsEveryTask,
     PushFailed(String),
+    /// A lock of git's has outlasted the wait for it.
+    Locked(GitLock),
     /// CI will not answer, for this reason.
     CiRefused(String),
     CiNeedsHuman(String),

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Commit, JobFailure, OriginalFailure, Role};
 
+/// How many marks of earlier feedback are kept in mind for each kind.
+const MAX_SEEN: usize = 40;
+
 /// A reason to send work back. The next prompt carries it, and an edit can cure it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -40,8 +43,14 @@ pub enum Feedback {
     TaskList {
         error: String,
     },
-    /// Git refused the commit.
+    /// A git hook refused the commit, which had this message.
     Commit {
+        log: String,
+        #[serde(default)]
+        message: String,
+    },
+    /// The pre-push hook refused the push.
+    PrePush {
         log: String,
     },
     RedCi(RedCi),
@@ -66,6 +75,7 @@ pub enum FeedbackKind {
     InnerRepository,
     TaskList,
     Commit,
+    PrePush,
     RedCi,
 }
 
@@ -80,6 +90,7 @@ impl Feedback {
             Self::InnerRepository { .. } => FeedbackKind::InnerRepository,
             Self::TaskList { .. } => FeedbackKind::TaskList,
             Self::Commit { .. } => FeedbackKind::Commit,
+            Self::PrePush { .. } => FeedbackKind::PrePush,
             Self::RedCi(_) => FeedbackKind::RedCi,
         }
     }
@@ -94,6 +105,7 @@ impl Feedback {
             | Self::Protected { .. }
             | Self::InnerRepository { .. }
             | Self::TaskList { .. }
+            | Self::PrePush { .. }
             | Self::Commit { .. } => Role::Builder,
             Self::RedCi(_) => Role::Doctor,
         }
@@ -107,7 +119,7 @@ impl Feedback {
             // Each of these counts, whatever it says.
             Self::OriginalTests { .. } | Self::HiddenCheck | Self::Review { .. } => String::new(),
             Self::TaskList { error } => error.clone(),
-            Self::Commit { log } => log.clone(),
+            Self::Commit { log, .. } | Self::PrePush { log } => log.clone(),
             Self::RedCi(red) => {
                 let describe = |it: &JobFailure| {
                     format!("{} {:?} {:?}\n{}\n", it.job, it.step, it.tests, it.log)
@@ -126,6 +138,11 @@ pub struct Repeats(BTreeMap<FeedbackKind, Repeat>);
 struct Repeat {
     signature: String,
     count: u32,
+    /// The marks of the latest feedback of this kind.
+    #[serde(default)]
+    seen: Vec<String>,
+    #[serde(default)]
+    stale: u32,
 }
 
 impl Repeats {
@@ -133,21 +150,34 @@ impl Repeats {
         self.0.get(&kind).map_or(0, |repeat| repeat.count)
     }
 
+    /// How many times running this kind has come up with nothing new.
+    pub fn stale(&self, kind: FeedbackKind) -> u32 {
+        self.0.get(&kind).map_or(0, |repeat| repeat.stale)
+    }
+
     /// Counts one more feedback of this kind. One with another signature starts the count again.
-    pub fn note(&mut self, kind: FeedbackKind, signature: String) {
+    /// It is stale if any of its `marks` has been seen before.
+    pub fn note(&mut self, kind: FeedbackKind, signature: String, marks: Vec<String>) {
         let repeat = self.0.entry(kind).or_default();
         if repeat.signature != signature {
-            *repeat = Repeat {
-                signature,
-                count: 0,
-            };
+            repeat.signature = signature;
+            repeat.count = 0;
         }
         repeat.count += 1;
+
+        let is_stale = marks.iter().any(|mark| repeat.seen.contains(mark));
+        repeat.stale = if is_stale { repeat.stale + 1 } else { 0 };
+        repeat.seen.retain(|seen| !marks.contains(seen));
+        repeat.seen.extend(marks);
+        let surplus = repeat.seen.len().saturating_sub(MAX_SEEN);
+        repeat.seen.drain(..surplus);
     }
 
     /// Counts the latest feedback of this kind once more.
     pub fn note_again(&mut self, kind: FeedbackKind) {
-        self.0.entry(kind).or_default().count += 1;
+        let repeat = self.0.entry(kind).or_default();
+        repeat.count += 1;
+        repeat.stale += 1;
     }
 
     pub fn clear(&mut self, kind: FeedbackKind) {

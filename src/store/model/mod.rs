@@ -60,6 +60,9 @@ use crate::sys::{process, secrets};
 /// The version of the stored format.
 pub const FORMAT: u32 = 2;
 
+/// How long ralph's own steps may go on past `--max-time`, so that a last claim can still pass quick checks.
+const GRACE: Duration = Duration::from_secs(5);
+
 /// One task, and how far an agent has got with it. Once stored, it changes only by a fact of the engine's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Loop {
@@ -229,6 +232,14 @@ impl Loop {
             Some(limit) => limit.0.saturating_sub(self.elapsed(Timestamp::now())),
             None => Duration::MAX,
         }
+    }
+
+    /// Whether `--max-time` and the grace after it are used up. After a turn that ends late, the grace starts then.
+    pub fn is_overdue(&self) -> bool {
+        self.settings.max_time.is_some_and(|limit| {
+            let allowed = limit.0.saturating_sub(self.spent.earlier) + GRACE;
+            time_between(self.since, Timestamp::now()) >= allowed
+        })
     }
 
     /// The iteration and its cap: `3 of 10`, or `3` with no cap.

@@ -59,6 +59,7 @@ pub enum Awaited {
     NextTry { pause: Span },
     LimitReset { pause: Span },
     Network { pause: Span },
+    GitLock { path: String },
     UsersPush { remote: String, branch: String },
     Ci { sha: String },
     Approval,

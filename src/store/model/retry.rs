@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Retry {
     pub tries: u32,
+    /// The time at which the first try ended.
+    #[serde(default)]
+    pub since: Timestamp,
     /// The time at which the latest try ended.
     pub at: Timestamp,
     pub trouble: Trouble,
@@ -25,14 +28,25 @@ pub enum Trouble {
         message: String,
         retry_after: Option<Duration>,
     },
+    Locked(GitLock),
     /// Trying again cannot help.
     Final(String),
+}
+
+/// One of git's lock files, which keeps any other git from writing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GitLock {
+    pub path: String,
+    pub age: Duration,
+    /// Whether a git process is running in the work tree, and so may be the holder.
+    pub is_git_running: bool,
 }
 
 impl Trouble {
     pub fn message(&self) -> &str {
         match self {
             Self::NotYet => "it has not happened yet",
+            Self::Locked(_) => "git is locked",
             Self::Transient { message, .. } | Self::Final(message) => message,
         }
     }

@@ -49,6 +49,8 @@ pub struct Settings {
     /// The command that prepares a new worktree.
     pub setup: Option<String>,
     pub sandbox: SandboxSettings,
+    /// The commands that a token was taken out of. Only these get it back.
+    pub sealed: Vec<String>,
     pub git: GitSettings,
     pub ci: CiSettings,
     pub agent: AgentSettings,
@@ -214,6 +216,7 @@ impl Default for Settings {
             ralphci_logs: false,
             setup: None,
             sandbox: SandboxSettings::default(),
+            sealed: Vec::new(),
             git: GitSettings::default(),
             ci: CiSettings::default(),
             agent: AgentSettings::default(),
@@ -326,6 +329,15 @@ impl Settings {
             .collect();
         Check::tell_apart(&mut commands);
         commands
+    }
+
+    /// One of these settings' commands as the user typed it, to be run and never stored or shown.
+    pub fn as_typed(&self, line: &str) -> String {
+        if self.sealed.iter().any(|sealed| sealed == line) {
+            secrets::unseal(line)
+        } else {
+            line.to_owned()
+        }
     }
 
     /// Readies a command that ralph runs for the user: in `folder`, with no CI token and none of ralph's hooks.

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::span::Span;
 
+const MAX_COST: f64 = 1e12;
+
 /// What an agent reports about its model calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,7 +52,8 @@ impl std::ops::AddAssign for Usage {
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
         self.unpriced_tries = self.unpriced_tries.saturating_add(more.unpriced_tries);
         if let Some(cost) = more.cost.filter(|cost| cost.is_finite() && *cost >= 0.0) {
-            *self.cost.get_or_insert(0.0) += cost;
+            // JSON cannot hold an infinite sum.
+            self.cost = Some((self.cost.unwrap_or_default() + cost).min(MAX_COST));
         }
     }
 }

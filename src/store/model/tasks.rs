@@ -143,6 +143,12 @@ impl TaskProgress {
         undone.map(|entry| entry.title.as_str()).collect()
     }
 
+    pub fn is_set_aside(&self, key: &str) -> bool {
+        self.entries
+            .iter()
+            .any(|entry| entry.key == key && matches!(entry.status, TaskStatus::SetAside(_)))
+    }
+
     pub fn current_entry(&mut self) -> Option<&mut TaskEntry> {
         let current = self.current.as_ref()?;
         self.entries

@@ -77,6 +77,9 @@ pub struct FailedTurn {
     pub message: String,
     /// The number of usage limits in a row, this one included. It is 0 for any other failure.
     pub limits_in_a_row: u32,
+    /// How many of the failures in a row, this one included, were overloads or outages.
+    #[serde(default)]
+    pub overloads: u32,
     /// `None` if the turn is not to be tried again.
     pub next_try: Option<NextTry>,
 }

@@ -18,7 +18,7 @@ pub use detach::detach;
 pub use lookup::missing_program;
 pub use owner::Owner;
 use tree::ProcessTree;
-pub use tree::{end_marked, mark, own_marks};
+pub use tree::{end_marked, is_marked_running, is_running_in, mark, own_marks};
 
 /// The variable that makes ralph's hooks do nothing, set for the agents and checks that ralph starts.
 /// Gemini passes on only a name with this prefix.
@@ -254,6 +254,22 @@ fn drain(output: &Receiver<OutputChunk>, sink: &mut dyn FnMut(Stream, &[u8])) ->
         }
     }
     false
+}
+
+/// How many files this process may have open at once. `None` where the system sets no such limit.
+pub fn max_open_files() -> Option<u32> {
+    #[cfg(unix)]
+    {
+        let mut limit = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
+        // SAFETY: `getrlimit` only fills `limit`.
+        if unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) } == 0 {
+            return limit.rlim_cur.try_into().ok();
+        }
+    }
+    None
 }
 
 /// Sleeps for `time`. False if `stop` or a signal cut it short.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -98,6 +99,35 @@ pub fn own_marks() -> Vec<String> {
 /// Ends every process that bears this mark, even if the ralph that started process is gone.
 pub fn end_marked(name: &str) {
     end_family(name, None);
+}
+
+/// Whether any process that bears this mark is running.
+pub fn is_marked_running(name: &str) -> bool {
+    let mark = OsString::from(format!("{}=1", mark_variable(name)));
+    let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+    any_process(details, |process| process.environ().contains(&mark))
+}
+
+/// Whether a program with this name is running in `folder`, or below it.
+pub fn is_running_in(program: &str, folder: &Path) -> bool {
+    let details = ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always);
+    any_process(details, |process| {
+        Path::new(process.name()).file_stem() == Some(program.as_ref())
+            && process.cwd().is_some_and(|own| own.starts_with(folder))
+    })
+}
+
+/// Whether a live process other than this one matches.
+fn any_process(details: ProcessRefreshKind, is_match: impl Fn(&Process) -> bool) -> bool {
+    let Ok(mut system) = System::new() else {
+        return false;
+    };
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details.without_tasks());
+    system.processes().values().any(|process| {
+        process.pid().as_u32() != std::process::id()
+            && process.status() != ProcessStatus::Zombie
+            && is_match(process)
+    })
 }
 
 fn mark_variable(name: &str) -> String {

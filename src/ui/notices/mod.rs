@@ -91,7 +91,7 @@ fn run_command(record: &Record, line: &str, entry: &Entry, sentence: &str) -> Re
     let sentence = &variant.as_ref().map_or(sentence.into(), |number| {
         format!("Variant {number}. {sentence}")
     });
-    let mut command = process::shell(&secrets::unseal(line));
+    let mut command = process::shell(&record.settings.as_typed(line));
     command.envs(variant.map(|number| ("RALPH_VARIANT", number)));
     let folder = if record.project.is_dir() {
         &record.project

@@ -24,6 +24,13 @@ pub struct Refusal {
     pub(super) subcommand: String,
 }
 
+impl Refusal {
+    /// Whether git itself could not go on. When a hook says no, git exits with 1 instead.
+    pub fn is_fatal(&self) -> bool {
+        self.exit.code() == Some(128)
+    }
+}
+
 /// The end of git's output as one line, without its hints.
 fn last_words(output: &str) -> String {
     const MAX_LENGTH: usize = 500;

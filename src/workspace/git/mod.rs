@@ -4,7 +4,9 @@ mod changes;
 mod error;
 mod hooks;
 mod inner;
+mod locks;
 mod remote;
+mod signing;
 mod stage;
 mod trees;
 mod worktree;
@@ -16,7 +18,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 pub use changes::FileChange;
 pub use error::{GitError, Refusal};
-pub use remote::Remote;
+pub use remote::{PushFailure, Remote};
 pub use stage::StagedTree;
 pub use trees::{TreeChange, TreeEntry, TreePath};
 
@@ -38,6 +40,7 @@ pub struct Git<'a> {
     unwatched: &'a [String],
     /// What git hooks may see and reach. With none, git runs no hook.
     settings: Option<&'a Settings>,
+    time_limit: Duration,
 }
 
 impl<'a> Git<'a> {
@@ -62,6 +65,7 @@ impl<'a> Git<'a> {
             stop: &|| false,
             unwatched: &[],
             settings: None,
+            time_limit: TIME_LIMIT,
         }
     }
 
@@ -85,6 +89,11 @@ impl<'a> Git<'a> {
             settings: Some(settings),
             ..self
         }
+    }
+
+    /// Gives each command less time than usual.
+    fn within(self, time_limit: Duration) -> Self {
+        Self { time_limit, ..self }
     }
 
     /// Runs git in another folder, from which it then writes paths.
@@ -282,7 +291,7 @@ impl<'a> Git<'a> {
         const MAX_KEPT: usize = 256 << 20;
         let subcommand = subcommand(&command);
         let _hooks = self.route_hooks(&mut command)?;
-        let mut job = Job::new(command, TIME_LIMIT).stop_when(self.stop);
+        let mut job = Job::new(command, self.time_limit).stop_when(self.stop);
         if let Some(input) = input {
             job = job.input(input);
         }

@@ -1,10 +1,64 @@
 //! What ralph asks of a remote, and its one way of changing it.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
 
-use super::{Git, GitError};
+use super::{Git, GitError, Refusal};
+
+/// How long a remote may take to list its branches.
+const LISTING_LIMIT: Duration = Duration::from_secs(60);
+
+/// How git says that it needs credentials.
+const SIGN_IN_REQUESTS: [&str; 3] = [
+    "could not read Username",
+    "could not read Password",
+    "Authentication failed",
+];
+/// How git, ssh and curl say that a remote will not take a push however often it is tried, in lower case.
+/// Git has one exit code for these and for an outage, and the ways to be out of reach are far too many to list.
+const DENIALS: [&str; 12] = [
+    "permission denied",
+    "permission to ",
+    "access denied",
+    "not allowed",
+    "not authorized",
+    "read only",
+    "read-only",
+    "archived",
+    "not found",
+    "does not appear to be a git repository",
+    "host key verification failed",
+    "certificate",
+];
+/// The statuses that say the same over HTTP.
+const DENYING_STATUSES: [u16; 5] = [400, 401, 403, 404, 413];
+/// The reasons for which a remote that has received a push may drop it through no fault of the push, in lower case.
+const SERVER_FAULTS: [&str; 4] = [
+    "[remote failure]",
+    "internal server error",
+    "unpacker error",
+    "(failure)",
+];
+
+/// Why a push did not arrive.
+#[derive(Debug)]
+pub enum PushFailure {
+    /// The pre-push hook said no, or never finished.
+    Hook(Refusal),
+    /// The remote is out of reach or out of order, which may pass.
+    Outage(Refusal),
+    /// The remote does not take this commit on this branch.
+    Rejected(Refusal),
+    /// The remote takes no push from this user.
+    Denied(Refusal),
+}
 
 /// A remote's branches, as it lists them now.
 #[derive(Debug, Default)]
@@ -64,7 +118,7 @@ impl Git<'_> {
             "HEAD",
             "refs/heads/*",
         ]);
-        for line in String::from_utf8_lossy(&self.run(ask, None)?).lines() {
+        for line in String::from_utf8_lossy(&self.within(LISTING_LIMIT).run(ask, None)?).lines() {
             let Some((value, name)) = line.split_once('\t') else {
                 continue;
             };
@@ -80,21 +134,28 @@ impl Git<'_> {
     /// Pushes one commit by its id, so that nothing made since it was checked can go with it.
     ///
     /// Git, and so a pre-push hook, gets the CI tokens only if the remote refuses it without.
-    pub fn push(&self, remote: &str, sha: &str, branch: &str) -> Result<(), GitError> {
+    pub fn push(&self, remote: &str, sha: &str, branch: &str) -> Result<Option<PushFailure>> {
         let target = format!("{sha}:refs/heads/{branch}");
-        let push = ["push", "--quiet", "--no-follow-tags", "--", remote, &target];
-        if let Err(error) = self.run(self.command(&push), None) {
+        let push = [
+            "push",
+            "--quiet",
+            "--porcelain",
+            "--no-follow-tags",
+            "--",
+            remote,
+            &target,
+        ];
+        let mut failure = self.try_push(self.command(&push))?;
+        if matches!(&failure, Some(PushFailure::Denied(refusal)) if asks_to_sign_in(refusal)) {
             // A hook can print git's words too, so git is asked again without it.
-            let dry_run =
-                self.command(&["push", "--dry-run", "--no-verify", "--", remote, &target]);
-            let needs_token = asks_to_sign_in(&error)
-                && self
-                    .run(dry_run, None)
-                    .is_err_and(|error| asks_to_sign_in(&error));
-            if !needs_token {
-                return Err(error);
+            let dry_run = ["push", "--dry-run", "--no-verify", "--", remote, &target];
+            let answer = self.try_push(self.command(&dry_run))?;
+            if matches!(answer, Some(PushFailure::Denied(refusal)) if asks_to_sign_in(&refusal)) {
+                failure = self.try_push(self.command_with_tokens(&push))?;
             }
-            self.run(self.command_with_tokens(&push), None)?;
+        }
+        if failure.is_some() {
+            return Ok(failure);
         }
         if self.resolve(&format!("{branch}@{{upstream}}")).is_none() {
             // Only a convenience for the user's own `git pull`; a single-branch clone refuses it.
@@ -106,19 +167,82 @@ impl Git<'_> {
                 branch,
             ]);
         }
-        Ok(())
+        Ok(None)
+    }
+
+    /// Runs `git push --porcelain`. A hook can print git's words too, so only git's trace tells that it has failed.
+    fn try_push(&self, mut push: Command) -> Result<Option<PushFailure>> {
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let trace = scratch.path().join("trace");
+        push.env("GIT_TRACE2_EVENT", &trace);
+        match self.run(push, None) {
+            Ok(_) => Ok(None),
+            Err(GitError::Other(error)) => Err(error),
+            Err(GitError::Refused(refusal)) => Ok(Some(classify(refusal, pre_push_hook(&trace)))),
+        }
     }
 }
 
-/// Whether git failed for want of credentials.
-fn asks_to_sign_in(error: &GitError) -> bool {
-    const SIGNS: [&str; 3] = [
-        "could not read Username",
-        "could not read Password",
-        "Authentication failed",
-    ];
-    match error {
-        GitError::Refused(refusal) => SIGNS.iter().any(|sign| refusal.output.contains(sign)),
-        GitError::Other(_) => false,
+/// What became of the pre-push hook. Git runs it only once the remote has let the user in.
+#[derive(Clone, Copy, PartialEq)]
+enum HookRun {
+    None,
+    Passed,
+    Failed,
+}
+
+/// Reads the hook's result from the events of git's Trace2.
+fn pre_push_hook(trace: &Path) -> HookRun {
+    let lines = File::open(trace)
+        .into_iter()
+        .flat_map(|file| BufReader::new(file).split(b'\n'));
+    let mut events = lines
+        .map_while(Result::ok)
+        .filter_map(|line| serde_json::from_slice::<Value>(&line).ok());
+    let Some(start) = events.find(|event| event["hook_name"] == "pre-push") else {
+        return HookRun::None;
+    };
+    let exit = events.find(|event| {
+        event["event"] == "child_exit"
+            && event["sid"] == start["sid"]
+            && event["child_id"] == start["child_id"]
+    });
+    if exit.is_some_and(|exit| exit["code"] == 0) {
+        HookRun::Passed
+    } else {
+        HookRun::Failed
     }
+}
+
+fn classify(refusal: Refusal, hook: HookRun) -> PushFailure {
+    if hook == HookRun::Failed {
+        return PushFailure::Hook(refusal);
+    }
+    let output = refusal.output.to_lowercase();
+    // The porcelain has a line that starts like this for each reference that was turned down.
+    if let Some(line) = output.lines().find(|line| line.starts_with("!\t")) {
+        return if SERVER_FAULTS.iter().any(|fault| line.contains(fault)) {
+            PushFailure::Outage(refusal)
+        } else {
+            PushFailure::Rejected(refusal)
+        };
+    }
+    let has_status = |status| {
+        output.contains(&format!("returned error: {status}"))
+            || output.contains(&format!("rpc failed; http {status}"))
+    };
+    // What a hook that passed has printed says nothing about the remote.
+    let is_turned_away = hook == HookRun::None
+        && (asks_to_sign_in(&refusal) || DENIALS.iter().any(|denial| output.contains(denial)));
+    if is_turned_away || DENYING_STATUSES.into_iter().any(has_status) {
+        PushFailure::Denied(refusal)
+    } else {
+        PushFailure::Outage(refusal)
+    }
+}
+
+fn asks_to_sign_in(refusal: &Refusal) -> bool {
+    SIGN_IN_REQUESTS
+        .iter()
+        .any(|request| refusal.output.contains(request))
 }

@@ -69,13 +69,6 @@ impl Git<'_> {
         Ok(())
     }
 
-    /// Removes the lock that a killed `git commit` of ralph's left. The caller knows that git is gone.
-    pub fn clear_stale_lock(&self) {
-        if let Ok(folder) = self.folder() {
-            let _ = fs::remove_file(folder.join("index.lock"));
-        }
-    }
-
     /// Stages everything but the sorted `left_out` files, in `index` or else in the user's own, and writes the tree.
     fn stage(&self, left_out: &[&str], index: Option<&Path>) -> Result<StagedTree, GitError> {
         let run = |arguments: &[&str], input: Option<Vec<u8>>| {
