@@ -18,7 +18,7 @@ from pieces import PIECES, Piece
 BUILDER = "cp ../solution {file}; echo 'I have done the task, and the tests pass.'; echo '<promise>DONE</promise>'"
 # The copy borrows the project's git objects, so it is given its own.
 RECORDER = (
-    'cat > "$OUT.md"; cp -R . "$OUT"; cp -R "$PROJECT/.git/objects" "$OUT/.git"; '
+    'cat > "$OUT.md"; cp -R . "$OUT"; cp -R "$RALPH_TRIAL_PROJECT/.git/objects" "$OUT/.git"; '
     "rm -f \"$OUT/.git/objects/info/alternates\"; echo '<verdict>accept</verdict>'"
 )
 
@@ -37,7 +37,7 @@ def record(ralph: Path, piece: Piece, solution: str, out: Path) -> None:
         (project / piece.file).write_text(piece.before)
         (root / "solution").write_text(solution)
         (root / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
-        env = {"PATH": os.environ["PATH"], "HOME": folder, "OUT": str(out), "PROJECT": str(project)}
+        env = {"PATH": os.environ["PATH"], "HOME": folder, "OUT": str(out), "RALPH_TRIAL_PROJECT": str(project)}
         loop = ["run", piece.task, "-q", "--max-iterations=1", "--check", check, "--review-cmd", RECORDER]
         for command in (
             ["git", "init", "-q"],
