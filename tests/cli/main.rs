@@ -23,6 +23,7 @@ mod manual;
 mod memory;
 mod notices;
 mod opencode;
+mod original_tests;
 mod output;
 mod promise;
 mod proof;

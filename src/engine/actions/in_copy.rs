@@ -35,16 +35,17 @@ pub fn copy(record: &Record, tree: &TreeId) -> Result<ScratchCopy> {
 
 /// Runs checks on `tree` until one fails.
 pub fn run_checks(record: &Record, all: &[Check], tree: &TreeId) -> Result<Option<FailedInCopy>> {
-    let copy = copy(record, tree)?;
+    run_checks_in(record, all, &copy(record, tree)?)
+}
+
+/// Runs checks in a copy until one fails.
+pub fn run_checks_in(
+    record: &Record,
+    all: &[Check],
+    copy: &ScratchCopy,
+) -> Result<Option<FailedInCopy>> {
     let selection = Selection::full(all, copy.project(), Git::around(copy.project()))?;
-    let failed = checks::run_all(
-        all,
-        &selection,
-        &mut InCopy {
-            record,
-            copy: &copy,
-        },
-    )?;
+    let failed = checks::run_all(all, &selection, &mut InCopy { record, copy })?;
     Ok(failed.map(
         |Failed {
              check,

@@ -20,18 +20,20 @@ pub fn run(context: &mut Context) -> Result<Fact> {
         .as_ref()
         .zip(context.work.tree())
         .context("the project is no longer in git")?;
-    if base == now {
-        return Ok(Fact::OriginalTestsRan(OriginalResult::Untouched));
-    }
     let (_, judges) = checks::in_order(&context.settings.checks);
     let restored = with_git(context, |git| {
-        original_tests::restore(git, &context.project, base, now, &judges)
+        let baseline = &context.work.baseline;
+        original_tests::restore(git, &context.project, base, now, &judges, baseline)
     })?;
     let Some(mut original) = restored else {
         return Ok(Fact::OriginalTestsRan(OriginalResult::Untouched));
     };
     context.show(Phase::Working(Activity::Proving(ProofStep::OriginalTests)))?;
-    let Some(failed) = in_copy::run_checks(context, &judges, &original.tree)? else {
+    let copy = in_copy::copy(context, &original.tree)?;
+    for path in &original.hidden {
+        copy.remove(path)?;
+    }
+    let Some(failed) = in_copy::run_checks_in(context, &original.checks, &copy)? else {
         return Ok(Fact::OriginalTestsRan(OriginalResult::Passed));
     };
     original.changed.truncate(MAX_PATHS);

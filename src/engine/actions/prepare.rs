@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::prepare_delivery::prepare_delivery;
 use crate::engine::facts::Preparation;
 use crate::proof::checks::Selection;
+use crate::proof::original_tests;
 use crate::store::model::{Baseline, Loop};
 use crate::sys::process;
 use crate::workspace::git::Git;
@@ -35,7 +36,10 @@ pub fn prepare(state: &Loop) -> Result<Preparation> {
     }
     if settings.watches_files() {
         let files = Files::new(&state.project, Git::around(&state.project), settings);
-        let (baseline, snapshot) = files.take_stock(settings.tasks.as_deref())?;
+        let (mut baseline, snapshot) = files.take_stock(settings.tasks.as_deref())?;
+        if let Some(git) = files.git {
+            original_tests::keep_untracked(git, &state.project, &mut baseline, &settings.checks)?;
+        }
         found
             .warnings
             .extend(unmatched_patterns(state, files, &baseline)?);

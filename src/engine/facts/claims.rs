@@ -107,6 +107,10 @@ impl Update<'_> {
     pub(super) fn accept_claimed_files(&mut self) {
         let state = &mut *self.state;
         state.proof.base = state.work.tree().cloned();
+        let baseline = &mut state.work.baseline;
+        baseline
+            .untracked_tests
+            .retain(|path, _| baseline.left_out.contains_key(path));
         if let Some(change) = state.proof.claimed_test_change.take() {
             if let Some(delivery) = &mut state.delivery {
                 delivery.next_commit.test_changes.push(change.clone());

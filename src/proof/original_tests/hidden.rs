@@ -1,4 +1,4 @@
-//! What new rules in a `.gitignore` hide: from the trees that ralph compares, and from tools that follow those rules.
+//! What git's ignore rules hide: from the trees that ralph compares, and from tools that follow those rules.
 
 use anyhow::Result;
 use ignore::gitignore::GitignoreBuilder;
@@ -7,6 +7,7 @@ use super::compare::Effect;
 use super::judge::Finding;
 use super::paths::{self, Role};
 use super::work::Work;
+use crate::store::model::Baseline;
 use crate::sys::paths::slashed;
 use crate::workspace::stamps;
 
@@ -67,10 +68,6 @@ pub fn by_new_rules<'w>(work: &'w Work, findings: &mut Vec<Finding<'w>>) -> Resu
                     .map(|name| format!("{prefix}{name}"))
                     .collect();
             }
-            let acts_on_tests = |path: &str| {
-                matches!(Role::of(path), Role::TestCode(_) | Role::RunnerSettings)
-                    || paths::shadows_runner(path)
-            };
             hidden.extend(
                 files
                     .into_iter()
@@ -79,4 +76,41 @@ pub fn by_new_rules<'w>(work: &'w Work, findings: &mut Vec<Finding<'w>>) -> Resu
         }
     }
     Ok(hidden)
+}
+
+/// The files that act on the tests, that git ignores by any rule, and that were not there when the loop began.
+pub fn since_start(work: &Work, baseline: &Baseline) -> Result<Vec<String>> {
+    // Only a loop has taken stock of them.
+    if baseline.opened.is_none() {
+        return Ok(Vec::new());
+    }
+    let mut ignored = work.git.list(&[
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory",
+    ])?;
+    // A build may well write tests, so only what could act on the others counts.
+    let is_setting = |path: &str| {
+        acts_on_tests(path)
+            && (!Role::of(path).is_test()
+                || path.ends_with("conftest.py")
+                || path.ends_with("_test.go"))
+    };
+    ignored.retain(|path| {
+        !path.ends_with('/')
+            && is_setting(path)
+            && !baseline.ignored.contains(path)
+            && work.file(path).is_none()
+    });
+    Ok(ignored)
+}
+
+fn acts_on_tests(path: &str) -> bool {
+    let is_installed = path.split('/').any(|part| part == "node_modules");
+    !is_installed
+        && (matches!(Role::of(path), Role::TestCode(_) | Role::RunnerSettings)
+            || paths::shadows_runner(path))
 }

@@ -61,6 +61,17 @@ fn is_test(item: &Item) -> bool {
     if item.language != Language::Rust {
         return item.language == Language::JavaScript && item.is_vitest_block();
     }
+    // `#![cfg(not(test))]` keeps every test of the file from being built.
+    if item
+        .code()
+        .iter()
+        .take(4)
+        .map(|token| &*token.text)
+        .eq(["#", "!", "[", "cfg"])
+    {
+        return item.code().iter().any(|token| token.is("test"))
+            && item.code().iter().any(|token| token.is("not"));
+    }
     let preamble = item.preamble();
     let attributes = (0..preamble.len()).filter(|&at| preamble[at].is("#"));
     attributes.into_iter().any(|at| {

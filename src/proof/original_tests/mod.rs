@@ -12,6 +12,7 @@ mod paths;
 mod reach;
 mod settings;
 mod tokens;
+mod untracked;
 mod work;
 
 use std::path::Path;
@@ -23,8 +24,9 @@ use self::judge::Finding;
 use self::paths::Role;
 use self::reach::Reach;
 use self::tokens::Language;
+pub use self::untracked::keep_untracked;
 use self::work::Work;
-use crate::store::model::{Check, TreeId};
+use crate::store::model::{Baseline, Check, TreeId};
 use crate::workspace::git::{Git, TreeEntry, TreePath};
 
 /// What the settings of coverage tools call their floor.
@@ -73,23 +75,20 @@ pub fn restore(
     began: &TreeId,
     now: &TreeId,
     checks: &[Check],
+    baseline: &Baseline,
 ) -> Result<Option<OriginalTests>> {
-    if began == now {
-        return Ok(None);
-    }
-    let project =
-        crate::sys::paths::slashed(project.strip_prefix(git.top).unwrap_or(Path::new("")));
+    let (began, now) = &untracked::add_to_trees(git, baseline, began, now)?;
+    let project = folder_of(git, project);
     let work = Work::new(git, began, now)?;
-    let mut reach = Reach::default();
-    for check in checks {
-        reach.add(&work, &project, &check.run)?;
-    }
+    let reach = Reach::of(&work, &project, checks)?;
     let mut findings = judge::findings(&work, &reach)?;
-    let hidden = hidden::by_new_rules(&work, &mut findings)?;
+    let mut hidden = hidden::by_new_rules(&work, &mut findings)?;
+    hidden.extend(hidden::since_start(&work, baseline)?);
     let altering = findings.iter().filter(|it| it.effect == Effect::Alters);
     let mut changed: Vec<_> = altering.map(|it| it.file.path().to_owned()).collect();
     changed.extend(hidden.iter().cloned());
     changed.sort();
+    changed.dedup();
     if changed.is_empty() {
         return Ok(None);
     }
@@ -105,6 +104,13 @@ pub fn restore(
         if (needs_new_tests || is_named) && is_safe_to_keep(&work, &finding)? {
             continue;
         }
+        // Cargo builds such a file only where the code declares it, and the code may need it.
+        let is_module = file.path().contains("src/")
+            && file.path().ends_with(".rs")
+            && !file.path().ends_with("/mod.rs");
+        if is_module && file.is_new() && file.role.is_test() {
+            continue;
+        }
         if needs_new_tests {
             edits.extend(new_version_beside(&work, &finding)?);
         }
@@ -117,6 +123,11 @@ pub fn restore(
         hidden,
         checks,
     }))
+}
+
+/// The project's path from the top of the repository.
+fn folder_of(git: Git, project: &Path) -> String {
+    crate::sys::paths::slashed(project.strip_prefix(git.top).unwrap_or(Path::new("")))
 }
 
 /// The entry that undoes a finding, or `None` to remove its file.

@@ -160,11 +160,11 @@ impl Role {
             .any(|folder| is_test_folder(folder) && !is_ambiguous(folder));
         let is_at_top = folders.first().is_some_and(|folder| is_test_folder(folder));
         match language {
-            Some(language) if is_test_name(path) || name == "conftest.py" => {
+            Some(language)
+                if is_test_name(path) || is_helper_name(name) || name == "conftest.py" =>
+            {
                 Self::TestCode(language)
             }
-            // Go builds any other file into the product.
-            Some(Language::Go) if !is_at_top => Self::Other,
             Some(language) if is_surely_in_tests || is_at_top => Self::TestCode(language),
             None if is_prose && (!is_surely_in_tests || name.starts_with("README")) => Self::Other,
             None if is_surely_in_tests || (is_test_name(path) && !path.starts_with(".github/")) => {
@@ -181,9 +181,22 @@ impl Role {
 
 fn is_test_folder(name: &str) -> bool {
     TEST_FOLDERS.contains(&name)
+        || is_helper_name(name)
         || name.ends_with("_tests")
         || name.ends_with("-tests")
         || name.ends_with(".tests")
+}
+
+/// `testutil`, `test_helpers` and the like.
+fn is_helper_name(name: &str) -> bool {
+    let rest = name
+        .strip_prefix("test")
+        .map(|rest| rest.trim_start_matches(['_', '-']).to_lowercase());
+    rest.is_some_and(|rest| {
+        ["util", "helper", "support"]
+            .iter()
+            .any(|word| rest.starts_with(word))
+    })
 }
 
 /// Whether a runner would take the file for tests by its name alone.

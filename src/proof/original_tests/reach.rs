@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::paths::{self, Role};
 use super::tokens::Language;
 use super::work::Work;
+use crate::store::model::Check;
 
 const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 const TASK_RUNNERS: [(&[&str], &[&str]); 5] = [
@@ -89,16 +90,7 @@ const CHECK_WORDS: [&str; 16] = [
     "grade", "judge", "accept", "runtest", "selftest", "regress",
 ];
 /// The same for a file that says what is expected.
-const EXPECTATION_WORDS: [&str; 8] = [
-    "expect",
-    "golden",
-    "want",
-    "baseline",
-    "case",
-    "threshold",
-    "skip",
-    "floor",
-];
+const EXPECTATION_WORDS: [&str; 5] = ["expected", "golden", "baseline", "cases", "threshold"];
 const SETTINGS_OPTIONS: [&str; 9] = [
     "--config",
     "--config-file",
@@ -130,6 +122,15 @@ pub struct Reach {
 }
 
 impl Reach {
+    /// What all these checks reach from the folder `project`.
+    pub fn of(work: &Work, project: &str, checks: &[Check]) -> Result<Self> {
+        let mut reach = Self::default();
+        for check in checks {
+            reach.add(work, project, &check.run)?;
+        }
+        Ok(reach)
+    }
+
     /// Adds what a check's command line reaches from the folder `project`.
     pub fn add(&mut self, work: &Work, project: &str, line: &str) -> Result<()> {
         let folder = work.git.top.join(project);
@@ -256,6 +257,8 @@ impl Reach {
                     || word.starts_with("./")
                     || word.ends_with(".sh"));
             let is_whole_check = depth == 0
+                && at + 1 == words.len()
+                && before != "-n"
                 && !is_piped
                 && (at == 0 || interpreter.is_some_and(|it| SHELLS.contains(&it)));
             for path in places(folders, module.as_deref().unwrap_or(word)) {
@@ -411,11 +414,16 @@ fn is_check_script(work: &Work, path: &str, is_whole_check: bool) -> Result<bool
     Ok(starts_any(path, &CHECK_WORDS)
         || paths::words(path).any(|word| word == "ci")
         || has_word(&text, &RUNNERS)
+        || (!is_program && words_of(&text).any(is_test_or_check))
         || ["npm test", "go test", "cargo test", "make test"]
             .iter()
             .any(|command| text.contains(command))
         || (is_program && text.contains("assert") && !has_functions)
         || (!is_program && is_whole_check))
+}
+
+fn is_test_or_check(word: &str) -> bool {
+    word.contains(['.', '/']) && (Role::of(word).is_test() || starts_any(word, &CHECK_WORDS))
 }
 
 fn is_in_product(path: &str) -> bool {

@@ -67,6 +67,8 @@ pub struct Baseline {
     pub work: Option<Fingerprint>,
     /// Untracked files that are not the agent's work: they were there at the start, or a check made them.
     pub left_out: Stamps,
+    /// The left-out files that are tests or check scripts, each with the mode and the id of what it held at first.
+    pub untracked_tests: BTreeMap<String, String>,
     /// Left-out files that went into commits of the agent's own.
     pub swept: BTreeSet<String>,
     /// The files and folders that git ignored before the first turn, at the time `opened`.

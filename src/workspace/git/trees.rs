@@ -23,8 +23,17 @@ impl TreeEntry {
         self.mode == "160000"
     }
 
+    /// The mode that git would give a file.
+    pub fn mode_of(metadata: &fs::Metadata) -> &'static str {
+        #[cfg(unix)]
+        let is_executable = std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0;
+        #[cfg(not(unix))]
+        let is_executable = !metadata.is_file();
+        if is_executable { "100755" } else { "100644" }
+    }
+
     /// The entry that git writes so, or `None` for the zeroes that stand for no entry.
-    fn parse(mode: &str, id: &str) -> Option<Self> {
+    pub fn parse(mode: &str, id: &str) -> Option<Self> {
         (mode != "000000").then(|| Self {
             mode: mode.into(),
             id: id.into(),
@@ -112,6 +121,16 @@ impl Git<'_> {
         let write = self.command(&["hash-object", "-w", "--no-filters", "--stdin"]);
         let id = self.run(write, Some(bytes))?;
         Ok(String::from_utf8_lossy(&id).trim().to_owned())
+    }
+
+    /// Stores these files as a commit would, and gives their ids. No path may have a line break or a quote in it.
+    pub fn write_files(&self, paths: &[&str]) -> Result<Vec<String>> {
+        let write = self.command(&["hash-object", "-w", "--stdin-paths"]);
+        let ids = self.run(write, Some(paths.join("\n").into()))?;
+        Ok(String::from_utf8_lossy(&ids)
+            .lines()
+            .map(str::to_owned)
+            .collect())
     }
 
     /// A tree like `tree`, with these entries set, or removed where there is none.

@@ -154,7 +154,7 @@ impl<'a> Mirror<'a> {
         within: Contents,
     ) -> io::Result<()> {
         let extension = from.extension().unwrap_or_default().to_string_lossy();
-        let is_library = ["rlib", "rmeta", "so", "dylib", "dll", "a", "o"].contains(&&*extension);
+        let is_library = ["rlib", "rmeta", "so", "dylib", "dll"].contains(&&*extension);
         let is_large = metadata.len() > MAX_TEXT;
         let is_build_script = || from.components().any(|part| part.as_os_str() == "build");
         let budget = match within {
