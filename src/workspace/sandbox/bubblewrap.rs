@@ -1,6 +1,5 @@
 //! Spells a sandbox as bubblewrap's arguments.
 
-use std::env;
 use std::path::Path;
 use std::process::Command;
 
@@ -21,6 +20,10 @@ pub fn command(program: &Path, mounts: &Mounts, has_network: bool) -> Command {
         match mount {
             Mount::ReadOnly => command.arg("--ro-bind-try").arg(path),
             Mount::Writable => command.arg("--bind-try").arg(path),
+            Mount::Link => match dunce::canonicalize(path) {
+                Ok(target) => command.arg("--symlink").arg(target),
+                Err(_) => continue,
+            },
             Mount::Temporary => command.arg("--tmpfs"),
             Mount::Hidden if path.is_dir() => {
                 hidden_folders.push(path);
@@ -33,9 +36,6 @@ pub fn command(program: &Path, mounts: &Mounts, has_network: bool) -> Command {
     // Only now, as a worktree or a scratch copy is mounted inside ralph's hidden state.
     for folder in hidden_folders {
         command.arg("--remount-ro").arg(folder);
-    }
-    if let Ok(folders) = env::join_paths(mounts.search_path()) {
-        command.args(["--setenv", "PATH"]).arg(folders);
     }
     command.args(["--setenv", "TMPDIR", "/tmp", "--"]);
     command

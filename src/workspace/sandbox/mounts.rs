@@ -19,6 +19,8 @@ pub enum Mount {
     /// An empty folder of its own, which goes when the command ends.
     Temporary,
     Hidden,
+    /// A link to where the path really leads.
+    Link,
 }
 
 /// The exceptions to a machine that is all read-only, by their real paths. The deepest one over a path holds.
@@ -49,6 +51,12 @@ impl Mounts {
         mounts.hide(&settings.hidden);
         mounts.hide(paths::state_folders());
 
+        if let Some(parent) = tree.parent()
+            && mounts.over(parent) == Mount::Hidden
+            && has_only_links_beside(tree, parent)
+        {
+            mounts.set([parent], Mount::ReadOnly);
+        }
         mounts.set(original, Mount::ReadOnly);
         mounts.set([tree], Mount::Writable);
         // The agent chooses where a link leads, so these only ever take away.
@@ -65,22 +73,13 @@ impl Mounts {
         mounts.reveal([home]);
         mounts.reveal(&repository);
         mounts.reveal(["/etc/resolv.conf"]);
-        mounts.reveal(search_path().iter().filter(|path| path.is_absolute()));
+        mounts.reveal_search_path();
         Ok(mounts)
     }
 
     /// Each mount, with a folder before whatever is in it.
     pub fn iter(&self) -> impl Iterator<Item = (&Path, Mount)> {
         self.0.iter().map(|(path, mount)| (path.as_path(), *mount))
-    }
-
-    /// The folders of `PATH`. A link in a temporary folder is gone in the sandbox, so its target takes its place.
-    pub fn search_path(&self) -> Vec<PathBuf> {
-        let resolved = |folder: PathBuf| match self.over(&folder) {
-            Mount::Temporary => dunce::canonicalize(&folder).unwrap_or(folder),
-            _ => folder,
-        };
-        search_path().into_iter().map(resolved).collect()
     }
 
     /// The mount that holds at a path.
@@ -98,6 +97,21 @@ impl Mounts {
         for path in real(paths) {
             self.0.retain(|other, _| !other.starts_with(&path));
             self.0.insert(path, Mount::Hidden);
+        }
+    }
+
+    /// Keeps the folders of `PATH` that lie in a temporary folder, or are reached through a link in one.
+    fn reveal_search_path(&mut self) {
+        let list = env::var_os("PATH").unwrap_or_default();
+        let mut folders: Vec<_> = env::split_paths(&list).collect();
+        folders.retain(|folder| folder.is_absolute() && folder.iter().all(|part| part != ".."));
+        folders.sort();
+        self.reveal(&folders);
+        for folder in folders {
+            let is_link = dunce::canonicalize(&folder).is_ok_and(|target| target != folder);
+            if is_link && self.over(&folder) == Mount::Temporary {
+                self.0.insert(folder, Mount::Link);
+            }
         }
     }
 
@@ -126,6 +140,9 @@ fn real(paths: impl IntoIterator<Item: AsRef<Path>>) -> impl Iterator<Item = Pat
     paths.filter_map(|path| dunce::canonicalize(path).ok())
 }
 
-fn search_path() -> Vec<PathBuf> {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+/// Whether all that lies beside a work tree is links, as ralph makes them to a project's neighbours.
+fn has_only_links_beside(tree: &Path, parent: &Path) -> bool {
+    fs::read_dir(parent).is_ok_and(|mut entries| {
+        entries.all(|entry| entry.is_ok_and(|it| it.path() == tree || it.path().is_symlink()))
+    })
 }

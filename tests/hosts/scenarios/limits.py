@@ -135,7 +135,8 @@ class CodexLimits(UnderRun):
         ]:
             run = self.ralph_run(kind)
             headers = {"x-codex-rate-limit-reached-type": kind}
-            self.model.next_call().reply.set_result(Fail(429, "scripted", {"type": "usage_limit_reached"}, headers))
+            details = {"type": "usage_limit_reached", "code": None}
+            self.model.next_call().reply.set_result(Fail(429, "scripted", details, headers))
             self.assertIn(said, self.waits_for(run, kind, "the usage limit to reset"))
 
 
