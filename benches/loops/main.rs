@@ -11,6 +11,8 @@ mod iterations;
 #[cfg(unix)]
 mod measure;
 #[cfg(unix)]
+mod proof;
+#[cfg(unix)]
 #[path = "../usage/mod.rs"]
 mod usage;
 #[cfg(unix)]
@@ -25,6 +27,7 @@ fn main() -> anyhow::Result<()> {
         ("hooks", hooks::report as fn() -> _),
         ("iterations", iterations::report),
         ("sizes", iterations::report_sizes),
+        ("proof", proof::report),
         ("growth", growth::report),
         ("waits", waits::report),
     ];
