@@ -7,6 +7,8 @@ mod growth;
 #[cfg(unix)]
 mod hooks;
 #[cfg(unix)]
+mod idle;
+#[cfg(unix)]
 mod iterations;
 #[cfg(unix)]
 mod measure;
@@ -30,6 +32,7 @@ fn main() -> anyhow::Result<()> {
         ("proof", proof::report),
         ("growth", growth::report),
         ("waits", waits::report),
+        ("idle", idle::report),
     ];
     for (name, report) in parts
         .into_iter()

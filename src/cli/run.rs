@@ -3,7 +3,7 @@
 use std::env;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use super::NEEDS_A_PERSON;
@@ -41,6 +41,8 @@ pub struct ResumeCommand {
     pick: Pick,
     #[command(flatten)]
     limits: options::Limits,
+    #[command(flatten)]
+    goal: options::Goal,
     #[command(flatten)]
     terminal: TerminalOptions,
     #[command(flatten)]
@@ -115,6 +117,10 @@ impl ResumeCommand {
         let mut run = self.pick.stopped_run()?;
         let _awake = self.terminal.keep_awake();
         if run[0].run.is_some() {
+            ensure!(
+                !self.goal.is_given(),
+                "a loop of a run keeps its goal; to look after its pull request, switch to its branch and use `ralph run --until merged`"
+            );
             let agent = |before: &_, settings: &_| {
                 self.agent
                     .clone()
@@ -127,7 +133,9 @@ impl ResumeCommand {
             .map(exit_code);
         }
         let mut record = run.remove(0);
-        engine::require_resumable(&record)?;
+        if !self.goal.is_given() {
+            engine::require_resumable(&record)?;
+        }
         let before = match &record.driver {
             Driver::Terminal(agent) => Some(agent),
             Driver::Conversation { .. } if self.agent.names_an_agent() => None,
@@ -150,7 +158,10 @@ impl ResumeCommand {
             &mut record,
             Driver::Terminal(agent.without_secrets()),
             Owner::this_process(),
-            |it| self.limits.apply(it),
+            |settings| {
+                self.limits.apply(settings);
+                self.goal.apply(settings);
+            },
         )?;
         run::drive(record, agents, self.terminal.detail()).map(exit_code)
     }

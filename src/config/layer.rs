@@ -7,14 +7,14 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::power::{
-    CiReruns, CiUrl, Demands, EventCommand, Harmless, KeyContext, ListPath, PowerKind, PowerSwitch,
-    SettingValue, ShellCommand, TerminalOnlyCommand, TokenNames, Waiver,
+    BotNames, CiReruns, CiUrl, Demands, EventCommand, Harmless, KeyContext, ListPath, PowerKind,
+    PowerSwitch, SettingValue, ShellCommand, TerminalOnlyCommand, TokenNames, Waiver,
 };
 use super::sandbox::SandboxLayer;
 use super::{options, syntax};
 use crate::forge;
 use crate::store::model::{
-    ChangedTests, Check, MAX_RERUNS, ProviderName, PullRequestMode, Push, Settings, Strategy,
+    ChangedTests, Check, MAX_RERUNS, ProviderName, PullRequestMode, Push, Settings, Strategy, Until,
 };
 use crate::sys::span::Span;
 use crate::sys::text;
@@ -101,6 +101,10 @@ table! {
         strategy: Option<Strategy> => git.strategy,
         base: Option<Harmless<String>> => git.base,
         branch: Option<Harmless<String>> => git.branch,
+        #[serde(deserialize_with = "word")]
+        until: Option<Until> => git.until unless CiOff,
+        auto_merge: PowerSwitch,
+        bots: Option<BotNames> => git.bots unless CiOff,
     }
 }
 
@@ -277,6 +281,14 @@ impl Layer {
         }
         if let Some(git) = &self.git {
             git.set_keys(settings, project, &mut demands);
+            let line = "have the pull request merged once it is proved";
+            if git
+                .auto_merge
+                .admit(&mut demands, PowerKind::Push, line, Some(Waiver::CiOff))
+            {
+                settings.git.auto_merge = true;
+                settings.git.until = Until::Merged;
+            }
         }
         if let Some(ci) = &self.ci {
             ci.set_keys(settings, project, &mut demands);

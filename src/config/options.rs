@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::forge;
 use crate::store::model::{
-    ChangedTests, Check, ProviderName, PullRequestMode, Settings, TASK_LIMIT,
+    ChangedTests, Check, ProviderName, PullRequestMode, Settings, TASK_LIMIT, Until,
 };
 use crate::sys::files::TextFile;
 use crate::sys::span::Span;
@@ -42,13 +43,15 @@ pub struct Options {
     #[arg(long)]
     pub ci: bool,
     /// Commit and push nothing, whatever the settings say
-    #[arg(long, conflicts_with_all = ["ci", "ci_provider"])]
+    #[arg(long, conflicts_with_all = ["ci", "ci_provider", "until", "auto_merge"])]
     pub no_ci: bool,
     /// Which CI to ask; implies --ci [default: auto]
     #[arg(long, value_name = "NAME", ignore_case = true, value_parser = forge::provider_parser())]
     pub ci_provider: Option<ProviderName>,
+    #[command(flatten)]
+    pub goal: Goal,
     /// Open no pull request
-    #[arg(long)]
+    #[arg(long, conflicts_with = "auto_merge")]
     pub no_pr: bool,
     /// Start although tracked files have uncommitted changes, and commit those too
     #[arg(long)]
@@ -145,6 +148,40 @@ pub struct Limits {
     pub max_stall: Option<u32>,
 }
 
+/// How far the work is taken. `ralph resume` takes these too.
+#[derive(Args, Clone, Debug, Default)]
+pub struct Goal {
+    /// With merged, look after the pull request until it is merged; implies --ci [default: green]
+    #[arg(long, value_name = "GOAL", value_parser = until())]
+    pub until: Option<Until>,
+    /// Turn on the forge's own auto-merge once the work is proved; implies --until merged
+    #[arg(long)]
+    pub auto_merge: bool,
+}
+
+impl Goal {
+    pub fn is_given(&self) -> bool {
+        self.until.is_some() || self.auto_merge
+    }
+
+    /// Lays what was given over the settings.
+    pub fn apply(&self, settings: &mut Settings) {
+        if self.auto_merge {
+            settings.git.auto_merge = true;
+            settings.git.until = Until::Merged;
+        } else {
+            set(&mut settings.git.until, self.until);
+        }
+    }
+}
+
+fn until() -> impl TypedValueParser<Value = Until> {
+    PossibleValuesParser::new(["green", "merged"]).map(|goal| match goal.as_str() {
+        "merged" => Until::Merged,
+        _ => Until::Green,
+    })
+}
+
 impl Limits {
     /// Lays the limits that were given over the settings.
     pub fn apply(&self, settings: &mut Settings) {
@@ -173,13 +210,15 @@ impl Options {
         self.proof.apply(settings);
         if self.no_ci {
             settings.ci.enabled = false;
-        } else if self.ci || self.ci_provider.is_some() {
+        } else if self.ci || self.ci_provider.is_some() || self.goal.is_given() {
             settings.ci.enabled = true;
         }
         set(&mut settings.ci.provider, self.ci_provider.clone());
         if self.no_pr {
             settings.git.pr = PullRequestMode::None;
+            settings.git.until = Until::Green;
         }
+        self.goal.apply(settings);
         set(&mut settings.on_event, self.on_event.clone());
         // An empty command turns the notices off.
         settings.on_event.take_if(|line| line.trim().is_empty());

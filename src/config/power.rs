@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::options::Options;
-use crate::store::model::{ChangedTests, ProviderName, PullRequestMode, Push, Settings, Strategy};
+use crate::store::model::{
+    ChangedTests, ProviderName, PullRequestMode, Push, Settings, Strategy, Until,
+};
 use crate::sys::span::Span;
 use crate::sys::text;
 
@@ -250,6 +252,33 @@ impl SettingValue for CiReruns {
             context.demand(PowerKind::Spending, vec![line]);
         }
         self.0
+    }
+}
+
+impl SettingValue for Until {
+    type Setting = Self;
+
+    fn admit(&self, context: &mut KeyContext) -> Self {
+        if *self == Self::Merged {
+            let line = "act on the pull request's comments, and answer them".into();
+            context.demand(PowerKind::Push, vec![line]);
+        }
+        *self
+    }
+}
+
+/// The accounts whose comments the agent acts on, whatever their access.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct BotNames(Vec<String>);
+
+impl SettingValue for BotNames {
+    type Setting = Vec<String>;
+
+    fn admit(&self, context: &mut KeyContext) -> Vec<String> {
+        let line = |name: &String| format!("act on comments by {}", name.escape_debug());
+        context.demand(PowerKind::Push, self.0.iter().map(line).collect());
+        self.0.clone()
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use anyhow::{Context as _, Result, ensure};
 
 use super::{Fact, saving};
-use crate::forge::{Provider, Target};
+use crate::forge::{Forge, Provider, Target};
 use crate::store::Record;
 use crate::store::model::{Baseline, Delivery, Event, Phase, Snapshot};
 use crate::sys::process::signals;
@@ -17,6 +17,8 @@ pub struct Context<'a> {
     record: &'a mut Record,
     /// The connection to hosted CI. It lasts from look to look, so that unchanged answers cost no quota.
     pub provider: Option<Box<dyn Provider>>,
+    /// The connection to the forge, which lasts for the same reason.
+    pub forge: Option<Box<dyn Forge>>,
 }
 
 impl<'a> Context<'a> {
@@ -24,6 +26,7 @@ impl<'a> Context<'a> {
         Self {
             record,
             provider: None,
+            forge: None,
         }
     }
 

@@ -8,11 +8,13 @@ mod delivery;
 mod failures;
 mod lifecycle;
 mod proof;
+mod remote;
 mod tasks;
 mod turns;
 
 pub use claims::{OriginalResult, ReviewVerdict};
 use jiff::Timestamp;
+pub use remote::{RemoteFact, RemoteLook};
 
 use super::reply::Reply;
 use super::rules::Conclusion;
@@ -122,6 +124,7 @@ pub enum Fact {
         request: PullRequest,
         stage: Stage,
     },
+    Remote(RemoteFact),
     Approved,
 
     // The loop's run.
@@ -280,7 +283,11 @@ impl Update<'_> {
             Fact::CiAnswered { question, look } => self.take_ci_answer(question, look),
             Fact::RerunStarted(run) => self.take_rerun(&run),
             Fact::PullRequestWritten { request, stage } => self.take_pull_request(request, stage),
-            Fact::Approved => self.state.is_approved = true,
+            Fact::Remote(fact) => self.take_remote(fact),
+            Fact::Approved => {
+                self.state.is_approved = true;
+                self.forget_sighting();
+            }
 
             Fact::LeftQueue => self.leave_queue(),
             Fact::OthersSpent(cost) => self.count_others(cost),
@@ -297,6 +304,8 @@ impl Update<'_> {
             }
             Fact::Concluded(Conclusion::PushIsPutOff) => self.put_off_push(),
             Fact::Concluded(Conclusion::RerunIsRefused) => self.give_up_on_rerun(),
+            Fact::Concluded(Conclusion::RemoteIsUnseen) => self.give_up_on_remote(),
+            Fact::Concluded(Conclusion::AnswerIsRefused) => self.give_up_on_answer(),
         }
     }
 
@@ -306,6 +315,7 @@ impl Update<'_> {
             self.settle_claims();
             self.settle_repair();
             self.settle_repeats();
+            self.settle_merge();
         }
     }
 

@@ -15,15 +15,17 @@ use crate::proof::memory::{FailureHistory, Memory};
 use crate::proof::review::ShownDiff;
 use crate::store::Record;
 use crate::store::model::{
-    FeedbackKind, Loop, OpenFailure, Origin, ProofStep, Role, Settings, Subject, TaskEntry,
-    TaskStatus,
+    Feedback, FeedbackKind, Loop, OpenFailure, Origin, ProofStep, Role, Settings, Subject,
+    TaskEntry, TaskStatus,
 };
 use crate::sys::paths::slashed;
 use crate::sys::{files, text};
 use crate::ui;
 
 const TEMPLATES: &[(&str, &str)] = &[
+    ("adopt.md", include_str!("../../prompts/adopt.md")),
     ("build.md", include_str!("../../prompts/build.md")),
+    ("caretaker.md", include_str!("../../prompts/caretaker.md")),
     ("doctor.md", include_str!("../../prompts/doctor.md")),
     ("finish.md", include_str!("../../prompts/finish.md")),
     ("gate.md", include_str!("../../prompts/gate.md")),
@@ -74,6 +76,16 @@ pub fn list_task(state: &Loop) -> Result<String> {
     fill(
         &state.settings,
         "list.md",
+        &facts(state, Shape::default(), &[]),
+        0,
+    )
+}
+
+/// The task of a loop that takes over an open pull request.
+pub(super) fn adoption_task(state: &Loop) -> Result<String> {
+    fill(
+        &state.settings,
+        "adopt.md",
         &facts(state, Shape::default(), &[]),
         0,
     )
@@ -148,6 +160,7 @@ fn whole(state: &Loop, shape: Shape, steering: &[String], log_budget: usize) -> 
     let facts = facts(state, shape, steering);
     Ok(match state.turns.role {
         Role::Doctor => fill(&state.settings, "doctor.md", &facts, log_budget)?,
+        Role::Caretaker => fill(&state.settings, "caretaker.md", &facts, log_budget)?,
         Role::Builder if shape.task_is_shown => {
             fill(&state.settings, "build.md", &facts, log_budget)?
         }
@@ -181,6 +194,11 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
         })
     });
     let red = state.red();
+    let comments = match state.open_feedback() {
+        Some(Feedback::Comments { comments }) => comments.as_slice(),
+        _ => &[],
+    };
+    let outside = state.outside();
     let (history, recurring) = remembered(state);
     json!({
         "tag": settings.tag(),
@@ -210,6 +228,9 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
         "red_already": ui::feedback::red_already(state),
         "red": red.map(|red| &red.commit),
         "failures": red.map_or(&[][..], |red| &red.failures),
+        "comments": comments,
+        "answered": outside.iter().flat_map(|it| it.drafts.keys()).collect::<Vec<_>>(),
+        "merged_in": outside.and_then(|it| it.merged_in.as_ref()),
         "history": history,
         "recurring": recurring,
         "repeats": state.repeats.count(FeedbackKind::RedCi),
@@ -265,7 +286,7 @@ fn is_in_hand(state: &Loop, open: &OpenFailure) -> bool {
         (Origin::LocalCi | Origin::Ci, Role::Doctor) => state
             .red()
             .is_some_and(|red| open.on.is_commit(&red.commit.sha)),
-        (Origin::LocalCi | Origin::Ci, Role::Builder) => false,
+        (Origin::LocalCi | Origin::Ci, Role::Builder | Role::Caretaker) => false,
     }
 }
 

@@ -1,13 +1,17 @@
 //! Takes from an agent's reply everything that the loop acts on.
 
+use std::collections::BTreeMap;
+
 use super::facts::ReviewVerdict;
 use super::promise;
 use super::promise::{Extent, Reading};
-use crate::store::model::NEEDS_HUMAN;
+use crate::store::model::{MAX_COMMENTS, NEEDS_HUMAN};
 use crate::sys::{secrets, text};
 
 /// The longest note, in characters.
 const MAX_NOTE_LENGTH: usize = 600;
+/// The longest answer to a comment, in characters.
+const MAX_ANSWER_LENGTH: usize = 4000;
 
 /// How much of the end of a reply the reviewer is shown, in characters.
 const MAX_LAST_WORDS: usize = 3000;
@@ -23,6 +27,8 @@ pub struct Reply {
     pub note: Option<String>,
     /// The message for its commit. The first line is empty if the agent gave only a body.
     pub commit_message: Option<String>,
+    /// Its answers to comments, by their number. One that needs no answer has empty text.
+    pub(crate) answers: BTreeMap<usize, String>,
     /// Why existing tests had to change.
     pub(crate) test_change: Option<String>,
     /// The end of the reply.
@@ -34,13 +40,15 @@ impl Reply {
     pub fn read(raw: &str, extent: Extent, task: &str, promises: &[&str]) -> Self {
         let printable = text::printable(raw);
         let own = without_echo(&printable, task);
-        let (note, own) = take_element(own, "note");
+        let (answers, own) = take_answers(own);
+        let (note, own) = take_element(&own, "note");
         let (test_change, own) = take_element(&own, "test-change");
         let (summary, own) = take_element(&own, "commit-summary");
         let (description, own) = take_element(&own, "commit-description");
         let needs_human = promise::read(&own, NEEDS_HUMAN, extent) == Reading::Stated;
         Self {
             promise: promise::read_any(&own, promises, extent),
+            answers,
             plea: needs_human.then(|| reason_given(&own, note.as_deref())),
             commit_message: (summary.is_some() || description.is_some()).then(|| {
                 let summary = summary.unwrap_or_default();
@@ -113,6 +121,24 @@ fn take_element(reply: &str, name: &str) -> (Option<String>, String) {
         }
         _ => (None, reply.to_owned()),
     }
+}
+
+/// Splits off `<answer-1>…</answer-1>` and its like.
+fn take_answers(reply: &str) -> (BTreeMap<usize, String>, String) {
+    let mut answers = BTreeMap::new();
+    let mut rest = reply.to_owned();
+    for number in 1..=MAX_COMMENTS {
+        if !rest.contains("</answer-") {
+            break;
+        }
+        let (answer, without) = take_element(&rest, &format!("answer-{number}"));
+        rest = without;
+        let Some(answer) = answer else { continue };
+        let is_needless = answer.trim_end_matches('.').eq_ignore_ascii_case("none");
+        let answer = if is_needless { "" } else { &answer };
+        answers.insert(number, text::clip(answer, MAX_ANSWER_LENGTH).into_owned());
+    }
+    (answers, rest)
 }
 
 fn is_mid_sentence(c: char) -> bool {

@@ -6,12 +6,19 @@ use super::rules::limits;
 use super::start::{require_cost_in, take_over};
 use super::{Fact, apply, save};
 use crate::store::Record;
-use crate::store::model::{Activity, Attachment, Check, Driver, Event, Loop, Phase, Settings};
+use crate::store::model::{
+    Activity, Attachment, Check, Driver, Event, Loop, Phase, Settings, Until,
+};
 use crate::sys::process::{self, Owner};
 use crate::workspace::git::Git;
 use crate::workspace::sandbox::Sandbox;
 
 pub fn require_resumable(record: &Record) -> Result<()> {
+    require_resumable_with(record, &record.settings)
+}
+
+/// A loop that is done can still go further than it was first asked to.
+fn require_resumable_with(record: &Record, settings: &Settings) -> Result<()> {
     let id = &record.id;
     ensure!(
         !record.was_damaged(),
@@ -21,7 +28,17 @@ pub fn require_resumable(record: &Record) -> Result<()> {
         !record.is_live(),
         "loop {id} is still running; cancel it first"
     );
-    ensure!(!record.is_done(), "loop {id} is done; start a new one");
+    let goes_further =
+        record.settings.git.until == Until::Green && settings.git.until == Until::Merged;
+    ensure!(
+        !record.is_done() || goes_further,
+        "loop {id} is done; start a new one"
+    );
+    let keeps_request = record.delivery.as_ref().is_some_and(|it| it.base.is_some());
+    ensure!(
+        keeps_request || !goes_further,
+        "loop {id} has no pull request, so there is no merge to wait for"
+    );
     ensure!(
         record.home().is_dir(),
         "loop {id} ran in {}, which is gone",
@@ -38,13 +55,13 @@ pub fn resume(
     owner: Option<Owner>,
     new_limits: impl FnOnce(&mut Settings),
 ) -> Result<()> {
-    require_resumable(record)?;
-    require_cost_in(&driver, &record.settings)?;
-    let _locks = take_over(record)?;
     let mut settings = limits::renewed(record, first_cap(record));
     new_limits(&mut settings);
     // Release 0.1.0 let checks share a name.
     Check::tell_apart(&mut settings.checks);
+    require_resumable_with(record, &settings)?;
+    require_cost_in(&driver, &record.settings)?;
+    let _locks = take_over(record)?;
     if record.run.is_some() {
         let cost = record.open_run()?.spent_by_others(&record.id);
         apply(record, Fact::OthersSpent(cost));

@@ -7,7 +7,9 @@ pub mod delivery;
 pub mod limits;
 pub mod proof;
 pub mod red_checks;
+pub mod remote;
 pub mod reruns;
+pub mod until_merged;
 pub mod waits;
 
 use jiff::Timestamp;
@@ -55,6 +57,15 @@ pub enum Action {
     UpdatePullRequest,
     /// Tell the pull request of the green, and mark it ready if the work is finished.
     MarkReady,
+    /// See what others have done to the branch, its base and its pull request.
+    LookAtRemote,
+    /// Merge other people's commits into the work tree.
+    Merge,
+    ReadComments,
+    /// Post the first of the answers that are due.
+    PostAnswer,
+    StartAutoMerge,
+    StopAutoMerge,
     CountRunCost,
     /// Try for the win among the variants of a run.
     Compete,
@@ -73,6 +84,10 @@ pub enum Conclusion {
     PushIsPutOff,
     /// CI would not rerun a job, so its failure stands.
     RerunIsRefused,
+    /// The remote cannot be looked at, and the work goes on as if nothing had changed there.
+    RemoteIsUnseen,
+    /// The forge will not take an answer, which is dropped.
+    AnswerIsRefused,
 }
 
 pub fn next(state: &Loop, now: Timestamp) -> Step {
@@ -96,6 +111,9 @@ fn choose(state: &Loop, now: Timestamp) -> Step {
         return Step::Finish(Reason::NeedsHuman(need.clone()));
     }
     if let Some(step) = waits::after_failed_turn(state, now) {
+        return step;
+    }
+    if let Some(step) = remote::next(state) {
         return step;
     }
     if let Some(step) = proof::next(state) {
@@ -127,7 +145,7 @@ fn choose(state: &Loop, now: Timestamp) -> Step {
     if needs_approval(state) {
         return Step::Do(Action::LookForApproval);
     }
-    Step::Finish(Reason::Done)
+    until_merged::next(state, now).unwrap_or(Step::Finish(Reason::Done))
 }
 
 /// Whether the builder has nothing more to take on, and the files have passed. Tasks may have been set aside.
@@ -195,6 +213,7 @@ pub fn max_repeats(state: &Loop, kind: FeedbackKind) -> Option<u32> {
         FeedbackKind::Commit | FeedbackKind::PrePush | FeedbackKind::RedCi => Some(3),
         FeedbackKind::Protected | FeedbackKind::InnerRepository | FeedbackKind::TaskList => Some(6),
         FeedbackKind::Check => None,
+        FeedbackKind::Conflict | FeedbackKind::Comments => Some(3),
     }
 }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Fact, actions, apply, prompt, save};
 use crate::proof::review;
-use crate::store::model::{Checkout, Driver, Loop, Settings, TaskProgress};
+use crate::store::model::{Checkout, Driver, Loop, Settings, TaskProgress, Until};
 use crate::store::{self, Change, Record, UseLock};
 use crate::sys::process::{self, Owner};
 use crate::sys::{secrets, text};
@@ -17,12 +17,18 @@ use crate::workspace::git::Git;
 use crate::workspace::sandbox::Sandbox;
 
 pub fn require_task(task: &str, settings: &Settings) -> Result<()> {
-    let has_task = !task.trim().is_empty() || settings.tasks.is_some();
+    let has_task = !task.trim().is_empty() || settings.tasks.is_some() || adopts(task, settings);
     ensure!(
         has_task,
         "the task is empty; say what to do, or name a file with --prompt-file or --tasks"
     );
     Ok(())
+}
+
+/// With no task, `--until merged` looks after the pull request that the branch has.
+fn adopts(task: &str, settings: &Settings) -> bool {
+    let waits_for_merge = settings.ci.enabled && settings.git.until == Until::Merged;
+    waits_for_merge && task.trim().is_empty() && settings.tasks.is_none()
 }
 
 /// Refuses a limit on cost that cannot be measured. `instead` tells the user what to do.
@@ -88,7 +94,10 @@ pub fn read_task(state: &mut Loop) -> Result<()> {
     }
     warn_of_low_cap(state);
     prompt::check_overrides(state)?;
-    if state.task.trim().is_empty() {
+    if adopts(&state.task, &state.settings) {
+        state.task = prompt::adoption_task(state)?;
+        state.tasks = TaskProgress::finished();
+    } else if state.task.trim().is_empty() {
         state.task = prompt::list_task(state)?;
     }
     Ok(())

@@ -36,10 +36,5 @@ pub use ci::CiRun;
 pub use ci::{Attempt, MAX_LOG_TRIES, Provider};
 pub use connect::{connect, detect, forge, names, provider_named, provider_parser};
 pub use error::CiError;
-#[allow(
-    unused_imports,
-    reason = "callers use the trait through `forge()`, and need not name it"
-)]
-pub use pull_requests::Forge;
-pub use pull_requests::Proposal;
+pub use pull_requests::{Forge, Proposal, RequestView};
 pub use target::Target;

@@ -104,7 +104,7 @@ impl Agents {
         };
         let own = match (record.turns.role, &mut self.doctor) {
             (Role::Doctor, Some(doctor)) => doctor,
-            (Role::Doctor, None) | (Role::Builder, _) => &mut self.builder,
+            (Role::Doctor, None) | (Role::Builder | Role::Caretaker, _) => &mut self.builder,
         };
         let Some(fallback) = self
             .fallback

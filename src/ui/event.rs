@@ -21,10 +21,10 @@ pub fn event(event: &Event) -> String {
             task,
         } => {
             let cap = cap.map_or(String::new(), |cap| format!(" of {cap}"));
-            let job = if *role == Role::Doctor {
-                Some("the CI Doctor's turn")
-            } else {
-                task.as_deref()
+            let job = match role {
+                Role::Doctor => Some("the CI Doctor's turn"),
+                Role::Caretaker => Some("the Caretaker's turn"),
+                Role::Builder => task.as_deref(),
             };
             format!(
                 "iteration {iteration}{cap}{}",
@@ -88,6 +88,12 @@ pub fn event(event: &Event) -> String {
                 text::one_line(url, 200)
             )
         }
+        Event::MergedIn { sha, branch } => {
+            format!("merged in {} from {branch}", text::short_sha(sha))
+        }
+        Event::Commented { text, .. } => text.clone(),
+        Event::Answered { author } => format!("answered {author}"),
+        Event::AutoMerge { sha } => format!("auto-merge is on for {}", text::short_sha(sha)),
         Event::Placed { has_won: true } => "it is the first to pass, and wins".into(),
         Event::Placed { has_won: false } => "it passed, but another variant was first".into(),
         Event::Kept { sha, branch } => {

@@ -42,6 +42,15 @@ pub fn summary(feedback: &Feedback) -> String {
             "git commit failed, perhaps in a git hook: {}",
             text::tail(log, 200)
         ),
+        Feedback::Conflict { theirs, paths } => format!(
+            "the merge of {} conflicts in {}",
+            theirs.branch,
+            text::listing(paths)
+        ),
+        Feedback::Comments { comments } => match comments.as_slice() {
+            [only] => format!("a comment from {} needs an answer", only.author),
+            many => format!("{} comments need answers", many.len()),
+        },
         Feedback::RedCi(red) => {
             let sentence = format!(
                 "CI on {} is red in {}",

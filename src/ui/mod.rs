@@ -59,7 +59,7 @@ pub use event::event;
 pub use failure_memory::{history, recurrence};
 pub use help::help;
 pub use json::{event_json, json};
-pub use pull_request::request_body;
+pub use pull_request::{answer_body, request_body};
 pub use start::start;
 pub use status::{status, summary};
 pub use table::table;

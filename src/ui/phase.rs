@@ -24,6 +24,7 @@ pub fn phase(state: &Loop) -> Option<String> {
     let pause = Span::seconds(left);
     Some(match &state.phase {
         Phase::Turn if state.turns.role == Role::Doctor => "the CI Doctor's turn".into(),
+        Phase::Turn if state.turns.role == Role::Caretaker => "the Caretaker's turn".into(),
         Phase::Turn => "the agent's turn".into(),
         Phase::Working(chore) => chore.to_string(),
         Phase::Waiting(Awaited::NextTry { .. }) => Awaited::NextTry { pause }.to_string(),
@@ -55,6 +56,9 @@ impl fmt::Display for Activity {
             Self::Committing => "committing",
             Self::RunningLocalCi => "running local CI before the push",
             Self::Pushing { branch } => return write!(f, "pushing to {branch}"),
+            Self::ReadingRemote => "looking at the remote",
+            Self::Merging { branch } => return write!(f, "merging in {branch}"),
+            Self::Answering => "answering a comment",
             Self::ReadingCi => "reading CI",
             Self::Rerunning => "asking CI for a rerun",
             Self::Competing => "comparing itself with the other variants",
@@ -76,6 +80,8 @@ impl fmt::Display for Awaited {
                 write!(f, "you to run `git push {remote} {branch}`")
             }
             Self::Ci { sha } => write!(f, "CI on {}", text::short_sha(sha)),
+            Self::Forge => write!(f, "the remote to answer"),
+            Self::Merge => write!(f, "comments or the merge"),
             Self::Approval => write!(f, "your approval: run `ralph approve`"),
         }
     }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::store::model::{Loop, TaskStatus};
+use crate::store::model::{Answer, Loop, TaskStatus};
 use crate::sys::span::Span;
 use crate::sys::{secrets, text};
 use crate::ui::feedback;
@@ -76,6 +76,18 @@ pub fn request_body(state: &Loop, status: &str) -> String {
         super::terms::usage(&state.spent.usage),
     ));
     secrets::shown(&parts.join("\n\n"))
+}
+
+/// An answer to a comment, in Markdown. `commit` is the one that is proved and pushed.
+pub fn answer_body(answer: &Answer, commit: &str) -> String {
+    let about = match (&answer.to.thread, &answer.to.url) {
+        (None, Some(url)) => format!(" to <{url}>"),
+        _ => String::new(),
+    };
+    format!(
+        "The answer of ralph's agent{about}, as of {commit}:\n\n{}",
+        text::fenced(&answer.text)
+    )
 }
 
 fn section(title: &str, items: impl Iterator<Item = String>) -> Option<String> {

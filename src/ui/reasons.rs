@@ -86,6 +86,10 @@ pub fn ending(state: &Loop, reason: &Reason) -> Ending {
             ))
         }
         Reason::Locked(lock) => Blocked.because(locked(lock)),
+        Reason::RequestClosed => Outcome::Cancelled.because(format!(
+            "the pull request was closed without a merge, and the work is on {branch}. Reopen it before you resume"
+        )),
+        Reason::NoRequest => Blocked.because("there is no pull request, so there is no merge to wait for"),
         Reason::CiRefused(why) => Blocked.because(format!("{commit} is unverified: {why}")),
         Reason::CiNeedsHuman(why) => {
             Blocked.because(format!("CI on {commit} needs a person: {why}"))
@@ -121,6 +125,9 @@ pub fn locked(lock: &GitLock) -> String {
 fn done(state: &Loop) -> String {
     let mut parts = vec![match state.list() {
         Some(tasks) => format!("{} of {} tasks are done", tasks.done(), tasks.total()),
+        None if state.turns.finished == 0 && state.is_merged() => {
+            "the work was taken over as finished".into()
+        }
         None => format!("the agent promised {}", state.settings.promise),
     }];
     if !state.settings.checks.is_empty() {
@@ -131,6 +138,9 @@ fn done(state: &Loop) -> String {
     }
     if let Some(head) = state.head_commit() {
         parts.push(format!("CI is green on {}", text::short_sha(&head.sha)));
+    }
+    if state.is_merged() {
+        parts.push("the pull request is merged".into());
     }
     if state.is_approved {
         parts.push("you approved".into());

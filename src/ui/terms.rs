@@ -10,6 +10,7 @@ pub fn role(role: Role) -> &'static str {
     match role {
         Role::Builder => "Build Agent",
         Role::Doctor => "CI Doctor",
+        Role::Caretaker => "Caretaker",
     }
 }
 

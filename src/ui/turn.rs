@@ -8,6 +8,7 @@ use crate::ui::fragments::failure;
 pub fn turn(state: &Loop) -> String {
     let job = match (state.turns.role, state.current_task()) {
         (Role::Doctor, _) => ", the CI Doctor's turn".into(),
+        (Role::Caretaker, _) => ", the Caretaker's turn".into(),
         (Role::Builder, Some(task)) => format!(": {}", text::one_line(&task.title, 60)),
         (Role::Builder, None) => String::new(),
     };

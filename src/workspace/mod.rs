@@ -70,7 +70,8 @@ impl<'a> Files<'a> {
         let work = self.apart_from_list(git, baseline, &tree);
         let work = work.map(|work| text::fingerprint(format!("{work} {inner:?}")).into());
         let git = GitSnapshot {
-            is_committed: head_tree == Some(&tree),
+            // A merge needs its commit even if it changes no file.
+            is_committed: head_tree == Some(&tree) && git.merge_head().is_none(),
             tree: tree.into(),
             head: head.map(Into::into),
             inner,

@@ -210,19 +210,16 @@ fn push_never_waits_for_the_users_own_push() {
 }
 
 #[test]
-fn a_rejected_push_is_reported_and_never_forced() {
+fn a_branch_that_has_moved_is_merged_and_never_forced() {
     let sandbox = project("");
     sandbox.agent(&format!(
         "git push -q origin $(git commit-tree -p HEAD -m Theirs HEAD^{{tree}}):refs/heads/{BRANCH}; touch code; claim"
     ));
-    sandbox.run_loop(CI).exits(2).says("rejected");
-    assert_eq!(pushed(&sandbox), "Theirs");
-    sandbox.git(&["pull", "-q", "--rebase", "origin", BRANCH]);
-    sandbox.ralph(&["resume"]).ok();
-    assert_eq!(
-        (pushed(&sandbox), sandbox.calls()),
-        ("Theirs\nFix the parser".into(), 1)
-    );
+    sandbox.run_loop(CI).ok();
+    let subject =
+        |commit: &str| sandbox.remote(&["log", "-1", "--format=%s", &format!("{BRANCH}{commit}")]);
+    assert_eq!([subject("^1"), subject("^2")], ["Fix the parser", "Theirs"]);
+    assert_eq!(sandbox.calls(), 1);
 }
 
 #[test]

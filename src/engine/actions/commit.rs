@@ -74,7 +74,12 @@ pub fn obstacle(record: &Record) -> Result<Option<String>> {
     };
     let own = &delivery.branch;
     let (operation, branch) = with_git(record, |git| {
-        Ok((git.unfinished_operation()?, git.branch()))
+        let operation = if super::merge::is_own(record, git) {
+            None
+        } else {
+            git.unfinished_operation()?
+        };
+        Ok((operation, git.branch()))
     })?;
     let obstacle = match (operation, branch) {
         (Some(operation), _) => format!("a {operation} is in progress; finish or abort it"),

@@ -71,6 +71,7 @@ fn subject(state: &Loop, next: &NextCommit, unfinished: &[&UnfinishedTask]) -> S
         .is_some_and(|task| state.work.tree() == Some(&task.tree));
     match (state.turns.role, state.red()) {
         (Role::Doctor, Some(red)) => parts.push(format!("Fix CI: {}", ui::feedback::red_jobs(red))),
+        (Role::Caretaker, _) => parts.push("Address review comments".into()),
         _ if is_all_unfinished => {}
         _ => parts.insert(0, task_subject(state, next)),
     }

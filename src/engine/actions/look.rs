@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::commit;
 use super::mark::task_entries;
+use super::{commit, merge};
 use crate::engine::Fact;
 use crate::engine::context::{Context, with_files, with_git};
-use crate::engine::facts::Observation;
+use crate::engine::facts::{Observation, RemoteFact};
 use crate::proof::{checks, flags, undone};
 use crate::store::model::{Activity, Feedback, Phase, Snapshot};
 use crate::sys::{secrets, text};
@@ -19,6 +19,9 @@ pub fn look(context: &mut Context) -> Result<Fact> {
     context.show(Phase::Working(Activity::Judging))?;
     if let Some(need) = commit::obstacle(context)? {
         return Ok(Fact::NeedsHuman(need));
+    }
+    if merge::is_undone(context)? {
+        return Ok(Fact::Remote(RemoteFact::MergeUndone));
     }
     let commits = context.delivery.is_some();
     let is_repair = !context.turns.role.works_on_task();
@@ -36,7 +39,9 @@ pub fn look(context: &mut Context) -> Result<Fact> {
     }
     report_idle_checks(context)?;
 
-    let mut refusal = refuse_tampering(tampered).or_else(|| refuse_inner_work(context, &snapshot));
+    let mut refusal = merge::refuse_conflicts(context)?
+        .or_else(|| refuse_tampering(tampered))
+        .or_else(|| refuse_inner_work(context, &snapshot));
     let mut listed = None;
     if let Some(path) = &context.settings.tasks {
         match TaskList::read(path) {

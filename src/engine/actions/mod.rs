@@ -12,14 +12,17 @@ mod hidden_checks;
 pub mod in_copy;
 mod look;
 mod mark;
+mod merge;
 mod original_tests;
 mod prepare;
 mod prepare_delivery;
 mod pull_request;
 mod push;
 mod remember;
+mod remote;
 mod review;
 mod run;
+mod until_merged;
 
 use anyhow::Result;
 pub use checks::failed_check;
@@ -67,6 +70,12 @@ fn dispatch(context: &mut Context, action: Action) -> Result<Fact> {
         Action::RerunCi(run) => ci::rerun(context, run),
         Action::UpdatePullRequest => pull_request::update(context),
         Action::MarkReady => pull_request::mark_ready(context),
+        Action::LookAtRemote => remote::look(context),
+        Action::Merge => merge::merge(context),
+        Action::ReadComments => until_merged::read_comments(context),
+        Action::PostAnswer => until_merged::post_answer(context),
+        Action::StartAutoMerge => until_merged::start_auto_merge(context),
+        Action::StopAutoMerge => until_merged::stop_auto_merge(context),
         Action::CountRunCost => run::count_cost(context),
         Action::Compete => run::compete(context),
         Action::LookForApproval => approval::look(context),

@@ -64,6 +64,8 @@ fn reason_in_commits(context: &Context) -> Result<Option<String>> {
         git.text(&[
             "log",
             "--reverse",
+            // A reason in a commit that was merged in is not the builder's.
+            "--first-parent",
             "--no-show-signature",
             format,
             &range,

@@ -9,6 +9,7 @@ use crate::forge::local::Local;
 use crate::forge::{self, CiError, Provider, Target};
 use crate::store::model::{
     Commit, Delivery, Loop, Milestone, ProviderName, PullRequestMode, Settings, Stage, Strategy,
+    Until,
 };
 use crate::sys::{process, text};
 use crate::tasks::TaskList;
@@ -71,6 +72,9 @@ pub fn prepare_delivery(
         }
         warnings.extend(delivery.pull_request_trouble.clone());
     }
+    if settings.git.until == Until::Merged {
+        require_request(state, &target, &start.branch, &mut delivery)?;
+    }
     delivery.remote = remote;
     if let Some(tip) = listed.tips.get(&branch) {
         delivery.reached = Some(Milestone {
@@ -88,6 +92,35 @@ pub fn prepare_delivery(
         git.with_hooks(settings).create_branch(&branch)?;
     }
     Ok((delivery, provider))
+}
+
+/// A merge can be waited for only with a pull request. A loop that has no task takes over the one that is open.
+fn require_request(
+    state: &Loop,
+    target: &Target,
+    branch: &str,
+    delivery: &mut Delivery,
+) -> Result<()> {
+    let trouble = delivery.pull_request_trouble.as_deref();
+    ensure!(
+        delivery.base.is_some(),
+        "--until merged needs a pull request on GitHub or GitLab. {}",
+        trouble.unwrap_or("The settings or the remote allow none.")
+    );
+    if !state.has_list() && state.tasks.are_all_done() {
+        let mut forge = forge::forge(target)?.context("the remote has no pull requests")?;
+        let open = if delivery.branch == branch {
+            forge.find_request(branch)?
+        } else {
+            None
+        };
+        let open = open.with_context(|| {
+            format!("{branch} has no open pull request to look after; switch to a branch that has one, or give a task")
+        })?;
+        delivery.base = Some(open.base);
+        delivery.pull_request = Some(open.request);
+    }
+    Ok(())
 }
 
 /// The commit to start from, if the work tree is fit for a loop's commits.

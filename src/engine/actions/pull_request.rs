@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 
 use crate::engine::context::{Context, delivery, forge_target};
 use crate::engine::{Fact, stop};
-use crate::forge::{self, CiError, Proposal};
+use crate::forge::{self, CiError, Forge, Proposal};
 use crate::store::Record;
 use crate::store::model::{
     Activity, Ending, Outcome, Phase, Place, PullRequest, PullRequestMode, Stage,
@@ -44,6 +44,30 @@ pub fn report_ending(record: &mut Record, ending: &Ending) {
     }
 }
 
+/// Makes calls to the forge. After a failure the connection is made anew, with a token that may be fresher.
+pub fn with_forge<T>(
+    context: &mut Context,
+    call: impl FnOnce(&mut dyn Forge) -> Result<T, CiError>,
+) -> Result<T, CiError> {
+    let mut forge = match context.forge.take() {
+        Some(forge) => forge,
+        None => connect(context)?,
+    };
+    let result = call(&mut *forge)?;
+    context.forge = Some(forge);
+    Ok(result)
+}
+
+fn connect(record: &Record) -> Result<Box<dyn Forge>, CiError> {
+    let connect =
+        || forge::forge(&forge_target(record)?)?.context("the remote has no pull requests");
+    connect().map_err(needs_human)
+}
+
+fn needs_human(error: anyhow::Error) -> CiError {
+    CiError::Human(format!("{error:#}"))
+}
+
 fn write_and_report(
     context: &mut Context,
     status: &str,
@@ -58,12 +82,8 @@ fn write_and_report(
 }
 
 fn write(record: &Record, status: &str, is_ready: bool) -> Result<PullRequest, CiError> {
-    let connect = || -> Result<_> {
-        let forge =
-            forge::forge(&forge_target(record)?)?.context("the remote has no pull requests")?;
-        Ok((forge, delivery(record)?))
-    };
-    let (mut forge, delivery) = connect().map_err(|error| CiError::Human(format!("{error:#}")))?;
+    let mut forge = connect(record)?;
+    let delivery = delivery(record).map_err(needs_human)?;
     let body = ui::request_body(record, status);
     let mut request = match delivery.pull_request.clone() {
         Some(request) => request,

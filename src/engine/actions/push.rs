@@ -1,5 +1,6 @@
 //! Gets the checked commit onto the remote: by a push, or by finding that the user has pushed it.
 
+use crate::engine::facts::RemoteFact;
 use anyhow::{Context as _, Result};
 
 use crate::engine::Fact;
@@ -31,6 +32,9 @@ pub fn push(context: &mut Context) -> Result<Fact> {
             message: refusal.to_string(),
             retry_after: None,
         }),
+        Some(PushFailure::Rejected(refusal)) if refusal.is_lost_race() => {
+            Fact::Remote(RemoteFact::PushLost)
+        }
         Some(PushFailure::Rejected(refusal) | PushFailure::Denied(refusal)) => {
             Fact::Delayed(Trouble::Final(refusal.to_string()))
         }

@@ -295,8 +295,9 @@ impl Update<'_> {
             return;
         };
         let has_no_fix = |repair: &mut Repair| {
-            repair.stage == RepairStage::Wanted
-                || (work.is_committed() && work.head() == Some(&repair.commit.sha))
+            let is_unmended = repair.stage == RepairStage::Wanted
+                || (work.is_committed() && work.head() == Some(&repair.commit.sha));
+            is_unmended && repair.feedback.kind() == FeedbackKind::RedCi
         };
         if let Some(repair) = delivery.repair.take_if(has_no_fix) {
             delivery.watched.push(repair.commit);

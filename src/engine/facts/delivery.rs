@@ -3,7 +3,7 @@
 use super::{Update, keep_latest};
 use crate::engine::rules::proof;
 use crate::store::model::{
-    Event, Feedback, FeedbackKind, Milestone, NextCommit, Origin, PullRequest, Reading,
+    Event, Feedback, FeedbackKind, Milestone, NextCommit, Origin, PullRequest, Reading, Repair,
     RepairStage, Snapshot, Stage,
 };
 
@@ -64,6 +64,8 @@ impl Update<'_> {
         {
             delivery.watched.clear();
         }
+        delivery.outside.pushed = Some(head.sha.clone());
+        delivery.outside.lost_pushes = 0;
         delivery.watched.push(head);
         keep_latest(&mut delivery.watched, MAX_WATCHED);
         delivery.unread.clone_from(&delivery.watched);
@@ -72,6 +74,9 @@ impl Update<'_> {
 
     /// Notes how far the commit at the branch's tip has got.
     pub(super) fn reach(&mut self, stage: Stage) {
+        if stage >= Stage::Green {
+            self.forget_sighting();
+        }
         if let (Some(head), Some(delivery)) = (self.state.work.head(), &mut self.state.delivery) {
             delivery.reached = Some(Milestone {
                 commit: head.clone(),
@@ -85,6 +90,14 @@ impl Update<'_> {
         let Some(delivery) = &mut self.state.delivery else {
             return;
         };
+        delivery.pull_request_trouble = None;
+        self.note_pull_request(request);
+    }
+
+    pub(super) fn note_pull_request(&mut self, request: PullRequest) {
+        let Some(delivery) = &mut self.state.delivery else {
+            return;
+        };
         if delivery.pull_request.as_ref() != Some(&request) {
             self.events.push(Event::PullRequest {
                 url: request.url.clone(),
@@ -92,7 +105,6 @@ impl Update<'_> {
             });
         }
         delivery.pull_request = Some(request);
-        delivery.pull_request_trouble = None;
     }
 
     /// Trouble with the pull request is reported, and never costs the work its verdict.
@@ -125,32 +137,54 @@ impl Update<'_> {
         if is_changed || state.turns.promise == Reading::Stated {
             repair.stage = RepairStage::Offered;
         }
-        if !is_changed {
+        // A conflict that is left refuses the files, and is counted there.
+        if !is_changed && repair.feedback.kind() != FeedbackKind::Conflict {
             state.repeats.note_again(repair.feedback.kind());
         }
     }
 
-    /// A repair is made once it has passed the checks, and is in another commit than the one that it mends.
+    /// A repair is made once it has passed the proof, and is in another commit than the one that it mends.
+    /// Comments need an answer each, and may need no commit.
     pub(super) fn settle_repair(&mut self) {
         let is_sound = proof::has_passed(self.state) && self.state.work.is_committed();
-        let (Some(head), Some(delivery)) = (self.state.work.head(), &mut self.state.delivery)
+        let (Some(head), Some(repair)) = (self.state.work.head().cloned(), self.state.repair())
         else {
             return;
         };
-        let Some(repair) = &mut delivery.repair else {
-            return;
-        };
-        if repair.stage != RepairStage::Offered || !is_sound || *head == repair.commit.sha {
+        if repair.stage != RepairStage::Offered || !is_sound {
             return;
         }
-        repair.stage = RepairStage::Committed;
+        let Repair {
+            commit, feedback, ..
+        } = repair.clone();
+        let is_made = match &feedback {
+            Feedback::Comments { comments } => self.queue_answers(comments),
+            _ => head != commit.sha,
+        };
+        let Some(delivery) = &mut self.state.delivery else {
+            return;
+        };
+        if !is_made {
+            return;
+        }
+        // Only CI can tell whether its failure is mended.
+        if feedback.kind() != FeedbackKind::RedCi {
+            self.state.repeats.clear(feedback.kind());
+        }
+        if head == commit.sha {
+            delivery.repair = None;
+            return;
+        }
+        if let Some(repair) = &mut delivery.repair {
+            repair.stage = RepairStage::Committed;
+        }
         delivery.push_is_due = true;
         for open in &mut self.state.failures.open {
-            if open.failure.origin != Origin::Check && open.on.is_commit(&repair.commit.sha) {
+            if open.failure.origin != Origin::Check && open.on.is_commit(&commit.sha) {
                 open.repair = Some(head.clone());
             }
         }
-        // Without the Doctor's word, nobody has claimed this commit.
+        // Without the word of whoever made the repair, nobody has claimed this commit.
         if self.state.turns.promise != Reading::Stated {
             self.withdraw_single_claim();
         }

@@ -101,6 +101,7 @@ impl Update<'_> {
         }
         self.give_tasks_another_chance();
         self.read_ci_afresh();
+        self.see_remote_afresh();
     }
 
     pub(super) fn leave_queue(&mut self) {

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::{Ticks, Update};
 use crate::engine::rules::proof;
 use crate::store::model::{
-    Assignment, Event, FeedbackKind, Freshness, ProofStage, TaskEntry, TaskProgress, TaskStatus,
-    TaskWork, UnfinishedTask,
+    Assignment, Event, Feedback, FeedbackKind, Freshness, ProofStage, TaskEntry, TaskProgress,
+    TaskStatus, TaskWork, UnfinishedTask,
 };
 use crate::sys::text;
 use crate::ui;
@@ -200,8 +200,9 @@ impl Update<'_> {
                 TaskStatus::Done | TaskStatus::SetAside(_) | TaskStatus::Missing => {}
             }
         }
-        // The builder's claim outlasts a refusal of the Doctor's work, and none of its own.
-        if self.state.refusal().is_some() && self.state.turns.role.works_on_task() {
+        // The builder's claim outlasts a conflict, or a refusal of a repair, and none of its own.
+        let is_builder_s = |refusal: &Feedback| refusal.role().works_on_task();
+        if self.state.refusal().is_some_and(is_builder_s) && self.state.turns.role.works_on_task() {
             self.withdraw_single_claim();
         }
     }

@@ -57,6 +57,7 @@ impl Update<'_> {
     }
 
     pub(super) fn take_reply(&mut self, reply: Reply) {
+        self.take_drafts(reply.answers);
         let state = &mut *self.state;
         let iteration = state.turns.iteration;
         state.phase = Phase::Working(Activity::Judging);

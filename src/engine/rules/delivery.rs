@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::{Action, Step, ci, exhausted_feedback, is_complete, is_finished, proof};
+use super::{Action, Step, ci, exhausted_feedback, is_complete, is_finished, proof, remote};
 use crate::store::model::{
-    CiPurpose, CiQuestion, Commit, Delivery, Loop, Place, Push, Reason, Stage,
+    CiPurpose, CiQuestion, Commit, Delivery, FeedbackKind, Loop, Place, Push, Reason, Role, Stage,
 };
 
 /// The next step of the delivery. For finished work, `None` means that its commit is pushed and green.
@@ -13,7 +13,10 @@ pub fn next(state: &Loop, now: Timestamp) -> Option<Step> {
     let head = state.head_commit()?;
     let stage = delivery.stage_of(&head.sha);
     let repair = delivery.open_repair();
-    let head_needs_repair = repair.is_some_and(|repair| repair.commit.sha == head.sha);
+    // A red is about one commit. A conflict or a comment stays until it is dealt with.
+    let head_needs_repair = repair.is_some_and(|repair| {
+        repair.commit.sha == head.sha || repair.feedback.role() == Role::Caretaker
+    });
 
     if let Some(older) = delivery.possible_flakes.last() {
         return Some(ask_ci(state, older, CiPurpose::Flakes, now));
@@ -38,7 +41,8 @@ pub fn next(state: &Loop, now: Timestamp) -> Option<Step> {
     if let Some(repair) = repair {
         // On files that hold half a task, the repair's commit would take that along.
         let role = repair.feedback.role();
-        let can_take_over = state.work.is_committed() || state.turns.role == role;
+        let is_conflict = repair.feedback.kind() == FeedbackKind::Conflict;
+        let can_take_over = state.work.is_committed() || state.turns.role == role || is_conflict;
         return can_take_over.then_some(Step::Turn(role));
     }
     let newest = delivery.unread.last()?;
@@ -52,6 +56,9 @@ fn wants_push(state: &Loop, delivery: &Delivery) -> bool {
 }
 
 fn push(state: &Loop, head: &Commit, stage: Stage, now: Timestamp) -> Step {
+    if let Some(look) = remote::look_first(state) {
+        return look;
+    }
     if state.settings.ci.before_push && stage < Stage::PassedLocalCi {
         return ask_ci(state, head, CiPurpose::BeforePush, now);
     }
@@ -65,12 +72,16 @@ fn push(state: &Loop, head: &Commit, stage: Stage, now: Timestamp) -> Step {
 fn finish(state: &Loop, delivery: &Delivery, head: &Commit, now: Timestamp) -> Option<Step> {
     let stage = delivery.stage_of(&head.sha);
     if stage < Stage::Green {
-        return Some(ask_ci(state, head, CiPurpose::Verdict, now));
+        let step = ask_ci(state, head, CiPurpose::Verdict, now);
+        return Some(remote::during_ci(state, step, now));
+    }
+    if let Some(look) = remote::look_first(state) {
+        return Some(look);
     }
     if is_complete(state) && state.place() == Some(Place::Open) {
         return Some(Step::Do(Action::Compete));
     }
-    if stage < Stage::Ready && keeps_pull_request(delivery, head) {
+    if stage < Stage::Ready && keeps_pull_request(delivery, head) && !state.is_merged() {
         return Some(Step::Do(Action::MarkReady));
     }
     None
@@ -78,7 +89,7 @@ fn finish(state: &Loop, delivery: &Delivery, head: &Commit, now: Timestamp) -> O
 
 /// A pull request needs a commit that its base lacks.
 fn keeps_pull_request(delivery: &Delivery, head: &Commit) -> bool {
-    delivery.base.is_some() && delivery.start != head.sha
+    delivery.base.is_some() && (delivery.start != head.sha || delivery.pull_request.is_some())
 }
 
 fn ask_ci(state: &Loop, commit: &Commit, purpose: CiPurpose, now: Timestamp) -> Step {

@@ -150,6 +150,12 @@ pub fn before_another_try(state: &Loop, action: Action, retry: &Retry, now: Time
             ),
             None => return Step::Finish(Reason::NoVerdict(retry.trouble.message().to_owned())),
         },
+        Action::LookAtRemote
+        | Action::ReadComments
+        | Action::PostAnswer
+        | Action::StopAutoMerge => {
+            return super::remote::before_another_try(state, action, retry, now);
+        }
         Action::RerunCi(_) => match pause_for_service(&retry.trouble, retry.tries) {
             Some(pause) => (pause, state.phase.clone()),
             None => return Step::Conclude(Conclusion::RerunIsRefused),

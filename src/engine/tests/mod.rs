@@ -2,7 +2,9 @@
 
 mod ci;
 mod examples;
+mod people;
 mod property;
+mod remote;
 mod story;
 mod trouble;
 mod world;

@@ -48,6 +48,10 @@ fn random_settings(world: &mut World) -> Settings {
     settings.ci.enabled = world.chance(60);
     settings.ci.before_push = world.chance(25);
     settings.git.push = [Push::Task, Push::Task, Push::End, Push::Never][world.random.usize(..4)];
+    if world.chance(40) {
+        settings.git.until = Until::Merged;
+        settings.git.auto_merge = world.chance(50);
+    }
     settings
 }
 
@@ -60,6 +64,7 @@ fn start(world: &mut World) -> Story {
     if story.state.settings.ci.enabled {
         let mut delivery = Delivery::new("work".into(), "0".into());
         delivery.base = Some("main".into());
+        delivery.remote = Some("origin".into());
         delivery.watched = vec![Commit {
             sha: "0".into(),
             branch: "main".into(),
@@ -143,6 +148,7 @@ fn play(seed: u64) -> Vec<String> {
         if world.chance(1) {
             story.tell(Fact::Steered(story.state.turns.steering_sent + 1));
         }
+        world.let_people_act(&story.state);
         match rules::next(&story.state, story.now) {
             Step::Turn(role) => take_turn(&mut story, &mut world, role),
             Step::Do(action) => {
@@ -159,6 +165,9 @@ fn play(seed: u64) -> Vec<String> {
             Step::Finish(Reason::Done) => {
                 let state = &story.state;
                 world.assert_proved(state, "done");
+                world.assert_delivered(state);
+                endings.extend(world.has_answered().then(|| "Done after an answer".into()));
+                endings.extend(state.is_merged().then(|| "Done and merged".into()));
                 assert_eq!(
                     state.is_approved,
                     state.settings.approval && state.place() != Some(Place::RunnerUp)
@@ -234,6 +243,9 @@ fn no_history_ends_in_a_false_finish_or_passes_a_limit() {
         "NeedsHuman",
         "NoVerdict",
         "Repeated",
+        "RequestClosed",
+        "Done after an answer",
+        "Done and merged",
     ];
     for (endings, least) in [(&common[..], 100), (&rare[..], 5)] {
         for ending in endings {

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use fastrand::Rng;
 
+use super::people::People;
 use super::story::{self, CLAIM, ci_look, failed_check};
 use crate::agents::Turn;
-use crate::engine::facts::{Fact, Observation, OriginalResult, ReviewVerdict, Ticks};
+use crate::engine::facts::{Fact, Observation, OriginalResult, RemoteFact, ReviewVerdict, Ticks};
 use crate::engine::rules::Action;
 use crate::forge::CiError;
 use crate::store::model::*;
@@ -28,6 +29,7 @@ pub struct World {
     pub replies: u32,
     promises: u32,
     pub cost: f64,
+    pub people: People,
 }
 
 impl World {
@@ -45,6 +47,7 @@ impl World {
             replies: 0,
             promises: 0,
             cost: 0.0,
+            people: People::default(),
         }
     }
 
@@ -56,12 +59,28 @@ impl World {
         self.files = self.random.u32(..12);
     }
 
-    fn head(&self) -> usize {
+    pub fn head(&self) -> usize {
         self.commits.len() - 1
     }
 
     pub fn is_committed(&self) -> bool {
-        self.commits[self.head()] == self.files
+        self.commits[self.head()] == self.files && !self.people.is_merging
+    }
+
+    pub fn add_commit(&mut self) {
+        self.commits.push(self.files);
+        self.people.is_merging = false;
+    }
+
+    /// A merge without conflicts leaves the agent's change as it was reviewed.
+    pub fn keep_review_of(&mut self, files: u32) {
+        if self.agreed.contains(&(ProofStep::Review, files)) {
+            self.agreed.push((ProofStep::Review, self.files));
+        }
+    }
+
+    pub fn is_green(&self) -> bool {
+        self.verdicts.get(&self.head()) == Some(&true)
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -91,8 +110,9 @@ impl World {
             self.edit();
         }
         if self.chance(15) {
-            self.commits.push(self.files);
+            self.add_commit();
         }
+        self.people.has_markers &= self.chance(30);
         if !self.ticked.is_empty() && self.chance(10) {
             let task = self.random.usize(..self.ticked.len());
             self.ticked[task] ^= true;
@@ -135,7 +155,12 @@ impl World {
     fn reply(&mut self, text: &str) -> Fact {
         self.replies += 1;
         self.promises += u32::from(text.ends_with(CLAIM));
-        story::reply(text)
+        let answers = if self.chance(80) {
+            "<answer-1>Yes</answer-1>\n<answer-2>No</answer-2>\n"
+        } else {
+            ""
+        };
+        story::reply(&format!("{answers}{text}"))
     }
 
     pub fn perform(&mut self, action: Action, state: &Loop) -> Fact {
@@ -188,6 +213,12 @@ impl World {
             Action::RerunCi(run) => Fact::RerunStarted(run),
             Action::UpdatePullRequest => written(Stage::InPullRequest),
             Action::MarkReady => written(Stage::Ready),
+            Action::LookAtRemote
+            | Action::Merge
+            | Action::ReadComments
+            | Action::PostAnswer
+            | Action::StartAutoMerge
+            | Action::StopAutoMerge => self.perform_outside(&action, state),
             Action::CountRunCost => Fact::OthersSpent(0.0),
             Action::Compete => {
                 self.assert_proved(state, "competed");
@@ -203,6 +234,7 @@ impl World {
         let refusal = self.chance(5).then(|| Feedback::Protected {
             paths: vec!["tests".into()],
         });
+        let refusal = self.conflict(state).or(refusal);
         let listed = state.has_list().then(|| self.listed());
         Fact::Saw(Box::new(Observation {
             snapshot: self.snapshot(),
@@ -313,7 +345,7 @@ impl World {
         if self.chance(10) {
             self.edit();
         }
-        self.commits.push(self.files);
+        self.add_commit();
         Fact::Committed(self.snapshot())
     }
 
@@ -322,6 +354,9 @@ impl World {
             self.has_passed(state, self.commits[self.head()]),
             "pushed without the full checks"
         );
+        if !self.receive_push(state) {
+            return Fact::Remote(RemoteFact::PushLost);
+        }
         self.pushed.insert(self.head());
         Fact::Pushed
     }

@@ -1,7 +1,10 @@
 //! GitHub. A commit's verdict has three sources: Actions runs, other apps' check runs, and commit statuses.
 
+mod auto_merge;
 mod checks;
 mod client;
+mod discussion;
+mod graphql;
 mod payloads;
 mod pull_requests;
 

@@ -7,6 +7,7 @@ use ureq::http::Method;
 use super::client::Github;
 use crate::forge::http::{ApiError, encode};
 use crate::forge::pull_requests::{ForgeAdapter, ForgeRequest, Proposal};
+use crate::store::model::Standing;
 
 /// The GraphQL mutation that ends a draft, which the REST API cannot do.
 const MARK_READY: &str = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { isDraft } } }";
@@ -21,11 +22,27 @@ struct GithubPull {
     body: Option<String>,
     #[serde(default)]
     head: Value,
+    #[serde(default)]
+    base: Value,
+    state: Option<String>,
+    /// Lists leave these two out.
+    merged: Option<bool>,
+    mergeable_state: Option<String>,
 }
 
 impl From<GithubPull> for ForgeRequest {
     fn from(pull: GithubPull) -> Self {
+        let standing = match (pull.merged, pull.state.as_deref()) {
+            (Some(true), _) => Standing::Merged,
+            (_, Some("closed")) => Standing::Closed,
+            _ => Standing::Open,
+        };
         Self {
+            standing,
+            head: pull.head["sha"].as_str().unwrap_or_default().into(),
+            base: pull.base["ref"].as_str().unwrap_or_default().into(),
+            conflicts: pull.mergeable_state.as_deref() == Some("dirty"),
+            is_behind: pull.mergeable_state.as_deref() == Some("behind"),
             number: pull.number,
             url: pull.html_url.unwrap_or_default(),
             draft: pull.draft == Some(true),
@@ -37,11 +54,6 @@ impl From<GithubPull> for ForgeRequest {
 impl Github {
     fn pull(&mut self, number: u64) -> Result<GithubPull, ApiError> {
         self.api.get(&format!("{}/pulls/{number}", self.repo))
-    }
-
-    fn graphql_url(&self) -> String {
-        let rest = self.api.base().as_prefix();
-        format!("{}/graphql", rest.strip_suffix("/v3").unwrap_or(rest))
     }
 }
 
@@ -114,21 +126,8 @@ impl ForgeAdapter for Github {
         if pull.draft != Some(true) {
             return Ok(());
         }
-        let mutation = json!({"query": MARK_READY, "variables": {"id": pull.node_id}});
-        let answer: Value = self
-            .api
-            .send(Method::POST, &self.graphql_url(), &mutation)?;
-        if answer["data"]["markPullRequestReadyForReview"].is_object() {
-            return Ok(());
-        }
-        // GraphQL reports its errors with status 200.
-        let error = &answer["errors"][0];
-        let reason = error["message"].as_str().unwrap_or("it gave no reason");
-        let message = format!("GitHub did not mark pull request {number} ready: {reason}");
-        Err(if error["type"] == "RATE_LIMITED" {
-            ApiError::transient(message)
-        } else {
-            ApiError::human(message)
-        })
+        let purpose = format!("mark pull request {number} ready");
+        self.graphql(&purpose, MARK_READY, &json!({"id": pull.node_id}))
+            .map(drop)
     }
 }

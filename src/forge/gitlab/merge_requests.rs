@@ -7,6 +7,7 @@ use super::client::Gitlab;
 use super::payloads::MergeRequest;
 use crate::forge::http::ApiError;
 use crate::forge::pull_requests::{ForgeAdapter, ForgeRequest, Proposal};
+use crate::store::model::Standing;
 
 /// The title that would end the draft, if the request is one.
 fn ready_title(request: &MergeRequest) -> Option<&str> {
@@ -27,7 +28,17 @@ fn without_mark(title: &str) -> Option<&str> {
 
 impl From<MergeRequest> for ForgeRequest {
     fn from(request: MergeRequest) -> Self {
+        let standing = match request.state.as_deref() {
+            Some("merged") => Standing::Merged,
+            Some("closed") => Standing::Closed,
+            _ => Standing::Open,
+        };
         Self {
+            standing,
+            head: request.sha.clone().unwrap_or_default(),
+            base: request.target_branch.clone().unwrap_or_default(),
+            conflicts: request.has_conflicts == Some(true),
+            is_behind: request.detailed_merge_status.as_deref() == Some("need_rebase"),
             number: request.iid,
             draft: ready_title(&request).is_some(),
             url: request.web_url.unwrap_or_default(),

@@ -1,6 +1,8 @@
 //! GitLab: pipelines of a branch and of its merge request, with the pipelines that they trigger.
 
+mod auto_merge;
 mod client;
+mod discussion;
 mod merge_requests;
 mod payloads;
 mod pipelines;

@@ -29,6 +29,12 @@ const OUTAGE_REASONS: [&str; 7] = [
 pub struct MergeRequest {
     pub iid: u64,
     pub source_branch: Option<String>,
+    pub target_branch: Option<String>,
+    pub state: Option<String>,
+    /// The commit at the tip of its branch.
+    pub sha: Option<String>,
+    pub has_conflicts: Option<bool>,
+    pub detailed_merge_status: Option<String>,
     /// The latest pipeline. Lists leave it out.
     pub head_pipeline: Option<GitlabPipeline>,
     pub title: Option<String>,

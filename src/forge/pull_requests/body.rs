@@ -23,7 +23,7 @@ pub fn with_our_part(body: &str, ours: &str) -> String {
 }
 
 /// Makes text stay text: it then holds no secret, none of the marks, and no line that GitLab runs, such as `/merge`.
-fn defuse(text: &str) -> String {
+pub fn defuse(text: &str) -> String {
     let text = secrets::redact(text)
         .replace("<!-- ralph:", "&lt;!-- ralph:")
         .replace('\r', "");

@@ -1,7 +1,9 @@
 //! The interface through which the engine keeps a pull request.
 
+use std::collections::BTreeSet;
+
 use crate::forge::error::CiError;
-use crate::store::model::PullRequest;
+use crate::store::model::{Comment, PullRequest, Standing};
 
 /// A pull request or merge request that is yet to be opened.
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +13,18 @@ pub struct Proposal<'a> {
     pub title: &'a str,
     pub body: &'a str,
     pub draft: bool,
+}
+
+/// A request as others have left it.
+pub struct RequestView {
+    pub request: PullRequest,
+    pub standing: Standing,
+    /// The commit at the tip of its branch.
+    pub head: String,
+    pub base: String,
+    pub conflicts: bool,
+    /// Whether a rule keeps it from being merged until it has the tip of its base.
+    pub is_behind: bool,
 }
 
 /// A host of pull requests, as the engine sees it.
@@ -23,4 +37,19 @@ pub trait Forge {
     fn update_body(&mut self, request: &PullRequest, body: &str) -> Result<(), CiError>;
     /// Ends the draft. It does nothing to a request that is ready already.
     fn mark_ready(&mut self, request: &PullRequest) -> Result<(), CiError>;
+    /// Finds the branch's open request.
+    fn find_request(&mut self, branch: &str) -> Result<Option<RequestView>, CiError>;
+    fn view(&mut self, request: &PullRequest) -> Result<RequestView, CiError>;
+    /// What people with write access and these bots have said, and is neither answered nor among the `handled` ids.
+    fn comments(
+        &mut self,
+        request: &PullRequest,
+        bots: &[String],
+        handled: &BTreeSet<String>,
+    ) -> Result<Vec<Comment>, CiError>;
+    /// Posts an answer, unless it is there already.
+    fn answer(&mut self, request: &PullRequest, to: &Comment, body: &str) -> Result<(), CiError>;
+    /// Has the forge merge this commit once all its rules allow. False if it cannot take that on yet.
+    fn start_auto_merge(&mut self, request: &PullRequest, head: &str) -> Result<bool, CiError>;
+    fn stop_auto_merge(&mut self, request: &PullRequest) -> Result<(), CiError>;
 }

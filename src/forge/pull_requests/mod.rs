@@ -2,9 +2,11 @@
 
 mod adapter;
 mod body;
+mod discussion;
 mod forge;
 mod hosted;
 
-pub use adapter::{ForgeAdapter, ForgeRequest};
-pub use forge::{Forge, Proposal};
+pub use adapter::{AutoMergeAdapter, ForgeAdapter, ForgeRequest};
+pub use discussion::{Author, DiscussionAdapter, Rank, Remark, place};
+pub use forge::{Forge, Proposal, RequestView};
 pub use hosted::HostedForge;

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CiWait, Commit, CommitId, Feedback, Loop, PullRequest, RedCi, TestChange, TreeId};
+use super::{
+    CiWait, Commit, CommitId, Feedback, Loop, Outside, PullRequest, RedCi, TestChange, TreeId,
+};
 
 /// The way of a loop's commits to the remote, and what has come back from there.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +35,8 @@ pub struct Delivery {
     pub pull_request: Option<PullRequest>,
     /// Why the pull request is missing or behind.
     pub pull_request_trouble: Option<String>,
+    #[serde(default)]
+    pub outside: Outside,
 }
 
 /// What the next commit is to say.
@@ -118,6 +122,7 @@ impl Delivery {
             repair: None,
             pull_request: None,
             pull_request_trouble: None,
+            outside: Outside::default(),
         }
     }
 

@@ -58,6 +58,10 @@ pub enum Reason {
     CiNeedsHuman(String),
     NoPipeline,
     CiTimedOut,
+    /// The pull request was closed without a merge.
+    RequestClosed,
+    /// There is no pull request whose merge could be waited for.
+    NoRequest,
 }
 
 impl Outcome {

@@ -101,6 +101,23 @@ pub enum Event {
         url: String,
         draft: bool,
     },
+    /// Other people's commits, up to this one of this branch, are in the work tree.
+    MergedIn {
+        sha: CommitId,
+        branch: String,
+    },
+    Commented {
+        author: String,
+        text: String,
+    },
+    /// Ralph has posted the answer to this person's comment.
+    Answered {
+        author: String,
+    },
+    /// The forge will merge this commit by itself.
+    AutoMerge {
+        sha: CommitId,
+    },
     /// A variant has passed, before its rivals or after one.
     Placed {
         has_won: bool,

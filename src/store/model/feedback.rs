@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, JobFailure, OriginalFailure, Role};
+use super::{Comment, Commit, JobFailure, OriginalFailure, Role};
 
 /// How many marks of earlier feedback are kept in mind for each kind.
 const MAX_SEEN: usize = 40;
@@ -54,6 +54,15 @@ pub enum Feedback {
         log: String,
     },
     RedCi(RedCi),
+    /// The merge of other people's commits has left conflicts in these files.
+    Conflict {
+        theirs: Commit,
+        paths: Vec<String>,
+    },
+    /// People have written on the pull request.
+    Comments {
+        comments: Vec<Comment>,
+    },
 }
 
 /// A commit on which CI has failed, and why.
@@ -77,6 +86,8 @@ pub enum FeedbackKind {
     Commit,
     PrePush,
     RedCi,
+    Conflict,
+    Comments,
 }
 
 impl Feedback {
@@ -92,6 +103,8 @@ impl Feedback {
             Self::Commit { .. } => FeedbackKind::Commit,
             Self::PrePush { .. } => FeedbackKind::PrePush,
             Self::RedCi(_) => FeedbackKind::RedCi,
+            Self::Conflict { .. } => FeedbackKind::Conflict,
+            Self::Comments { .. } => FeedbackKind::Comments,
         }
     }
 
@@ -108,6 +121,7 @@ impl Feedback {
             | Self::PrePush { .. }
             | Self::Commit { .. } => Role::Builder,
             Self::RedCi(_) => Role::Doctor,
+            Self::Conflict { .. } | Self::Comments { .. } => Role::Caretaker,
         }
     }
 
@@ -120,6 +134,9 @@ impl Feedback {
             Self::OriginalTests { .. } | Self::HiddenCheck | Self::Review { .. } => String::new(),
             Self::TaskList { error } => error.clone(),
             Self::Commit { log, .. } | Self::PrePush { log } => log.clone(),
+            // Fewer files with conflicts are still the same merge.
+            Self::Conflict { theirs, .. } => theirs.branch.clone(),
+            Self::Comments { comments } => comments.iter().map(|it| it.text.as_str()).collect(),
             Self::RedCi(red) => {
                 let describe = |it: &JobFailure| {
                     format!("{} {:?} {:?}\n{}\n", it.job, it.step, it.tests, it.log)

@@ -49,6 +49,11 @@ pub enum Activity {
     Rerunning,
     Competing,
     UpdatingPullRequest,
+    ReadingRemote,
+    Merging {
+        branch: String,
+    },
+    Answering,
 }
 
 /// What a loop is waiting for.
@@ -56,11 +61,27 @@ pub enum Activity {
 #[serde(tag = "until", rename_all = "snake_case")]
 pub enum Awaited {
     Queue,
-    NextTry { pause: Span },
-    LimitReset { pause: Span },
-    Network { pause: Span },
-    GitLock { path: String },
-    UsersPush { remote: String, branch: String },
-    Ci { sha: String },
+    NextTry {
+        pause: Span,
+    },
+    LimitReset {
+        pause: Span,
+    },
+    Network {
+        pause: Span,
+    },
+    GitLock {
+        path: String,
+    },
+    UsersPush {
+        remote: String,
+        branch: String,
+    },
+    Ci {
+        sha: String,
+    },
     Approval,
+    /// The forge or the remote, which has failed to answer.
+    Forge,
+    Merge,
 }

@@ -130,6 +130,20 @@ pub struct GitSettings {
     /// The name for the loop's branch, where it makes one.
     pub branch: Option<String>,
     pub allow_dirty: bool,
+    pub until: Until,
+    /// Whether the forge is told to merge a proved commit by itself.
+    pub auto_merge: bool,
+    /// The accounts whose comments count, besides those of people with write access.
+    pub bots: Vec<String>,
+}
+
+/// How far a committing loop takes its work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Until {
+    #[default]
+    Green,
+    Merged,
 }
 
 /// When commits are pushed.

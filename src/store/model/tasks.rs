@@ -113,6 +113,14 @@ impl TaskProgress {
         }
     }
 
+    /// The list of a loop that takes over finished work.
+    pub fn finished() -> Self {
+        let mut tasks = Self::single();
+        tasks.entries[0].status = TaskStatus::Done;
+        tasks.current = None;
+        tasks
+    }
+
     pub fn done(&self) -> usize {
         self.with_status(TaskStatus::Done).count()
     }

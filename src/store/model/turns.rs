@@ -41,6 +41,8 @@ pub enum Role {
     Builder,
     /// Repairs a red pipeline, and nothing else.
     Doctor,
+    /// Resolves a conflict, or deals with the comments on the pull request.
+    Caretaker,
 }
 
 /// What a reply does with a promise.
@@ -106,7 +108,7 @@ impl Role {
     pub fn works_on_task(self) -> bool {
         match self {
             Self::Builder => true,
-            Self::Doctor => false,
+            Self::Doctor | Self::Caretaker => false,
         }
     }
 }

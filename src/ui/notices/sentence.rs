@@ -43,6 +43,7 @@ pub fn sentence(event: &Event) -> Option<String> {
         Event::Refused { reason } => format!("The work was not accepted: {}.", spoken(reason)),
         Event::TaskDone { title } => format!("Task done: {}.", spoken(title)),
         Event::TaskSetAside { title, .. } => format!("Task set aside: {}.", spoken(title)),
+        Event::Commented { author, .. } => format!("There is a comment from {}.", spoken(author)),
         Event::Pushed { .. } => "The work is pushed.".into(),
         Event::Ci { report, .. } if report.verdict == Verdict::Green => "CI is green.".into(),
         Event::Ci { report, .. } if report.verdict == Verdict::Red => {

@@ -87,6 +87,7 @@ fn entry(iteration: &Iteration, signature: String) -> Vec<String> {
     );
     let work = match iteration.role {
         Role::Doctor => "- CI Doctor: the red pipeline".into(),
+        Role::Caretaker => "- Caretaker: the pull request".into(),
         Role::Builder => format!(
             "- Build Agent: {}",
             line(iteration.task.as_deref().unwrap_or("the failing checks"))

@@ -29,6 +29,20 @@ impl Refusal {
     pub fn is_fatal(&self) -> bool {
         self.exit.code() == Some(128)
     }
+
+    /// Whether a push failed because the branch has commits that it lacks, or got them while it was under way.
+    pub fn is_lost_race(&self) -> bool {
+        const SIGNS: [&str; 5] = [
+            "(fetch first)",
+            "(non-fast-forward)",
+            "(incorrect old value provided)",
+            "reference already exists",
+            " but expected ",
+        ];
+        let is_git_s = |line: &&str| line.starts_with("!\t") || line.contains("cannot lock ref");
+        let mut lines = self.output.lines().filter(is_git_s);
+        lines.any(|line| SIGNS.iter().any(|sign| line.contains(sign)))
+    }
 }
 
 /// The end of git's output as one line, without its hints.

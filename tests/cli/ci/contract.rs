@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Project;
 use super::fake::State::{Failed, Held, Passed, Running};
-use super::fake::{CAUSE, Job, Pull, Reply, Run, Server, Service, TOKEN};
+use super::fake::{CAUSE, Job, NoteKind, Pull, Reply, Run, Server, Service, TOKEN};
 use crate::sandbox::{Ran, assert_has};
 
 fn script(name: &str) -> String {
@@ -104,6 +104,64 @@ fn a_whole_loop_speaks_github_s_api() {
 
 #[test]
 #[ignore = "run by tests/contract/run"]
+fn looking_after_a_request_speaks_github_s_api() {
+    let mut exchanges = Vec::new();
+    for has_queue in [false, true] {
+        let project = Project::with_team(Service::Github);
+        Ran::finish(project.begin(&[])).ok();
+        project.ci.edit_pull(|pull| {
+            pull.care.has_queue = has_queue;
+            pull.care.is_blocked = !has_queue;
+        });
+        let child = project.sandbox.spawn(&["resume", "--auto-merge"]);
+        project.sandbox.wait_for_phase("the merge");
+        project
+            .sandbox
+            .write("../answer", "echo '<answer-1>No.</answer-1>'");
+        project.say("reviewer", NoteKind::OnLine, "Why?");
+        project.wait_for_answers(1);
+        project.say(
+            "reviewer",
+            NoteKind::Review("CHANGES_REQUESTED"),
+            "Why not?",
+        );
+        project.wait_for_answers(2);
+        project.merge(child);
+        exchanges.extend(project.ci.api.exchanges());
+    }
+    let project = Project::with_team(Service::Github);
+    Ran::finish(project.begin(&["--auto-merge"])).ok();
+    exchanges.extend(project.ci.api.exchanges());
+
+    let exchanges = json!(exchanges).to_string();
+    let checked = project
+        .tool("node", &[&script("github.mjs")], &exchanges)
+        .ok()
+        .stdout;
+    for operation in [
+        "pulls/list-reviews",
+        "pulls/list-review-comments",
+        "issues/list-comments",
+        "issues/create-comment",
+        "pulls/create-reply-for-review-comment",
+        "get-collaborator-permission-level",
+    ] {
+        assert_has(&checked, operation);
+    }
+    for field in [
+        "reviewThreads",
+        "enablePullRequestAutoMerge",
+        "disablePullRequestAutoMerge",
+        "enqueuePullRequest",
+        "dequeuePullRequest",
+        "{ mergePullRequest",
+    ] {
+        assert!(exchanges.contains(field), "ralph never sent {field}");
+    }
+}
+
+#[test]
+#[ignore = "run by tests/contract/run"]
 fn gh_reads_the_fake_as_ralph_does() {
     let mut project = Project::on(Service::Github);
     let run = project.with_red_draft();
@@ -192,6 +250,30 @@ fn glab_reads_the_fake_as_ralph_does() {
 
     project.client("glab mr update 1 --ready");
     assert!(!project.ci.pulls()[0].draft);
+
+    project.say("reviewer", NoteKind::OnLine, "Why?");
+    let threads = project.client("glab mr note list 1 --output json").json();
+    let note = &threads[0]["notes"][0];
+    assert_eq!(
+        json!([
+            note["author"]["username"],
+            note["body"],
+            note["position"]["new_path"],
+            note["resolved"]
+        ]),
+        json!(["reviewer", "Why?", "feature", false])
+    );
+    let request = project.client("glab mr view 1 --output json").json();
+    assert_eq!(
+        json!([
+            request["state"],
+            request["sha"],
+            request["detailed_merge_status"]
+        ]),
+        json!(["opened", project.head(), "mergeable"])
+    );
+    project.client(&format!("glab mr merge 1 --yes --sha {}", project.head()));
+    assert!(!project.ci.pulls()[0].is_open());
 }
 
 #[test]

@@ -9,7 +9,9 @@ mod github;
 mod gitlab;
 mod loops;
 mod network;
+mod outside;
 mod requests;
+mod until_merged;
 mod verdicts;
 
 use std::process::Child;

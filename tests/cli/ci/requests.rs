@@ -89,12 +89,12 @@ fn a_person_s_request_is_used_and_stays_theirs() {
         project.go_to_stage();
         let [branch, base, title, body] = ["stage", "main", "My work", "My words"].map(Into::into);
         project.ci.open_pull(Pull {
-            number: 0,
             branch,
             base,
             title,
             body,
             draft: true,
+            ..Pull::default()
         });
         project.run().ok();
         let pull = project.only_pull();
@@ -139,19 +139,13 @@ fn a_remote_branch_that_moves_meanwhile_is_never_forced() {
     project
         .sandbox
         .write("../after-turn", format!("[ -f bug ] || {move_it}"));
-    project.run().exits(2).says("the push to origin failed");
+    project.run().ok();
+    assert_eq!(project.tip("ralph/add-the-sums"), project.head());
     assert_eq!(
-        project.sandbox.git(&[
-            "log",
-            "-1",
-            "--format=%s",
-            &project.tip("ralph/add-the-sums")
-        ]),
+        project.sandbox.git(&["log", "-1", "--format=%s", "HEAD^2"]),
         "Theirs"
     );
     assert_eq!(project.sandbox.git(&["show", "HEAD:repairs"]), "x");
-    assert!(project.only_pull().draft);
-    assert_has(&project.only_pull().body, "blocked");
 }
 
 #[test]

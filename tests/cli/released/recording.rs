@@ -374,12 +374,12 @@ impl Recording {
         {
             let [branch, base, title, body] = [branch, base, title, body].map(String::clone);
             stage.github().open_pull(Pull {
-                number: 0,
                 branch,
                 base,
                 title,
                 body,
                 draft: *draft,
+                ..Pull::default()
             });
         }
     }

@@ -8,6 +8,7 @@ from scenarios.guest import Guest
 from scenarios.install import AwkwardFolder, CodexTrust, OwnInstaller
 from scenarios.limits import ClaudeLimits, CodexLimits, GeminiLimits, Goal, OpenCodeLimits
 from scenarios.looping import Looping
+from scenarios.merging import Merging
 from scenarios.opencode import Plugin
 from scenarios.reviewing import Reviewing
 from scenarios.run import Headless
@@ -19,6 +20,7 @@ SCENARIOS = [
     Stopping,
     Guest,
     Delivering,
+    Merging,
     Reviewing,
     Headless,
     ClaudeLimits,

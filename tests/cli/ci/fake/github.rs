@@ -92,10 +92,9 @@ pub fn answer(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
             Reply::json(200, json!([annotation]))
         }
         ("GET", ["pulls"]) => {
-            let pulls = world
-                .pulls
-                .iter()
-                .filter(|pull| asked.admits("head", &format!("acme:{}", pull.branch)));
+            let pulls = world.pulls.iter().filter(|pull| {
+                pull.is_open() && asked.admits("head", &format!("acme:{}", pull.branch))
+            });
             linked_page(
                 asked,
                 base,
@@ -107,18 +106,17 @@ pub fn answer(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
             let [branch, base, title, body] =
                 ["head", "base", "title", "body"].map(|field| text(&asked.body[field]));
             match world.open(Pull {
-                number: 0,
                 branch,
                 base,
                 title,
                 body,
                 draft: asked.body["draft"] == true,
+                ..Pull::default()
             }) {
                 Some(pull) => Reply::json(201, pull_json(pull)),
                 None => Reply::message(422, "Validation Failed"),
             }
         }
-        ("GET", ["pulls", number]) => Reply::json(200, pull_json(world.pull(number)?)),
         ("PATCH", ["pulls", number]) => {
             let pull = world.pull(number)?;
             pull.body = text(&asked.body["body"]);
@@ -208,7 +206,7 @@ fn check_json(pushed: &Pushed, run: &Run, job: &Job) -> Value {
     with_state(job.state, fields)
 }
 
-fn pull_json(pull: &Pull) -> Value {
+pub fn pull_json(pull: &Pull) -> Value {
     let number = pull.number;
     json!({
         "number": number, "node_id": format!("PR_{number}"), "html_url": format!("{WEB}/pull/{number}"),

@@ -83,7 +83,7 @@ pub fn answer(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
             world
                 .pulls
                 .iter()
-                .filter(|pull| asked.admits("source_branch", &pull.branch))
+                .filter(|pull| pull.is_open() && asked.admits("source_branch", &pull.branch))
                 .map(pull_json)
                 .collect(),
         ),
@@ -104,7 +104,7 @@ pub fn answer(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
                 ),
             }
         }
-        ("GET" | "PUT", ["merge_requests", number]) => {
+        ("PUT", ["merge_requests", number]) => {
             let pull = world.pull(number)?;
             edit(pull, &asked.body);
             Reply::json(200, pull_json(pull))
@@ -154,7 +154,7 @@ fn job_json(job: &Job) -> Value {
     fields
 }
 
-fn pull_json(pull: &Pull) -> Value {
+pub fn pull_json(pull: &Pull) -> Value {
     json!({
         "id": pull.number + 1000, "iid": pull.number, "web_url": format!("{WEB}/merge_requests/{}", pull.number),
         "title": format!("{}{}", if pull.draft { "Draft: " } else { "" }, pull.title), "description": pull.body,

@@ -6,9 +6,12 @@
 //! ci.red_while("bug");
 //! ```
 
+mod care;
 mod circleci;
 mod github;
+mod github_care;
 mod gitlab;
+mod gitlab_care;
 mod server;
 mod world;
 
@@ -16,6 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
 
+pub use care::{Care, Note, NoteKind, Standing};
 pub use server::{Asked, Reply, Server};
 use world::World;
 pub use world::{Job, Pull, Pushed, Run, State};
@@ -190,6 +194,11 @@ impl FakeCi {
         edit(&mut self.world().pulls[0]);
     }
 
+    /// A person merges the first request.
+    pub fn merge_pull(&self) {
+        self.world().merge("1");
+    }
+
     fn world(&self) -> MutexGuard<'_, World> {
         self.world.lock().unwrap()
     }
@@ -238,8 +247,10 @@ fn serve(
         let world = &mut *world.lock().unwrap();
         let reply = match service {
             Service::Circleci => circleci::answer(world, asked),
-            Service::Github => github::answer(world, asked, base),
-            Service::Gitlab => gitlab::answer(world, asked, base),
+            Service::Github => github_care::answer(world, asked, base)
+                .or_else(|| github::answer(world, asked, base)),
+            Service::Gitlab => gitlab_care::answer(world, asked, base)
+                .or_else(|| gitlab::answer(world, asked, base)),
         };
         let reply = reply.unwrap_or_else(|| Reply::message(404, "Not Found"));
         if service == Service::Circleci || asked.method != "GET" || reply.status != 200 {

@@ -6,6 +6,7 @@ use std::process::Command;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use super::care::{Care, Standing};
 use super::server::{Asked, Reply};
 
 /// So small that nearly every list has a second page.
@@ -126,6 +127,13 @@ pub struct Pull {
     pub title: String,
     pub body: String,
     pub draft: bool,
+    pub care: Care,
+}
+
+impl Pull {
+    pub fn is_open(&self) -> bool {
+        self.care.standing == Standing::Open
+    }
 }
 
 pub type Script = Box<dyn FnMut(&Pushed) -> Vec<Run> + Send>;
@@ -141,7 +149,7 @@ pub struct World {
 }
 
 impl World {
-    fn git(&self, args: &[&str]) -> Vec<String> {
+    pub fn git(&self, args: &[&str]) -> Vec<String> {
         let mut git = Command::new(which::which("git").unwrap());
         let output = git
             .env_clear()
@@ -263,7 +271,12 @@ impl World {
         self.notice_pushes();
         let exists = |branch: &str| self.pushed.iter().any(|pushed| pushed.branch == branch);
         let is_valid = exists(&pull.branch) && exists(&pull.base) && pull.branch != pull.base;
-        if !is_valid || self.pulls.iter().any(|open| open.branch == pull.branch) {
+        if !is_valid
+            || self
+                .pulls
+                .iter()
+                .any(|other| other.is_open() && other.branch == pull.branch)
+        {
             return None;
         }
         self.pulls.push(Pull {

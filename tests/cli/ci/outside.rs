@@ -1,0 +1,336 @@
+//! The world changes during a run: people push, the base moves, and the request is merged, closed or retargeted.
+
+use std::process::Child;
+
+use super::Project;
+use super::fake::State::{Cancelled, Passed, Running};
+use super::fake::{Run, Service, Standing};
+use crate::sandbox::{Ran, assert_has, assert_lacks, wait_until};
+
+pub const BRANCH: &str = "ralph/fix-the-parser";
+
+/// `teammate BRANCH COMMANDS` changes a branch in another clone, and pushes it.
+const TEAMMATE: &str = r#"set -e; cd "$HOME/.."; clone=clone-$$; git clone -q acme/app.git $clone; cd $clone
+git switch -q "$1" 2>/dev/null || git switch -qc "$1"; sh -c "$2"; git add -A; git commit -qm Theirs; git push -qf origin HEAD"#;
+
+/// As the Caretaker it runs `../resolve` or `../answer`, as the Doctor it removes the bug, and else it runs `../build`.
+const AGENT: &str = r#"
+if grep -q 'is to resolve a merge conflict' ../prompt-$N; then . ../resolve
+elif grep -q 'You are the Caretaker' ../prompt-$N; then . ../answer
+elif is_doctor; then rm bug
+else . ../build; fi
+claim"#;
+
+pub fn on_each_forge() -> impl Iterator<Item = Project> {
+    [Service::Github, Service::Gitlab]
+        .into_iter()
+        .map(Project::with_team)
+}
+
+impl Project {
+    /// A project whose agent changes the file `feature`, and whose check keeps what it saw there.
+    pub fn with_team(service: Service) -> Self {
+        let project = Self::on(service);
+        let sandbox = &project.sandbox;
+        sandbox.write("tests/sums.txt", "old\n");
+        project.ci.push(sandbox, "feature", "old\n");
+        sandbox.script("../bin/teammate", TEAMMATE);
+        sandbox.agent(AGENT);
+        sandbox.write("../build", "echo ours > feature");
+        sandbox.write("../resolve", "echo both > feature");
+        sandbox.script(
+            "../bin/check",
+            "cat feature >> ../checked; ! test -e broken",
+        );
+        project
+    }
+
+    pub fn teammate(&self, branch: &str, commands: &str) {
+        let mut command = self.sandbox.command(self.sandbox.bin.join("teammate"));
+        Ran::of(command.args([branch, commands]), "").ok();
+    }
+
+    pub fn on_remote(&self, branch: &str, file: &str) -> String {
+        let file = format!("{branch}:{file}");
+        self.sandbox
+            .git(&["--git-dir=../acme/app.git", "show", &file])
+    }
+
+    pub fn begin(&self, options: &[&str]) -> Child {
+        self.sandbox
+            .start_loop(&[&["--check", "check", "--max-iterations=8"], options].concat())
+    }
+
+    fn finish(&self) -> Ran {
+        Ran::finish(self.begin(&[]))
+    }
+
+    /// Starts a loop, and holds it in its wait for CI.
+    fn held_in_ci(&self) -> Child {
+        self.ci.always(vec![Run::new("build", Running)]);
+        let child = self.begin(&[]);
+        self.sandbox.wait_for_phase("waiting for CI");
+        child
+    }
+
+    fn pass_ci(&self) {
+        self.ci.always(vec![Run::new("build", Passed)]);
+    }
+
+    /// The branch holds the commit that the loop ended on, CI has seen that, and nothing is left over.
+    fn assert_delivered(&self) {
+        assert_eq!(self.tip(BRANCH), self.head());
+        let pushed = self.ci.pushed();
+        assert!(
+            pushed
+                .iter()
+                .any(|it| it.sha == self.head() && it.looks > 0)
+        );
+        assert_eq!(self.sandbox.git(&["status", "--porcelain"]), "");
+        assert!(!self.sandbox.has(".git/MERGE_HEAD"));
+    }
+
+    fn holds(&self, branch: &str) {
+        self.sandbox
+            .git(&["merge-base", "--is-ancestor", &self.tip(branch), "HEAD"]);
+    }
+}
+
+#[test]
+fn a_base_that_moves_and_conflicts_is_merged_in_and_is_not_the_agent_s_change() {
+    for project in on_each_forge() {
+        let theirs = "echo theirs > feature; git rm -q tests/sums.txt; mkdir -p tests; echo \"#[ignore]\" > tests/new.rs";
+        let build = format!("echo ours > feature; teammate main '{theirs}'");
+        project.sandbox.write("../build", build);
+        let ran = Ran::finish(project.begin(&[])).ok();
+        assert_lacks(&ran.stdout, "Review:");
+        assert_lacks(&project.ci.pulls()[0].body, "Flags");
+        assert_eq!(project.sandbox.calls(), 2);
+        assert_has(&project.sandbox.prompt(2), "conflict: feature");
+        assert_lacks(&project.sandbox.read("../checked"), "<<<<");
+        assert_eq!(project.on_remote(BRANCH, "feature"), "both");
+        project.holds("main");
+        project.assert_delivered();
+    }
+}
+
+#[test]
+fn what_comes_in_may_change_protected_files_and_the_agent_still_may_not() {
+    let project = Project::with_team(Service::Github);
+    let settings = project.sandbox.read("ralph.toml");
+    let settings = format!("protect = ['tests']\n{settings}");
+    project.ci.push(&project.sandbox, "ralph.toml", &settings);
+    project.sandbox.write(
+        "../build",
+        "echo ours > feature; teammate main 'echo theirs > feature; echo new > tests/sums.txt'",
+    );
+    project.sandbox.write(
+        "../resolve",
+        "echo both > feature; if [ $N = 2 ]; then echo mine; else echo new; fi > tests/sums.txt",
+    );
+    project.finish().ok();
+    assert_lacks(&project.sandbox.prompt(2), "Protected files were changed");
+    assert_has(&project.sandbox.prompt(3), "Protected files were changed");
+    assert_eq!(project.sandbox.calls(), 3);
+    assert_eq!(project.on_remote(BRANCH, "tests/sums.txt"), "new");
+}
+
+#[test]
+fn the_original_tests_and_the_review_see_only_the_agent_s_change() {
+    let project = Project::with_team(Service::Github);
+    let sandbox = &project.sandbox;
+    // The base changes a test and its code together, so the test as it was fails on the merged files.
+    sandbox.write("sum", "old\n");
+    project
+        .ci
+        .push(sandbox, "tests/sum_test.sh", "grep -q old sum\n");
+    sandbox.script("../bin/check", "sh tests/sum_test.sh");
+    let theirs = "echo theirs > feature; echo new > sum; echo grep -q new sum > tests/sum_test.sh";
+    sandbox.write(
+        "../build",
+        format!("echo ours > feature; teammate main '{theirs}'"),
+    );
+    sandbox.write(
+        "../resolve",
+        format!("echo both > feature; teammate {BRANCH} 'touch late'"),
+    );
+    let reviews = sandbox.root.join("reviews");
+    let review = format!(
+        "cat >> {}; echo '<verdict>accept</verdict>'",
+        reviews.display()
+    );
+    Ran::finish(project.begin(&["--changed-tests=forbid", "--review-cmd", &review])).ok();
+    let reviews = sandbox.read("../reviews");
+    assert_eq!(reviews.matches("You are the reviewer").count(), 2);
+    assert_has(&reviews, "+both");
+    assert_lacks(&reviews, "sum_test");
+    assert_eq!(sandbox.calls(), 2);
+    assert!(sandbox.has("late"));
+}
+
+#[test]
+fn a_request_that_conflicts_is_not_done_on_a_labeller_s_green() {
+    for project in on_each_forge() {
+        let child = project.held_in_ci();
+        project.teammate("main", "echo theirs > feature");
+        project.pass_ci();
+        Ran::finish(child).ok();
+        project.holds("main");
+        project.assert_delivered();
+    }
+}
+
+#[test]
+fn a_base_that_moves_without_a_conflict_is_left_alone() {
+    let project = Project::with_team(Service::Github);
+    let build = "echo ours > feature; teammate main 'touch other'";
+    project.sandbox.write("../build", build);
+    project.finish().ok();
+    assert!(!project.sandbox.has("other"));
+}
+
+#[test]
+fn with_no_request_a_conflict_is_flagged() {
+    let project = Project::with_team(Service::Github);
+    let build = "echo ours > feature; teammate main 'echo theirs > feature'";
+    project.sandbox.write("../build", build);
+    Ran::finish(project.begin(&["--no-pr"]))
+        .ok()
+        .says("Review: the branch conflicts with main");
+    assert_eq!(project.sandbox.calls(), 1);
+}
+
+#[test]
+fn a_resolution_may_keep_our_side_or_be_committed_by_the_agent() {
+    for resolve in [
+        "echo ours > feature",
+        "echo both > feature; git commit -qam Merged",
+        "[ $N = 2 ] && git merge --abort || echo both > feature",
+    ] {
+        let project = Project::with_team(Service::Github);
+        let build = "echo ours > feature; teammate main 'echo theirs > feature'";
+        project.sandbox.write("../build", build);
+        project.sandbox.write("../resolve", resolve);
+        project.finish().ok();
+        project.holds("main");
+        project.assert_delivered();
+    }
+}
+
+#[test]
+fn conflict_markers_are_never_pushed_and_a_resume_goes_on_with_the_merge() {
+    for resolve in ["true", "git commit -qam Markers", "git merge --abort"] {
+        let project = Project::with_team(Service::Github);
+        let build = "echo ours > feature; teammate main 'echo theirs > feature'";
+        project.sandbox.write("../build", build);
+        project.sandbox.write("../resolve", resolve);
+        project
+            .finish()
+            .exits(2)
+            .says("3 times running: the merge of main conflicts in feature");
+        assert!(project.ci.pushed().iter().all(|it| it.branch == "main"));
+        project.sandbox.write("../resolve", "echo both > feature");
+        project.sandbox.ralph(&["resume"]).ok();
+        assert_eq!(project.on_remote(BRANCH, "feature"), "both");
+        project.holds("main");
+    }
+}
+
+#[test]
+fn a_teammate_s_push_is_merged_in_and_proved_again() {
+    for project in on_each_forge() {
+        let child = project.held_in_ci();
+        let first = project.head();
+        project.sandbox.write("../build", "rm broken");
+        project.teammate(BRANCH, "touch theirs broken");
+        // CI drops the older commit's run.
+        project.ci.on_commit(move |commit| {
+            let is_old = commit.sha == first;
+            vec![Run::new("build", if is_old { Cancelled } else { Passed })]
+        });
+        Ran::finish(child).ok();
+        assert_has(&project.sandbox.prompt(2), "Ralph has merged in");
+        assert!(project.sandbox.has("theirs") && !project.sandbox.has("broken"));
+        project.assert_delivered();
+    }
+}
+
+#[test]
+fn a_push_that_loses_a_race_is_merged_and_made_again() {
+    let project = Project::with_team(Service::Github);
+    let hook = format!(
+        "unset GIT_DIR; [ -e ../raced ] || {{ touch ../raced; teammate {BRANCH} 'touch theirs'; }}"
+    );
+    project.sandbox.script(".git/hooks/pre-push", &hook);
+    project.finish().ok();
+    assert!(project.sandbox.has("theirs"));
+    assert_eq!(project.sandbox.calls(), 1);
+    project.assert_delivered();
+}
+
+#[test]
+fn what_a_teammate_took_off_the_branch_is_not_brought_back() {
+    let project = Project::with_team(Service::Github);
+    let child = project.held_in_ci();
+    project.teammate(BRANCH, "git reset -q --hard HEAD^; touch instead");
+    let theirs = project.tip(BRANCH);
+    Ran::finish(child).exits(2).says("has rewritten");
+    assert_eq!(project.tip(BRANCH), theirs);
+    project.pass_ci();
+    project.sandbox.git(&["reset", "-q", "--keep", &theirs]);
+    project.sandbox.ralph(&["resume"]).ok();
+    project.assert_delivered();
+}
+
+#[test]
+fn a_closed_request_cancels_the_loop_until_it_is_reopened() {
+    for project in on_each_forge() {
+        let child = project.held_in_ci();
+        project
+            .ci
+            .edit_pull(|pull| pull.care.standing = Standing::Closed);
+        project.pass_ci();
+        Ran::finish(child).exits(130).says("closed without a merge");
+        assert_eq!(project.sandbox.status()["state"], "cancelled");
+        project
+            .ci
+            .edit_pull(|pull| pull.care.standing = Standing::Open);
+        project.sandbox.ralph(&["resume"]).ok();
+    }
+}
+
+#[test]
+fn work_that_a_merge_left_behind_gets_a_new_request() {
+    for project in on_each_forge() {
+        project.sandbox.write("../build", "touch bug feature2");
+        let child = project.held_in_ci();
+        project.ci.merge_pull();
+        project.ci.red_while("bug");
+        Ran::finish(child).ok();
+        let [_, second] = project.ci.pulls().try_into().unwrap();
+        assert_eq!(second.care.standing, Standing::Open);
+        assert!(!second.draft);
+        let changes = ["diff", "--name-status", "origin/main...HEAD"];
+        assert_eq!(project.sandbox.git(&changes), "D\tbug");
+        assert_eq!(project.sandbox.calls(), 2);
+        project.assert_delivered();
+    }
+}
+
+#[test]
+fn a_request_that_is_retargeted_and_made_ready_stays_so() {
+    for project in on_each_forge() {
+        project.teammate("release", "echo theirs > feature");
+        let child = project.held_in_ci();
+        project.ci.edit_pull(|pull| {
+            pull.base = "release".into();
+            pull.draft = false;
+        });
+        wait_until("the new base is merged in", || project.sandbox.calls() == 2);
+        project.pass_ci();
+        Ran::finish(child).ok();
+        project.holds("release");
+        let [pull] = project.ci.pulls().try_into().unwrap();
+        assert_eq!((&*pull.base, pull.draft), ("release", false));
+    }
+}
