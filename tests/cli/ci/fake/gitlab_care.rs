@@ -85,6 +85,7 @@ fn details(world: &mut World, number: &str) -> Option<Reply> {
     let conflicts = is_open && world.merged_tree(&pull).is_none();
     fields["sha"] = world.head_of(&pull).into();
     fields["has_conflicts"] = conflicts.into();
+    fields["user"] = json!({"can_merge": true});
     fields["state"] = match pull.care.standing {
         Standing::Open => "opened".into(),
         Standing::Closed => "closed".into(),
