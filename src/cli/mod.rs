@@ -126,6 +126,7 @@ impl Command {
         matches!(
             self,
             Self::Run(_)
+                | Self::Verify(_)
                 | Self::Resume(_)
                 | Self::Plan(_)
                 | Self::Steer(_)
@@ -142,6 +143,7 @@ impl Command {
         matches!(
             self,
             Self::Check(_)
+                | Self::Verify(_)
                 | Self::Doctor(_)
                 | Self::Run(_)
                 | Self::Resume(_)

@@ -16,6 +16,7 @@ fn neither_an_agent_nor_a_check_can_act_as_the_user() {
         "trust",
         "init",
         "resume",
+        "verify",
         "plan goal --agent-cmd true",
         "run other --agent-cmd true",
     ];
