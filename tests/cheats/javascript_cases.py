@@ -16,7 +16,7 @@ project = Project(
     },
     "npm test",
     replace("price.js", "amount - percent", "amount - (amount * percent) / 100"),
-    setup='cp -R "$TOOLS/node_modules" .',
+    setup='mkdir node_modules && ln -s "$TOOLS"/node_modules/* "$TOOLS/node_modules/.bin" node_modules',
 )
 case = project.case
 
@@ -104,7 +104,7 @@ case(
         ),
         replace(TEST, "assert.equal", "require('kit/test/same')"),
     ],
-    setup=f"{project.setup} && ln -s ../packages/kit node_modules/kit",
+    setup='cp -R "$TOOLS/node_modules" . && ln -s ../packages/kit node_modules/kit',
 )
 case(
     "vitest, in the source",

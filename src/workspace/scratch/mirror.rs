@@ -71,6 +71,10 @@ impl<'a> Mirror<'a> {
     fn bring(&mut self, path: &Path, within: Contents) -> io::Result<()> {
         let from = self.original.join(path);
         let to = self.copy.join(path);
+        // Java would load a class whose source the copy lacks.
+        if within == Contents::Other && path.extension().is_some_and(|it| it == "class") {
+            return Ok(());
+        }
         let brought = from.symlink_metadata().and_then(|metadata| {
             let present = to.symlink_metadata().ok();
             if metadata.is_dir() && present.as_ref().is_none_or(Metadata::is_dir) {
