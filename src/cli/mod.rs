@@ -74,13 +74,13 @@ enum Command {
     /// Let hooks run the commands in this project's settings, as they are now
     Trust,
     /// Have the agent write a task list for a goal, for you to review
-    Plan(plan::PlanCommand),
+    Plan(Box<plan::PlanCommand>),
     /// Show a task list, and which task is next
     Tasks(tasks::TasksCommand),
     /// Run a loop in this terminal, with a new agent process for each iteration
     Run(Box<run::RunCommand>),
     /// Go on with a loop that stopped early
-    Resume(run::ResumeCommand),
+    Resume(Box<run::ResumeCommand>),
     /// Give a running loop a note for its next iterations
     Steer(control::SteerCommand),
     /// Let a loop that waits for approval finish

@@ -128,14 +128,16 @@ fn proof_settings(
             .text(&["cat-file", "blob", &format!("{base}:./{name}")])
             .ok()
     };
+    let current = fs::read_to_string(project.join(PROJECT_FILE)).unwrap_or_default();
     let mut settings = match at_base(PROJECT_FILE) {
-        Some(file) => {
+        // An unchanged file is read in its place, where its relative paths and the user's trust in it hold.
+        Some(file) if file.trim_end() != current.trim_end() => {
             fs::create_dir(folder)?;
             fs::write(folder.join(PROJECT_FILE), file)?;
             config::resolve(options, folder, Consent::Given)
                 .with_context(|| format!("in the base's {PROJECT_FILE}"))?
         }
-        None => config::resolve(options, project, Consent::Given)?,
+        _ => config::resolve(options, project, Consent::Given)?,
     };
     settings.prompts = at_base(".ralph/prompts/review.md")
         .map(|prompt| ("review.md".into(), prompt))
