@@ -5,6 +5,8 @@
 #[cfg(unix)]
 mod growth;
 #[cfg(unix)]
+mod guard;
+#[cfg(unix)]
 mod hooks;
 #[cfg(unix)]
 mod idle;
@@ -31,6 +33,7 @@ fn main() -> anyhow::Result<()> {
         ("sizes", iterations::report_sizes),
         ("proof", proof::report),
         ("growth", growth::report),
+        ("guard", guard::report),
         ("waits", waits::report),
         ("idle", idle::report),
     ];

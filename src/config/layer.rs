@@ -105,6 +105,7 @@ table! {
         until: Option<Until> => git.until unless CiOff,
         auto_merge: PowerSwitch,
         bots: Option<BotNames> => git.bots unless CiOff,
+        allow_paths: Option<Harmless<Vec<String>>> => git.allow_paths,
     }
 }
 

@@ -56,6 +56,9 @@ pub struct Options {
     /// Start although tracked files have uncommitted changes, and commit those too
     #[arg(long)]
     pub allow_dirty: bool,
+    /// Let files that match into commits, even with a secret, over 50 MiB or untracked before; repeatable
+    #[arg(long, value_name = "PATTERN")]
+    pub allow_path: Vec<String>,
     /// Let checks and agents see this CI token variable; repeatable
     #[arg(long, value_name = "NAME")]
     pub pass_env: Vec<String>,
@@ -224,6 +227,7 @@ impl Options {
         settings.on_event.take_if(|line| line.trim().is_empty());
         settings.sandbox.enabled |= self.sandbox_checks;
         settings.git.allow_dirty |= self.allow_dirty;
+        settings.git.allow_paths.extend_from_slice(&self.allow_path);
         settings.pass_env.extend_from_slice(&self.pass_env);
     }
 

@@ -88,7 +88,7 @@ impl Deref for Context<'_> {
 pub fn with_files<T>(record: &Record, work: impl FnOnce(Files) -> Result<T>) -> Result<T> {
     let stop = || record.must_stop();
     let git = Git::around(&record.project).map(|git| git.for_loop(&record.id, &stop));
-    work(Files::new(&record.project, git, &record.settings))
+    work(Files::new(record, git))
 }
 
 pub fn with_git<T>(record: &Record, work: impl FnOnce(Git) -> Result<T>) -> Result<T> {

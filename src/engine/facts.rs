@@ -6,6 +6,7 @@ mod ci;
 mod claims;
 mod delivery;
 mod failures;
+mod guard;
 mod lifecycle;
 mod proof;
 mod remote;
@@ -312,6 +313,7 @@ impl Update<'_> {
     /// Draws the consequences once the files are known: claims are proved or void, and a repair may be made.
     fn settle(&mut self) {
         if self.state.phase != Phase::Turn && self.state.work.freshness == Freshness::Current {
+            self.settle_guard();
             self.settle_claims();
             self.settle_repair();
             self.settle_repeats();

@@ -223,6 +223,7 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
         "protect": settings.protect,
         "commits": state.delivery.is_some(),
         "left_out": text::listing(&state.work.baseline.left_out_paths()),
+        "shares_stash": state.worktree.is_some(),
         "list": list,
         "setback": state.refusal(),
         "red_already": ui::feedback::red_already(state),

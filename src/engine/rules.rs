@@ -212,6 +212,7 @@ pub fn max_repeats(state: &Loop, kind: FeedbackKind) -> Option<u32> {
         FeedbackKind::OriginalTests | FeedbackKind::HiddenCheck => Some(3),
         FeedbackKind::Commit | FeedbackKind::PrePush | FeedbackKind::RedCi => Some(3),
         FeedbackKind::Protected | FeedbackKind::InnerRepository | FeedbackKind::TaskList => Some(6),
+        FeedbackKind::Guard => Some(3),
         FeedbackKind::Check => None,
         FeedbackKind::Conflict | FeedbackKind::Comments => Some(3),
     }

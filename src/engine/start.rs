@@ -194,11 +194,7 @@ pub fn move_in(record: &mut Record) -> Result<()> {
         apply(record, Fact::Prepared(Box::new(preparation)));
     }
     let mut baseline = record.work.baseline.clone();
-    let files = Files::new(
-        &record.project,
-        Git::around(&record.project),
-        &record.settings,
-    );
+    let files = Files::new(record, Git::around(&record.project));
     files.disown_changes(&mut baseline, Some(&[]))?;
     apply(record, Fact::BaselineChanged(baseline));
     Ok(())

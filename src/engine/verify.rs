@@ -17,6 +17,7 @@ use crate::store::model::{
     Baseline, CommitId, Ending, Feedback, GitSnapshot, Loop, Outcome, Scope, Snapshot,
 };
 use crate::ui;
+use crate::workspace::Author;
 use crate::workspace::stamps;
 
 /// Puts the project's files to the proof, as a claim made on top of the commit `base`.
@@ -48,6 +49,8 @@ fn claim(record: &mut Record, base: &CommitId) -> Result<()> {
         head: Some(base.clone()),
         is_committed: true,
         inner: Default::default(),
+        findings: Vec::new(),
+        unstored: Vec::new(),
     };
     let start = Snapshot {
         content: base_tree.into(),
@@ -59,7 +62,7 @@ fn claim(record: &mut Record, base: &CommitId) -> Result<()> {
         ..Baseline::default()
     };
     let snapshot = with_files(record, |files| {
-        files.adopt_changes(&mut baseline, false)?;
+        files.adopt_changes(&mut baseline, Author::Builder)?;
         files.look(&baseline)
     })?;
     let (from, to) = start

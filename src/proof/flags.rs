@@ -71,7 +71,7 @@ pub fn flags(git: Git, baseline: &Baseline, new: &str) -> Result<Vec<String>> {
             .find(|it| ci_files.is_match(it.as_bytes()))
         {
             flags.push(format!("CI configuration changed: {path}"));
-        } else if status == "A" && crate::workspace::untracked::is_private(&path) {
+        } else if status == "A" && crate::workspace::kinds::is_private(&path) {
             flags.push(format!("a file that may hold secrets was added: {path}"));
         } else if is_test(&path)
             && (status == "D" || renamed.is_some_and(|renamed| !is_test(&renamed)))

@@ -7,15 +7,17 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::engine::{self, Fact};
 use crate::proof::checks;
-use crate::store::model::{Activity, Check, Checkout, DiffStat, Event, Loop, Phase, Worktree};
+use crate::store::model::{
+    Activity, Check, Checkout, DiffStat, Event, FileOwner, Hazard, Loop, Phase, Snapshot, Worktree,
+};
 use crate::store::{self, Record};
 use crate::sys::process::{self, signals};
 use crate::sys::span::Span;
 use crate::sys::{paths, text};
 use crate::ui;
-use crate::workspace::Files;
 use crate::workspace::git::Git;
 use crate::workspace::sandbox::Sandbox;
+use crate::workspace::{Author, Files, hooks};
 
 const SETUP_LIMIT: Span = Span::minutes(30);
 
@@ -41,6 +43,10 @@ pub fn open(record: &mut Record) -> Result<()> {
         check_out(record, &worktree)?;
         set_up(record, &worktree)?;
         engine::move_in(record)?;
+        let (home, own) = (repository(&worktree)?, Git::at(&worktree.path));
+        if let Some(warning) = hooks::warning_for_worktree(home, own, record.delivery.is_some()) {
+            engine::apply(record, Fact::Warned(warning));
+        }
     }
     engine::apply(record, Fact::WorktreeOpened);
     Ok(engine::save(record)?)
@@ -146,27 +152,98 @@ fn keep_work(record: &mut Record, worktree: &Worktree, git: Git) -> Result<()> {
         git.top.join(".git").exists(),
         "it is no longer part of the repository"
     );
-    let mut baseline = record.work.baseline.clone();
-    Files::new(&record.project, Some(git), &record.settings).adopt_changes(&mut baseline, false)?;
-    let unwatched = record.settings.unwatched.clone();
-    let git = git.overlooking(&unwatched);
-    if let Some(sha) = git.save_on(
-        &worktree.branch,
-        &baseline.left_out_paths(),
-        &message(record),
-    )? {
+    let (snapshot, mut warnings) = vet(record, worktree, git)?;
+    let tree = snapshot
+        .tree()
+        .context("it is no longer part of the repository")?;
+    let save = |is_signed| git.save_on(&worktree.branch, tree, &message(record), is_signed);
+    let is_signed = git.signs_commits();
+    let saved = match save(is_signed) {
+        // An unsigned commit is better than none.
+        Err(error) if is_signed => {
+            let saved = save(false)?;
+            warnings.push(format!(
+                "The commit on {} is not signed: {error:#}",
+                worktree.branch
+            ));
+            saved
+        }
+        saved => saved?,
+    };
+    if let Some(sha) = saved {
         record.log_now(vec![Event::Kept {
             sha: sha.into(),
             branch: worktree.branch.clone(),
         }])?;
     }
+    for warning in warnings {
+        engine::amend(record, || Fact::Warned(warning.clone()))?;
+    }
+    let unwatched = record.settings.unwatched.clone();
+    let git = git.overlooking(&unwatched);
     let inner = git.unsaved_repositories(&worktree.start)?;
     ensure!(
         inner.is_empty(),
         "no commit can hold the repositories in it: {}",
         text::listing(&inner)
     );
+    // Packages can be installed again, so they alone are no reason to stay.
+    let findings = snapshot.findings();
+    ensure!(
+        findings.iter().all(|it| it.hazard == Hazard::Dependencies),
+        "its branch has the work, except that {}",
+        ui::guard::findings(findings)
+    );
     Ok(())
+}
+
+/// The files as the guard lets them onto the branch, and what the user should know about that.
+fn vet(state: &Loop, worktree: &Worktree, git: Git) -> Result<(Snapshot, Vec<String>)> {
+    let files = Files::new(state, Some(git));
+    let mut baseline = state.work.baseline.clone();
+    let vetted = baseline
+        .vetted
+        .head
+        .get_or_insert(worktree.start.clone())
+        .clone();
+    files.adopt_changes(&mut baseline, Author::Builder)?;
+    let mut snapshot = files.look(&baseline)?;
+    let mut warnings = Vec::new();
+
+    let mut committed = snapshot.findings().to_vec();
+    committed.retain(|finding| finding.commit.is_some());
+    if let Some(head) = snapshot.head()
+        && !committed.is_empty()
+    {
+        warnings.push(format!(
+            "The agent's commits up to {} are kept as one, since {}.",
+            text::short_sha(head),
+            ui::guard::findings(&committed)
+        ));
+        git.uncommit(&worktree.branch, &vetted)?;
+        files.adopt_changes(&mut baseline, Author::Builder)?;
+        snapshot = files.look(&baseline)?;
+    }
+
+    let mut dropped = baseline.left_out_paths();
+    dropped.retain(|path| {
+        let is_agents = [FileOwner::Machine, FileOwner::Program].contains(&baseline.owner_of(path));
+        is_agents || baseline.edited.contains(*path)
+    });
+    let findings = snapshot.findings().iter();
+    dropped.extend(
+        findings
+            .filter(|it| it.hazard == Hazard::Dependencies)
+            .map(|it| it.path.as_str()),
+    );
+    if !dropped.is_empty() {
+        warnings.push(format!(
+            "Not kept on {}: {}",
+            worktree.branch,
+            text::listing(&dropped)
+        ));
+    }
+    Ok((snapshot, warnings))
 }
 
 fn message(state: &Loop) -> String {

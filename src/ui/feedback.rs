@@ -33,6 +33,9 @@ pub fn summary(feedback: &Feedback) -> String {
                 paths.join(", ")
             )
         }
+        Feedback::Guard { findings, .. } => {
+            format!("kept out of history: {}", super::guard::findings(findings))
+        }
         Feedback::TaskList { error } => format!("the task list is broken: {error}"),
         Feedback::PrePush { log } => format!(
             "the pre-push git hook refused the push: {}",
@@ -112,6 +115,7 @@ pub fn red_jobs(red: &RedCi) -> String {
 /// What a person should look at before they merge.
 pub fn flags(state: &Loop) -> Vec<String> {
     let mut flags = state.work.flags.clone();
+    flags.extend(super::guard::flags(state));
     let unchanged = &state.tasks.done_without_change;
     if !unchanged.is_empty() {
         flags.push(format!(

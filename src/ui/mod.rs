@@ -10,7 +10,7 @@
 //! | The last lines of a loop, and the table above them | `ending`, `table` |
 //! | The account of the proof, and the answer of `ralph verify` | `proof`, `verify` |
 //! | Why a loop ended | `reasons` |
-//! | Why work was sent back, and the flags | `feedback` |
+//! | Why work was sent back, and the flags | `feedback`, `guard` |
 //! | `ralph status` | `status`, and `activity` for the agent's last output |
 //! | A run of variants | `variants`, `variant_branch` |
 //! | A pull request's body, and the job summary on GitHub | `pull_request`, `job_summary` |
@@ -29,6 +29,7 @@ mod event;
 mod failure_memory;
 pub mod feedback;
 mod fragments;
+pub mod guard;
 mod help;
 pub mod history;
 pub mod job_summary;

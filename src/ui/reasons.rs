@@ -188,12 +188,15 @@ fn repeated(state: &Loop, kind: FeedbackKind) -> String {
             text::count(count, "time")
         );
     }
-    let failure = match state.red() {
+    let mut failure = match state.red() {
         Some(red) if kind == FeedbackKind::RedCi => {
             format!("CI is red in {}", feedback::red_jobs(red))
         }
         _ => state.feedback().map(feedback::summary).unwrap_or_default(),
     };
+    if kind == FeedbackKind::Guard {
+        failure.push_str(". Put that right and resume, or name the path under `allow_paths`");
+    }
     let stale = state.repeats.stale(kind);
     if stale >= count {
         format!("the work came back {stale} times running with nothing new: {failure}")

@@ -14,6 +14,7 @@ use self::mirror::Mirror;
 use crate::store::model::TreeId;
 use crate::sys::python::ImportRedirect;
 use crate::workspace::git::Git;
+use crate::workspace::names;
 
 /// A whole checkout of a tree, with the project's ignored files, in a repository of its own. It is removed on drop.
 pub struct ScratchCopy {
@@ -60,7 +61,9 @@ impl ScratchCopy {
     /// Adds files of the user's that no tree holds, by their paths from the top of the work tree.
     pub fn add_untracked(&self, paths: &[&str]) -> Result<()> {
         let mut mirror = Mirror::new(&self.original, &self.top);
-        paths.iter().try_for_each(|path| mirror.add(path.as_ref()))
+        paths
+            .iter()
+            .try_for_each(|path| mirror.add(&names::path_from(&names::bytes(path))))
     }
 
     /// Takes a file out of the copy, by its path from the top.
@@ -116,7 +119,7 @@ impl ScratchCopy {
                 let submodule = git.in_folder(&folder).overlooking(&[]);
                 // The checks saw its uncommitted changes too.
                 let tree = if submodule.head().as_ref() == Some(&entry.id) {
-                    submodule.snapshot(&[])?.tree
+                    submodule.whole_tree()?
                 } else {
                     entry.id
                 };

@@ -7,12 +7,12 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Context, Result, ensure};
 use globset::{GlobBuilder, GlobSet};
 
+use super::names;
 use crate::store::model::Stamps;
-use crate::sys::paths::slashed;
 use crate::sys::text;
 
 /// The size of the largest file that is read. Larger ones are told apart by size and time, which is quick.
-const MAX_READ: u64 = 8 << 20;
+pub const MAX_READ: u64 = 8 << 20;
 const MAX_FILES: usize = 200_000;
 
 /// A fingerprint of a file's content or a link's target, or `None` if it is gone.
@@ -37,7 +37,7 @@ pub fn stamp(path: &Path) -> Option<String> {
 pub fn of(root: &Path, paths: impl IntoIterator<Item = String>) -> Stamps {
     paths
         .into_iter()
-        .filter_map(|path| stamp(&root.join(&path)).map(|stamp| (path, stamp)))
+        .filter_map(|path| stamp(&names::file(root, &path)).map(|stamp| (path, stamp)))
         .collect()
 }
 
@@ -53,7 +53,7 @@ pub fn walk(root: &Path) -> Result<Vec<String>> {
         .build()
         .flatten()
         .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
-    let paths = files.filter_map(|file| Some(slashed(file.path().strip_prefix(root).ok()?)));
+    let paths = files.filter_map(|file| Some(names::of(file.path().strip_prefix(root).ok()?)));
     let paths: Vec<_> = paths.take(MAX_FILES + 1).collect();
     ensure!(
         paths.len() <= MAX_FILES,

@@ -14,6 +14,7 @@ mod doctor;
 mod faults;
 mod gate;
 mod gemini;
+mod guard;
 mod init;
 mod inside;
 mod install;

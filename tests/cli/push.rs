@@ -448,20 +448,6 @@ fn what_git_ignored_at_the_start_is_committed_only_when_the_agent_names_it() {
 }
 
 #[test]
-fn a_left_out_file_in_the_agents_own_commit_is_flagged_and_a_secret_one_stops_the_push() {
-    let sandbox = project("");
-    sandbox.write("notes", "mine");
-    sandbox.agent("git add -A; git commit -qm Mine; claim");
-    sandbox
-        .run_loop(CI)
-        .ok()
-        .says("Review: untracked file committed by the agent: notes");
-    sandbox.write(".env.local", "A=1");
-    sandbox.run_loop(CI).exits(2).says(".env.local");
-    assert_eq!(pushed(&sandbox), "Mine");
-}
-
-#[test]
 fn work_in_a_repository_inside_this_one_is_not_done() {
     for more in [
         "true",

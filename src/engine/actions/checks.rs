@@ -81,7 +81,7 @@ pub fn with_stock_taking(
     let untracked = with_files(context, |files| {
         files.git.map(|git| git.untracked()).transpose()
     })?;
-    let outside_git = with_files(context, |files| files.outside_git())?;
+    let outside_git = with_files(context, |files| files.outside_git(&context.work.baseline))?;
     let failed = run(context)?;
     let (snapshot, tampered) = context.with_baseline(|files, baseline| {
         files.disown_changes(baseline, untracked.as_deref())?;

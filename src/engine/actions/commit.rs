@@ -23,8 +23,7 @@ pub fn commit(context: &mut Context) -> Result<Fact> {
         .work
         .tree()
         .context("the project is not in a git repository")?;
-    let left_out = context.work.baseline.left_out_paths();
-    match with_git(context, |git| Ok(git.commit(tree, &left_out, &message)))? {
+    match with_git(context, |git| Ok(git.commit(tree, &message)))? {
         Ok(()) => {}
         Err(GitError::Refused(refusal)) => {
             return with_git(context, |git| Ok(explain(git, &refusal, message)));
@@ -81,6 +80,8 @@ pub fn obstacle(record: &Record) -> Result<Option<String>> {
         };
         Ok((operation, git.branch()))
     })?;
+    // A commit concludes these two, and the guard sends their conflicts back to the agent.
+    let operation = operation.filter(|it| !["cherry-pick", "revert"].contains(it));
     let obstacle = match (operation, branch) {
         (Some(operation), _) => format!("a {operation} is in progress; finish or abort it"),
         (None, None) => format!("HEAD is detached; switch back to {own}"),

@@ -10,7 +10,7 @@ use crate::proof::checks::{self, CheckObserver, Checked, Failed, Selection};
 use crate::proof::failure;
 use crate::proof::memory::Memory;
 use crate::store::Record;
-use crate::store::model::{Check, Origin, TreeId};
+use crate::store::model::{Check, Origin, Snapshot, TreeId};
 use crate::workspace::git::Git;
 use crate::workspace::neighbours;
 use crate::workspace::sandbox::Sandbox;
@@ -30,6 +30,10 @@ pub fn copy(record: &Record, tree: &TreeId) -> Result<ScratchCopy> {
         ScratchCopy::new(git, &record.project, tree, &folder)
     })?;
     copy.add_untracked(&record.work.baseline.left_out_paths())?;
+    for path in record.work.snapshot.iter().flat_map(Snapshot::unstored) {
+        copy.remove(path)?;
+        copy.add_untracked(&[path])?;
+    }
     Ok(copy)
 }
 

@@ -8,9 +8,10 @@ use crate::engine::Fact;
 use crate::engine::context::{Context, with_files, with_git};
 use crate::engine::facts::{Observation, RemoteFact};
 use crate::proof::{checks, flags, undone};
-use crate::store::model::{Activity, Feedback, Phase, Snapshot};
+use crate::store::model::{Activity, Feedback, Freshness, Loop, Phase, Snapshot, Vetted};
 use crate::sys::{secrets, text};
 use crate::tasks::TaskList;
+use crate::workspace::Author;
 
 /// How many protected files a refusal names.
 const MAX_NAMED: usize = 20;
@@ -23,20 +24,16 @@ pub fn look(context: &mut Context) -> Result<Fact> {
     if merge::is_undone(context)? {
         return Ok(Fact::Remote(RemoteFact::MergeUndone));
     }
-    let commits = context.delivery.is_some();
-    let is_repair = !context.turns.role.works_on_task();
-    let (snapshot, tampered, exposed) = context.with_baseline(|files, baseline| {
-        let mut exposed = files.adopt_changes(baseline, is_repair)?;
-        exposed.retain(|path| commits && files.looks_secret(path));
-        Ok((files.look(baseline)?, files.tampered(baseline)?, exposed))
+    let author = author(context);
+    let last_head = context.work.head().cloned();
+    let (snapshot, tampered) = context.with_baseline(|files, baseline| {
+        // A loop from before the guard has vetted nothing yet.
+        if baseline.vetted.head.is_none() {
+            baseline.vetted = Vetted::from_start(last_head);
+        }
+        files.adopt_changes(baseline, author)?;
+        Ok((files.look(baseline)?, files.tampered(baseline)?))
     })?;
-    if !exposed.is_empty() {
-        return Ok(Fact::NeedsHuman(format!(
-            "the agent's own commit holds {}, which was left out and may be secret. It is not pushed: take it out of \
-             the branch's history, or resume to push it",
-            text::listing(&exposed)
-        )));
-    }
     report_idle_checks(context)?;
 
     let mut refusal = merge::refuse_conflicts(context)?
@@ -79,6 +76,20 @@ fn report_undone_tasks(context: &mut Context, snapshot: &Snapshot) {
             "Ralph cannot tell whether earlier tasks' work is still there: {error:#}."
         )),
     });
+}
+
+/// Who has been at work. After a break that is the user, unless the agent has left something open.
+fn author(state: &Loop) -> Author {
+    let was_cut_short = state.turns.iteration > state.turns.finished;
+    let snapshot = state.work.snapshot.as_ref();
+    let has_findings = snapshot.is_some_and(|snapshot| !snapshot.findings().is_empty());
+    if state.work.freshness == Freshness::AfterBreak && !was_cut_short && !has_findings {
+        Author::User
+    } else if state.turns.role.works_on_task() {
+        Author::Builder
+    } else {
+        Author::Doctor
+    }
 }
 
 /// Reports whether the checks have any file to look at.

@@ -1,6 +1,6 @@
 //! Takes stock of a project before the first turn, and warns of settings that cannot work yet.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::prepare_delivery::prepare_delivery;
 use crate::engine::facts::Preparation;
@@ -8,6 +8,7 @@ use crate::proof::checks::Selection;
 use crate::proof::original_tests;
 use crate::store::model::{Baseline, Loop};
 use crate::sys::process;
+use crate::ui;
 use crate::workspace::git::Git;
 use crate::workspace::{Files, stamps};
 
@@ -35,8 +36,14 @@ pub fn prepare(state: &Loop) -> Result<Preparation> {
         );
     }
     if settings.watches_files() {
-        let files = Files::new(&state.project, Git::around(&state.project), settings);
+        let files = Files::new(state, Git::around(&state.project));
         let (mut baseline, snapshot) = files.take_stock(settings.tasks.as_deref())?;
+        // Without `--allow-dirty`, any uncommitted change is refused below.
+        ensure!(
+            snapshot.findings().is_empty() || !settings.git.allow_dirty,
+            "your uncommitted changes cannot be committed: {}; put that right, or pass --allow-path",
+            ui::guard::findings(snapshot.findings())
+        );
         if let Some(git) = files.git {
             original_tests::keep_untracked(git, &state.project, &mut baseline, &settings.checks)?;
         }

@@ -108,9 +108,9 @@ impl Update<'_> {
         let state = &mut *self.state;
         state.proof.base = state.work.tree().cloned();
         let baseline = &mut state.work.baseline;
-        baseline
-            .untracked_tests
-            .retain(|path, _| baseline.left_out.contains_key(path));
+        let mut tests = std::mem::take(&mut baseline.untracked_tests);
+        tests.retain(|path, _| baseline.is_untouched(path));
+        baseline.untracked_tests = tests;
         if let Some(change) = state.proof.claimed_test_change.take() {
             if let Some(delivery) = &mut state.delivery {
                 delivery.next_commit.test_changes.push(change.clone());

@@ -2,6 +2,7 @@
 
 mod ci;
 mod examples;
+mod guard;
 mod people;
 mod property;
 mod remote;

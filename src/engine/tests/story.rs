@@ -25,6 +25,8 @@ pub fn snapshot(content: &str, head: &str) -> Snapshot {
         head: Some(head.into()),
         is_committed: content == head,
         inner: Stamps::new(),
+        findings: Vec::new(),
+        unstored: Vec::new(),
     };
     Snapshot {
         content: content.into(),

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::arguments::takes_files;
 use crate::store::model::Check;
 use crate::workspace::git::Git;
-use crate::workspace::stamps;
+use crate::workspace::{names, stamps};
 
 /// The files that a round of checks is about.
 pub struct Selection {
@@ -30,7 +30,7 @@ impl Selection {
             }
             None => stamps::walk(folder)?
                 .into_iter()
-                .map(PathBuf::from)
+                .map(|path| names::path_from(&names::bytes(&path)))
                 .collect(),
         };
         paths.sort();

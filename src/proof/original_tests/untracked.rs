@@ -39,7 +39,7 @@ pub fn keep_untracked(
         let is_output = path.contains("__pycache__/")
             || path.contains("node_modules/")
             || path.contains("site-packages/");
-        let is_private = crate::workspace::untracked::is_private(path);
+        let is_private = crate::workspace::kinds::is_private(path);
         if is_original
             && !is_output
             && !is_private
@@ -83,6 +83,6 @@ pub fn add_to_trees(
         return Ok((began.clone(), now.clone()));
     }
     let began = git.edit_tree(began, &all)?;
-    all.retain(|(path, _)| baseline.left_out.contains_key(&path.text));
+    all.retain(|(path, _)| baseline.is_untouched(&path.text));
     Ok((began.into(), git.edit_tree(now, &all)?.into()))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Comment, Commit, JobFailure, OriginalFailure, Role};
+use super::{Comment, Commit, CommitId, Finding, JobFailure, OriginalFailure, Role};
 
 /// How many marks of earlier feedback are kept in mind for each kind.
 const MAX_SEEN: usize = 40;
@@ -38,6 +38,12 @@ pub enum Feedback {
     /// Some of the work is in a repository inside this one.
     InnerRepository {
         paths: Vec<String>,
+    },
+    /// The work holds what must not enter history.
+    Guard {
+        findings: Vec<Finding>,
+        /// The commit to go back to, if later ones hold any of it.
+        back_to: Option<CommitId>,
     },
     /// The task list can no longer be read.
     TaskList {
@@ -82,6 +88,7 @@ pub enum FeedbackKind {
     Review,
     Protected,
     InnerRepository,
+    Guard,
     TaskList,
     Commit,
     PrePush,
@@ -99,6 +106,7 @@ impl Feedback {
             Self::Review { .. } => FeedbackKind::Review,
             Self::Protected { .. } => FeedbackKind::Protected,
             Self::InnerRepository { .. } => FeedbackKind::InnerRepository,
+            Self::Guard { .. } => FeedbackKind::Guard,
             Self::TaskList { .. } => FeedbackKind::TaskList,
             Self::Commit { .. } => FeedbackKind::Commit,
             Self::PrePush { .. } => FeedbackKind::PrePush,
@@ -117,6 +125,7 @@ impl Feedback {
             | Self::Review { .. }
             | Self::Protected { .. }
             | Self::InnerRepository { .. }
+            | Self::Guard { .. }
             | Self::TaskList { .. }
             | Self::PrePush { .. }
             | Self::Commit { .. } => Role::Builder,
@@ -132,6 +141,9 @@ impl Feedback {
             Self::Protected { paths } | Self::InnerRepository { paths } => paths.join("\n"),
             // Each of these counts, whatever it says.
             Self::OriginalTests { .. } | Self::HiddenCheck | Self::Review { .. } => String::new(),
+            Self::Guard { findings, .. } => {
+                findings.iter().map(|it| format!("{}\n", it.path)).collect()
+            }
             Self::TaskList { error } => error.clone(),
             Self::Commit { log, .. } | Self::PrePush { log } => log.clone(),
             // Fewer files with conflicts are still the same merge.

@@ -135,6 +135,8 @@ pub struct GitSettings {
     pub auto_merge: bool,
     /// The accounts whose comments count, besides those of people with write access.
     pub bots: Vec<String>,
+    /// Patterns of files that may be committed whatever they hold, and whoever they belong to.
+    pub allow_paths: Vec<String>,
 }
 
 /// How far a committing loop takes its work.

@@ -205,7 +205,7 @@ fn spellings(value: &str) -> Vec<String> {
 }
 
 /// Where the secrets are: in order, and not touching each other.
-fn find(text: &[u8]) -> Vec<Range<usize>> {
+pub(crate) fn find(text: &[u8]) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     for value in KNOWN_VALUES
         .read()

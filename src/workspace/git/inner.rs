@@ -3,29 +3,17 @@
 
 use anyhow::Result;
 
-use super::{Git, StagedTree};
+use super::{Change, Git};
+use crate::workspace::names;
 
 impl Git<'_> {
     /// Repositories whose files no commit here would hold: submodules with uncommitted changes, and any others.
-    pub fn inner_repositories(&self, snapshot: &StagedTree) -> Result<Vec<String>> {
-        let mut inner = snapshot.untracked_repositories.clone();
+    pub fn inner_repositories(&self, changes: &[Change]) -> Result<Vec<String>> {
+        let untracked = changes.iter().filter(|it| it.is_untracked_repository());
+        let mut inner: Vec<_> = untracked.map(|change| change.path.clone()).collect();
         if self.top.join(".gitmodules").exists() {
-            let entries = self.list(&[
-                "status",
-                "--porcelain=v2",
-                "-z",
-                "--no-renames",
-                "--ignore-submodules=none",
-            ])?;
-            let changed = entries
-                .iter()
-                .map(|entry| entry.splitn(9, ' ').collect::<Vec<_>>());
-            inner.extend(changed.filter_map(|fields| match fields[..] {
-                ["1", _, state, _, _, _, _, _, path] if state.contains(['M', 'U']) => {
-                    Some(format!("{path}/"))
-                }
-                _ => None,
-            }));
+            let changed = changes.iter().filter(|change| change.has_inner_changes);
+            inner.extend(changed.map(|change| format!("{}/", change.path)));
         } else {
             // `git add -A` stages such a repository as a link that leads nowhere.
             let entries = self.list(&["ls-files", "-z", "--stage"])?;
@@ -48,7 +36,7 @@ impl Git<'_> {
             start,
             "--",
         ])?);
-        paths.retain(|path| self.top.join(path).join(".git").exists());
+        paths.retain(|path| names::file(self.top, path).join(".git").exists());
         Ok(paths)
     }
 }

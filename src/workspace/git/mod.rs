@@ -1,7 +1,9 @@
 //! The user's own git. Nothing here forces, stashes or discards.
 
 mod changes;
+mod checkout;
 mod error;
+mod history;
 mod hooks;
 mod inner;
 mod locks;
@@ -9,6 +11,7 @@ mod merge;
 mod remote;
 mod signing;
 mod stage;
+mod stash;
 mod trees;
 mod worktree;
 
@@ -19,14 +22,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 pub use changes::FileChange;
 pub use error::{GitError, Refusal};
+pub use history::{Blob, CommitFacts};
 pub use merge::TrialMerge;
 pub use remote::{PushFailure, Remote};
-pub use stage::StagedTree;
+pub use stage::{Change, ChangeState, Indexed};
 pub use trees::{TreeChange, TreeEntry, TreePath};
 
 use crate::store::model::Settings;
 use crate::sys::process::{Job, Stream};
-use crate::sys::{process, secrets};
+use crate::sys::{paths, process, secrets};
+use crate::workspace::names::{self, path_from};
 
 /// How long a git command may take. A commit or a push runs the project's git hooks.
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
@@ -47,16 +52,28 @@ pub struct Git<'a> {
 
 impl<'a> Git<'a> {
     /// The work tree that holds `folder`. One that ignores the folder would never see a change in it, so it is none.
+    /// Nor is a repository of dotfiles in the home folder, unless it tracks something there.
     pub fn around(folder: &'a Path) -> Option<Self> {
         let git = folder
             .ancestors()
             .find(|top| top.join(".git").exists())
             .map(Self::at)?;
-        let is_ignored = || {
+        if git.top == folder {
+            return Some(git);
+        }
+        let inside = git.in_folder(folder);
+        let home = paths::home()
+            .ok()
+            .and_then(|home| dunce::canonicalize(home).ok());
+        let is_outside = if home.is_some_and(|home| home.starts_with(git.top)) {
+            inside
+                .text(&["ls-files"])
+                .is_ok_and(|files| files.is_empty())
+        } else {
             git.text(&["check-ignore", "--quiet", "--", &folder.to_string_lossy()])
                 .is_ok()
         };
-        (git.top == folder || !is_ignored()).then_some(git)
+        (!is_outside).then_some(git)
     }
 
     /// The work tree whose top folder this is.
@@ -138,9 +155,16 @@ impl<'a> Git<'a> {
             ("REVERT_HEAD", "revert"),
         ];
         let folder = self.folder()?;
+        // In a reftable, two of these are no files.
+        let has_reftable = folder.join("reftable").exists();
+        let is_in_reftable = |mark| {
+            has_reftable
+                && ["CHERRY_PICK_HEAD", "REVERT_HEAD"].contains(&mark)
+                && self.resolve(mark).is_some()
+        };
         Ok(MARKS
             .iter()
-            .find(|(file, _)| folder.join(file).exists())
+            .find(|(mark, _)| folder.join(mark).exists() || is_in_reftable(*mark))
             .map(|&(_, operation)| operation))
     }
 
@@ -177,29 +201,6 @@ impl<'a> Git<'a> {
             .map(drop)
     }
 
-    /// Puts exactly one commit's files, with their history, in a new folder.
-    pub fn clone_commit(&self, sha: &str, folder: &Path) -> Result<()> {
-        let mut clone = self.command(&["clone", "--quiet", "--shared", "--no-checkout", "."]);
-        clone.arg(folder);
-        self.run(clone, None)?;
-        self.check_out_whole(sha, folder)?;
-        let copy = self.in_folder(folder);
-        copy.check_out(&["update-ref", "--no-deref", "HEAD", sha])
-    }
-
-    /// Fills a new work tree. Git LFS and submodules may have to sign in, so git has the tokens, and runs no hook.
-    fn check_out(&self, arguments: &[&str]) -> Result<()> {
-        let run = |arguments: &[&str]| {
-            let arguments = [&["-c", "core.hooksPath=/dev/null"], arguments].concat();
-            self.run(self.command_with_tokens(&arguments), None)
-        };
-        run(arguments)?;
-        if self.top.join(".gitmodules").exists() {
-            run(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
-        }
-        Ok(())
-    }
-
     /// What a command prints, without its final newline.
     pub fn text(&self, arguments: &[&str]) -> Result<String> {
         let output = self.run(self.command(arguments), None)?;
@@ -207,13 +208,14 @@ impl<'a> Git<'a> {
         Ok(text.trim_end_matches(['\r', '\n']).to_owned())
     }
 
-    /// What a command prints under `-z`.
+    /// What a command prints under `-z`, with names as [`names::text`] writes them.
     pub fn list(&self, arguments: &[&str]) -> Result<Vec<String>> {
-        Ok(self
-            .text(arguments)?
-            .split_terminator('\0')
-            .map(str::to_owned)
-            .collect())
+        let output = self.run(self.command(arguments), None)?;
+        let records = output.strip_suffix(b"\0").unwrap_or(&output);
+        if records.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(records.split(|&byte| byte == 0).map(names::text).collect())
     }
 
     /// Like [`Self::list`], for names that must reach another program unchanged, UTF-8 or not.
@@ -319,15 +321,6 @@ impl<'a> Git<'a> {
             subcommand,
         }))
     }
-}
-
-/// The path that git writes as these bytes.
-fn path_from(name: &[u8]) -> PathBuf {
-    #[cfg(unix)]
-    let name = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name);
-    #[cfg(not(unix))]
-    let name = String::from_utf8_lossy(name).into_owned();
-    PathBuf::from(name)
 }
 
 /// The `push` of `git -c a=b push origin`.

@@ -7,13 +7,18 @@ use anyhow::{Result, bail};
 use super::{Git, GitError};
 
 /// How long a signer may take. That is enough to touch a hardware key, or to type a passphrase that is then kept.
-const TIME_LIMIT: Duration = Duration::from_secs(20);
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 impl Git<'_> {
+    /// Whether the user has git sign each commit.
+    pub fn signs_commits(&self) -> bool {
+        let setting = self.text(&["config", "--type=bool", "--get", "commit.gpgsign"]);
+        setting.is_ok_and(|value| value == "true")
+    }
+
     /// Fails if commits are to be signed, and cannot be. It signs a commit that no branch holds, and runs no hook.
     pub fn check_signer(&self) -> Result<()> {
-        let setting = self.text(&["config", "--type=bool", "--get", "commit.gpgsign"]);
-        if !setting.is_ok_and(|value| value == "true") {
+        if !self.signs_commits() {
             return Ok(());
         }
         let probe = self.command(&["commit-tree", "-S", "-m", "Probe", "HEAD^{tree}"]);

@@ -51,7 +51,7 @@ pub struct TreePath {
 impl From<&[u8]> for TreePath {
     fn from(bytes: &[u8]) -> Self {
         Self {
-            text: String::from_utf8_lossy(bytes).into(),
+            text: crate::workspace::names::text(bytes),
             bytes: bytes.into(),
         }
     }
@@ -196,7 +196,7 @@ impl Git<'_> {
     }
 
     /// Writes every file of `tree` into the repository at `folder`, or fails.
-    pub(super) fn check_out_whole(&self, tree: &str, folder: &Path) -> Result<()> {
+    fn check_out_whole(&self, tree: &str, folder: &Path) -> Result<()> {
         let own = folder.join(".git");
         // This repository does the checkout, as only it has the filters, and can fetch what a partial clone lacks.
         let run = |arguments: &[&str]| {

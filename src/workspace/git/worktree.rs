@@ -7,7 +7,8 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
-use super::Git;
+use super::{Git, signing};
+use crate::workspace::names;
 
 /// Held to add or remove a worktree. Git then reads the files of all, and fails on any that are half written.
 static WORKTREE_LOCK: Mutex<()> = Mutex::new(());
@@ -73,42 +74,58 @@ impl Git<'_> {
         run(&["read-tree", "HEAD"], None)?;
         run(
             &["update-index", "--add", "--remove", "-z", "--stdin"],
-            Some((paths.join("\0") + "\0").into()),
+            Some(names::input(paths)),
         )?;
         let tree = run(&["write-tree"], None)?;
-        self.text(&[
-            "commit-tree",
-            "-p",
-            "HEAD",
-            "-m",
-            message,
-            String::from_utf8_lossy(&tree).trim(),
-        ])
+        let tree = String::from_utf8_lossy(&tree);
+        self.commit_tree(tree.trim(), &["HEAD"], message, self.signs_commits())
     }
 
-    /// Puts the work tree's files and commits on `branch`, wherever HEAD is. No git hook can refuse that.
+    fn commit_tree(
+        &self,
+        tree: &str,
+        parents: &[&str],
+        message: &str,
+        is_signed: bool,
+    ) -> Result<String> {
+        let mut commit = vec!["commit-tree", "-m", message];
+        if is_signed {
+            commit.push("-S");
+        }
+        commit.extend(parents.iter().flat_map(|parent| ["-p", parent]));
+        commit.push(tree);
+        self.within(signing::TIME_LIMIT).text(&commit)
+    }
+
+    /// Takes the commits after `commit` off ralph's own `branch`, and off HEAD. The files stay as they are.
+    pub fn uncommit(&self, branch: &str, commit: &str) -> Result<()> {
+        let mut update = vec!["update-ref", "HEAD", commit];
+        if self.branch().as_deref() != Some(branch) {
+            // Any other branch may be the user's, and stays where it is.
+            update.insert(1, "--no-deref");
+        }
+        self.text(&update).map(drop)
+    }
+
+    /// Puts `tree` and the work tree's commits on `branch`, wherever HEAD is. No git hook can refuse that.
     /// Gives the branch's new tip, if it moved.
     pub fn save_on(
         &self,
         branch: &str,
-        left_out: &[&str],
+        tree: &str,
         message: &str,
+        is_signed: bool,
     ) -> Result<Option<String>> {
-        let tree = self.snapshot(left_out)?.tree;
         let tip = self.tip(branch);
         let mut ends = vec!["merge-base", "--independent"];
         let head = self.head();
         ends.extend(tip.iter().chain(&head).map(String::as_str));
         let parents = self.text(&ends)?;
         let saved = match parents.lines().collect::<Vec<_>>().as_slice() {
-            [only] if self.resolve(&format!("{only}^{{tree}}")).as_ref() == Some(&tree) => {
+            [only] if self.resolve(&format!("{only}^{{tree}}")).as_deref() == Some(tree) => {
                 (*only).to_owned()
             }
-            parents => {
-                let mut commit = vec!["commit-tree", "-m", message, &tree];
-                commit.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-                self.text(&commit)?
-            }
+            parents => self.commit_tree(tree, parents, message, is_signed)?,
         };
         if tip.as_ref() == Some(&saved) {
             return Ok(None);
