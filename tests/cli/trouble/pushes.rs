@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 
 use super::{project, pushed, with_ci};
-use crate::sandbox::{Ran, Sandbox, assert_has};
+use crate::sandbox::{Ran, Sandbox, assert_has, wait_until};
 
 /// Has the remote run `first` on each push, and then take it.
 fn receive_after(sandbox: &Sandbox, first: &str) {
@@ -141,6 +141,14 @@ fn the_time_limit_ends_whatever_hangs() {
                     .run_loop(&options)
                     .exits(1)
                     .says("time limit of 10s");
+                // On a slow machine, the time may run out before the hang is reached.
+                wait_until("the hang is reached", || {
+                    let has_hung = sandbox.has("../home/pid");
+                    if !has_hung {
+                        sandbox.ralph(&["resume"]).exits(1).says("time limit");
+                    }
+                    has_hung
+                });
                 sandbox.wait_for_exit("../home/pid");
                 assert_eq!(sandbox.calls(), 1);
             });
