@@ -5,6 +5,7 @@ mod crowds;
 mod pushes;
 mod repeats;
 mod state;
+mod unruly;
 
 use crate::sandbox::Sandbox;
 
