@@ -34,6 +34,9 @@ struct HeadStatus {
     commit: Commit,
     #[serde(flatten)]
     report: CiReport,
+    /// What the token cannot see, a sentence each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unread: Vec<String>,
 }
 
 impl CiStatusCommand {
@@ -68,6 +71,7 @@ impl CiStatusCommand {
         settings.ci.provider = self.ci_provider.clone().unwrap_or(settings.ci.provider);
         let target = forge::Target::of(&settings, git, git.remote_name(&commit.branch)?.as_deref());
         let provider = forge::detect(&target)?;
+        let mut unread = Vec::new();
         let report = if provider == ProviderName::Local {
             signals::watch();
             let scratch =
@@ -76,12 +80,16 @@ impl CiStatusCommand {
             local.check_access()?;
             local.report(&commit)?
         } else {
-            forge::connect(&target)?.report(&commit)?
+            let mut hosted = forge::connect(&target)?;
+            let report = hosted.report(&commit)?;
+            unread = hosted.blind_spots();
+            report
         };
         Ok(HeadStatus {
             provider,
             commit,
             report,
+            unread,
         })
     }
 }
@@ -92,6 +100,7 @@ impl HeadStatus {
             provider,
             commit: Commit { sha, branch },
             report,
+            unread,
         } = self;
         let mut lines = vec![format!(
             "CI ({provider}) for {} on {branch}: {}",
@@ -123,6 +132,7 @@ impl HeadStatus {
         if !rows.is_empty() {
             lines.push(text::columns(&rows, 0..0));
         }
+        lines.extend_from_slice(unread);
         lines.join("\n")
     }
 }

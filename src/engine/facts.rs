@@ -23,9 +23,10 @@ use crate::agents::Turn;
 use crate::forge::{Attempt, CiError};
 use crate::store::Change;
 use crate::store::model::{
-    Assignment, Baseline, Checkout, CiQuestion, CiReport, Delivery, DiffStat, Driver, Ending,
-    Event, Failure, Feedback, Freshness, JobFailure, Loop, Phase, Place, ProviderName, PullRequest,
-    RedSince, Retry, Role, Scope, Settings, Snapshot, Stage, Subject, TaskEntry, Trouble, Usage,
+    Assignment, Baseline, Checkout, CiQuestion, CiReport, Coverage, Delivery, DiffStat, Driver,
+    Ending, Event, Failure, Feedback, Freshness, JobFailure, Loop, Phase, Place, ProviderName,
+    PullRequest, RedSince, Retry, Role, Scope, Settings, Snapshot, Stage, Subject, TaskEntry,
+    Trouble, Usage,
 };
 
 /// Something that has happened to a loop.
@@ -183,6 +184,7 @@ pub struct CiLook {
     pub attempts: Vec<Attempt>,
     /// The jobs among `failures` that are known to fail in that way by chance.
     pub flaky_jobs: Vec<String>,
+    pub coverage: Box<Coverage>,
 }
 
 /// A loop while one fact is applied to it.

@@ -4,6 +4,7 @@
 
 pub mod ci;
 pub mod delivery;
+pub mod green;
 pub mod limits;
 pub mod proof;
 pub mod red_checks;

@@ -89,6 +89,19 @@ pub fn connect(target: &Target) -> Result<Box<dyn Provider>> {
     Ok((vendor.provider)(api, &project, &target.root))
 }
 
+/// A client for the checks on the remote's own forge, for a project whose CI is another service.
+pub fn connect_to_forge(target: &Target) -> Result<Option<Box<dyn Provider>>> {
+    let Some((vendor, instance)) = forge_of_remote(target)? else {
+        return Ok(None);
+    };
+    let target = Target {
+        project: None,
+        ..target.clone()
+    };
+    let (api, project) = open_project(vendor, instance, &target)?;
+    Ok(Some((vendor.provider)(api, &project, &target.root)))
+}
+
 /// A client for the project's pull requests, or `None` where its remote has none.
 pub fn forge(target: &Target) -> Result<Option<Box<dyn Forge>>> {
     let mut target = target.clone();

@@ -6,6 +6,7 @@ use super::http::HttpUrl;
 pub const CI_URL_VARIABLE: &str = "RALPH_CI_URL";
 
 /// One server of a vendor.
+#[derive(Clone)]
 pub struct Instance {
     /// The address of its API.
     pub base: HttpUrl,

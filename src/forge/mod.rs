@@ -33,8 +33,10 @@ mod vendor;
 
 #[cfg(test)]
 pub use ci::CiRun;
-pub use ci::{Attempt, MAX_LOG_TRIES, Provider};
-pub use connect::{connect, detect, forge, names, provider_named, provider_parser};
+pub use ci::{Attempt, CiResults, JobResult, MAX_LOG_TRIES, Provider, Trigger};
+pub use connect::{
+    connect, connect_to_forge, detect, forge, names, provider_named, provider_parser,
+};
 pub use error::CiError;
 pub use pull_requests::{Forge, Proposal, RequestView};
 pub use target::Target;

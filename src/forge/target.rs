@@ -45,7 +45,7 @@ impl Target {
     }
 
     fn for_repository(git: Git, remote: Option<&str>) -> Self {
-        let url = remote.and_then(|remote| git.remote_url(remote));
+        let url = remote.and_then(|remote| git.push_url(remote));
         Self {
             root: git.top.to_owned(),
             remote: url.as_deref().and_then(RemoteUrl::parse),

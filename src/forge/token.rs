@@ -17,18 +17,25 @@ pub fn token_from_cli(
     instance: &Instance,
     source: &'static str,
 ) -> Option<ApiToken> {
-    let host = match instance.base.port() {
-        Some(port) => format!("{}:{port}", instance.host),
-        None => instance.host.clone(),
-    };
-    // It runs away from the repository, whose own settings for the CLI have no say.
-    cli.arg(host).current_dir(paths::home().ok()?);
-    let ran = Job::new(cli, CLI_TIMEOUT).capture().ok()?;
-    if !ran.exit.is_success() {
-        return None;
-    }
+    cli.arg(cli_host(instance));
     Some(ApiToken {
-        secret: ran.stdout.trim().to_owned(),
+        secret: run_cli(cli)?.trim().to_owned(),
         source,
     })
+}
+
+/// The name by which a vendor's CLI knows an instance.
+pub fn cli_host(instance: &Instance) -> String {
+    match instance.base.port() {
+        Some(port) => format!("{}:{port}", instance.host),
+        None => instance.host.clone(),
+    }
+}
+
+/// Runs a vendor's CLI, and gives what it prints if it succeeds.
+pub fn run_cli(mut cli: Command) -> Option<String> {
+    // It runs away from the repository, whose own settings for the CLI have no say.
+    cli.current_dir(paths::home().ok()?);
+    let ran = Job::new(cli, CLI_TIMEOUT).capture().ok()?;
+    ran.exit.is_success().then_some(ran.stdout)
 }

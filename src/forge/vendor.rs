@@ -48,8 +48,10 @@ pub struct Vendor {
     pub token_variables: fn(&Instance) -> &'static [&'static str],
     /// The token that the vendor's CLI keeps.
     pub saved_token: fn(&Instance) -> Option<ApiToken>,
-    /// The command that gives the vendor's CLI a token.
-    pub login_command: Option<&'static str>,
+    /// The CLI's token once the one that it gave has been refused, since some expire.
+    pub renewed_token: fn(&Instance) -> Option<ApiToken>,
+    /// What follows "set VARIABLE" in the advice for a user who has no token.
+    pub token_advice: &'static str,
     /// The header that carries the token, and what stands before the token there.
     pub token_header: (&'static str, &'static str),
     /// The other headers that every request to the API carries.
@@ -166,10 +168,22 @@ impl Vendor {
 
     /// A client for the instance's API. It finds the token, and opens no connection yet.
     pub fn client(&self, instance: Instance) -> Result<ApiClient> {
+        let token = self.token(&instance)?;
+        let is_from_cli = !(self.token_variables)(&instance).contains(&token.source);
+        let (base, renewed_token) = (instance.base.clone(), self.renewed_token);
+        let renew = move || {
+            if !is_from_cli {
+                return None;
+            }
+            let token = renewed_token(&instance)?;
+            secrets::remember(&token.secret);
+            Some(token.secret).filter(|secret| is_well_formed(secret))
+        };
         Ok(ApiClient::new(ApiAccess {
             title: self.title,
-            token: self.token(&instance)?,
-            base: instance.base,
+            token,
+            renew: Box::new(renew),
+            base,
             token_header: self.token_header,
             headers: self.headers,
         }))
@@ -184,27 +198,26 @@ impl Vendor {
         });
         let token = match from_variable.or_else(|| (self.saved_token)(instance)) {
             Some(token) if !token.secret.is_empty() => token,
-            _ => {
-                let login = match self.login_command {
-                    Some(command) => format!(", or run `{command}`"),
-                    None => String::new(),
-                };
-                bail!(
-                    "found no {} token for {}; set {}{login}",
-                    self.title,
-                    instance.host,
-                    names[0]
-                );
-            }
+            _ => bail!(
+                "found no {} token for {}; set {}{}",
+                self.title,
+                instance.host,
+                names[0],
+                self.token_advice
+            ),
         };
         secrets::remember(&token.secret);
         ensure!(
-            token.secret.bytes().all(|byte| byte.is_ascii_graphic()),
+            is_well_formed(&token.secret),
             "the token from {} holds a space or an unusual character; copy it again",
             token.source
         );
         Ok(token)
     }
+}
+
+fn is_well_formed(token: &str) -> bool {
+    !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
 /// The project's path in a remote. A GitLab under a sub-path has that in its HTTP remotes too, and it is left out.

@@ -3,7 +3,7 @@
 use super::feedback;
 use super::fragments::failure;
 use crate::store::model::{
-    CiAnswer, Ending, FeedbackKind, GitLock, Loop, Outcome, Reason, TaskStatus, Verdict,
+    CiAnswer, Ending, FeedbackKind, Gap, GitLock, Loop, Outcome, Reason, TaskStatus, Verdict,
 };
 use crate::sys::text;
 
@@ -99,6 +99,7 @@ pub fn ending(state: &Loop, reason: &Reason) -> Ending {
              branch {branch}, and that the commit's message has no skip marker",
             settings.ci.grace
         )),
+        Reason::CiIncomplete(gap) => Blocked.because(format!("{commit} is unverified: {}", missing(gap))),
         Reason::CiTimedOut => Blocked.because(format!(
             "{commit} is unverified: CI gave no verdict within {}; {}",
             settings.ci.timeout,
@@ -202,6 +203,30 @@ fn repeated(state: &Loop, kind: FeedbackKind) -> String {
         format!("the work came back {stale} times running with nothing new: {failure}")
     } else {
         format!("the same failure came up {count} times running: {failure}")
+    }
+}
+
+/// What keeps a commit from being green, and what a person can do about it.
+fn missing(gap: &Gap) -> String {
+    match gap {
+        Gap::Conflict => "the pull request conflicts with its base, so CI cannot test the merge; merge the base in, and resume".into(),
+        Gap::Required(checks) => format!(
+            "the base branch requires {}, which did not report a pass",
+            text::listing(checks)
+        ),
+        Gap::NotStarted(workflows) => format!(
+            "{} should have started, and did not. Check that CI is turned on, and that the commit's message has no \
+             skip marker",
+            text::listing(workflows)
+        ),
+        Gap::Draft => "CI skips drafts, and the pull request is one; mark it ready and resume, or set pr = \"ready\" under [git]".into(),
+        Gap::NotRunSinceReady => "CI skipped the draft, and did not run when it was marked ready; start it and resume. \
+            On GitHub, add ready_for_review to the workflow's types"
+            .into(),
+        Gap::Leftover { job, sha } => format!(
+            "{job} did not finish on {}, and no later push has run it; rerun it there, and resume",
+            text::short_sha(sha)
+        ),
     }
 }
 

@@ -19,12 +19,18 @@ const ajv = new Ajv({ strict: false, validateFormats: false });
 const resolve = (node) =>
   node.$ref ? resolve(node.$ref.split("/").slice(1).reduce((parent, key) => parent[key], description)) : node;
 
+/** @type {(schema: Schema) => Schema} One schema with the fields of all its parts. */
+const flatten = (schema) =>
+  schema.allOf
+    ? { ...schema, properties: Object.assign({}, ...schema.allOf.map((part) => flatten(resolve(part)).properties)) }
+    : schema;
+
 /**
  * The problems of a value, in which every field must be one that the schema names.
  * @type {(node: Schema, value: any, where: string, isWhole: boolean) => string[]}
  */
 function problems(node, value, where, isWhole) {
-  const schema = resolve(node);
+  const schema = flatten(resolve(node));
   const choices = schema.oneOf ?? schema.anyOf;
   if (value === null) return schema.nullable ? [] : [`${where} may not be null`];
   if (choices) {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::ci_coverage;
 use crate::engine::Fact;
 use crate::engine::context::{Context, forge_target, with_git};
 use crate::engine::facts::CiLook;
@@ -33,7 +34,10 @@ pub fn ask(context: &mut Context, question: CiQuestion) -> Result<Fact> {
                 Err(error) => return Ok(Fact::NeedsHuman(format!("{error:#}"))),
             },
         };
-        let look = look(&mut *provider, &question);
+        let look = look_at_hosted(context, &mut *provider, &question);
+        for blind_spot in provider.blind_spots() {
+            context.report(Fact::Warned(blind_spot));
+        }
         context.provider = Some(provider);
         look
     };
@@ -67,6 +71,20 @@ pub fn rerun(context: &mut Context, id: String) -> Result<Fact> {
     Ok(Fact::RerunStarted(id))
 }
 
+/// A look that also finds out what should have run, where that is all that is left to decide a verdict.
+fn look_at_hosted(
+    context: &Context,
+    provider: &mut dyn Provider,
+    question: &CiQuestion,
+) -> Result<CiLook, CiError> {
+    let mut look = look(provider, question)?;
+    let is_quiet = matches!(look.report.verdict, Verdict::Green | Verdict::Absent);
+    if is_quiet && question.purpose == CiPurpose::Verdict {
+        *look.coverage = ci_coverage::gather(context, provider, &question.commit)?;
+    }
+    Ok(look)
+}
+
 fn look(provider: &mut dyn Provider, question: &CiQuestion) -> Result<CiLook, CiError> {
     let report = provider.report(&question.commit)?;
     let attempts = provider.attempts();
@@ -81,6 +99,7 @@ fn look(provider: &mut dyn Provider, question: &CiQuestion) -> Result<CiLook, Ci
         failures,
         attempts,
         flaky_jobs: Vec::new(),
+        coverage: Box::default(),
     })
 }
 

@@ -5,6 +5,7 @@
 mod approval;
 mod checks;
 mod ci;
+mod ci_coverage;
 mod commit;
 mod commit_message;
 mod first_files;

@@ -18,10 +18,12 @@ pub fn update(context: &mut Context) -> Result<Fact> {
 pub fn mark_ready(context: &mut Context) -> Result<Fact> {
     let is_ready =
         context.tasks.are_all_done() && context.place().is_none_or(|place| place == Place::Won);
-    let status = format!(
-        "CI is green on {}.",
-        context.work.head().context("the branch has no commit")?
-    );
+    let head = context.work.head().context("the branch has no commit")?;
+    let status = if delivery(context)?.stage_of(head) < Stage::Green {
+        format!("CI skips drafts, so it has yet to judge {head}.")
+    } else {
+        format!("CI is green on {head}.")
+    };
     write_and_report(context, &status, is_ready, Stage::Ready)
 }
 

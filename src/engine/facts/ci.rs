@@ -2,11 +2,12 @@
 
 use super::{CiLook, Update};
 use crate::engine::rules::ci::{self, Finding};
+use crate::engine::rules::green;
 use crate::engine::rules::reruns::{self, RerunPlan};
 use crate::forge::CiError;
 use crate::store::model::{
-    CiAnswer, CiPurpose, CiQuestion, CiReport, CiWait, Commit, Event, Feedback, FeedbackKind,
-    JobFailure, Origin, RedCi, Repair, RepairStage, Rerun, Stage, Subject, Verdict,
+    CiAnswer, CiPurpose, CiQuestion, CiReport, CiWait, Commit, DraftResult, Event, Feedback,
+    FeedbackKind, JobFailure, Origin, RedCi, Repair, RepairStage, Rerun, Stage, Subject, Verdict,
 };
 
 /// How many reruns of other commits are kept in mind.
@@ -14,8 +15,13 @@ const MAX_RERUNS_KEPT: usize = 200;
 
 impl Update<'_> {
     pub(super) fn take_ci_answer(&mut self, question: CiQuestion, look: Result<CiLook, CiError>) {
+        let mut coverage = Box::default();
         let answer = match look {
-            Ok(look) => self.weigh(&question, look),
+            Ok(mut look) => {
+                self.note_draft_result(&question, &look);
+                coverage = std::mem::take(&mut look.coverage);
+                self.weigh(&question, look)
+            }
             Err(CiError::Transient {
                 message,
                 retry_after,
@@ -34,6 +40,7 @@ impl Update<'_> {
                 looks: wait.looks + 1,
                 answered: now,
                 answer,
+                coverage,
                 ..wait
             },
             _ => CiWait {
@@ -45,9 +52,26 @@ impl Update<'_> {
                 answer,
                 last_report: None,
                 is_confirmed: false,
+                changed: now,
+                coverage,
+                is_ready_refused: false,
             },
         });
         self.note_report();
+    }
+
+    /// Keeps what a draft got, to tell later whether anything has run since it was marked ready.
+    fn note_draft_result(&mut self, question: &CiQuestion, look: &CiLook) {
+        if question.purpose == CiPurpose::Verdict
+            && green::is_draft(self.state, &look.coverage)
+            && let Some(delivery) = &mut self.state.delivery
+        {
+            delivery.draft_result = Some(DraftResult {
+                sha: question.commit.sha.clone(),
+                jobs: look.report.jobs.clone(),
+                skipped: look.coverage.skipped.clone(),
+            });
+        }
     }
 
     /// Notes the flakes and failures in a report, and whether a rerun keeps it from standing.
@@ -104,6 +128,9 @@ impl Update<'_> {
             CiAnswer::Unavailable { .. } | CiAnswer::Refused(_) => return,
         };
         wait.is_confirmed = wait.last_report.as_ref() == Some(&report);
+        if !wait.is_confirmed {
+            wait.changed = self.now;
+        }
         if report.verdict != Verdict::Absent {
             wait.absent_since = self.now;
         }
@@ -201,7 +228,10 @@ impl Update<'_> {
 
     pub(super) fn close_ci_question(&mut self, finding: Finding) {
         let Some(CiWait {
-            question, answer, ..
+            question,
+            answer,
+            coverage,
+            ..
         }) = self.state.delivery.as_mut().and_then(|it| it.ci.take())
         else {
             return;
@@ -209,7 +239,8 @@ impl Update<'_> {
         if finding == Finding::Green {
             self.note_green(&question);
         }
-        if let (Finding::Red, CiAnswer::Report { failures, .. }) = (finding, answer) {
+        if let (Finding::Red, CiAnswer::Report { mut failures, .. }) = (finding, answer) {
+            failures.extend(coverage.leftovers.into_iter().filter_map(|it| it.failure));
             return self.call_for_repair(question.commit, failures);
         }
         let Some(delivery) = &mut self.state.delivery else {
@@ -222,6 +253,9 @@ impl Update<'_> {
             (CiPurpose::Glance, Finding::Unreachable) => delivery.unread.clear(),
             (CiPurpose::Glance, _) => self.stop_watching_up_to(&question.commit),
             (CiPurpose::Verdict, _) => {
+                if delivery.pull_request.as_ref().is_none_or(|it| !it.draft) {
+                    delivery.draft_result = None;
+                }
                 delivery.repair = None;
                 delivery.watched.clear();
                 delivery.unread.clear();

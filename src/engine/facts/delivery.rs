@@ -86,10 +86,21 @@ impl Update<'_> {
     }
 
     pub(super) fn take_pull_request(&mut self, request: PullRequest, stage: Stage) {
-        self.reach(stage);
+        // CI may do more for a request that is ready than for its draft, so it is judged again.
+        let was_draft = self.state.pull_request().is_none_or(|it| it.draft);
+        let is_newly_ready = stage == Stage::Ready && was_draft && !request.draft;
+        let is_unjudged = stage == Stage::Ready && self.is_awaiting_verdict();
+        self.reach(if is_newly_ready || is_unjudged {
+            Stage::InPullRequest
+        } else {
+            stage
+        });
         let Some(delivery) = &mut self.state.delivery else {
             return;
         };
+        if is_newly_ready {
+            delivery.ci = None;
+        }
         delivery.pull_request_trouble = None;
         self.note_pull_request(request);
     }
@@ -113,13 +124,24 @@ impl Update<'_> {
             "The pull request is not up to date: {}",
             self.trouble()
         ));
-        self.reach(if was_marking_ready {
+        self.reach(if was_marking_ready && !self.is_awaiting_verdict() {
             Stage::Ready
         } else {
             Stage::InPullRequest
         });
         if let Some(delivery) = &mut self.state.delivery {
             delivery.pull_request_trouble = Some(message);
+            if let Some(wait) = &mut delivery.ci {
+                wait.is_ready_refused |= was_marking_ready;
+            }
+        }
+    }
+
+    /// Whether the branch's tip has no green yet.
+    fn is_awaiting_verdict(&self) -> bool {
+        match (self.state.work.head(), &self.state.delivery) {
+            (Some(head), Some(delivery)) => delivery.stage_of(head) < Stage::Green,
+            _ => true,
         }
     }
 

@@ -1,9 +1,10 @@
-//! The rules for reading CI: what an answer means, when to ask again, and when to give up.
+//! The rules for reading CI: what an answer means, when to ask again, and when to give up. `green` says what a green needs.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::green::{self, Obstacle};
 use super::{Action, Conclusion, Step, waits};
 use crate::store::model::{
     Activity, Awaited, CiAnswer, CiPurpose, CiQuestion, CiWait, Loop, Origin, Phase, ProviderName,
@@ -14,6 +15,8 @@ use crate::store::model::{
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// Workflows appear one by one, so a green counts only if it is the same this much later.
 const CONFIRMATION: Duration = Duration::from_secs(5);
+/// A run that was cancelled or held is often started again at once, so a person is called only after this long.
+const PATIENCE: Duration = Duration::from_secs(15);
 
 /// The end of a question to CI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,14 +94,38 @@ fn verdict(state: &Loop, wait: &CiWait, now: Timestamp) -> Step {
         .min(settings.poll.0);
     let is_past_grace = time_between(wait.absent_since, wait.answered) >= settings.grace.0;
     let is_local = origin(state, CiPurpose::Verdict) == Origin::LocalCi;
+    let quiet = time_between(wait.changed, wait.answered);
+    let confirmation = CONFIRMATION.min(settings.poll.0);
+    let mut at_timeout = Reason::CiTimedOut;
     let pause = match &wait.answer {
         CiAnswer::Report { report, .. } => match &report.verdict {
             Verdict::Red => return found(Finding::Red),
-            Verdict::Green if wait.is_confirmed || is_local => return found(Finding::Green),
-            Verdict::Green => CONFIRMATION.min(settings.poll.0),
-            Verdict::Human(reason) => return Step::Finish(Reason::CiNeedsHuman(reason.clone())),
-            Verdict::Absent if is_past_grace => return Step::Finish(Reason::NoPipeline),
-            Verdict::Absent | Verdict::Pending => backoff,
+            Verdict::Pending => backoff,
+            Verdict::Human(reason) => {
+                at_timeout = Reason::CiNeedsHuman(reason.clone());
+                if quiet >= PATIENCE.min(settings.grace.0) {
+                    return Step::Finish(at_timeout);
+                }
+                backoff
+            }
+            Verdict::Green if is_local => return found(Finding::Green),
+            Verdict::Green | Verdict::Absent => match green::obstacle(state, wait, report) {
+                Some(Obstacle::Stop(gap)) => return Step::Finish(Reason::CiIncomplete(gap)),
+                Some(Obstacle::EarlierFailure) => return found(Finding::Red),
+                Some(Obstacle::Draft) => return Step::Do(Action::MarkReady),
+                Some(Obstacle::Await(gap)) => {
+                    at_timeout = gap.map_or(at_timeout, Reason::CiIncomplete);
+                    backoff.max(confirmation)
+                }
+                None if report.verdict == Verdict::Absent => {
+                    if is_past_grace {
+                        return Step::Finish(Reason::NoPipeline);
+                    }
+                    backoff
+                }
+                None if wait.is_confirmed => return found(Finding::Green),
+                None => confirmation,
+            },
         },
         CiAnswer::Rerunning { .. } => backoff,
         CiAnswer::Unavailable { retry_after, .. } => backoff.max(retry_after.unwrap_or_default()),
@@ -110,7 +137,7 @@ fn verdict(state: &Loop, wait: &CiWait, now: Timestamp) -> Step {
         .0
         .saturating_sub(time_between(wait.since, wait.answered));
     if left.is_zero() || pause > left.max(settings.poll.0) {
-        return Step::Finish(Reason::CiTimedOut);
+        return Step::Finish(at_timeout);
     }
     let pause = pause.min(left.max(FIRST_PAUSE));
     let waiting = waits::pause(wait.answered, pause, phase(&wait.question), now);

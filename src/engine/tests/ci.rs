@@ -19,7 +19,7 @@ fn pushed() -> Story {
 impl Story {
     /// Waits until CI is to be asked, and gives this answer.
     #[track_caller]
-    fn answer(&mut self, look: Result<CiLook, CiError>) -> &mut Self {
+    pub(super) fn answer(&mut self, look: Result<CiLook, CiError>) -> &mut Self {
         if let Step::Wait { until, .. } = self.next() {
             self.now = until;
         }
@@ -30,7 +30,7 @@ impl Story {
     }
 
     #[track_caller]
-    fn ci(&mut self, verdict: Verdict) -> &mut Self {
+    pub(super) fn ci(&mut self, verdict: Verdict) -> &mut Self {
         self.answer(Ok(ci_look(verdict, "error")))
     }
 }

@@ -2,6 +2,7 @@
 
 mod ci;
 mod examples;
+mod green;
 mod guard;
 mod people;
 mod property;

@@ -78,6 +78,7 @@ pub fn ci_look(verdict: Verdict, log: &str) -> CiLook {
         failures,
         attempts: Vec::new(),
         flaky_jobs: Vec::new(),
+        coverage: Box::default(),
     }
 }
 

@@ -4,12 +4,19 @@ use std::collections::HashSet;
 use std::hash::Hash;
 use std::io;
 use std::io::Write;
+use std::path::Path;
 
+use serde_json::Value;
+
+use super::results::Trigger;
 use super::survey::CiSurvey;
 use crate::forge::http::{ApiClient, ApiError};
 use crate::proof::digest;
 use crate::proof::digest::Digest;
-use crate::store::model::Commit;
+use crate::store::model::{CiPlan, Commit, Mergeability};
+use crate::sys::files::TextFile;
+
+const MAX_CI_FILE_BYTES: u64 = 1 << 20;
 
 /// A translator for one vendor's CI API. `HostedProvider` makes a `Provider` of it.
 pub trait CiAdapter {
@@ -29,6 +36,28 @@ pub trait CiAdapter {
         log: &Self::LogLocation,
         evidence: &mut JobEvidence,
     ) -> Result<(), ApiError>;
+    /// Reads from the repository's CI files what a push starts.
+    fn plan(&mut self, trigger: &Trigger) -> Result<CiPlan, ApiError>;
+    /// Reads what the pull request with this number needs, if the vendor has pull requests.
+    fn requirements(
+        &mut self,
+        _number: u64,
+        _commit: &Commit,
+    ) -> Result<Option<Requirements>, ApiError> {
+        Ok(None)
+    }
+    /// What the token has turned out not to see, a sentence each.
+    fn blind_spots(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// What a forge asks of a pull request.
+pub struct Requirements {
+    pub is_draft: bool,
+    pub mergeability: Mergeability,
+    /// The names of the checks that its base requires.
+    pub checks: Vec<String>,
 }
 
 /// What an adapter finds out about one failed job.
@@ -71,4 +100,12 @@ impl JobEvidence {
 pub fn keep_first<T, K: Eq + Hash>(items: &mut Vec<T>, key: impl Fn(&T) -> K) {
     let mut seen = HashSet::new();
     items.retain(|item| seen.insert(key(item)));
+}
+
+/// Reads a YAML file that configures CI, if it is there and valid.
+pub fn read_ci_file(path: &Path) -> Option<Value> {
+    let file = TextFile::read(path, MAX_CI_FILE_BYTES).ok()?;
+    serde_saphyr::from_str(&file.text)
+        .ok()
+        .filter(Value::is_object)
 }

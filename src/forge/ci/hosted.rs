@@ -1,11 +1,14 @@
 //! Makes a CI provider of a vendor's adapter, and decides how many logs are read.
 
+use std::collections::HashMap;
+
 use super::adapter::{CiAdapter, JobEvidence};
 use super::matrix::have_one_cause;
 use super::provider::{Attempt, CiRun, Provider};
+use super::results::{CiResults, Trigger};
 use super::survey::CiItem;
 use crate::forge::error::{CiError, clean_line};
-use crate::store::model::{CiReport, Commit, JobFailure, family};
+use crate::store::model::{CiPlan, CiReport, Commit, JobFailure, MergeGate, RequiredCheck, family};
 
 const MAX_FAILURES: usize = 20;
 /// Logs are read until they have shown this many causes, or until this many are read.
@@ -21,6 +24,10 @@ pub struct HostedProvider<A: CiAdapter> {
     /// The failed jobs of the latest report, so that a rerun that starts meanwhile cannot take them away.
     red: Option<(Commit, Vec<CiItem<A::LogLocation>>)>,
     attempts: Vec<Attempt>,
+    /// The results of the latest report.
+    latest: Option<(Commit, CiResults)>,
+    /// The results of other commits on which nothing is left open, by their ids. They are not asked for again.
+    settled: HashMap<String, CiResults>,
     /// The failures that were last read, and of which jobs. They are asked for again while a rerun is due.
     explained: Option<(Vec<AttemptKey>, Vec<JobFailure>)>,
     /// How many looks in a row have failed for want of a log.
@@ -41,6 +48,8 @@ impl<A: CiAdapter> HostedProvider<A> {
             adapter,
             red: None,
             attempts: Vec::new(),
+            latest: None,
+            settled: HashMap::new(),
             explained: None,
             log_tries: 0,
         }
@@ -93,6 +102,7 @@ impl<A: CiAdapter> Provider for HostedProvider<A> {
         let survey = self.adapter.survey(commit)?;
         let report = survey.report();
         self.attempts = survey.attempts();
+        self.latest = Some((commit.clone(), survey.results()));
         self.red = Some((commit.clone(), survey.into_red()));
         Ok(report)
     }
@@ -147,5 +157,49 @@ impl<A: CiAdapter> Provider for HostedProvider<A> {
 
     fn rerun(&mut self, run: &CiRun) -> Result<(), CiError> {
         Ok(self.adapter.client().post(&run.path, &run.body)?)
+    }
+
+    fn results(&mut self, commit: &Commit) -> Result<CiResults, CiError> {
+        if let Some((latest, results)) = &self.latest
+            && latest == commit
+        {
+            return Ok(results.clone());
+        }
+        if let Some(results) = self.settled.get(&*commit.sha) {
+            return Ok(results.clone());
+        }
+        let survey = self.adapter.survey(commit)?;
+        let results = survey.results();
+        if results.is_settled() && survey.is_over() {
+            self.settled.insert(commit.sha.to_string(), results.clone());
+        }
+        Ok(results)
+    }
+
+    fn plan(&mut self, trigger: &Trigger) -> Result<CiPlan, CiError> {
+        Ok(self.adapter.plan(trigger)?)
+    }
+
+    fn merge_gate(&mut self, number: u64, commit: &Commit) -> Result<Option<MergeGate>, CiError> {
+        let Some(requirements) = self.adapter.requirements(number, commit)? else {
+            return Ok(None);
+        };
+        let mut required = Vec::new();
+        if !requirements.checks.is_empty() {
+            let results = self.results(commit)?;
+            required.extend(requirements.checks.iter().map(|name| RequiredCheck {
+                name: clean_line(name),
+                verdict: results.of_check(name),
+            }));
+        }
+        Ok(Some(MergeGate {
+            is_draft: requirements.is_draft,
+            mergeability: requirements.mergeability,
+            required,
+        }))
+    }
+
+    fn blind_spots(&self) -> Vec<String> {
+        self.adapter.blind_spots()
     }
 }

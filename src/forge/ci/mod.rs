@@ -4,9 +4,11 @@ mod adapter;
 mod hosted;
 mod matrix;
 mod provider;
+mod results;
 mod survey;
 
-pub use adapter::{CiAdapter, JobEvidence, keep_first};
+pub use adapter::{CiAdapter, JobEvidence, Requirements, keep_first, read_ci_file};
 pub use hosted::{HostedProvider, MAX_LOG_TRIES};
 pub use provider::{Attempt, CiRun, Provider};
+pub use results::{CiResults, JobResult, Trigger};
 pub use survey::{CiItem, CiSurvey, needs_human};

@@ -1,7 +1,8 @@
 //! The interface through which the engine asks about CI.
 
+use super::results::{CiResults, Trigger};
 use crate::forge::error::CiError;
-use crate::store::model::{CiReport, Commit, JobFailure};
+use crate::store::model::{CiPlan, CiReport, Commit, JobFailure, MergeGate};
 
 /// One failed try at a job.
 #[derive(Clone, Debug)]
@@ -38,4 +39,21 @@ pub trait Provider {
     fn attempts(&self) -> Vec<Attempt>;
     /// Starts the failed jobs of a run again. Reports may show the old failure for a while yet.
     fn rerun(&mut self, run: &CiRun) -> Result<(), CiError>;
+
+    /// What has run for a commit: as of the latest report if that was on this commit, and else as of now.
+    fn results(&mut self, _commit: &Commit) -> Result<CiResults, CiError> {
+        Ok(CiResults::default())
+    }
+    /// What the repository's CI files start for a push.
+    fn plan(&mut self, _trigger: &Trigger) -> Result<CiPlan, CiError> {
+        Ok(CiPlan::default())
+    }
+    /// What the pull request with this number needs of the commit. `None` if the service has no pull requests.
+    fn merge_gate(&mut self, _number: u64, _commit: &Commit) -> Result<Option<MergeGate>, CiError> {
+        Ok(None)
+    }
+    /// What the token has turned out not to see, a sentence each.
+    fn blind_spots(&self) -> Vec<String> {
+        Vec::new()
+    }
 }

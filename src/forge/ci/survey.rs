@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::mem::discriminant;
 
 use super::provider::{Attempt, CiRun};
+use super::results::{CiResults, JobResult};
 use crate::forge::error::clean_line;
 use crate::store::model::{CiJob, CiReport, JobFailure, Verdict, family};
 
@@ -24,6 +25,12 @@ pub struct CiItem<L> {
     pub is_outage: bool,
     /// The run to start again if this failed. A run hands it on to its jobs.
     pub run: Option<CiRun>,
+    /// What a job is known by on every commit. A run as a whole has none.
+    pub key: Option<String>,
+    /// The name by which a branch can require it.
+    pub check: String,
+    /// Whether a condition of its own kept it from running.
+    pub is_skipped: bool,
 }
 
 impl<L> CiItem<L> {
@@ -38,6 +45,25 @@ impl<L> CiItem<L> {
             ended: None,
             is_outage: false,
             run: None,
+            key: None,
+            check: name.into(),
+            is_skipped: false,
+        }
+    }
+
+    /// A job that has this name on every commit.
+    pub fn job(name: &str, verdict: Verdict, url: Option<&str>) -> Self {
+        Self {
+            key: Some(clean_line(name)),
+            ..Self::new(name, verdict, url)
+        }
+    }
+
+    fn shown(&self) -> CiJob {
+        CiJob {
+            name: self.name.clone(),
+            verdict: self.verdict.clone(),
+            url: self.url.clone(),
         }
     }
 
@@ -91,6 +117,7 @@ pub fn needs_human(words: &str) -> Verdict {
 pub struct CiSurvey<L> {
     runs: Vec<RunResult>,
     items: Vec<CiItem<L>>,
+    workflows: Vec<String>,
 }
 
 /// The verdict of one run, and its page.
@@ -104,7 +131,13 @@ impl<L> CiSurvey<L> {
         Self {
             runs: Vec::new(),
             items: Vec::new(),
+            workflows: Vec::new(),
         }
+    }
+
+    /// Notes that a workflow has started, by the name that it has on every commit.
+    pub fn note_workflow(&mut self, name: &str) {
+        self.workflows.push(clean_line(name));
     }
 
     /// Adds a run, and gives its verdict. The run decides, since only it knows which failures are allowed.
@@ -153,16 +186,37 @@ impl<L> CiSurvey<L> {
             .iter()
             .filter(|run| run.verdict == verdict)
             .find_map(|run| run.url.clone());
-        let job = |item: &CiItem<L>| CiJob {
-            name: item.name.clone(),
-            verdict: item.verdict.clone(),
-            url: item.url.clone(),
-        };
         CiReport {
             verdict,
-            jobs: self.items.iter().map(job).collect(),
+            jobs: self.items.iter().map(CiItem::shown).collect(),
             url,
         }
+    }
+
+    /// Whether every run has ended.
+    pub(super) fn is_over(&self) -> bool {
+        self.runs.iter().all(|run| run.verdict != Verdict::Pending)
+    }
+
+    pub(super) fn results(&self) -> CiResults {
+        let mut results = CiResults {
+            workflows: self.workflows.clone(),
+            ..CiResults::default()
+        };
+        let ran = self.items.iter().filter(|item| !item.is_skipped);
+        let ran: HashSet<_> = ran.map(|item| &item.key).collect();
+        for item in &self.items {
+            let Some(key) = &item.key else { continue };
+            if !ran.contains(&item.key) {
+                results.skipped.push(key.clone());
+            }
+            results.jobs.push(JobResult {
+                key: key.clone(),
+                check: item.check.clone(),
+                job: item.shown(),
+            });
+        }
+        results
     }
 
     /// The jobs that failed, through the code or through an outage.

@@ -1,5 +1,6 @@
 //! CircleCI. It hosts no repositories, so pull requests are the remote's business.
 
+mod config;
 mod output;
 mod payloads;
 mod pipelines;
@@ -43,10 +44,11 @@ pub static VENDOR: Vendor = Vendor {
         ]
     },
     saved_token: |instance| CircleciLogin::saved()?.token_for(instance),
-    login_command: None,
+    renewed_token: |_| None,
+    token_advice: " to a personal API token. Ralph cannot read one that the circleci CLI keeps in the keyring",
     token_header: ("circle-token", ""),
     headers: &[("accept", "application/json")],
-    provider: |api, slug, _| Box::new(HostedProvider::new(Circleci::new(api, slug))),
+    provider: |api, slug, root| Box::new(HostedProvider::new(Circleci::new(api, slug, root))),
     forge: None,
 };
 

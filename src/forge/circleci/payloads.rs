@@ -91,8 +91,13 @@ impl CircleciPipeline {
     }
 
     /// The id of the pipeline's trigger. A project can have several, each with a configuration of its own.
+    /// A pipeline that names none could be of any, so it stands in for no other.
     pub fn trigger(&self) -> String {
-        self.trigger_parameters["circleci"]["trigger_id"].to_string()
+        let trigger = self.trigger_parameters["circleci"]["trigger_id"].as_str();
+        trigger
+            .filter(|id| !id.is_empty())
+            .unwrap_or(&self.id)
+            .into()
     }
 }
 
@@ -106,6 +111,10 @@ impl StepAction {
 }
 
 impl CircleciWorkflow {
+    pub fn has_status(&self, status: &str) -> bool {
+        self.status.as_deref() == Some(status)
+    }
+
     pub fn verdict(&self) -> Verdict {
         let has_reruns_left =
             self.auto_rerun_number.unwrap_or(0) < self.max_auto_reruns.unwrap_or(0);

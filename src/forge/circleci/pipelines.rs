@@ -1,17 +1,22 @@
 //! What CircleCI says about a commit: pipelines, workflows, jobs and tests from API v2, and logs from v1.1.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::config;
 use super::output::copy_messages;
 use super::payloads::{
     CircleciJob, CircleciPipeline, CircleciTest, CircleciWorkflow, JobDetails, OUTAGE_STATUSES,
     status_verdict,
 };
-use crate::forge::ci::{CiAdapter, CiItem, CiRun, CiSurvey, JobEvidence, keep_first, needs_human};
+use crate::forge::ci::{
+    CiAdapter, CiItem, CiRun, CiSurvey, JobEvidence, Trigger, keep_first, needs_human,
+};
 use crate::forge::http::{ApiClient, ApiError, encode, encode_path};
-use crate::store::model::{Commit, Verdict};
+use crate::store::model::{CiPlan, Commit, Verdict};
 
 /// How many of the branch's newest pipelines are searched for a commit, since the API has no filter for one.
 const MAX_PIPELINES: usize = 100;
@@ -22,6 +27,8 @@ pub struct Circleci {
     api: ApiClient,
     /// The project's slug, encoded for a path.
     slug: String,
+    /// The work tree, which has the configuration.
+    root: PathBuf,
 }
 
 /// The item for a pipeline that could not start.
@@ -47,10 +54,11 @@ fn errored_item(pipeline: &CircleciPipeline, url: Option<&str>) -> CiItem<u64> {
 }
 
 impl Circleci {
-    pub fn new(api: ApiClient, slug: &str) -> Self {
+    pub fn new(api: ApiClient, slug: &str, root: &Path) -> Self {
         Self {
             api,
             slug: encode_path(slug),
+            root: root.into(),
         }
     }
 
@@ -118,7 +126,7 @@ impl Circleci {
                 id: format!("{id} {:?}", job.job_number),
                 is_outage: OUTAGE_STATUSES.contains(&status),
                 ended: job.stopped_at,
-                ..CiItem::new(&name, verdict, page.as_deref().or(url.as_deref()))
+                ..CiItem::job(&name, verdict, page.as_deref().or(url.as_deref()))
             }
         });
         let status = workflow.status.as_deref().unwrap_or_default();
@@ -135,7 +143,15 @@ impl Circleci {
                 body: json!({"from_failed": status != "error"}),
             });
         }
-        survey.add(whole, jobs.collect());
+        // An approval or a cancel cannot make up for a job that has failed.
+        let jobs: Vec<_> = jobs.collect();
+        if matches!(overall, Verdict::Human(_))
+            && jobs.iter().any(|job| job.verdict == Verdict::Red)
+        {
+            whole.verdict = Verdict::Red;
+        }
+        survey.note_workflow(&workflow.name);
+        survey.add(whole, jobs);
         Ok(())
     }
 
@@ -209,8 +225,15 @@ impl CiAdapter for Circleci {
             }
             workflows.extend(own.into_iter().map(|workflow| (pipeline, workflow)));
         }
-        // A rerun is a new workflow of the same name, and the old one stays listed.
-        workflows.sort_by_key(|(_, workflow)| Reverse(workflow.created_at));
+        // A rerun is a new workflow of the same name, and the old one stays listed. One that was not run replaces none.
+        workflows.sort_by_key(|(_, workflow)| {
+            (workflow.has_status("not_run"), Reverse(workflow.created_at))
+        });
+        // CircleCI cancels a workflow that a newer pipeline makes redundant.
+        let mut names = HashSet::new();
+        workflows.retain(|(_, workflow)| {
+            names.insert(workflow.name.clone()) || !workflow.has_status("canceled")
+        });
         keep_first(&mut workflows, |(pipeline, workflow)| {
             (pipeline.trigger(), workflow.name.clone())
         });
@@ -219,6 +242,10 @@ impl CiAdapter for Circleci {
             self.add_workflow(&mut survey, pipeline, &workflow)?;
         }
         Ok(survey)
+    }
+
+    fn plan(&mut self, _: &Trigger) -> Result<CiPlan, ApiError> {
+        Ok(config::plan_from_files(&self.root))
     }
 
     fn explain(&mut self, job: &u64, evidence: &mut JobEvidence) -> Result<(), ApiError> {

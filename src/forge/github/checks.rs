@@ -1,22 +1,26 @@
 //! What GitHub says about a commit.
 
-use std::cmp::Reverse;
 use std::io;
 
 use serde_json::{Value, json};
 
 use super::client::Github;
 use super::payloads::{
-    Annotation, CheckRun, CheckRunPage, CommitStatus, CommitStatusPage, WorkflowJob,
-    WorkflowJobPage, WorkflowRun, WorkflowRunPage,
+    CheckRun, CheckRunPage, CommitStatus, CommitStatusPage, WorkflowJob, WorkflowRun,
+    WorkflowRunPage,
 };
-use crate::forge::ci::{CiAdapter, CiItem, CiRun, CiSurvey, JobEvidence, keep_first};
+use super::runs::CurrentRun;
+use super::workflows;
+use crate::forge::ci::{CiAdapter, CiItem, CiRun, CiSurvey, JobEvidence, Requirements, Trigger};
+use crate::forge::error::clean_line;
 use crate::forge::http::{AllowStatuses, ApiClient, ApiError, encode};
-use crate::store::model::{Commit, Verdict};
+use crate::store::model::{CiPlan, Commit, Verdict};
 use crate::sys::files::TextFile;
 
 const NEVER_STARTED: &str =
     "The workflow failed before any job ran, which usually means that its file is not valid:";
+/// How GitHub refuses a fine-grained token, which has no permission for check runs that its owner could add.
+const FINE_GRAINED_REFUSAL: &str = "not accessible by personal access token";
 const MAX_WORKFLOW_BYTES: u64 = 1 << 20;
 
 /// Where GitHub keeps the details of a failure.
@@ -25,35 +29,31 @@ pub enum GithubLog {
     CheckRun { id: u64 },
 }
 
-/// The runs that count: the newest of each workflow and event, on this branch.
-fn current_runs<'a>(runs: &'a [WorkflowRun], commit: &Commit) -> Vec<&'a WorkflowRun> {
-    let is_ours = |run: &&WorkflowRun| {
-        run.head_sha == *commit.sha && run.head_branch.iter().all(|name| *name == commit.branch)
-    };
-    let mut ours: Vec<_> = runs.iter().filter(is_ours).collect();
-    ours.sort_by_key(|run| Reverse(run.id));
-    keep_first(&mut ours, |run| (run.workflow(), run.event.clone()));
-    ours.iter()
-        .rev()
-        .copied()
-        .filter(|run| !ours.iter().any(|other| run.gave_way_to(other)))
-        .collect()
-}
-
-fn job_items(run: &WorkflowRun, jobs: &[WorkflowJob]) -> Vec<CiItem<GithubLog>> {
-    let has_failure = jobs.iter().any(|job| job.state.verdict() == Verdict::Red);
+/// The items for a run's jobs. `allows_failures` says whether some of them may be allowed to fail.
+fn job_items(
+    run: &WorkflowRun,
+    jobs: &[WorkflowJob],
+    allows_failures: bool,
+) -> Vec<CiItem<GithubLog>> {
+    let failures = jobs
+        .iter()
+        .filter(|job| job.state.verdict() == Verdict::Red)
+        .count();
+    let has_failure = failures > 0;
+    // The API does not say which failure sank the run, so none of them is held against later commits.
+    let is_blame_unclear = allows_failures && (failures > 1 || run.state.verdict() != Verdict::Red);
     let item = |job: &WorkflowJob| {
         let verdict = match run.state.verdict() {
             // Either a failed sibling stopped it, or its own time limit did.
-            Verdict::Red | Verdict::Pending if job.state.is_cancelled() && has_failure => {
-                Verdict::Absent
-            }
+            _ if job.state.is_cancelled() && has_failure => Verdict::Absent,
             Verdict::Red if job.state.is_cancelled() => Verdict::Red,
             _ => job.state.verdict(),
         };
         let mut steps = job.steps.iter().flatten();
         let step =
             steps.find(|step| step.state.verdict() == Verdict::Red || step.state.is_cancelled());
+        let is_blamed = verdict == Verdict::Red && run.state.verdict() != Verdict::Green;
+        let key = clean_line(&format!("{} / {}", run.file(), job.name));
         let item = CiItem::new(
             &format!("{} / {}", run.title(), job.name),
             verdict,
@@ -62,6 +62,9 @@ fn job_items(run: &WorkflowRun, jobs: &[WorkflowJob]) -> Vec<CiItem<GithubLog>> 
         CiItem {
             id: format!("job {}", job.id),
             ended: job.completed_at.clone(),
+            key: (!(is_blamed && is_blame_unclear)).then_some(key),
+            check: job.name.clone(),
+            is_skipped: job.state.is_skipped(),
             ..item
         }
         .with_log(GithubLog::Job {
@@ -76,7 +79,7 @@ fn check_run_item(check: &CheckRun) -> CiItem<GithubLog> {
     let words = ["title", "summary", "text"]
         .iter()
         .filter_map(|field| check.output[field].as_str());
-    CiItem::new(
+    CiItem::job(
         &check.name,
         check.state.verdict(),
         check.html_url.as_deref(),
@@ -91,7 +94,7 @@ fn status_item(status: CommitStatus) -> CiItem<GithubLog> {
         Some("failure" | "error") => Verdict::Red,
         _ => Verdict::Pending,
     };
-    CiItem::new(&status.context, verdict, status.target_url.as_deref())
+    CiItem::job(&status.context, verdict, status.target_url.as_deref())
         .with_note(status.description.unwrap_or_default())
 }
 
@@ -115,12 +118,19 @@ impl Github {
         // a job in a workflow that this one calls.
         let has_failed =
             |job: &WorkflowJob| job.state.verdict() == Verdict::Red && !job.name.contains(" / ");
-        if verdict == Verdict::Pending && jobs.iter().any(has_failed) && !self.allows_failures(run)
-        {
+        let is_open = matches!(verdict, Verdict::Pending | Verdict::Human(_));
+        if is_open && jobs.iter().any(has_failed) && !self.allows_failures(run) {
             verdict = Verdict::Red;
         }
         let file = run.path.as_deref().unwrap_or(run.title());
         let item = CiItem::new(run.title(), verdict, run.html_url.as_deref());
+        if jobs.is_empty() && run.state.is_skipped() {
+            return Ok(CiItem {
+                key: Some(clean_line(run.file())),
+                is_skipped: true,
+                ..item
+            });
+        }
         if jobs.is_empty() {
             return Ok(item.with_note(format!("{NEVER_STARTED} {file}")));
         }
@@ -158,14 +168,23 @@ impl Github {
         })
     }
 
+    /// Turns a fine-grained token's refusal of the check runs into an answer with none, and remembers it.
+    fn unless_hidden<T: Default>(
+        &mut self,
+        check_runs: Result<T, ApiError>,
+    ) -> Result<T, ApiError> {
+        self.hides_check_runs = check_runs.as_ref().is_err_and(|error| {
+            error.has_status(&[403]) && error.error.to_string().contains(FINE_GRAINED_REFUSAL)
+        });
+        if self.hides_check_runs {
+            return Ok(T::default());
+        }
+        check_runs
+    }
+
     /// Adds a check run's annotations to the evidence, if they can be read.
     fn note_annotations(&mut self, check_run: u64, evidence: &mut JobEvidence) {
-        let path = format!(
-            "{}/check-runs/{check_run}/annotations?per_page=100",
-            self.repo
-        );
-        let annotations: Vec<Annotation> = self.api.get(&path).unwrap_or_default();
-        for annotation in annotations {
+        for annotation in self.annotations(check_run) {
             evidence.note(&format!(
                 "{}:{}: {}: {}",
                 annotation.path.unwrap_or_default(),
@@ -198,9 +217,13 @@ impl CiAdapter for Github {
             &format!("commits/{head}/check-runs"),
             &format!("commits/{head}/status"),
         ] {
-            self.api
-                .get::<Value>(&format!("{}/{source}?per_page=1", self.repo))
-                .allow_statuses(&[404, 409, 422])?;
+            let mut answer = self
+                .api
+                .get::<Value>(&format!("{}/{source}?per_page=1", self.repo));
+            if source.ends_with("check-runs") {
+                answer = self.unless_hidden(answer);
+            }
+            answer.allow_statuses(&[404, 409, 422])?;
         }
         Ok(())
     }
@@ -218,24 +241,25 @@ impl CiAdapter for Github {
             |page: CheckRunPage| page.check_runs,
         );
         // GitHub does not have the commit.
-        let Some(mut checks) = checks.allow_statuses(&[422])? else {
+        let Some(mut checks) = self.unless_hidden(checks).allow_statuses(&[422])? else {
             return Ok(survey);
         };
 
         // Each job is a check run too, but its run speaks for it. Of the check runs that Actions makes,
         // only those that a passing run added by itself, such as a test report, still count.
         let mut spoken_for: Vec<_> = runs.iter().filter_map(|run| run.check_suite_id).collect();
-        for run in current_runs(&runs, commit) {
-            let jobs = self.api.list(
-                &format!("{repo}/actions/runs/{}/jobs", run.id),
-                |page: WorkflowJobPage| page.jobs,
-            )?;
+        for CurrentRun { run, jobs } in self.current_runs(&runs, commit)? {
+            survey.note_workflow(run.file());
+            if run.event.as_deref() == Some("pull_request") {
+                survey.note_workflow(&workflows::for_request(run.file()));
+            }
             let is_job = |check: &CheckRun| {
                 jobs.iter()
                     .any(|job| job.id == check.id || job.name == check.name)
             };
             checks.retain(|check| !(check.app["slug"] == "github-actions" && is_job(check)));
-            if survey.add(self.run_item(run, &jobs)?, job_items(run, &jobs)) == Verdict::Green {
+            let items = job_items(run, &jobs, self.allows_failures(run));
+            if survey.add(self.run_item(run, &jobs)?, items) == Verdict::Green {
                 spoken_for.retain(|&suite| Some(suite) != run.check_suite_id);
             }
         }
@@ -257,9 +281,39 @@ impl CiAdapter for Github {
             .map(check_run_item)
             .chain(statuses.into_iter().map(status_item))
         {
+            survey.note_workflow(&item.name);
             survey.add(item, Vec::new());
         }
         Ok(survey)
+    }
+
+    fn plan(&mut self, trigger: &Trigger) -> Result<CiPlan, ApiError> {
+        self.plan_from_files(trigger)
+    }
+
+    fn requirements(
+        &mut self,
+        number: u64,
+        commit: &Commit,
+    ) -> Result<Option<Requirements>, ApiError> {
+        self.requirements_of(number, commit).map(Some)
+    }
+
+    fn blind_spots(&self) -> Vec<String> {
+        let mut spots = Vec::new();
+        if self.hides_check_runs {
+            spots.push(
+                "A fine-grained token cannot read check runs, so ralph sees Actions and commit statuses, and no \
+                 other app's checks. A classic token, or that of `gh auth login`, sees them all."
+                    .into(),
+            );
+        }
+        if self.hides_protection {
+            spots.push(
+                "The token cannot read which checks the base branch requires; give it read on contents.".into(),
+            );
+        }
+        spots
     }
 
     fn explain(

@@ -12,6 +12,10 @@ pub struct Github {
     pub repo: String,
     /// The work tree, which has the workflows' files.
     pub root: PathBuf,
+    /// Whether the token has been refused the check runs, as a fine-grained one is on a private repository.
+    pub hides_check_runs: bool,
+    /// Whether the token has been refused the base branch's protection.
+    pub hides_protection: bool,
 }
 
 impl Github {
@@ -22,6 +26,8 @@ impl Github {
             owner,
             repo: format!("/repos/{}", encode_path(project)),
             root: root.into(),
+            hides_check_runs: false,
+            hides_protection: false,
         }
     }
 }

@@ -7,6 +7,9 @@ mod discussion;
 mod graphql;
 mod payloads;
 mod pull_requests;
+mod requirements;
+mod runs;
+mod workflows;
 
 use std::fs;
 use std::path::Path;
@@ -40,7 +43,8 @@ pub static VENDOR: Vendor = Vendor {
     project_parts: 2..=2,
     token_variables,
     saved_token,
-    login_command: Some("gh auth login"),
+    renewed_token: saved_token,
+    token_advice: ", or run `gh auth login`",
     token_header: ("authorization", "Bearer "),
     headers: &[
         ("accept", "application/vnd.github+json"),

@@ -4,13 +4,16 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::forge::ci::needs_human;
-use crate::store::model::Verdict;
+use crate::store::model::{Commit, Verdict};
 
 /// How far a run, job, step or check run is, and how it ended.
 #[derive(Deserialize)]
 pub struct CheckState {
     pub status: Option<String>,
     pub conclusion: Option<String>,
+    /// Why GitHub would not start the job. It comes from an annotation.
+    #[serde(skip)]
+    pub refusal: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -106,6 +109,9 @@ pub struct Annotation {
 
 impl CheckState {
     pub fn verdict(&self) -> Verdict {
+        if let Some(refusal) = &self.refusal {
+            return needs_human(&format!("could not run: {refusal}"));
+        }
         match (self.status.as_deref(), self.conclusion.as_deref()) {
             (Some("completed"), Some("success")) => Verdict::Green,
             (Some("completed"), Some("skipped" | "neutral")) => Verdict::Absent,
@@ -119,6 +125,10 @@ impl CheckState {
         }
     }
 
+    pub fn is_skipped(&self) -> bool {
+        self.conclusion.as_deref() == Some("skipped")
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.conclusion.as_deref() == Some("cancelled")
     }
@@ -130,6 +140,26 @@ impl WorkflowRun {
             .as_deref()
             .or(self.path.as_deref())
             .unwrap_or("workflow")
+    }
+
+    /// The workflow's file, or else its title.
+    pub fn file(&self) -> &str {
+        let path = self.path.as_deref().and_then(|path| path.split('@').next());
+        path.unwrap_or(self.title())
+    }
+
+    /// Whether it ran for the commit on its branch. GitHub's own workflows, such as CodeQL, name the request's ref.
+    pub fn is_for(&self, commit: &Commit) -> bool {
+        let is_ours = |name: &str| {
+            name.strip_prefix("refs/heads/").unwrap_or(name) == commit.branch
+                || name.starts_with("refs/pull/")
+        };
+        self.head_sha == *commit.sha && self.head_branch.as_deref().is_none_or(is_ours)
+    }
+
+    /// Whether both are runs of one workflow for one event, so that the newer can replace the older.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.workflow() == other.workflow() && self.event == other.event
     }
 
     /// What identifies the workflow that this is a run of.

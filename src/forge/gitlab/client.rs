@@ -1,5 +1,7 @@
 //! The client that GitLab's pipelines and merge requests share.
 
+use std::path::{Path, PathBuf};
+
 use super::payloads::MergeRequest;
 use crate::forge::http::{ApiClient, ApiError, encode};
 
@@ -8,13 +10,16 @@ pub struct Gitlab {
     pub api: ApiClient,
     /// The project's path in the API.
     pub project: String,
+    /// The work tree, which has the CI file.
+    pub root: PathBuf,
 }
 
 impl Gitlab {
-    pub fn new(api: ApiClient, project: &str) -> Self {
+    pub fn new(api: ApiClient, project: &str, root: &Path) -> Self {
         Self {
             api,
             project: project_path(project),
+            root: root.into(),
         }
     }
 

@@ -5,7 +5,8 @@ use ureq::http::Method;
 
 use super::client::Gitlab;
 use super::payloads::MergeRequest;
-use crate::forge::http::ApiError;
+use super::requirements::minds_drafts;
+use crate::forge::http::{AllowStatuses, ApiError};
 use crate::forge::pull_requests::{ForgeAdapter, ForgeRequest, Proposal};
 use crate::store::model::Standing;
 
@@ -98,9 +99,16 @@ impl ForgeAdapter for Gitlab {
     }
 
     fn mark_ready(&mut self, number: u64) -> Result<(), ApiError> {
-        match ready_title(&self.merge_request(number)?) {
-            Some(title) => self.edit(number, &json!({"title": title})),
-            None => Ok(()),
+        if let Some(title) = ready_title(&self.merge_request(number)?) {
+            self.edit(number, &json!({"title": title}))?;
         }
+        // GitLab starts no pipeline when a draft ends. If it refuses this one, the loop says that none has run.
+        if minds_drafts(&self.root) {
+            let path = format!("{}/merge_requests/{number}/pipelines", self.project);
+            self.api
+                .post(&path, &json!({}))
+                .allow_statuses(&[400, 403, 404, 405])?;
+        }
+        Ok(())
     }
 }

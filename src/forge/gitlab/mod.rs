@@ -6,6 +6,7 @@ mod discussion;
 mod merge_requests;
 mod payloads;
 mod pipelines;
+mod requirements;
 
 use std::process::Command;
 
@@ -14,7 +15,7 @@ use super::ci::HostedProvider;
 use super::http::ApiToken;
 use super::instance::Instance;
 use super::pull_requests::HostedForge;
-use super::token::token_from_cli;
+use super::token::{cli_host, run_cli, token_from_cli};
 use super::vendor::Vendor;
 
 pub static VENDOR: Vendor = Vendor {
@@ -37,20 +38,34 @@ pub static VENDOR: Vendor = Vendor {
     project_parts: 1..=usize::MAX,
     token_variables: |_| &["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN"],
     saved_token,
-    login_command: Some("glab auth login"),
+    renewed_token,
+    token_advice: ", or run `glab auth login`",
     // Unlike PRIVATE-TOKEN, this also takes the OAuth token of `glab auth login`.
     token_header: ("authorization", "Bearer "),
     headers: &[],
-    provider: |api, project, _| Box::new(HostedProvider::new(Gitlab::new(api, project))),
-    forge: Some(|api, project, _| Box::new(HostedForge::new(Gitlab::new(api, project)))),
+    provider: |api, project, root| Box::new(HostedProvider::new(Gitlab::new(api, project, root))),
+    forge: Some(|api, project, root| Box::new(HostedForge::new(Gitlab::new(api, project, root)))),
 };
 
-fn saved_token(instance: &Instance) -> Option<ApiToken> {
+fn glab(arguments: &[&str]) -> Command {
     let mut glab = Command::new("glab");
-    glab.args(["config", "get", "token", "--host"]);
-    glab.envs([
+    glab.args(arguments).envs([
         ("GLAB_CHECK_UPDATE", "false"),
         ("GLAB_SEND_TELEMETRY", "false"),
     ]);
-    token_from_cli(glab, instance, "`glab config get token`")
+    glab
+}
+
+fn saved_token(instance: &Instance) -> Option<ApiToken> {
+    let ask = glab(&["config", "get", "token", "--host"]);
+    token_from_cli(ask, instance, "`glab config get token`")
+}
+
+/// An OAuth token lasts for two hours. `glab` renews it for a request of its own, and not when it is only asked for it.
+fn renewed_token(instance: &Instance) -> Option<ApiToken> {
+    let mut request = glab(&["api", "user"]);
+    // Unlike `--hostname`, the variable takes a port.
+    request.env("GITLAB_HOST", cli_host(instance));
+    run_cli(request)?;
+    saved_token(instance)
 }

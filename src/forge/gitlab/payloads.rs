@@ -6,8 +6,10 @@ use crate::forge::ci::needs_human;
 use crate::store::model::Verdict;
 
 /// The reasons for a job's failure that a change of code can cure.
-const CODE_FAILURE_REASONS: [&str; 6] = [
+const CODE_FAILURE_REASONS: [&str; 8] = [
     "script_failure",
+    "job_execution_server_timeout",
+    "server_timeout_canceling",
     "job_execution_timeout",
     "server_timeout_running",
     "missing_dependency_failure",
@@ -23,6 +25,18 @@ const OUTAGE_REASONS: [&str; 7] = [
     "stuck_or_timeout_failure",
     "no_updates_running",
     "unknown_failure",
+];
+/// The sources that GitLab calls dangling: their pipelines have no say in the status of a branch.
+const DANGLING_SOURCES: [&str; 9] = [
+    "webide",
+    "parent_pipeline",
+    "ondemand_dast_scan",
+    "ondemand_dast_validation",
+    "security_orchestration_policy",
+    "container_registry_push",
+    "duo_workflow",
+    "pipeline_execution_policy_schedule",
+    "dependency_management_security_update",
 ];
 
 #[derive(Deserialize)]
@@ -53,8 +67,6 @@ pub struct GitlabPipeline {
     pub status: Option<String>,
     pub source: Option<String>,
     pub web_url: Option<String>,
-    /// What is wrong with the configuration. Lists leave it out.
-    pub yaml_errors: Option<String>,
 }
 
 /// A job, or a trigger job that starts another pipeline.
@@ -91,6 +103,21 @@ impl GitlabPipeline {
             .next()?
             .parse()
             .ok()
+    }
+
+    pub fn is_dangling(&self) -> bool {
+        self.source
+            .as_deref()
+            .is_some_and(|source| DANGLING_SOURCES.contains(&source))
+    }
+
+    pub fn is_skipped(&self) -> bool {
+        self.status.as_deref() == Some("skipped")
+    }
+
+    /// Whether it only holds the statuses that other services have reported.
+    pub fn is_external(&self) -> bool {
+        self.source.as_deref() == Some("external")
     }
 
     /// What a newer pipeline must share with this one to stand in for it. Some sources run other jobs than a push does.

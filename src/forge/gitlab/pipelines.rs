@@ -7,9 +7,12 @@ use serde_json::{Value, json};
 
 use super::client::{Gitlab, project_path};
 use super::payloads::{GitlabJob, GitlabPipeline};
-use crate::forge::ci::{CiAdapter, CiItem, CiRun, CiSurvey, JobEvidence, keep_first, needs_human};
+use super::requirements::{self, PIPELINE, REQUEST_PIPELINE};
+use crate::forge::ci::{
+    CiAdapter, CiItem, CiRun, CiSurvey, JobEvidence, Requirements, Trigger, keep_first, needs_human,
+};
 use crate::forge::http::{AllowStatuses, ApiClient, ApiError, encode};
-use crate::store::model::{Commit, Verdict};
+use crate::store::model::{CiPlan, Commit, Verdict};
 
 /// How deep triggered pipelines are followed. Below that, the status that their trigger job shows is taken.
 const MAX_DEPTH: usize = 4;
@@ -30,7 +33,21 @@ fn job_item(job: &GitlabJob, name: &str) -> CiItem<GitlabLog> {
         id: format!("job {}", job.id),
         ended: job.finished_at.clone(),
         is_outage: job.is_outage(),
-        ..CiItem::new(name, job.verdict(), job.web_url.as_deref())
+        ..CiItem::job(name, job.verdict(), job.web_url.as_deref())
+    }
+}
+
+/// Why GitLab would not run a pipeline that failed with no jobs, unless its configuration is at fault.
+fn refusal(pipeline: &Value) -> Option<&str> {
+    // The REST API may name no reason, but it always has the errors of a configuration.
+    match (
+        pipeline["failure_reason"].as_str(),
+        pipeline.get("yaml_errors"),
+    ) {
+        (Some("config_error"), _) => None,
+        (Some(reason), _) => Some(reason),
+        (None, Some(Value::Null)) => Some("its page says why; the account may need to be verified"),
+        (None, _) => None,
     }
 }
 
@@ -48,13 +65,15 @@ impl Gitlab {
                 None => pipeline.r#ref.clone(),
             };
             if pipeline.sha.as_deref() == Some(&*commit.sha)
+                && !pipeline.is_dangling()
                 && branch.is_none_or(|branch| branch == commit.branch)
             {
                 ours.push(pipeline);
             }
         }
         ours.extend(self.merged_result(commit)?);
-        ours.sort_by_key(|pipeline| Reverse(pipeline.id));
+        // A skipped pipeline replaces none.
+        ours.sort_by_key(|pipeline| (pipeline.is_skipped(), Reverse(pipeline.id)));
         keep_first(&mut ours, GitlabPipeline::kind);
         Ok(ours)
     }
@@ -160,10 +179,15 @@ impl Gitlab {
             items.push(item);
         }
         if whole.verdict == Verdict::Red && items.is_empty() {
-            let errors = self.api.get::<GitlabPipeline>(&path)?.yaml_errors;
-            whole = pipeline_item(pipeline, &full_name("configuration"))
-                .with_note(errors.unwrap_or_default());
-        } else if pipeline.source.as_deref() != Some("external") {
+            let details: Value = self.api.get(&path)?;
+            match refusal(&details) {
+                Some(reason) => whole.verdict = needs_human(&format!("could not start: {reason}")),
+                None => {
+                    let errors = details["yaml_errors"].as_str().unwrap_or_default();
+                    whole = pipeline_item(pipeline, &full_name("configuration")).with_note(errors);
+                }
+            }
+        } else if !pipeline.is_external() {
             let is_over = whole.verdict != Verdict::Pending;
             whole = whole.with_run(CiRun {
                 id: format!("pipeline {}", pipeline.id),
@@ -173,10 +197,17 @@ impl Gitlab {
             });
         }
         // The other jobs may take long, and cannot make up for one that has failed.
-        if pipeline.status.as_deref() == Some("running")
-            && items.iter().any(|job| job.verdict == Verdict::Red)
-        {
+        let has_failure = items.iter().any(|job| job.verdict == Verdict::Red);
+        if has_failure && whole.verdict != Verdict::Green && !pipeline.is_skipped() {
             whole.verdict = Verdict::Red;
+        }
+        // GitLab calls a pipeline skipped when it has nothing but optional manual jobs.
+        let is_all_optional = jobs
+            .iter()
+            .any(|job| job.status.as_deref() == Some("manual"))
+            && items.iter().all(|job| job.verdict == Verdict::Absent);
+        if pipeline.is_skipped() && is_all_optional {
+            whole.verdict = Verdict::Green;
         }
         Ok(survey.add(whole, items))
     }
@@ -229,9 +260,27 @@ impl CiAdapter for Gitlab {
     fn survey(&mut self, commit: &Commit) -> Result<CiSurvey<GitlabLog>, ApiError> {
         let mut survey = CiSurvey::new();
         for pipeline in self.pipelines(commit)? {
+            if !pipeline.is_external() {
+                survey.note_workflow(PIPELINE);
+            }
+            if pipeline.merge_request().is_some() {
+                survey.note_workflow(REQUEST_PIPELINE);
+            }
             self.add_pipeline(&mut survey, &pipeline, &[])?;
         }
         Ok(survey)
+    }
+
+    fn plan(&mut self, trigger: &Trigger) -> Result<CiPlan, ApiError> {
+        Ok(requirements::plan_from_files(&self.root, trigger))
+    }
+
+    fn requirements(
+        &mut self,
+        number: u64,
+        commit: &Commit,
+    ) -> Result<Option<Requirements>, ApiError> {
+        self.requirements_of(number, commit).map(Some)
     }
 
     fn explain(

@@ -1,5 +1,6 @@
 //! Sends requests to one API. Redirects are followed here, by hand, so that the token goes to the API's own origin alone.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
@@ -41,6 +42,8 @@ pub struct ApiAccess {
     /// The API's address. The token and the headers go to its origin alone.
     pub base: HttpUrl,
     pub token: ApiToken,
+    /// Gives a new secret when the API has refused the token, if there is a way to get one.
+    pub renew: Box<dyn Fn() -> Option<String>>,
     /// The header that carries the token, and what stands before the token there.
     pub token_header: (&'static str, &'static str),
     pub headers: &'static [(&'static str, &'static str)],
@@ -50,6 +53,8 @@ pub struct ApiAccess {
 pub struct ApiClient {
     agent: Agent,
     access: ApiAccess,
+    /// The token's secret, which a renewal replaces.
+    secret: RefCell<String>,
     /// Earlier responses by address. A service that is shown their ETag need not send them again.
     cache: HashMap<String, ResponsePage>,
 }
@@ -101,6 +106,7 @@ impl ApiClient {
             .timeout_global(Some(REQUEST_TIMEOUT));
         Self {
             agent: config.build().into(),
+            secret: RefCell::new(access.token.secret.clone()),
             access,
             cache: HashMap::new(),
         }
@@ -265,7 +271,11 @@ impl ApiClient {
             _ => format!("{} {}", call.method, call.url.path()),
         };
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.send_once(&call)?;
+            let mut response = self.send_once(&call)?;
+            if response.status() == 401 && call.url.has_origin_of(self.base()) && self.renew_token()
+            {
+                response = self.send_once(&call)?;
+            }
             let target =
                 header(response.headers(), "location").and_then(|location| call.url.join(location));
             match (response.status().as_u16(), target) {
@@ -296,6 +306,14 @@ impl ApiClient {
         )))
     }
 
+    /// Replaces the token if another can be had, and says whether it did.
+    fn renew_token(&self) -> bool {
+        match (self.access.renew)() {
+            Some(secret) => self.secret.replace(secret.clone()) != secret,
+            None => false,
+        }
+    }
+
     /// Sends a request, with the token only if it goes to the API's origin.
     fn send_once(&self, call: &ApiRequest) -> Result<Response<Body>, ApiError> {
         if signals::received().is_some() {
@@ -306,7 +324,7 @@ impl ApiClient {
             .uri(call.url.as_str());
         if call.url.has_origin_of(self.base()) && !matches!(call.kind, RequestKind::Presigned) {
             let (name, scheme) = self.access.token_header;
-            request = request.header(name, format!("{scheme}{}", self.access.token.secret));
+            request = request.header(name, format!("{scheme}{}", self.secret.borrow()));
             for &(name, value) in self.access.headers {
                 request = request.header(name, value);
             }

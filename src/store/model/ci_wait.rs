@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CiReport, Commit, JobFailure};
+use super::{CiReport, Commit, Coverage, JobFailure};
 
 /// What a loop wants to know of CI about one commit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +44,15 @@ pub struct CiWait {
     pub last_report: Option<CiReport>,
     /// Whether the last two reports were the same.
     pub is_confirmed: bool,
+    /// The time of the latest report that differed from the one before.
+    #[serde(default)]
+    pub changed: Timestamp,
+    /// What should run. It is gathered only for a verdict, and only once nothing is red or running.
+    #[serde(default)]
+    pub coverage: Box<Coverage>,
+    /// Whether the forge has refused to end a draft that CI will not judge.
+    #[serde(default)]
+    pub is_ready_refused: bool,
 }
 
 /// What came of one look at CI.

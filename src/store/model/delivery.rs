@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CiWait, Commit, CommitId, Feedback, Loop, Outside, PullRequest, RedCi, TestChange, TreeId,
+    CiWait, Commit, CommitId, DraftResult, Feedback, Loop, Outside, PullRequest, RedCi, TestChange,
+    TreeId,
 };
 
 /// The way of a loop's commits to the remote, and what has come back from there.
@@ -31,6 +32,9 @@ pub struct Delivery {
     /// Older commits whose failures may have passed on a rerun. Each gets one last look.
     pub possible_flakes: Vec<Commit>,
     pub ci: Option<CiWait>,
+    /// CI's last word while the pull request was a draft. It is kept until a green has come for the ready one.
+    #[serde(default)]
+    pub draft_result: Option<DraftResult>,
     pub repair: Option<Repair>,
     pub pull_request: Option<PullRequest>,
     /// Why the pull request is missing or behind.
@@ -119,6 +123,7 @@ impl Delivery {
             unread: Vec::new(),
             possible_flakes: Vec::new(),
             ci: None,
+            draft_result: None,
             repair: None,
             pull_request: None,
             pull_request_trouble: None,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FeedbackKind, GitLock};
+use super::{FeedbackKind, Gap, GitLock};
 use crate::sys::secrets;
 
 /// How a loop ended, as it is stored and shown.
@@ -57,6 +57,8 @@ pub enum Reason {
     CiRefused(String),
     CiNeedsHuman(String),
     NoPipeline,
+    /// Something that should have passed has not.
+    CiIncomplete(Gap),
     CiTimedOut,
     /// The pull request was closed without a merge.
     RequestClosed,

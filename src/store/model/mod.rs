@@ -3,6 +3,7 @@
 
 mod agent;
 mod ci;
+mod ci_coverage;
 mod ci_wait;
 mod delivery;
 mod driver;
@@ -33,6 +34,7 @@ use std::time::Duration;
 
 pub use agent::*;
 pub use ci::*;
+pub use ci_coverage::*;
 pub use ci_wait::*;
 pub use delivery::*;
 pub use driver::*;

@@ -93,17 +93,29 @@ impl Git<'_> {
         }
     }
 
-    /// A remote's address. It may hold a password, so it is never stored or shown.
+    /// The address that pushes to a remote go to. It may hold a password, so it is never stored or shown.
+    pub fn push_url(&self, remote: &str) -> Option<String> {
+        self.url_at(remote, "pushurl", "--push")
+            .or_else(|| self.remote_url(remote))
+    }
+
+    /// The address that a remote is fetched from. It may hold a password, so it is never stored or shown.
     pub fn remote_url(&self, remote: &str) -> Option<String> {
+        self.url_at(remote, "url", "--no-push")
+    }
+
+    fn url_at(&self, remote: &str, key: &str, direction: &str) -> Option<String> {
         // `insteadOf` may expand a short name such as `gh:acme/app`, but may also turn a full one into a mirror's.
         let written = self
-            .text(&["config", "--get", &format!("remote.{remote}.url")])
+            .text(&["config", "--get-all", &format!("remote.{remote}.{key}")])
             .ok()?;
+        let written = written.lines().next()?;
         let is_full = written.contains("://") || written.contains('@');
         if is_full {
-            Some(written)
+            Some(written.into())
         } else {
-            self.text(&["remote", "get-url", "--", remote]).ok()
+            self.text(&["remote", "get-url", direction, "--", remote])
+                .ok()
         }
     }
 

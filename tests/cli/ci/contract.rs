@@ -70,6 +70,11 @@ impl Project {
 #[ignore = "run by tests/contract/run"]
 fn a_whole_loop_speaks_github_s_api() {
     let project = Project::on(Service::Github);
+    project
+        .ci
+        .push(&project.sandbox, ".github/workflows/build.yml", "on: push");
+    project.ci.protect("test");
+    project.ci.add_rule("test");
     project.ci.red_while("bug");
     project.run().ok();
     project.ci.always(vec![
@@ -91,6 +96,10 @@ fn a_whole_loop_speaks_github_s_api() {
         "pulls/create",
         "pulls/update",
         "graphql",
+        "list-repo-workflows",
+        "list-annotations",
+        "repos/get-branch\n",
+        "repos/get-branch-rules",
     ] {
         assert_has(&checked, operation);
     }

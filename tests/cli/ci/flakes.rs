@@ -15,16 +15,15 @@ impl Project {
         project
     }
 
-    /// Gives a commit with the bug the run that `script` gives, if any. All else passes.
+    /// Gives a commit with the bug the run that `script` gives, if any. In all else, the jobs of that run pass.
     fn buggy(&self, mut script: impl FnMut(&Pushed) -> Option<Run> + Send + 'static) {
+        let mut passing = Run::new("build", Passed);
         self.ci.on_commit(move |commit| {
-            vec![
-                commit
-                    .has("bug")
-                    .then(|| script(commit))
-                    .flatten()
-                    .unwrap_or(Run::new("build", Passed)),
-            ]
+            let Some(run) = commit.has("bug").then(|| script(commit)).flatten() else {
+                return vec![passing.clone()];
+            };
+            passing = run.mended();
+            vec![run]
         });
     }
 

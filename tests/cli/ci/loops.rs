@@ -15,14 +15,18 @@ fn green() -> Vec<Run> {
 }
 
 impl Project {
-    /// Gives the commit with the bug these runs, and passes every other.
+    /// Gives the commit with the bug these runs. On every other, they pass.
     fn on_bug(&self, mut script: impl FnMut(&Pushed) -> Vec<Run> + Send + 'static) {
+        let mut passing = green();
         self.ci.on_commit(move |commit| {
-            if commit.has("bug") {
-                script(commit)
-            } else {
-                green()
+            if !commit.has("bug") {
+                return passing.clone();
             }
+            let runs = script(commit);
+            if !runs.is_empty() {
+                passing = runs.iter().map(Run::mended).collect();
+            }
+            runs
         });
     }
 
@@ -205,6 +209,7 @@ fn a_pipeline_that_never_ends_or_an_api_that_never_works_ends_as_unverified() {
 fn a_hold_or_a_cancelled_run_needs_a_person_not_the_doctor() {
     for (state, reason) in [(Held, "waits for approval"), (Cancelled, "was cancelled")] {
         for project in Project::on_each() {
+            project.ci.configure(&project.sandbox, "grace = \"200ms\"");
             project.on_bug(move |_| vec![Run::new("build", Passed), Run::new("deploy", state)]);
             project.assert_blocked(reason);
         }

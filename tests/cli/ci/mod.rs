@@ -7,6 +7,7 @@ pub mod fake;
 mod flakes;
 mod github;
 mod gitlab;
+mod green;
 mod loops;
 mod network;
 mod outside;

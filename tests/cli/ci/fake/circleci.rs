@@ -99,6 +99,7 @@ fn status(state: State) -> &'static str {
         State::Running => "running",
         State::Held => "on_hold",
         State::Cancelled => "canceled",
+        State::Skipped => "not_run",
         State::Novel => "pondering",
     }
 }

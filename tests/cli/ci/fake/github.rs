@@ -158,6 +158,7 @@ fn with_state(state: State, mut object: Value) -> Value {
         State::Running => ("in_progress", None),
         State::Held => ("waiting", None),
         State::Cancelled => ("completed", Some("cancelled")),
+        State::Skipped => ("completed", Some("skipped")),
         State::Invalid => ("completed", Some("startup_failure")),
         State::Novel => ("pondering", None),
     };

@@ -130,6 +130,7 @@ fn status(state: State) -> &'static str {
         State::Running => "running",
         State::Held => "manual",
         State::Cancelled => "canceled",
+        State::Skipped => "skipped",
         State::Novel => "pondering",
     }
 }

@@ -12,6 +12,7 @@ mod github;
 mod github_care;
 mod gitlab;
 mod gitlab_care;
+mod requirements;
 mod server;
 mod world;
 
@@ -79,6 +80,7 @@ impl FakeCi {
             script,
             pushed: Vec::new(),
             pulls: Vec::new(),
+            required: Default::default(),
         };
         let (world, interceptors) = (Arc::new(Mutex::new(world)), Arc::default());
         let storage = serve_logs(world.clone());
@@ -252,6 +254,7 @@ fn serve(
             Service::Gitlab => gitlab_care::answer(world, asked, base)
                 .or_else(|| gitlab::answer(world, asked, base)),
         };
+        let reply = reply.or_else(|| requirements::answer(service, world, asked));
         let reply = reply.unwrap_or_else(|| Reply::message(404, "Not Found"));
         if service == Service::Circleci || asked.method != "GET" || reply.status != 200 {
             return reply;

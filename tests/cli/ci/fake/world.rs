@@ -7,6 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::care::{Care, Standing};
+use super::requirements::Required;
 use super::server::{Asked, Reply};
 
 /// So small that nearly every list has a second page.
@@ -19,6 +20,7 @@ pub enum State {
     Running,
     Held,
     Cancelled,
+    Skipped,
     /// It failed before any job, with the run's `error`.
     Invalid,
     /// A job whose runner died. Its run has `Failed`.
@@ -86,6 +88,15 @@ impl Run {
         )
     }
 
+    /// The same run with every job passing.
+    pub fn mended(&self) -> Self {
+        let jobs = self
+            .jobs
+            .iter()
+            .map(|job| Job::new(&job.name, State::Passed));
+        Self::of(&self.name, State::Passed, jobs.collect())
+    }
+
     pub fn invalid(error: &str) -> Self {
         Self {
             error: error.into(),
@@ -102,6 +113,8 @@ pub struct Pushed {
     pub branch: String,
     /// How often a client has asked about it, this time included.
     pub looks: u32,
+    /// Whether its branch has a pull request that is no draft.
+    pub is_ready: bool,
     pub runs: Vec<Run>,
     /// How many reruns have started.
     pub reruns: u64,
@@ -146,6 +159,7 @@ pub struct World {
     /// Oldest first.
     pub pushed: Vec<Pushed>,
     pub pulls: Vec<Pull>,
+    pub required: Required,
 }
 
 impl World {
@@ -185,6 +199,7 @@ impl World {
                     sha: sha.into(),
                     branch: branch.into(),
                     looks: 0,
+                    is_ready: false,
                     runs: vec![],
                     reruns: 0,
                     rerun_at: None,
@@ -203,6 +218,10 @@ impl World {
         self.notice_pushes();
         for pushed in self.pushed.iter_mut().filter(|pushed| is_about(pushed)) {
             pushed.looks += 1;
+            pushed.is_ready = self
+                .pulls
+                .iter()
+                .any(|pull| pull.branch == pushed.branch && !pull.draft);
             pushed.reruns += u64::from(
                 pushed
                     .rerun_at
