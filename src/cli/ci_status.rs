@@ -69,7 +69,8 @@ impl CiStatusCommand {
                 .context("HEAD is detached, and CI is read for a branch; switch to one")?,
         };
         settings.ci.provider = self.ci_provider.clone().unwrap_or(settings.ci.provider);
-        let target = forge::Target::of(&settings, git, git.remote_name(&commit.branch)?.as_deref());
+        let remote = git.remote_to_push(&commit.branch, settings.upstream())?;
+        let target = forge::Target::of(&settings, git, remote.as_deref());
         let provider = forge::detect(&target)?;
         let mut unread = Vec::new();
         let report = if provider == ProviderName::Local {

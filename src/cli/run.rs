@@ -91,6 +91,7 @@ impl RunCommand {
             .task(&self.agent.take_task(self.task), &folder)?;
         let mut settings = config::resolve(&self.options, &folder, Consent::Given)?;
         self.ralphci.apply(&self.options, &mut settings);
+        let task = config::issue::task_from(&self.options, task, &mut settings, &project)?;
         let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings)?;
         let agents = self.agent.resolve_each(self.roles, &settings.agent)?;

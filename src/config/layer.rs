@@ -101,6 +101,7 @@ table! {
         strategy: Option<Strategy> => git.strategy,
         base: Option<Harmless<String>> => git.base,
         branch: Option<Harmless<String>> => git.branch,
+        upstream: Option<Harmless<String>> => git.upstream,
         #[serde(deserialize_with = "word")]
         until: Option<Until> => git.until unless CiOff,
         auto_merge: PowerSwitch,

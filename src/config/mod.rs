@@ -5,6 +5,7 @@
 
 mod file;
 pub mod init;
+pub mod issue;
 mod layer;
 mod mistake;
 pub mod options;

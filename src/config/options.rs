@@ -25,6 +25,9 @@ pub struct Options {
     /// Read the task from a file
     #[arg(long, value_name = "FILE")]
     pub prompt_file: Option<PathBuf>,
+    /// Take the task from this issue on GitHub or GitLab; the pull request closes it
+    #[arg(long, value_name = "NUMBER|URL")]
+    pub issue: Option<forge::IssueReference>,
     /// Work through this task list, one task at a time
     #[arg(long, value_name = "FILE")]
     pub tasks: Option<PathBuf>,
@@ -53,6 +56,9 @@ pub struct Options {
     /// Open no pull request
     #[arg(long, conflicts_with = "auto_merge")]
     pub no_pr: bool,
+    /// Open the pull request on this git remote, from the fork that is pushed to
+    #[arg(long, value_name = "REMOTE", conflicts_with = "no_pr")]
+    pub upstream: Option<String>,
     /// Start although tracked files have uncommitted changes, and commit those too
     #[arg(long)]
     pub allow_dirty: bool,
@@ -217,6 +223,7 @@ impl Options {
             settings.ci.enabled = true;
         }
         set(&mut settings.ci.provider, self.ci_provider.clone());
+        set(&mut settings.git.upstream, self.upstream.clone());
         if self.no_pr {
             settings.git.pr = PullRequestMode::None;
             settings.git.until = Until::Green;

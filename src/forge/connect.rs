@@ -1,14 +1,15 @@
 //! Chooses the CI provider and the forge for a project, and makes their clients.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::ci::Provider;
 use super::http::ApiClient;
 use super::instance::Instance;
-use super::pull_requests::Forge;
-use super::target::Target;
-use super::vendor::Vendor;
+use super::issue_reference::IssueReference;
+use super::pull_requests::{Forge, Issue};
+use super::target::{Project, Target};
+use super::vendor::{Vendor, path_on};
 use super::{circleci, github, gitlab};
 use crate::store::model::ProviderName;
 
@@ -86,24 +87,52 @@ pub fn connect(target: &Target) -> Result<Box<dyn Provider>> {
     let vendor = ci_vendor(target)?
         .with_context(|| format!("{} is not a hosted CI provider", target.provider))?;
     let (api, project) = open_project(vendor, vendor.ci_instance(target)?, target)?;
-    Ok((vendor.provider)(api, &project, &target.root))
+    Ok((vendor.provider)(api, project))
 }
 
 /// A client for the checks on the remote's own forge, for a project whose CI is another service.
 pub fn connect_to_forge(target: &Target) -> Result<Option<Box<dyn Provider>>> {
-    let Some((vendor, instance)) = forge_of_remote(target)? else {
+    let Some((vendor, instance, target)) = host(target)? else {
         return Ok(None);
     };
-    let target = Target {
-        project: None,
-        ..target.clone()
-    };
     let (api, project) = open_project(vendor, instance, &target)?;
-    Ok(Some((vendor.provider)(api, &project, &target.root)))
+    Ok(Some((vendor.provider)(api, project)))
 }
 
 /// A client for the project's pull requests, or `None` where its remote has none.
 pub fn forge(target: &Target) -> Result<Option<Box<dyn Forge>>> {
+    let Some((vendor, instance, target)) = host(target)? else {
+        return Ok(None);
+    };
+    let (api, project) = open_project(vendor, instance, &target)
+        .context("cannot open pull requests (pass --no-pr to go without)")?;
+    Ok(vendor.forge.map(|new| new(api, project)))
+}
+
+/// Reads one of the project's issues, from the forge that has its pull requests.
+pub fn issue(target: &Target, reference: &IssueReference) -> Result<Issue> {
+    const NO_FORGE: &str = "the git remote is not on your GitHub or GitLab";
+    let (vendor, instance, target) = host(target)?.context(NO_FORGE)?;
+    if let Some(named) = &reference.project {
+        let name = vendor.project(&instance, &target)?;
+        let is_same = path_on(&instance, named).eq_ignore_ascii_case(&name)
+            || target
+                .remote
+                .iter()
+                .any(|remote| remote.has_path(&named.path));
+        ensure!(
+            is_same && named.is_on(&instance.host),
+            "its address is not of this project, {name} on {}; in a fork, pass --upstream",
+            instance.host
+        );
+    }
+    let (api, project) = open_project(vendor, instance, &target)?;
+    let new = vendor.forge.context(NO_FORGE)?;
+    Ok(new(api, project).issue(reference.number)?)
+}
+
+/// The forge that hosts the project, and the target as that forge is to read it.
+fn host(target: &Target) -> Result<Option<(&'static Vendor, Instance, Target)>> {
     let mut target = target.clone();
     let (vendor, instance) = match (ci_vendor(&target)?, forge_of_remote(&target)?) {
         (Some(vendor), _) if vendor.forge.is_some() => (vendor, vendor.ci_instance(&target)?),
@@ -114,9 +143,7 @@ pub fn forge(target: &Target) -> Result<Option<Box<dyn Forge>>> {
         }
         (_, None) => return Ok(None),
     };
-    let (api, project) = open_project(vendor, instance, &target)
-        .context("cannot open pull requests (pass --no-pr to go without)")?;
-    Ok(vendor.forge.map(|new| new(api, &project, &target.root)))
+    Ok(Some((vendor, instance, target)))
 }
 
 /// The vendor that runs the target's CI, or `None` for local CI.
@@ -130,8 +157,12 @@ fn open_project(
     vendor: &Vendor,
     instance: Instance,
     target: &Target,
-) -> Result<(ApiClient, String)> {
-    let project = vendor.project(&instance, target)?;
+) -> Result<(ApiClient, Project)> {
+    let project = Project {
+        name: vendor.project(&instance, target)?,
+        fork: vendor.fork(&instance, target)?,
+        root: target.root.clone(),
+    };
     Ok((vendor.client(instance)?, project))
 }
 

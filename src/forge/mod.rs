@@ -11,7 +11,7 @@
 //! | `vendor` | Describes a vendor: its addresses, tokens and project names |
 //! | `ci`, `pull_requests` | The traits that the engine calls, and the rules that all vendors share |
 //! | `token` | Asks a vendor's CLI for its token |
-//! | `instance`, `target` | Say which server and which repository to ask |
+//! | `instance`, `target`, `issue_reference` | Say which server, which repository and which issue to ask about |
 //! | `http`, `remote_url` | Send requests, and read addresses |
 //! | `error`, `environment` | Small shared parts |
 
@@ -24,6 +24,7 @@ mod github;
 mod gitlab;
 mod http;
 mod instance;
+mod issue_reference;
 pub mod local;
 mod pull_requests;
 mod remote_url;
@@ -35,8 +36,10 @@ mod vendor;
 pub use ci::CiRun;
 pub use ci::{Attempt, CiResults, JobResult, MAX_LOG_TRIES, Provider, Trigger};
 pub use connect::{
-    connect, connect_to_forge, detect, forge, names, provider_named, provider_parser,
+    connect, connect_to_forge, detect, forge, issue, names, provider_named, provider_parser,
 };
 pub use error::CiError;
+pub use issue_reference::IssueReference;
+pub use pull_requests::Issue;
 pub use pull_requests::{Forge, Proposal, RequestView};
 pub use target::Target;

@@ -52,6 +52,11 @@ impl RemoteUrl {
         })
     }
 
+    /// Whether it names this project. Forges ignore the case of a name.
+    pub fn has_path(&self, path: &str) -> bool {
+        self.path.eq_ignore_ascii_case(path)
+    }
+
     /// Whether the remote is on `host`, or on one of the names that the services keep for SSH over port 443.
     pub fn is_on(&self, host: &str) -> bool {
         self.host

@@ -14,7 +14,7 @@ use super::http::{ApiAccess, ApiClient, ApiToken};
 use super::instance::{AddressOrigin, CI_URL_VARIABLE, Instance, parse_address};
 use super::pull_requests::Forge;
 use super::remote_url::RemoteUrl;
-use super::target::Target;
+use super::target::{Project, Target};
 use crate::sys::secrets;
 
 /// What sets one hosted CI service apart, besides its API.
@@ -63,7 +63,7 @@ pub struct Vendor {
 }
 
 /// A function that makes a vendor's client for one project.
-type Constructor<T> = fn(ApiClient, project: &str, work_tree: &Path) -> Box<T>;
+type Constructor<T> = fn(ApiClient, Project) -> Box<T>;
 
 impl Vendor {
     /// The instance to ask when this vendor is the target's CI provider.
@@ -135,6 +135,21 @@ impl Vendor {
             "{project:?} is not the name of a {title} project; {fix}"
         );
         Ok(project)
+    }
+
+    /// The instance's name for the fork that is pushed to, if there is one and the vendor hosts repositories.
+    pub fn fork(&self, instance: &Instance, target: &Target) -> Result<Option<String>> {
+        let (Some(fork), Some(upstream), None) = (&target.fork, &target.remote, self.project_slug)
+        else {
+            return Ok(None);
+        };
+        ensure!(
+            fork.is_on(&upstream.host) || upstream.is_on(&fork.host),
+            "the fork is on {} and its upstream on {}, but a pull request cannot leave its host",
+            fork.host,
+            upstream.host
+        );
+        Ok(Some(path_on(instance, fork).to_owned()))
     }
 
     /// Refuses a remote on another host than the instance, unless the user has said that they belong together.
@@ -221,7 +236,7 @@ fn is_well_formed(token: &str) -> bool {
 }
 
 /// The project's path in a remote. A GitLab under a sub-path has that in its HTTP remotes too, and it is left out.
-fn path_on<'a>(instance: &Instance, remote: &'a RemoteUrl) -> &'a str {
+pub fn path_on<'a>(instance: &Instance, remote: &'a RemoteUrl) -> &'a str {
     if remote.is_ssh {
         return &remote.path;
     }

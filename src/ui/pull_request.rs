@@ -18,6 +18,9 @@ pub fn request_body(state: &Loop, status: &str) -> String {
         "## Task\n\n{}",
         text::fenced(&text::clip(&state.task, 6000))
     )];
+    if let Some(issue) = &state.settings.issue {
+        parts.push(format!("Closes #{}", issue.number));
+    }
     if let Some(tasks) = state.list() {
         let mark = |standing: &TaskStatus| {
             if *standing == TaskStatus::Done {

@@ -60,12 +60,28 @@ pub(super) fn limits(state: &Loop) -> String {
     limits.join(", ")
 }
 
+/// A task that was taken from an issue. Its text is shown whole, since the user has not typed it.
+fn issue(state: &Loop) -> Option<String> {
+    let issue = state
+        .settings
+        .issue
+        .as_ref()
+        .filter(|_| !state.was_resumed)?;
+    let quoted: String = state
+        .task
+        .lines()
+        .map(|line| format!("\n> {line}"))
+        .collect();
+    Some(format!("The task, from {}:{quoted}", issue.url))
+}
+
 /// The commands that the loop will run, and what it will do with git.
 pub(super) fn plan(state: &Loop) -> Vec<String> {
     let settings = &state.settings;
     let (fixers, judges) = crate::proof::checks::in_order(&settings.checks);
     let setup = settings.setup.iter().filter(|_| state.worktree.is_some());
-    let mut lines: Vec<_> = setup.map(|line| format!("Setup: {line}")).collect();
+    let mut lines = Vec::from_iter(issue(state));
+    lines.extend(setup.map(|line| format!("Setup: {line}")));
     lines.extend(fixers.iter().map(|fixer| format!("Fixer: {}", fixer.run)));
     lines.extend(judges.iter().map(|check| format!("Check: {}", check.run)));
     if !settings.hidden_checks.is_empty() {
@@ -101,6 +117,9 @@ pub(super) fn plan(state: &Loop) -> Vec<String> {
         lines.push(format!(
             "It commits what passes on {branch}{push} and ends only when CI ({provider}) is green."
         ));
+        if let (Some(upstream), Some(base)) = (&delivery.upstream, &delivery.base) {
+            lines.push(format!("Its pull request goes to {base} on {upstream}."));
+        }
         lines.extend(left_out(state));
     }
     lines

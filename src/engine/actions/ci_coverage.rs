@@ -81,7 +81,8 @@ fn started(results: &CiResults) -> Vec<String> {
 /// files that the loop began with, since a job that a person has removed will never pass.
 fn earlier_commits(git: Git, delivery: &Delivery, head: &str) -> Result<Vec<CommitId>> {
     let mut excluded = Vec::new();
-    if let (Some(remote), Some(base)) = (&delivery.remote, &delivery.base) {
+    let remote = delivery.upstream.as_ref().or(delivery.remote.as_ref());
+    if let (Some(remote), Some(base)) = (remote, &delivery.base) {
         excluded.extend(git.resolve(&format!("refs/remotes/{remote}/{base}")));
         excluded.extend(git.tip(base));
     }

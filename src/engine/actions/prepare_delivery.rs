@@ -30,17 +30,31 @@ pub fn prepare_delivery(
     let git = git.for_loop(&state.id, &is_overdue);
     let start = starting_commit(git, settings)?;
     git.check_signer()?;
-    let remote = git.remote_name(&start.branch)?;
+    let upstream = settings.upstream();
+    let remote = git.remote_to_push(&start.branch, upstream)?;
     let target = Target::of(settings, git, remote.as_deref());
+    if let Some(upstream) = upstream {
+        ensure!(
+            target.is_from_fork(),
+            "the remote that is pushed to is no fork of {upstream}; add your fork as a remote, and name it in git's \
+             remote.pushDefault"
+        );
+    }
     let provider = check_ci(state, git, &target, remote.is_some())?;
     let listed = match &remote {
         Some(remote) => git
-            .list_remote(remote)
+            .list_remote(&git.pushed_to(remote))
             .with_context(|| format!("cannot reach {remote}"))?,
         None => Remote::default(),
     };
 
-    let default_branch = default_branch(&listed);
+    let default_branch = match upstream {
+        Some(upstream) => {
+            let listed = git.list_remote(upstream);
+            default_branch(&listed.with_context(|| format!("cannot reach {upstream}"))?)
+        }
+        None => default_branch(&listed),
+    };
     let base = settings.git.base.clone().or(default_branch.clone());
     let from = Some(&start.branch);
     let is_shared = from == default_branch.as_ref()
@@ -76,6 +90,7 @@ pub fn prepare_delivery(
         require_request(state, &target, &start.branch, &mut delivery)?;
     }
     delivery.remote = remote;
+    delivery.upstream = upstream.map(Into::into);
     if let Some(tip) = listed.tips.get(&branch) {
         delivery.reached = Some(Milestone {
             commit: tip.as_str().into(),
@@ -238,7 +253,7 @@ fn branch_name(state: &Loop, git: Git, remote: &Remote) -> String {
     }
 }
 
-/// A branch's name made of `ralph/` and the task's first words.
+/// A branch's name made of `ralph/`, the issue's number if there is one, and the task's first words.
 pub fn task_branch(state: &Loop, is_taken: impl Fn(&str) -> bool) -> String {
     let headline = state.headline().to_ascii_lowercase();
     let words: Vec<_> = headline
@@ -250,6 +265,10 @@ pub fn task_branch(state: &Loop, is_taken: impl Fn(&str) -> bool) -> String {
         state.id.clone()
     } else {
         words.join("-")
+    };
+    let slug = match &state.settings.issue {
+        Some(issue) => format!("{}-{slug}", issue.number),
+        None => slug,
     };
     // Git cannot have both a branch `ralph` and branches below `ralph/`.
     let separator = if is_taken("ralph") { '-' } else { '/' };

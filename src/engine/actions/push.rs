@@ -53,7 +53,7 @@ pub fn look_for_users_push(context: &mut Context) -> Result<Fact> {
     let (tip, listed) = with_git(context, |git| {
         Ok((
             git.tip(&branch),
-            git.list_remote(&remote).unwrap_or_default(),
+            git.list_remote(&git.pushed_to(&remote)).unwrap_or_default(),
         ))
     })?;
     if listed

@@ -33,12 +33,18 @@ pub fn look(context: &mut Context) -> Result<Fact> {
     let delivery = delivery(context)?;
     let remote = delivery.remote.clone().context("there is no remote")?;
     let finding = with_git(context, |git| {
+        let address = git.pushed_to(&remote);
+        let upstream = match &delivery.upstream {
+            Some(name) => Some((name.as_str(), git.list_remote(name)?)),
+            None => None,
+        };
         let survey = Survey {
             git,
             context,
             delivery,
-            remote: &remote,
-            listed: git.list_remote(&remote)?,
+            remote: &address,
+            listed: git.list_remote(&address)?,
+            upstream,
             head: &head,
         };
         survey.finding(view.as_ref())
@@ -116,6 +122,8 @@ struct Survey<'a> {
     delivery: &'a Delivery,
     remote: &'a str,
     listed: Remote,
+    /// The remote that has the base, and its branches, if the one that is pushed to is a fork.
+    upstream: Option<(&'a str, Remote)>,
     head: &'a Commit,
 }
 
@@ -189,11 +197,15 @@ impl Survey<'_> {
 
     /// The tip of one of the remote's branches, fetched.
     fn tip(&self, branch: &str) -> Result<Option<Commit>> {
-        let Some(sha) = self.listed.tips.get(branch) else {
+        let (remote, listed) = match &self.upstream {
+            Some((name, listed)) if branch != self.head.branch => (*name, listed),
+            _ => (self.remote, &self.listed),
+        };
+        let Some(sha) = listed.tips.get(branch) else {
             return Ok(None);
         };
         self.git
-            .fetch(self.remote, &format!("refs/heads/{branch}"), sha)?;
+            .fetch(remote, &format!("refs/heads/{branch}"), sha)?;
         Ok(Some(Commit {
             sha: sha.as_str().into(),
             branch: branch.to_owned(),

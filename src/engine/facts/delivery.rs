@@ -86,21 +86,16 @@ impl Update<'_> {
     }
 
     pub(super) fn take_pull_request(&mut self, request: PullRequest, stage: Stage) {
-        // CI may do more for a request that is ready than for its draft, so it is judged again.
-        let was_draft = self.state.pull_request().is_none_or(|it| it.draft);
-        let is_newly_ready = stage == Stage::Ready && was_draft && !request.draft;
-        let is_unjudged = stage == Stage::Ready && self.is_awaiting_verdict();
-        self.reach(if is_newly_ready || is_unjudged {
-            Stage::InPullRequest
+        // A draft that CI skips is marked ready before it has a green, and a request may open only after one.
+        let is_unjudged = self.is_awaiting_verdict() || self.state.pull_request().is_none();
+        self.reach(if is_unjudged {
+            stage.min(Stage::InPullRequest)
         } else {
             stage
         });
         let Some(delivery) = &mut self.state.delivery else {
             return;
         };
-        if is_newly_ready {
-            delivery.ci = None;
-        }
         delivery.pull_request_trouble = None;
         self.note_pull_request(request);
     }
@@ -109,6 +104,13 @@ impl Update<'_> {
         let Some(delivery) = &mut self.state.delivery else {
             return;
         };
+        // CI may do more for a request that is ready than for its draft, so it is judged again.
+        if delivery.pull_request.as_ref().is_some_and(|it| it.draft) && !request.draft {
+            delivery.ci = None;
+            if let Some(reached) = &mut delivery.reached {
+                reached.stage = reached.stage.min(Stage::InPullRequest);
+            }
+        }
         if delivery.pull_request.as_ref() != Some(&request) {
             self.events.push(Event::PullRequest {
                 url: request.url.clone(),

@@ -26,6 +26,8 @@ pub struct World {
     pushed: HashSet<usize>,
     /// CI's verdicts, true for green.
     verdicts: HashMap<usize, bool>,
+    /// The commits for which all that was required has reported.
+    covered: HashSet<usize>,
     pub replies: u32,
     promises: u32,
     pub cost: f64,
@@ -44,6 +46,7 @@ impl World {
             agreed: Vec::new(),
             pushed: HashSet::new(),
             verdicts: HashMap::new(),
+            covered: HashSet::new(),
             replies: 0,
             promises: 0,
             cost: 0.0,
@@ -387,10 +390,31 @@ impl World {
                 })
             }
         };
-        Fact::CiAnswered {
-            question,
-            look: look.map(|verdict| ci_look(verdict, &log)),
+        let mut look = look.map(|verdict| ci_look(verdict, &log));
+        if let Ok(look) = &mut look
+            && question.purpose == CiPurpose::Verdict
+        {
+            self.cover(commit, &mut look.coverage);
         }
+        Fact::CiAnswered { question, look }
+    }
+
+    /// Something that a commit needs may be missing at first. Once nothing is, it stays so.
+    fn cover(&mut self, commit: usize, coverage: &mut Coverage) {
+        if self.covered.contains(&commit) {
+            return;
+        }
+        let mut gate = MergeGate::default();
+        match self.random.u8(..8) {
+            0 => gate.mergeability = Mergeability::Conflict,
+            1 => gate.required.push(RequiredCheck {
+                name: "tests".into(),
+                verdict: Verdict::Pending,
+            }),
+            2 => coverage.plan.unless_draft.push("tests".into()),
+            _ => self.covered.extend([commit]),
+        }
+        coverage.request = Some(gate);
     }
 
     fn has_passed(&self, state: &Loop, files: u32) -> bool {
@@ -434,6 +458,10 @@ impl World {
                 self.verdicts.get(&self.head()),
                 Some(&true),
                 "{what} without a green"
+            );
+            assert!(
+                self.covered.contains(&self.head()),
+                "{what} without all that was required"
             );
         }
     }

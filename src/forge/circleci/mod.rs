@@ -48,7 +48,13 @@ pub static VENDOR: Vendor = Vendor {
     token_advice: " to a personal API token. Ralph cannot read one that the circleci CLI keeps in the keyring",
     token_header: ("circle-token", ""),
     headers: &[("accept", "application/json")],
-    provider: |api, slug, root| Box::new(HostedProvider::new(Circleci::new(api, slug, root))),
+    provider: |api, project| {
+        Box::new(HostedProvider::new(Circleci::new(
+            api,
+            &project.name,
+            &project.root,
+        )))
+    },
     forge: None,
 };
 
@@ -65,7 +71,8 @@ fn slug(target: &Target) -> Option<String> {
     if let Some(link) = read_yaml::<LinkFile>(&target.root.join(".circleci/info.yml")) {
         return Some(link.project.slug);
     }
-    let remote = target.remote.as_ref()?;
+    // CircleCI builds a fork's branch in the fork's own project.
+    let remote = target.fork.as_ref().or(target.remote.as_ref())?;
     if remote.is_on("gitlab.com") {
         None
     } else if remote.is_on("bitbucket.org") {

@@ -1,8 +1,9 @@
 //! The client that GitHub's checks and pull requests share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::forge::http::{ApiClient, encode_path};
+use crate::forge::target::Project;
 
 /// A client for one repository on GitHub.
 pub struct Github {
@@ -10,6 +11,8 @@ pub struct Github {
     pub owner: String,
     /// The repository's path in the API.
     pub repo: String,
+    /// The full name of the fork that is pushed to, if there is one.
+    pub fork: Option<String>,
     /// The work tree, which has the workflows' files.
     pub root: PathBuf,
     /// Whether the token has been refused the check runs, as a fine-grained one is on a private repository.
@@ -19,13 +22,19 @@ pub struct Github {
 }
 
 impl Github {
-    pub fn new(api: ApiClient, project: &str, root: &Path) -> Self {
-        let owner = project.split('/').next().unwrap_or_default().to_owned();
+    pub fn new(api: ApiClient, project: Project) -> Self {
+        let owner = project
+            .name
+            .split('/')
+            .next()
+            .unwrap_or_default()
+            .to_owned();
         Self {
             api,
             owner,
-            repo: format!("/repos/{}", encode_path(project)),
-            root: root.into(),
+            repo: format!("/repos/{}", encode_path(&project.name)),
+            fork: project.fork,
+            root: project.root,
             hides_check_runs: false,
             hides_protection: false,
         }

@@ -77,6 +77,15 @@ impl Github {
             .list(&format!("{}/{path}", self.repo), |page: Vec<Post>| page)
     }
 
+    /// The comments on an issue, or in a pull request's conversation.
+    pub(super) fn conversation(&mut self, number: u64) -> Result<Vec<Remark>, ApiError> {
+        let comments = self.posts(&format!("issues/{number}/comments"))?;
+        Ok(comments
+            .iter()
+            .filter_map(|post| post.remark("comment"))
+            .collect())
+    }
+
     /// The id of the first comment of each resolved thread.
     fn resolved_threads(&mut self, number: u64) -> Result<HashSet<String>, ApiError> {
         let mut resolved = HashSet::new();
@@ -102,11 +111,11 @@ impl Github {
 impl DiscussionAdapter for Github {
     fn remarks(&mut self, number: u64) -> Result<Vec<Remark>, ApiError> {
         let reviews = self.posts(&format!("pulls/{number}/reviews"))?;
-        let comments = self.posts(&format!("issues/{number}/comments"))?;
+        let comments = self.conversation(number)?;
         let on_lines = self.posts(&format!("pulls/{number}/comments"))?;
         let mut remarks = Vec::new();
         remarks.extend(standing_reviews(&reviews).filter_map(|post| post.remark("review")));
-        remarks.extend(comments.iter().filter_map(|post| post.remark("comment")));
+        remarks.extend(comments);
         if on_lines.is_empty() {
             return Ok(remarks);
         }

@@ -5,6 +5,7 @@ mod checks;
 mod client;
 mod discussion;
 mod graphql;
+mod issues;
 mod payloads;
 mod pull_requests;
 mod requirements;
@@ -50,8 +51,8 @@ pub static VENDOR: Vendor = Vendor {
         ("accept", "application/vnd.github+json"),
         ("x-github-api-version", "2022-11-28"),
     ],
-    provider: |api, project, root| Box::new(HostedProvider::new(Github::new(api, project, root))),
-    forge: Some(|api, project, root| Box::new(HostedForge::new(Github::new(api, project, root)))),
+    provider: |api, project| Box::new(HostedProvider::new(Github::new(api, project))),
+    forge: Some(|api, project| Box::new(HostedForge::new(Github::new(api, project)))),
 };
 
 fn has_workflows(root: &Path) -> bool {

@@ -52,6 +52,12 @@ impl From<GithubPull> for ForgeRequest {
 }
 
 impl Github {
+    /// A branch as `OWNER:BRANCH`, in the repository that is pushed to.
+    fn head(&self, branch: &str) -> String {
+        let fork_owner = self.fork.as_deref().and_then(|fork| fork.split('/').next());
+        format!("{}:{branch}", fork_owner.unwrap_or(&self.owner))
+    }
+
     fn pull(&mut self, number: u64) -> Result<GithubPull, ApiError> {
         self.api.get(&format!("{}/pulls/{number}", self.repo))
     }
@@ -68,7 +74,7 @@ impl ForgeAdapter for Github {
         let path = format!(
             "{}/pulls?state=open&head={}",
             self.repo,
-            encode(&format!("{}:{branch}", self.owner))
+            encode(&self.head(branch))
         );
         let pulls = self.api.list(&path, |page: Vec<GithubPull>| page)?;
         // A filter that GitHub cannot resolve is ignored, not refused.
@@ -86,8 +92,15 @@ impl ForgeAdapter for Github {
             body,
             draft,
         } = *proposal;
-        let fields =
+        let mut fields =
             json!({"title": title, "head": branch, "base": base, "body": body, "draft": draft});
+        if let Some(fork) = &self.fork {
+            fields["head"] = self.head(branch).into();
+            // The owner alone does not tell a fork from an upstream in the same organisation.
+            if fork.split('/').next() == Some(&self.owner) {
+                fields["head_repo"] = fork.as_str().into();
+            }
+        }
         match self
             .api
             .send::<GithubPull>(Method::POST, &format!("{}/pulls", self.repo), &fields)

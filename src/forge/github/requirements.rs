@@ -33,7 +33,7 @@ impl Github {
                 workflow["path"] == *file.path && state.starts_with("disabled")
             });
             if !is_disabled {
-                file.add_to(&mut plan, trigger, true);
+                file.add_to(&mut plan, trigger, self.fork.is_none());
             }
         }
         Ok(plan)

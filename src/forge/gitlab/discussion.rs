@@ -54,9 +54,10 @@ impl Note {
     }
 }
 
-impl DiscussionAdapter for Gitlab {
-    fn remarks(&mut self, number: u64) -> Result<Vec<Remark>, ApiError> {
-        let path = format!("{}/merge_requests/{number}/discussions", self.project);
+impl Gitlab {
+    /// What people have said on the merge request or issue at this path.
+    pub(super) fn remarks_on(&mut self, subject: &str) -> Result<Vec<Remark>, ApiError> {
+        let path = format!("{subject}/discussions");
         let mut remarks = Vec::new();
         for discussion in self.api.list(&path, |page: Vec<GitlabDiscussion>| page)? {
             for note in discussion.notes {
@@ -67,6 +68,12 @@ impl DiscussionAdapter for Gitlab {
             }
         }
         Ok(remarks)
+    }
+}
+
+impl DiscussionAdapter for Gitlab {
+    fn remarks(&mut self, number: u64) -> Result<Vec<Remark>, ApiError> {
+        self.remarks_on(&format!("{}/merge_requests/{number}", self.project))
     }
 
     fn rank(&mut self, author: &Author) -> Result<Rank, ApiError> {

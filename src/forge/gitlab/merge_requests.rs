@@ -80,13 +80,14 @@ impl ForgeAdapter for Gitlab {
             draft,
         } = *proposal;
         let title = format!("{}{title}", if draft { "Draft: " } else { "" });
-        let fields = json!({"source_branch": branch, "target_branch": base, "title": title, "description": body});
+        let mut fields = json!({"source_branch": branch, "target_branch": base, "title": title, "description": body});
+        // A merge request is opened from its source project.
+        if self.fork.is_some() {
+            fields["target_project_id"] = self.id_of(&self.project.clone())?.into();
+        }
+        let source = self.fork.as_ref().unwrap_or(&self.project);
         self.api
-            .send::<MergeRequest>(
-                Method::POST,
-                &format!("{}/merge_requests", self.project),
-                &fields,
-            )
+            .send::<MergeRequest>(Method::POST, &format!("{source}/merge_requests"), &fields)
             .map(Into::into)
     }
 

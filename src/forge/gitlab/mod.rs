@@ -3,6 +3,7 @@
 mod auto_merge;
 mod client;
 mod discussion;
+mod issues;
 mod merge_requests;
 mod payloads;
 mod pipelines;
@@ -43,8 +44,8 @@ pub static VENDOR: Vendor = Vendor {
     // Unlike PRIVATE-TOKEN, this also takes the OAuth token of `glab auth login`.
     token_header: ("authorization", "Bearer "),
     headers: &[],
-    provider: |api, project, root| Box::new(HostedProvider::new(Gitlab::new(api, project, root))),
-    forge: Some(|api, project, root| Box::new(HostedForge::new(Gitlab::new(api, project, root)))),
+    provider: |api, project| Box::new(HostedProvider::new(Gitlab::new(api, project))),
+    forge: Some(|api, project| Box::new(HostedForge::new(Gitlab::new(api, project)))),
 };
 
 fn glab(arguments: &[&str]) -> Command {

@@ -54,9 +54,14 @@ fn refusal(pipeline: &Value) -> Option<&str> {
 impl Gitlab {
     /// The pipelines that count for the commit.
     fn pipelines(&mut self, commit: &Commit) -> Result<Vec<GitlabPipeline>, ApiError> {
-        let path = format!("{}/pipelines?sha={}", self.project, encode(&commit.sha));
+        // A fork's pipelines run in the fork, unless a member of the upstream starts one.
+        let mut listed = Vec::new();
+        for project in self.fork.iter().chain([&self.project]) {
+            let path = format!("{project}/pipelines?sha={}", encode(&commit.sha));
+            listed.extend(self.api.list(&path, |page: Vec<GitlabPipeline>| page)?);
+        }
         let mut ours = Vec::new();
-        for pipeline in self.api.list(&path, |page: Vec<GitlabPipeline>| page)? {
+        for pipeline in listed {
             let branch = match pipeline.merge_request() {
                 Some(number) => self
                     .merge_request(number)
@@ -138,7 +143,7 @@ impl Gitlab {
         parents: &[&str],
     ) -> Result<Verdict, ApiError> {
         let project = match pipeline.project_id {
-            Some(id) if !parents.is_empty() => project_path(&id.to_string()),
+            Some(id) if !parents.is_empty() || self.fork.is_some() => project_path(&id.to_string()),
             _ => self.project.clone(),
         };
         let path = format!("{project}/pipelines/{}", pipeline.id);

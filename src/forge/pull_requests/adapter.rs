@@ -1,7 +1,7 @@
 //! What a vendor implements to become a forge.
 
-use super::discussion::DiscussionAdapter;
 use super::forge::Proposal;
+use super::issue::IssueAdapter;
 use crate::forge::http::ApiError;
 use crate::store::model::Standing;
 
@@ -21,7 +21,7 @@ pub struct ForgeRequest {
 }
 
 /// A translator for one forge's API. `HostedForge` makes a `Forge` of it.
-pub trait ForgeAdapter: DiscussionAdapter + AutoMergeAdapter {
+pub trait ForgeAdapter: IssueAdapter + AutoMergeAdapter {
     /// Proves that the token can see the project's requests.
     fn check_access(&mut self) -> Result<(), ApiError>;
     /// Finds the open request for a branch.

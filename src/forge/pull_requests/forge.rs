@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::issue::Issue;
 use crate::forge::error::CiError;
 use crate::store::model::{Comment, PullRequest, Standing};
 
@@ -37,6 +38,8 @@ pub trait Forge {
     fn update_body(&mut self, request: &PullRequest, body: &str) -> Result<(), CiError>;
     /// Ends the draft. It does nothing to a request that is ready already.
     fn mark_ready(&mut self, request: &PullRequest) -> Result<(), CiError>;
+    /// Reads an issue, with the comments of people who have write access.
+    fn issue(&mut self, number: u64) -> Result<Issue, CiError>;
     /// Finds the branch's open request.
     fn find_request(&mut self, branch: &str) -> Result<Option<RequestView>, CiError>;
     fn view(&mut self, request: &PullRequest) -> Result<RequestView, CiError>;

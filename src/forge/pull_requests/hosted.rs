@@ -6,6 +6,7 @@ use super::adapter::{ForgeAdapter, ForgeRequest};
 use super::body::{OPENED, with_our_part};
 use super::discussion::{Discussion, marked};
 use super::forge::{Forge, Proposal, RequestView};
+use super::issue::{self, Issue};
 use crate::forge::error::{CiError, clean_line};
 use crate::forge::http::ApiError;
 use crate::store::model::{Comment, PullRequest};
@@ -69,6 +70,10 @@ impl<A: ForgeAdapter> Forge for HostedForge<A> {
 
     fn mark_ready(&mut self, request: &PullRequest) -> Result<(), CiError> {
         Ok(self.adapter.mark_ready(request.number)?)
+    }
+
+    fn issue(&mut self, number: u64) -> Result<Issue, CiError> {
+        Ok(issue::read_trusted(&mut self.adapter, number)?)
     }
 
     fn find_request(&mut self, branch: &str) -> Result<Option<RequestView>, CiError> {

@@ -56,6 +56,8 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
                 text::one_line(option, 40)
             )
         }));
+        situation.shape.task_is_shown &= options.issue.is_none();
+        let task = config::issue::task_from(&options, task, &mut settings, &project)?;
         let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings).with_context(usage)?;
         // What can be refused without the work tree leaves the conversation's running loop alone.

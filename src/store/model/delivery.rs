@@ -15,6 +15,9 @@ pub struct Delivery {
     pub base: Option<String>,
     /// `None` in a repository without a remote, where only `local` CI works.
     pub remote: Option<String>,
+    /// The remote that has the base and the pull request, if the one that is pushed to is a fork.
+    #[serde(default)]
+    pub upstream: Option<String>,
     /// The commit that the loop started from.
     pub start: CommitId,
     pub next_commit: NextCommit,
@@ -114,6 +117,7 @@ impl Delivery {
             branch,
             base: None,
             remote: None,
+            upstream: None,
             start,
             next_commit: NextCommit::default(),
             push_is_due: false,

@@ -30,6 +30,8 @@ pub struct Settings {
     pub max_cost: Option<f64>,
     pub max_stall: Option<u32>,
     pub tasks: Option<PathBuf>,
+    /// The issue that the task was taken from.
+    pub issue: Option<IssueSource>,
     pub max_attempts: u32,
     pub checks: Vec<Check>,
     /// The checks that run on a claim, and that the agent is not shown.
@@ -118,6 +120,13 @@ impl Default for ReviewSettings {
     }
 }
 
+/// An issue on the project's forge, which the loop's pull request closes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct IssueSource {
+    pub number: u64,
+    pub url: String,
+}
+
 /// How the work is committed, pushed and proposed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -127,6 +136,8 @@ pub struct GitSettings {
     pub strategy: Strategy,
     /// The branch that pull requests go to, if not the remote's default one.
     pub base: Option<String>,
+    /// The remote that pull requests go to, where the one that is pushed to is a fork of it.
+    pub upstream: Option<String>,
     /// The name for the loop's branch, where it makes one.
     pub branch: Option<String>,
     pub allow_dirty: bool,
@@ -219,6 +230,7 @@ impl Default for Settings {
             max_cost: None,
             max_stall: None,
             tasks: None,
+            issue: None,
             max_attempts: 5,
             checks: Vec::new(),
             hidden_checks: Vec::new(),
@@ -308,6 +320,14 @@ impl Settings {
     /// Whether the loop looks at the project's files. The plain loop never does.
     pub fn watches_files(&self) -> bool {
         self.is_gated() || self.tasks.is_some() || self.max_stall.is_some()
+    }
+
+    /// The remote that pull requests go to, if there are any and they come from a fork.
+    pub fn upstream(&self) -> Option<&str> {
+        match self.git.pr {
+            PullRequestMode::None => None,
+            PullRequestMode::Draft | PullRequestMode::Ready => self.git.upstream.as_deref(),
+        }
     }
 
     /// Whether a claim has anything to pass.

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::{Git, GitError, Refusal};
@@ -91,6 +91,28 @@ impl Git<'_> {
                 bail!("cannot tell which remote to push to; set remote.pushDefault in git")
             }
         }
+    }
+
+    /// The remote for a loop's pushes. In a clone of a fork the branch may follow `upstream`, which is never pushed to.
+    pub fn remote_to_push(&self, branch: &str, upstream: Option<&str>) -> Result<Option<String>> {
+        let chosen = self.remote_name(branch)?;
+        let Some(upstream) = upstream else {
+            return Ok(chosen);
+        };
+        ensure!(
+            self.remote_url(upstream).is_some(),
+            "the repository has no remote named {upstream}; add it with `git remote add`"
+        );
+        if chosen.as_deref() == Some(upstream) && self.remote_url("origin").is_some() {
+            return Ok(Some("origin".into()));
+        }
+        Ok(chosen)
+    }
+
+    /// What to give git in place of a remote's name, to read from where the pushes to it go. It is never stored.
+    pub fn pushed_to(&self, remote: &str) -> String {
+        self.url_at(remote, "pushurl", "--push")
+            .unwrap_or_else(|| remote.to_owned())
     }
 
     /// The address that pushes to a remote go to. It may hold a password, so it is never stored or shown.

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Project;
 use super::fake::State::{Failed, Held, Passed, Running};
-use super::fake::{CAUSE, Job, NoteKind, Pull, Reply, Run, Server, Service, TOKEN};
+use super::fake::{CAUSE, Job, NoteKind, Pull, Reply, Run, Server, Service, TOKEN, issues};
 use crate::sandbox::{Ran, assert_has};
 
 fn script(name: &str) -> String {
@@ -257,6 +257,12 @@ fn glab_reads_the_fake_as_ralph_does() {
         .client(&format!("glab ci trace {}", run.jobs[2].id))
         .says(CAUSE);
 
+    let issue = project.client("glab issue view 12 --output json").json();
+    assert_eq!(
+        json!([issue["title"], issue["description"]]),
+        json!([issues::TITLE, issues::TEXT])
+    );
+
     project.client("glab mr update 1 --ready");
     assert!(!project.ci.pulls()[0].draft);
 
@@ -346,4 +352,54 @@ fn https_needs_a_certificate_that_the_system_trusts() {
     project.sandbox.set_env("SSL_CERT_FILE", "ca.pem");
     project.status().ok();
     Ran::finish(front).ok();
+}
+
+#[test]
+#[ignore = "run by tests/contract/run"]
+fn an_issue_and_a_fork_speak_github_s_api() {
+    let mut project = Project::on(Service::Github);
+    project.ci.fork(&project.sandbox);
+    project.run_issue("12", &["--upstream=upstream"]).ok();
+    let exchanges = json!(project.ci.api.exchanges()).to_string();
+    project
+        .tool("node", &[&script("github.mjs")], &exchanges)
+        .ok()
+        .says("issues/get\n")
+        .says("issues/list-comments")
+        .says("pulls/create");
+
+    let _outside = project.seal();
+    project.sandbox.set_env("GH_HOST", "github.localhost");
+    project.sandbox.set_env("HTTP_PROXY", &project.ci.api.url);
+    let authors =
+        project.client("gh api --paginate repos/acme/app/issues/12/comments --jq .[].user.login");
+    assert_eq!(authors.stdout, "visitor\nlinter[bot]\nreviewer\n");
+}
+
+#[test]
+#[ignore = "run by tests/contract/run"]
+fn glab_renews_its_token_for_ralph() {
+    let mut project = Project::on(Service::Gitlab);
+    let _outside = project.seal();
+    let host = project.ci.api.url.trim_start_matches("http://").to_owned();
+    project.sandbox.set_env("GITLAB_TOKEN", "");
+    let glab = which::which("glab").unwrap();
+    project
+        .sandbox
+        .script("../bin/glab", &format!("exec {glab:?} \"$@\""));
+    for setting in [
+        "api_protocol http",
+        "client_id app",
+        "is_oauth2 true",
+        "token expired-Xy12",
+        "oauth2_refresh_token refresh",
+        "oauth2_expiry_date 2020-01-01T00:00:00Z",
+    ] {
+        project.client(&format!("glab config set {setting} --host {host}"));
+    }
+    let renewed = json!({"access_token": TOKEN, "token_type": "Bearer", "expires_in": 7200, "refresh_token": "next"});
+    project.ci.answer("/oauth/token", renewed);
+    project.ci.answer("/api/v4/user", json!({"id": 1}));
+    project.status().ok();
+    assert_has(&project.ci.api.heard(), "/oauth/token");
 }

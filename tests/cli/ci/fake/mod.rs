@@ -8,10 +8,12 @@
 
 mod care;
 mod circleci;
+mod fork;
 mod github;
 mod github_care;
 mod gitlab;
 mod gitlab_care;
+pub mod issues;
 mod requirements;
 mod server;
 mod world;
@@ -81,6 +83,7 @@ impl FakeCi {
             pushed: Vec::new(),
             pulls: Vec::new(),
             required: Default::default(),
+            is_forked: false,
         };
         let (world, interceptors) = (Arc::new(Mutex::new(world)), Arc::default());
         let storage = serve_logs(world.clone());
@@ -247,13 +250,14 @@ fn serve(
             return Reply::message(401, "Bad credentials");
         }
         let world = &mut *world.lock().unwrap();
-        let reply = match service {
+        let reply = fork::answer(service, world, asked, base).or_else(|| match service {
             Service::Circleci => circleci::answer(world, asked),
             Service::Github => github_care::answer(world, asked, base)
                 .or_else(|| github::answer(world, asked, base)),
             Service::Gitlab => gitlab_care::answer(world, asked, base)
                 .or_else(|| gitlab::answer(world, asked, base)),
-        };
+        });
+        let reply = reply.or_else(|| issues::answer(service, asked, base));
         let reply = reply.or_else(|| requirements::answer(service, world, asked));
         let reply = reply.unwrap_or_else(|| Reply::message(404, "Not Found"));
         if service == Service::Circleci || asked.method != "GET" || reply.status != 200 {

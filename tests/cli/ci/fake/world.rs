@@ -160,6 +160,8 @@ pub struct World {
     pub pushed: Vec<Pushed>,
     pub pulls: Vec<Pull>,
     pub required: Required,
+    /// Whether `remote` is a fork.
+    pub is_forked: bool,
 }
 
 impl World {
