@@ -54,6 +54,35 @@ impl Project {
         self.ci.pushed().pop().unwrap().runs.remove(0)
     }
 
+    /// Has ralph reach the fake by HTTPS, under the authority in `ca.pem`. Gives the front's process and its address.
+    #[cfg(target_os = "linux")]
+    fn behind_tls(&mut self) -> (std::process::Child, String) {
+        let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
+        self.client(&format!(
+            "{make} -subj /CN=authority -keyout ca.key -out ca.pem"
+        ));
+        self.client(&format!(
+            "{make} -subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
+         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        ));
+        let mut node = self.sandbox.command(which::which("node").unwrap());
+        let mut front = node
+            .args([
+                &script("tls.mjs"),
+                self.ci.api.url.rsplit(':').next().unwrap(),
+            ])
+            .spawn()
+            .unwrap();
+        let port = BufReader::new(front.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
+        let host = format!("127.0.0.1:{port}");
+        self.sandbox.set_env("RALPH_CI_URL", &host);
+        (front, host)
+    }
+
     /// Keeps a client from any other machine, since all that is not for loopback goes to a server that refuses it.
     fn seal(&mut self) -> Server {
         let outside = Server::start(|_, _| Reply::message(403, "no way out"));
@@ -322,31 +351,7 @@ fn the_real_clients_hand_over_their_tokens() {
 #[cfg(target_os = "linux")]
 fn https_needs_a_certificate_that_the_system_trusts() {
     let mut project = Project::on(Service::Circleci);
-    let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
-    project.client(&format!(
-        "{make} -subj /CN=authority -keyout ca.key -out ca.pem"
-    ));
-    project.client(&format!(
-        "{make} -subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
-         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-    ));
-    let mut node = project.sandbox.command(which::which("node").unwrap());
-    let mut front = node
-        .args([
-            &script("tls.mjs"),
-            project.ci.api.url.rsplit(':').next().unwrap(),
-        ])
-        .spawn()
-        .unwrap();
-    let port = BufReader::new(front.stdout.take().unwrap())
-        .lines()
-        .next()
-        .unwrap()
-        .unwrap();
-    project
-        .sandbox
-        .set_env("RALPH_CI_URL", &format!("127.0.0.1:{port}"));
-
+    let (front, _) = project.behind_tls();
     project.status().exits(2).says("cannot trust 127.0.0.1");
     assert_eq!(project.ci.api.heard(), "");
     project.sandbox.set_env("SSL_CERT_FILE", "ca.pem");
@@ -378,28 +383,42 @@ fn an_issue_and_a_fork_speak_github_s_api() {
 
 #[test]
 #[ignore = "run by tests/contract/run"]
+#[cfg(target_os = "linux")]
 fn glab_renews_its_token_for_ralph() {
     let mut project = Project::on(Service::Gitlab);
     let _outside = project.seal();
-    let host = project.ci.api.url.trim_start_matches("http://").to_owned();
+    // glab renews a token only by HTTPS.
+    let (front, host) = project.behind_tls();
+    let authority = project.sandbox.project.join("ca.pem");
+    project
+        .sandbox
+        .set_env("SSL_CERT_FILE", authority.to_str().unwrap());
     project.sandbox.set_env("GITLAB_TOKEN", "");
     let glab = which::which("glab").unwrap();
     project
         .sandbox
         .script("../bin/glab", &format!("exec {glab:?} \"$@\""));
     for setting in [
-        "api_protocol http",
         "client_id app",
         "is_oauth2 true",
         "token expired-Xy12",
         "oauth2_refresh_token refresh",
-        "oauth2_expiry_date 2020-01-01T00:00:00Z",
     ] {
         project.client(&format!("glab config set {setting} --host {host}"));
     }
+    let expiry = [
+        "config",
+        "set",
+        "oauth2_expiry_date",
+        "01 Jan 20 00:00 UTC",
+        "--host",
+        &host,
+    ];
+    project.tool("glab", &expiry, "").ok();
     let renewed = json!({"access_token": TOKEN, "token_type": "Bearer", "expires_in": 7200, "refresh_token": "next"});
     project.ci.answer("/oauth/token", renewed);
     project.ci.answer("/api/v4/user", json!({"id": 1}));
     project.status().ok();
     assert_has(&project.ci.api.heard(), "/oauth/token");
+    Ran::finish(front).ok();
 }

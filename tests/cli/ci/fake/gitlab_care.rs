@@ -84,6 +84,7 @@ fn details(world: &mut World, number: &str) -> Option<Reply> {
     let is_open = pull.care.standing == Standing::Open;
     let conflicts = is_open && world.merged_tree(&pull).is_none();
     fields["sha"] = world.head_of(&pull).into();
+    fields["user"] = json!({"can_merge": true});
     fields["has_conflicts"] = conflicts.into();
     fields["user"] = json!({"can_merge": true});
     fields["state"] = match pull.care.standing {
