@@ -80,7 +80,7 @@ fn on_gitlab(world: &mut World, asked: &Asked, base: &str) -> Option<Reply> {
     asked.path =
         asked
             .path
-            .replacen("me%2Fapp", "7", 1)
+            .replacen("/me%2Fapp", "/7", 1)
             .replacen("/projects/8/", "/projects/7/", 1);
     let mut reply = gitlab::answer(world, &asked, base)?;
     if let Ok(Value::Array(mut items)) = serde_json::from_str(&reply.body) {
