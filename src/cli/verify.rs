@@ -67,7 +67,13 @@ impl VerifyCommand {
         };
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let folder = dunce::canonicalize(scratch.path())?;
-        let settings = proof_settings(&options, git, &project, &base, &folder.join("settings"))?;
+        let settings = proof_settings(
+            &options,
+            git,
+            &project,
+            &base_name,
+            &folder.join("settings"),
+        )?;
         let mut task = options.task(&self.task.join(" "), &env::current_dir()?)?;
         if task.trim().is_empty() {
             task = task_from_commits(git, &base)?;
@@ -115,12 +121,12 @@ fn find_base(git: Git, asked: Option<&str>) -> Result<(String, CommitId)> {
     Ok((name.to_owned(), fork.into()))
 }
 
-/// The settings of the proof. The work must not choose how it is judged, so the base's own file goes first.
+/// The settings of the proof. The work must not choose how it is judged, so the file at the base's tip goes first.
 fn proof_settings(
     options: &Options,
     git: Git,
     project: &Path,
-    base: &CommitId,
+    base: &str,
     folder: &Path,
 ) -> Result<Settings> {
     let at_base = |name: &str| {

@@ -325,7 +325,17 @@ impl Update<'_> {
 
     fn delay(&mut self, trouble: Trouble) {
         let before = self.state.retry.as_ref();
+        let names_pause = matches!(
+            trouble,
+            Trouble::Transient {
+                retry_after: Some(_),
+                ..
+            }
+        );
         self.state.retry = Some(Retry {
+            named_pauses: before
+                .map_or(0, |retry| retry.named_pauses)
+                .saturating_add(names_pause.into()),
             tries: before.map_or(0, |retry| retry.tries).saturating_add(1),
             since: before.map_or(self.now, |retry| retry.since.min(self.now)),
             at: self.now,

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::rules::limits;
-use super::start::{require_cost_in, take_over};
+use super::start::{require_cost_in, require_reviewer, take_over};
 use super::{Fact, apply, save};
 use crate::store::Record;
 use crate::store::model::{
@@ -60,7 +60,12 @@ pub fn resume(
     // Release 0.1.0 let checks share a name.
     Check::tell_apart(&mut settings.checks);
     require_resumable_with(record, &settings)?;
-    require_cost_in(&driver, &record.settings)?;
+    require_cost_in(&driver, &settings)?;
+    require_reviewer(&Loop {
+        driver: driver.clone(),
+        settings: settings.clone(),
+        ..Loop::clone(record)
+    })?;
     let _locks = take_over(record)?;
     if record.run.is_some() {
         let cost = record.open_run()?.spent_by_others(&record.id);

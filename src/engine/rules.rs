@@ -109,7 +109,8 @@ fn choose(state: &Loop, now: Timestamp) -> Step {
         return Step::Do(Action::Remember);
     }
     if let Some(need) = &state.needs_human {
-        return Step::Finish(Reason::NeedsHuman(need.clone()));
+        return remote::before_asking_a_person(state)
+            .unwrap_or(Step::Finish(Reason::NeedsHuman(need.clone())));
     }
     if let Some(step) = waits::after_failed_turn(state, now) {
         return step;

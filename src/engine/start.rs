@@ -104,7 +104,7 @@ pub fn read_task(state: &mut Loop) -> Result<()> {
 }
 
 /// Refuses a review that could not be held, or whose cost could not be counted.
-fn require_reviewer(state: &Loop) -> Result<()> {
+pub(super) fn require_reviewer(state: &Loop) -> Result<()> {
     if !state.settings.review.enabled {
         return Ok(());
     }

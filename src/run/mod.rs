@@ -90,7 +90,11 @@ fn sum_up(record: &Record, console: &Console) {
     if console.is_for_people() && record.turns.finished > 0 {
         console.say(format!("\n{}\n", ui::table(record.events_as_seen())));
     }
-    console.conclude(ui::ending(record));
+    console.conclude(if console.is_for_people() {
+        ui::ending(record)
+    } else {
+        ui::quiet_ending(record)
+    });
     if let Err(error) = job_summary::append(&[record]) {
         console.conclude(ui::error(&error));
     }

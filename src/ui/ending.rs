@@ -9,6 +9,16 @@ use crate::ui::variant_branch;
 
 /// Why a loop ended, and what can be done about it.
 pub fn ending(state: &Loop) -> String {
+    let is_done = state.ending().is_some_and(|it| it.outcome == Outcome::Done);
+    lines(state, is_done || state.settings.is_gated())
+}
+
+/// The ending for `--quiet`, which does not list the steps of a proof that was never asked for.
+pub fn quiet_ending(state: &Loop) -> String {
+    lines(state, state.settings.is_gated())
+}
+
+fn lines(state: &Loop, shows_proof: bool) -> String {
     let Some(ending) = state.ending() else {
         return summary(state);
     };
@@ -38,7 +48,7 @@ pub fn ending(state: &Loop) -> String {
             state.id
         ));
     }
-    if ending.outcome == Outcome::Done || state.settings.is_gated() {
+    if shows_proof {
         lines.push(format!("Proof: {}.", proof::summary(state)));
     }
     lines.extend(proof::test_changes(state).map(|change| format!("Changed tests: {change}")));

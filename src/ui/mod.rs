@@ -54,7 +54,7 @@ pub mod variants;
 pub mod verify;
 pub mod watch;
 
-pub use ending::ending;
+pub use ending::{ending, quiet_ending};
 pub use error::error;
 pub use event::event;
 pub use failure_memory::{history, recurrence};

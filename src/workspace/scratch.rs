@@ -34,7 +34,10 @@ impl ScratchCopy {
             let original = dunce::canonicalize(git.top)?;
             let top = dunce::canonicalize(folder)?;
             let copy = Self {
-                project: top.join(dunce::canonicalize(project)?.strip_prefix(&original)?),
+                project: top
+                    .iter()
+                    .chain(dunce::canonicalize(project)?.strip_prefix(&original)?)
+                    .collect(),
                 python: ImportRedirect::new(git.work_trees()?, &top),
                 original,
                 top,

@@ -355,7 +355,7 @@ fn in_random_runs_done_means_passed_and_green_and_a_cancel_stops_every_push() {
         let (root, ralph, moment) = (
             sandbox.root.display(),
             crate::sandbox::RALPH,
-            random.u32(1..16),
+            random.u32(1..22),
         );
         sandbox.script(
             "../bin/maybe-cancel",

@@ -118,9 +118,13 @@ pub fn translate(json: &str, project: &Path) -> Result<Translation> {
 
 /// Leaves out what is not set, since TOML has no null.
 fn drop_nulls(value: &mut Value) {
-    if let Value::Object(table) = value {
-        table.retain(|_, value| !value.is_null());
-        table.values_mut().for_each(drop_nulls);
+    match value {
+        Value::Object(table) => {
+            table.retain(|_, value| !value.is_null());
+            table.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
     }
 }
 

@@ -25,11 +25,7 @@ pub fn run(context: &mut Context, scope: Scope) -> Result<Fact> {
     let mut refusal = None;
     if !fixers.is_empty() {
         refusal = run_until_failure(context, &fixers, &snapshot, scope)?;
-        snapshot = context.with_baseline(|files, baseline| {
-            files.disown_changes(baseline, None)?;
-            files.accept_protected(baseline)?;
-            files.look(baseline)
-        })?;
+        snapshot = accept_fixes(context)?;
         report_idle_checks(context)?;
     }
     if refusal.is_some() || judges.is_empty() {
@@ -40,6 +36,23 @@ pub fn run(context: &mut Context, scope: Scope) -> Result<Fact> {
         });
     }
     judge(context, &judges, &snapshot, scope)
+}
+
+/// A formatter may rewrite a protected file. It may also be the agent's own script, so each such change is flagged.
+fn accept_fixes(context: &mut Context) -> Result<Snapshot> {
+    let (snapshot, rewritten) = context.with_baseline(|files, baseline| {
+        files.disown_changes(baseline, None)?;
+        let mut rewritten = files.tampered(baseline)?;
+        rewritten.retain(|path| baseline.protected.contains_key(path));
+        files.accept_protected(baseline)?;
+        Ok((files.look(baseline)?, rewritten))
+    })?;
+    for path in rewritten {
+        context.report(Fact::Flagged(format!(
+            "a fixer changed the protected file {path}"
+        )));
+    }
+    Ok(snapshot)
 }
 
 fn judge(context: &mut Context, judges: &[Check], before: &Snapshot, scope: Scope) -> Result<Fact> {

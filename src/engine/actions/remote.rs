@@ -9,7 +9,7 @@ use crate::engine::context::{Context, delivery, with_files, with_git};
 use crate::engine::facts::{RemoteFact, RemoteLook};
 use crate::forge::{CiError, RequestView};
 use crate::store::model::{Activity, Commit, Delivery, Phase, Stage, Standing, Trouble, Until};
-use crate::workspace::git::{Git, Remote, TrialMerge};
+use crate::workspace::git::{Git, GitError, Remote, TrialMerge};
 
 /// What a look has found.
 enum Finding {
@@ -67,6 +67,9 @@ pub fn look(context: &mut Context) -> Result<Fact> {
         }
         // The push that follows meets the same trouble, and has its own rules for it.
         Err(_) if is_open && delivery.stage_of(&head.sha) < Stage::Pushed => RemoteLook::default(),
+        Err(error) if error.downcast_ref().is_some_and(GitError::is_denial) => {
+            return Ok(Fact::Delayed(Trouble::Final(format!("{error:#}"))));
+        }
         Err(error) => {
             return Ok(Fact::Delayed(Trouble::Transient {
                 message: format!("{error:#}"),

@@ -12,15 +12,13 @@ use crate::agents::call::Call;
 use crate::agents::{Extent, Turn};
 use crate::engine::context::{Context, with_files, with_git};
 use crate::engine::facts::ReviewVerdict;
+use crate::engine::rules::waits;
 use crate::engine::{Fact, prompt, reply};
 use crate::proof::review::{self, ShownDiff};
 use crate::store::Record;
-use crate::store::model::{Activity, Phase, ProofStep, Trouble, Usage, time_between};
+use crate::store::model::{Activity, Phase, ProofStep, Trouble, Usage};
 use crate::sys::secrets;
 use crate::sys::span::Span;
-
-/// The pause for a usage limit that names no end.
-const UNKNOWN_RESET: Duration = Duration::from_secs(15 * 60);
 
 pub fn review(context: &mut Context) -> Result<Fact> {
     context.show(Phase::Working(Activity::Proving(ProofStep::Review)))?;
@@ -43,10 +41,11 @@ pub fn review(context: &mut Context) -> Result<Fact> {
             None => transient("its reply did not end with a verdict", None),
         },
         Turn::Failed(message) => transient(&message, None),
-        Turn::Overloaded(message) => transient(&message, Some(Duration::from_secs(60))),
-        Turn::Limited { message, until } => {
-            let pause = until.map_or(UNKNOWN_RESET, |until| time_between(Timestamp::now(), until));
-            transient(&message, Some(pause.max(Duration::from_secs(1))))
+        Turn::Overloaded(ref message) | Turn::Limited { ref message, .. } => {
+            match waits::pause_for_busy_reviewer(context, &turn, Timestamp::now()) {
+                Some(pause) => transient(message, Some(pause.0)),
+                None => Trouble::Final(secrets::line(message, 400)),
+            }
         }
         Turn::Refused(message) => Trouble::Final(secrets::line(&message, 400)),
     }))

@@ -27,6 +27,7 @@ impl Update<'_> {
 
         self.state.work.snapshot = Some(snapshot);
         self.state.work.freshness = Freshness::Current;
+        self.state.is_approved &= !is_changed;
         if let Some(flags) = flags {
             self.state.work.flags = flags;
         }

@@ -159,6 +159,7 @@ impl Update<'_> {
         }
         state.work.snapshot = Some(snapshot);
         state.work.freshness = Freshness::AfterBreak;
+        state.is_approved = false;
         state.proof.stage = ProofStage::Started;
         if stays_reviewed {
             self.pass(ProofStep::Review);

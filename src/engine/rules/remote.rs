@@ -38,6 +38,21 @@ pub fn next(state: &Loop) -> Option<Step> {
     merge.before.is_none().then_some(Step::Do(Action::Merge))
 }
 
+/// The forge must not merge while something waits for a person.
+pub fn before_asking_a_person(state: &Loop) -> Option<Step> {
+    let is_on = matches!(
+        state.outside()?.auto_merge,
+        AutoMerge::Asked(_) | AutoMerge::On(_)
+    );
+    let tries = state.retry.as_ref().map_or(0, |retry| retry.tries);
+    (is_on && tries < waits::MAX_SERVICE_TRIES).then_some(Step::Do(Action::StopAutoMerge))
+}
+
+/// Whether the work is finished, and the loop is to see it merged.
+pub fn awaits_merge(state: &Loop) -> bool {
+    state.settings.git.until == Until::Merged && is_finished(state)
+}
+
 /// A look, unless one was taken since the last change. It precedes each push, each marking ready and the end.
 pub fn look_first(state: &Loop) -> Option<Step> {
     let has_remote = state.delivery.as_ref()?.remote.is_some();
@@ -70,9 +85,8 @@ pub fn during_ci(state: &Loop, step: Step, now: Timestamp) -> Step {
 /// What becomes of a call to the forge that has failed. A loop that is to see the merge outlasts any outage.
 pub fn before_another_try(state: &Loop, action: Action, retry: &Retry, now: Timestamp) -> Step {
     let poll = state.settings.ci.poll.0;
-    let awaits_merge = state.settings.git.until == Until::Merged && is_finished(state);
     let length = match &retry.trouble {
-        trouble if !awaits_merge && action == Action::LookAtRemote => {
+        trouble if !awaits_merge(state) && action == Action::LookAtRemote => {
             match waits::pause_for_service(trouble, retry.tries) {
                 Some(pause) => pause.min(poll),
                 None => return Step::Conclude(Conclusion::RemoteIsUnseen),

@@ -28,7 +28,7 @@ const LOCK_POLL: Duration = Duration::from_millis(500);
 const MAX_HELD_LOCK: Duration = Duration::from_secs(10 * 60);
 const MAX_IDLE_LOCK: Duration = Duration::from_secs(15);
 const APPROVAL_POLL: Duration = Duration::from_millis(200);
-const MAX_SERVICE_TRIES: u32 = 3;
+pub const MAX_SERVICE_TRIES: u32 = 3;
 const MAX_SERVICE_PAUSE: Duration = Duration::from_secs(60);
 
 /// A failed turn is taken again, by the same role, before anything of it is judged.
@@ -132,6 +132,10 @@ pub fn before_another_try(state: &Loop, action: Action, retry: &Retry, now: Time
             Some(pause) => (pause.0, Phase::Waiting(Awaited::Network { pause })),
             None => return Step::Finish(Reason::PushFailed(retry.trouble.message().to_owned())),
         },
+        // Nobody merges a draft.
+        Action::MarkReady if is_transient && super::remote::awaits_merge(state) => {
+            return super::remote::before_another_try(state, action, retry, now);
+        }
         Action::UpdatePullRequest | Action::MarkReady => {
             match pause_for_service(&retry.trouble, retry.tries) {
                 Some(pause) => (pause, state.phase.clone()),
@@ -186,19 +190,24 @@ pub fn pause_for_lock(lock: &GitLock, waited: Duration) -> Option<Duration> {
     (lock.age.max(waited) < most).then_some(LOCK_POLL)
 }
 
-/// A review with no verdict gets three tries in all. A usage limit or an outage is waited out for longer.
+/// A reviewer's usage limit or overload is waited out like a builder's. `None` gives up.
+pub fn pause_for_busy_reviewer(state: &Loop, turn: &Turn, now: Timestamp) -> Option<Span> {
+    let waits = state.retry.as_ref().map_or(0, |retry| retry.named_pauses);
+    let before = Streak {
+        crashes: 0,
+        overloads: waits,
+        limits: waits,
+    };
+    pause_after_turn(turn, before, now)
+}
+
+/// A review with no verdict gets three tries in all, not counting those that met a busy reviewer.
 fn pause_after_failed_review(retry: &Retry) -> Option<Duration> {
-    const MAX_WAITS: u32 = 30;
-    match retry.trouble {
-        Trouble::Transient {
-            retry_after: Some(pause),
-            ..
-        } if retry.tries < MAX_WAITS => Some(pause),
-        Trouble::Transient { .. } if retry.tries < 3 => {
-            Some(Duration::from_secs(retry.tries.into()))
-        }
-        _ => None,
-    }
+    let Trouble::Transient { retry_after, .. } = retry.trouble else {
+        return None;
+    };
+    let failures = retry.tries.saturating_sub(retry.named_pauses);
+    retry_after.or((failures < MAX_SERVICE_TRIES).then(|| Duration::from_secs(failures.into())))
 }
 
 /// A service that stumbles gets three tries in all, unless it asks for a long pause.

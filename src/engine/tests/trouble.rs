@@ -99,9 +99,18 @@ fn a_lock_is_waited_for_longer_while_a_git_may_hold_it() {
     }
 }
 
+fn with_check_of_unknown_past() -> Story {
+    let mut story = Story::with_check();
+    story.tell(Fact::TriedOnFirstFiles {
+        name: "test".into(),
+        red_since: crate::store::model::RedSince::Unknown,
+    });
+    story
+}
+
 #[test]
 fn a_check_that_fails_the_same_way_on_new_files_is_ordinary_work() {
-    let mut story = Story::with_check();
+    let mut story = with_check_of_unknown_past();
     for turn in 0..90 {
         let files = turn.to_string();
         story
@@ -114,7 +123,7 @@ fn a_check_that_fails_the_same_way_on_new_files_is_ordinary_work() {
 
 #[test]
 fn files_that_go_back_and_forth_under_a_failing_check_end_the_loop() {
-    let mut story = Story::with_check();
+    let mut story = with_check_of_unknown_past();
     for files in ["a", "b"].repeat(6) {
         story
             .turn("working")

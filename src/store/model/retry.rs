@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Retry {
     pub tries: u32,
+    /// How many of the tries were told how long to wait.
+    #[serde(default)]
+    pub named_pauses: u32,
     /// The time at which the first try ended.
     #[serde(default)]
     pub since: Timestamp,

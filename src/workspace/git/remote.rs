@@ -261,18 +261,30 @@ fn classify(refusal: Refusal, hook: HookRun) -> PushFailure {
             PushFailure::Rejected(refusal)
         };
     }
+    if is_denial(&refusal, hook) {
+        PushFailure::Denied(refusal)
+    } else {
+        PushFailure::Outage(refusal)
+    }
+}
+
+impl GitError {
+    /// Whether a remote has turned the user away, which no wait can cure.
+    pub fn is_denial(&self) -> bool {
+        matches!(self, Self::Refused(refusal) if is_denial(refusal, HookRun::None))
+    }
+}
+
+fn is_denial(refusal: &Refusal, hook: HookRun) -> bool {
+    let output = refusal.output.to_lowercase();
     let has_status = |status| {
         output.contains(&format!("returned error: {status}"))
             || output.contains(&format!("rpc failed; http {status}"))
     };
     // What a hook that passed has printed says nothing about the remote.
     let is_turned_away = hook == HookRun::None
-        && (asks_to_sign_in(&refusal) || DENIALS.iter().any(|denial| output.contains(denial)));
-    if is_turned_away || DENYING_STATUSES.into_iter().any(has_status) {
-        PushFailure::Denied(refusal)
-    } else {
-        PushFailure::Outage(refusal)
-    }
+        && (asks_to_sign_in(refusal) || DENIALS.iter().any(|denial| output.contains(denial)));
+    is_turned_away || DENYING_STATUSES.into_iter().any(has_status)
 }
 
 fn asks_to_sign_in(refusal: &Refusal) -> bool {

@@ -10,8 +10,8 @@ use super::stage::Stage;
 /// They apply to the recorded text, to the strings in the recorded JSON, and to the facts of the recorded report.
 const REWORDED: &[(&str, &str)] = &[];
 
-/// The lines that have been added to a loop's status since.
-const ADDED_LINES: &str = r"(?-u)\n  Proof      [ -~]*";
+/// The lines that have been added to a loop's status and ending since.
+const ADDED_LINES: &str = r"(?-u)\n(  Proof      |Proof: )[ -~]*";
 
 /// Where the facts stand in the report of the release that is being recorded. Later pages may put them anywhere.
 const REPORT_FACTS: &[&str] = &[
