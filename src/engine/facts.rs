@@ -30,6 +30,7 @@ use crate::store::model::{
 };
 
 /// Something that has happened to a loop.
+#[allow(clippy::large_enum_variant, reason = "a fact is applied at once")]
 pub enum Fact {
     // The loop's life.
     Prepared(Box<Preparation>),

@@ -367,3 +367,19 @@ fn files_that_a_check_changes_are_checked_again() {
         std::fs::remove_dir_all(sandbox.project.join(".git")).ok();
     }
 }
+
+#[test]
+fn a_fixer_that_rewrites_a_protected_file_is_flagged() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "ralph.toml",
+        "protect = ['spec']\n[[check]]\nrun = 'echo weak > spec'\nfix = true",
+    );
+    sandbox.write("spec", "strict");
+    sandbox.commit_all("Add the specification");
+    sandbox.agent("touch work; claim");
+    sandbox
+        .run_loop(&[])
+        .ok()
+        .says("a fixer changed the protected file spec");
+}

@@ -212,3 +212,18 @@ fn a_project_s_table_turns_the_review_on_and_needs_trust() {
         .says("start a reviewer")
         .says("run `../reviewer`");
 }
+
+#[test]
+fn a_resume_refuses_a_budget_that_the_reviewer_would_escape() {
+    let sandbox = project();
+    sandbox.agent(r#"echo '{"type":"result","result":"working","total_cost_usd":1}'"#);
+    sandbox.reviewer("accept");
+    sandbox
+        .reviewed_loop(&["--agent-format=claude", "--max-iterations=1"])
+        .exits(1);
+    sandbox
+        .ralph(&["resume", "--max-cost=5"])
+        .exits(2)
+        .says("the reviewer");
+    assert_eq!(sandbox.calls(), 1);
+}

@@ -100,3 +100,15 @@ fn it_exits_2_when_it_cannot_judge() {
         .exits(2)
         .says("git knows no `nowhere`");
 }
+
+#[test]
+fn a_branch_that_left_the_base_early_is_judged_by_its_latest_settings() {
+    let sandbox = project();
+    sandbox.git(&["branch", "work"]);
+    sandbox.write("ralph.toml", "[[check]]\nrun = 'sh tests/answer.sh'\n");
+    sandbox.commit_all("Add settings");
+    sandbox.git(&["switch", "-q", "work"]);
+    sandbox.write("ralph.toml", "[[check]]\nrun = 'true'\n");
+    sandbox.commit_all("Add loose settings");
+    verify(&sandbox, &[]).exits(1).says("FAILED test_answer");
+}

@@ -65,6 +65,13 @@ fn all_is_well(action: Action) -> Fact {
     }
 }
 
+fn outage() -> Fact {
+    Fact::Delayed(Trouble::Transient {
+        message: "outage".into(),
+        retry_after: None,
+    })
+}
+
 fn is_reading(_: &Story, step: &Step) -> bool {
     *step == Step::Do(Action::ReadComments)
 }
@@ -100,12 +107,6 @@ fn thanks_take_one_turn_and_lead_to_no_commit_or_answer() {
 
 #[test]
 fn a_remote_that_cannot_be_seen_costs_a_warning_unless_the_merge_is_awaited() {
-    let outage = || {
-        Fact::Delayed(Trouble::Transient {
-            message: "outage".into(),
-            retry_after: None,
-        })
-    };
     let mut story = committed(Until::Green);
     story
         .tell(outage())
@@ -131,4 +132,41 @@ fn a_push_that_keeps_losing_is_given_up() {
         story.tell(Fact::Remote(RemoteFact::PushLost));
     }
     assert!(matches!(story.next(), Step::Finish(Reason::PushFailed(_))));
+}
+
+#[test]
+fn a_request_that_is_to_be_merged_is_marked_ready_after_any_outage() {
+    let mut story = committed(Until::Merged);
+    story.idle_until(|_, step| *step == Step::Do(Action::MarkReady));
+    assert_eq!(
+        [(); 4].map(|()| story.tell(outage()).pause()),
+        [20, 40, 80, 160]
+    );
+    assert!(story.idle_until(is_reading).contains(&Action::MarkReady));
+}
+
+#[test]
+fn auto_merge_goes_off_before_a_person_is_asked() {
+    let mut story = committed(Until::Merged);
+    story.idle_until(is_reading);
+    let head = story.state.work.head().unwrap().clone();
+    story.tell(Fact::Remote(RemoteFact::AutoMerge(AutoMerge::On(head))));
+    story.tell(Fact::NeedsHuman("look".into()));
+    assert_eq!(story.next(), Step::Do(Action::StopAutoMerge));
+    story.tell(Fact::Remote(RemoteFact::AutoMerge(AutoMerge::Off)));
+    assert_eq!(
+        story.next(),
+        Step::Finish(Reason::NeedsHuman("look".into()))
+    );
+}
+
+#[test]
+fn an_approval_is_for_the_files_that_it_was_given_for() {
+    let mut story = Story::new(|settings| settings.approval = true);
+    story.turn(CLAIM).files("a");
+    assert_eq!(story.next(), Step::Do(Action::LookForApproval));
+    story.tell(Fact::Approved);
+    assert_eq!(story.next(), Step::Finish(Reason::Done));
+    story.tell(Fact::HeadMoved).files("b");
+    assert!(!story.state.is_approved);
 }
