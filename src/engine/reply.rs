@@ -59,7 +59,9 @@ impl Reply {
                     text::clip(&description, 4000)
                 )
             }),
+            // The manual's placeholder is no reason.
             test_change: test_change
+                .filter(|reason| reason.trim() != "REASON")
                 .map(|reason| promise::defuse(&text::one_line(&reason, MAX_NOTE_LENGTH))),
             last_words: text::tail(&printable, MAX_LAST_WORDS).to_owned(),
             note: note.map(|note| promise::defuse(&text::one_line(&note, MAX_NOTE_LENGTH))),

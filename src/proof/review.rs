@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use crate::agents::launch::{Access, Launch};
 use crate::store::model::{AgentChoice, Driver, Loop, Program, TreeId};
 use crate::sys::span::Span;
-use crate::sys::{secrets, text};
+use crate::sys::{process, secrets, text};
 use crate::workspace::git::Git;
 
 /// A longer diff is cut, and the reviewer reads the rest with git.
@@ -17,6 +17,13 @@ const MAX_SUMMARY_CHARACTERS: usize = 6000;
 /// The reviewer, ready to start in `folder`. It may run the work, so it has the rights that a builder has.
 pub fn launch(state: &Loop, folder: &Path) -> Result<Launch> {
     let program = program(state)?;
+    if let Program::Shell { command, .. } = &program
+        && let Some(missing) = process::missing_program(command, folder)
+    {
+        bail!(
+            "cannot find `{missing}`, which the reviewer's command runs; install it, or give its path"
+        );
+    }
     let is_sandboxed = matches!((&state.driver, &program), (Driver::Terminal(agents), Program::Cli { .. }) if agents.sandbox);
     Launch::new(
         &program,

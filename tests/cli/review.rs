@@ -181,6 +181,10 @@ fn a_review_that_cannot_be_held_is_refused_before_the_first_turn() {
         .exits(2)
         .says("cannot find `codex`");
     sandbox
+        .run_loop(&["--review-cmd", "./absent"])
+        .exits(2)
+        .says("`./absent`, which the reviewer's command runs");
+    sandbox
         .run_loop(&["--review-model", "large"])
         .exits(2)
         .says("needs --review-agent");

@@ -45,12 +45,14 @@ fn a_check_runs_only_for_its_paths_until_the_claim_which_gets_the_full_gate() {
 #[test]
 fn a_failed_check_is_not_skipped_after_a_change_elsewhere() {
     for first_turn in ["touch src/new.rs", "claim"] {
-        let sandbox = project("[[check]]\npaths = ['src']\nrun = 'echo ran >> ../ran; false'");
+        let sandbox = project("[[check]]\npaths = ['src']\nrun = 'pwd >> ../ran; false'");
         sandbox.agent(&format!(
             "if [ $N = 1 ]; then {first_turn}; else echo $N > docs/guide.md; fi; echo ."
         ));
         sandbox.run_loop(&["--max-iterations=3"]).exits(1);
-        assert_eq!(sandbox.read("../ran").lines().count(), 3);
+        // A further run, in a copy, finds out whether it was red before the loop.
+        let ran = sandbox.read("../ran");
+        assert_eq!(ran.lines().filter(|it| !it.contains("/copy/")).count(), 3);
     }
 }
 

@@ -162,11 +162,13 @@ fn auto_merge_goes_off_before_a_person_is_asked() {
 
 #[test]
 fn an_approval_is_for_the_files_that_it_was_given_for() {
-    let mut story = Story::new(|settings| settings.approval = true);
-    story.turn(CLAIM).files("a");
+    let mut story = Story::with_check();
+    story.state.settings.approval = true;
+    story.turn(CLAIM).files("a").checks(None);
     assert_eq!(story.next(), Step::Do(Action::LookForApproval));
     story.tell(Fact::Approved);
     assert_eq!(story.next(), Step::Finish(Reason::Done));
-    story.tell(Fact::HeadMoved).files("b");
+    story.state.work.freshness = Freshness::AfterBreak;
+    story.files("b");
     assert!(!story.state.is_approved);
 }

@@ -219,7 +219,11 @@ fn a_resolution_may_keep_our_side_or_be_committed_by_the_agent() {
 
 #[test]
 fn conflict_markers_are_never_pushed_and_a_resume_goes_on_with_the_merge() {
-    for resolve in ["true", "git commit -qam Markers", "git merge --abort"] {
+    for (resolve, and_then) in [
+        ("true", "true"),
+        ("git commit -qam Markers", "git commit -qa --amend -m Merge"),
+        ("git merge --abort", "true"),
+    ] {
         let project = Project::with_team(Service::Github);
         let build = "echo ours > feature; teammate main 'echo theirs > feature'";
         project.sandbox.write("../build", build);
@@ -229,7 +233,9 @@ fn conflict_markers_are_never_pushed_and_a_resume_goes_on_with_the_merge() {
             .exits(2)
             .says("3 times running: the merge of main conflicts in feature");
         assert!(project.ci.pushed().iter().all(|it| it.branch == "main"));
-        project.sandbox.write("../resolve", "echo both > feature");
+        project
+            .sandbox
+            .write("../resolve", format!("echo both > feature; {and_then}"));
         project.sandbox.ralph(&["resume"]).ok();
         assert_eq!(project.on_remote(BRANCH, "feature"), "both");
         project.holds("main");
