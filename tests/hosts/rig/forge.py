@@ -66,7 +66,7 @@ class Forge:
                 self.end_headers()
                 self.wfile.write(reply)
 
-            do_POST = do_PATCH = do_GET  # noqa: N815
+            do_POST = do_PATCH = do_GET
 
             def log_message(self, *_: object) -> None:
                 pass
