@@ -238,6 +238,25 @@ fn gh_reads_the_fake_as_ralph_does() {
             .stdout,
         "true\n"
     );
+
+    project.say("reviewer", NoteKind::OnLine, "Why?");
+    project.say(
+        "reviewer",
+        NoteKind::Review("CHANGES_REQUESTED"),
+        "Why not?",
+    );
+    project.say("reviewer", NoteKind::Comment, "Thanks");
+    for (list, body) in [
+        ("pulls/1/comments", "Why?"),
+        ("pulls/1/reviews", "Why not?"),
+        ("issues/1/comments", "Thanks"),
+    ] {
+        project
+            .client(&format!(
+                "gh api --paginate repos/acme/app/{list} --jq .[].body"
+            ))
+            .says(body);
+    }
 }
 
 #[test]

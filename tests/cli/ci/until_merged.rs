@@ -71,13 +71,18 @@ fn kill(mut child: Child) {
 }
 
 #[test]
-fn from_the_task_to_the_merge() {
+fn from_the_issue_to_the_merge() {
+    let branch = "ralph/12-sums-are-off-by-one";
     for project in on_each_forge() {
         project
             .sandbox
             .write("../build", "echo ours > feature; touch bug");
         project.ci.red_while("bug");
-        let child = project.waiting(UNTIL);
+        project.sandbox.write("../answer", FIX);
+        let run = ["run", "--issue=12", "--agent-cmd=../agent", "--check=check"];
+        let child = project.sandbox.spawn(&[&run, UNTIL].concat());
+        project.wait_until_idle();
+        assert_has(&project.ci.pulls()[0].body, "Closes #12");
         assert_has(&project.sandbox.prompt(2), "You are the CI Doctor");
         assert!(!project.ci.pulls()[0].draft);
 
@@ -89,14 +94,14 @@ fn from_the_task_to_the_merge() {
         let [comment, answer] = project.care().notes.try_into().unwrap();
         assert_eq!(answer.thread, comment.id);
         assert_has(&answer.body, "Renamed it.");
-        assert_has(&answer.body, &project.tip(BRANCH));
+        assert_has(&answer.body, &project.tip(branch));
 
         project.teammate("main", "echo theirs > feature");
         wait_until("the conflict is resolved", || {
-            project.on_remote(BRANCH, "feature") == "both"
+            project.on_remote(branch, "feature") == "both"
         });
         project.wait_until_idle();
-        project.teammate(BRANCH, "touch theirs");
+        project.teammate(branch, "touch theirs");
         project.sandbox.wait_for_file("theirs");
         project.wait_until_idle();
 

@@ -43,7 +43,9 @@ class Forge:
             case "POST", ["", "graphql"] if "markPullRequestReadyForReview" in body["query"]:
                 self.pull["draft"] = False
                 return {"data": {"markPullRequestReadyForReview": {}}}
-            case "GET", ["pulls", "1", "reviews" | "comments"]:
+            case "GET", ["issues", "12"]:
+                return {"title": "Add the feature", "body": "", "state": "open", "html_url": self.url}
+            case "GET", ["pulls", "1", "reviews" | "comments"] | ["issues", "12", "comments"]:
                 return []
             case "GET", ["issues", "1", "comments"]:
                 return self.comments

@@ -1,4 +1,4 @@
-"""A pull request from its draft to its merge, all of it inside one conversation."""
+"""From an issue to a merged pull request, all of it inside one conversation."""
 
 from rig.forge import Forge
 from rig.scenario import PROMISE, Scenario
@@ -39,15 +39,17 @@ class Merging(Scenario):
         call.shell(command)
         self.model.next_call().say(f"{words}\n\n{PROMISE}")
 
-    def test_work_red_ready_a_comment_a_conflict_a_push_and_the_merge(self):
-        task = "Add the feature"
-        self.work(self.start(task, "--until merged --trust"), "echo ours > feature; touch bug")
+    def test_an_issue_work_red_ready_a_comment_a_conflict_a_push_and_the_merge(self):
+        self.ui.send(f"{self.driver.start_command} --issue 12 --until merged --trust")
+        self.work(self.iteration("Add the feature"), "echo ours > feature; touch bug")
+        task = self.box.loops()[0]["task"]
         call = self.model.next_call()
         self.assertIn("CI Doctor", call.news)
         self.assertTrue(self.forge.pull["draft"])
         self.work(call, "rm bug")
         wait_for("the request to be ready", lambda: not self.forge.pull["draft"])
         branch = self.forge.pull["head"]["ref"]
+        self.assertIn("Closes #12", self.forge.pull["body"])
 
         self.forge.comment("reviewer", "Please add notes")
         call = self.model.next_call()
