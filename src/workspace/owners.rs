@@ -255,10 +255,9 @@ impl Files<'_> {
             let was_ignored = baseline.ignored.contains(*path)
                 || names::folders(path).any(|folder| baseline.ignored.contains(folder));
             let is_settled = baseline.swept.contains(*path) || baseline.admitted.contains(*path);
-            // What comes back from `git stash --all` is newer too.
+            // What comes back from a stash is newer too, so age counts only inside a folder that was ignored whole.
             let may_be_users = || {
-                !is_newer(&names::file(git.top, path), opened)
-                    || (baseline.ignored.contains(*path) && self.must_stay_out(path))
+                baseline.ignored.contains(*path) || !is_newer(&names::file(git.top, path), opened)
             };
             was_ignored && !is_settled && may_be_users()
         };

@@ -630,3 +630,17 @@ fn a_filter_that_must_sign_in_can_fill_a_new_checkout() {
         .ralph(&[&["run", "Fix it", agent, "--worktree"], CI].concat())
         .ok();
 }
+
+#[test]
+fn a_file_that_git_ignored_stays_out_when_it_comes_back_from_a_stash() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".gitignore", "local.cfg\n");
+    sandbox.publish();
+    sandbox.write("local.cfg", "mine");
+    sandbox.agent("rm .gitignore; git add -A; git stash -q; git stash pop -q; touch work; claim");
+    sandbox.run_loop(CI).ok().says("left out: local.cfg");
+    assert_eq!(
+        sandbox.remote(&["ls-tree", "-r", "--name-only", BRANCH]),
+        "work"
+    );
+}
