@@ -11,11 +11,11 @@ const WORK: [(&str, &str); 3] = [
     ("source only", "echo 'y = 2' >> lib.py"),
     (
         "source and a new test",
-        "echo 'y = 2' >> lib.py; echo 'assert 2' > tests/test_new.py",
+        "echo 'y = 2' >> lib.py; echo 'def test_y(): assert 2' > tests/test_new.py",
     ),
     (
         "an existing test",
-        "echo 'y = 2' >> lib.py; echo 'assert 2' > tests/test_lib.py",
+        "echo 'y = 2' >> lib.py; echo 'def test_x(): assert 2' > tests/test_lib.py",
     ),
 ];
 
@@ -44,7 +44,10 @@ fn project_with_a_test() -> Result<Place> {
     let project = place.root().join("project");
     fs::create_dir(project.join("tests"))?;
     fs::write(project.join("lib.py"), "x = 1\n")?;
-    fs::write(project.join("tests/test_lib.py"), "assert 1\n")?;
+    fs::write(
+        project.join("tests/test_lib.py"),
+        "def test_x(): assert 1\n",
+    )?;
     for git in [
         "add .",
         "-c user.name=Bench -c user.email=bench@example.com commit -qm Tests",
