@@ -70,10 +70,14 @@ impl TaskList {
 
     /// The task to take now, passing over those in `skip` and all that wait for them.
     pub fn next(&self, skip: &[String]) -> Option<&Task> {
-        order::next(
-            &self.contents.tasks,
-            &skip.iter().map(String::as_str).collect(),
-        )
+        order::next(&self.contents.tasks, &key_set(skip))
+    }
+
+    /// The tasks that may start now, beside each other and those in `running`, from the best to the worst.
+    ///
+    /// A task is running until it is ticked. With none running, the first is [`Self::next`].
+    pub fn ready(&self, running: &[String], skip: &[String]) -> Vec<&Task> {
+        order::ready(&self.contents.tasks, &key_set(running), &key_set(skip))
     }
 
     /// The open tasks that this one names as its dependencies.
@@ -177,4 +181,8 @@ impl TaskList {
             task.key = format!("{key}.{place}");
         }
     }
+}
+
+fn key_set(keys: &[String]) -> HashSet<&str> {
+    keys.iter().map(String::as_str).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::file::ListFile;
-use super::task::{ListContents, Marker, Task, key_from_title};
+use super::task::{Company, ListContents, Marker, Task, key_from_title};
 use super::tree::{Field, Node, NodeValue, normalise};
 use crate::sys::text;
 
@@ -78,10 +78,14 @@ pub fn add(file: &ListFile, root: &Node, list: &mut ListContents) -> Result<()> 
         f64::MAX
     };
 
+    let has_groups = records.iter().any(|record| group(record).is_some());
     let first = list.tasks.len();
     for record in records {
         let mut task = task(file, record, marker_name)?;
         task.priority = task.priority.min(lowest);
+        if has_groups {
+            task.company = group(record).map_or(Company::Alone, |name| Company::Named(name.into()));
+        }
         list.tasks.push(task);
     }
     link(file, records, &mut list.tasks[first..], first)?;
@@ -90,6 +94,12 @@ pub fn add(file: &ListFile, root: &Node, list: &mut ListContents) -> Result<()> 
         .and_then(Node::text)
         .map(String::from);
     Ok(())
+}
+
+/// A record's `parallel_group`. To ralphy, group 0 is no group.
+fn group(record: &Node) -> Option<&str> {
+    let name = record.get(&["parallelgroup"])?.text()?;
+    (name != "0").then_some(name)
 }
 
 /// Refuses a key that is given twice. Tools disagree on which counts, and one of them may hold tasks.

@@ -24,6 +24,7 @@ pub struct Task {
     pub(super) priority: f64,
     /// Its phase or wave, which starts once all lower ones are done.
     pub(super) stage: usize,
+    pub(super) company: Company,
     /// The places in the list of the tasks that it depends on.
     pub(super) needs: Vec<usize>,
     /// The place in [`ListContents::groups`] of the task that it is part of.
@@ -50,6 +51,19 @@ impl Task {
             .map(|line| text::fingerprint(line)[..8].to_owned())
             .collect()
     }
+}
+
+/// Which tasks a task may run beside: those with an equal value, unless that is `Alone`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Company {
+    /// Only dependencies hold it back.
+    #[default]
+    Any,
+    Alone,
+    /// Tasks that stand together in the file, by the place in the list of the first.
+    Neighbours(usize),
+    /// A wave or a `parallel_group`, by its name.
+    Named(String),
 }
 
 /// A checkbox that only sums up the tasks under it.

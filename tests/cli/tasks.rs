@@ -1,7 +1,7 @@
 //! Task lists: reading through the binary, and ticking through the library, as the engine does.
 
 use ralph::files::Encoding;
-use ralph::tasks::TaskList;
+use ralph::tasks::{Task, TaskList};
 
 use crate::sandbox::{Ran, Sandbox, assert_has};
 
@@ -102,6 +102,74 @@ impl File {
             .collect::<Vec<_>>()
             .join(", ")
     }
+
+    /// The titles in the rounds in which they could run side by side.
+    fn rounds(&self) -> String {
+        let round = || {
+            let list = self.list();
+            let ready = list.ready(&[], &[]);
+            assert_eq!(ready.first()?.key, list.next(&[])?.key);
+            for task in &ready {
+                TaskList::set_done(&self.path, &task.key, true).unwrap();
+            }
+            Some(titles(&ready))
+        };
+        let rounds: Vec<_> = std::iter::from_fn(round).take(50).collect();
+        rounds.join(" | ")
+    }
+}
+
+fn titles(tasks: &[&Task]) -> String {
+    let titles: Vec<_> = tasks.iter().map(|task| &*task.title).collect();
+    titles.join(" ")
+}
+
+#[test]
+fn tasks_run_together_as_their_list_says() {
+    let waves = "## Task Dependency Graph\n```json\n{\"waves\": [{\"tasks\": [\"1.1\", \"3\"]}, {\"tasks\": [\"1.2\"]}]}\n```\n";
+    let kiro = "- [ ] 1. P\n  - [ ] 1.1 A\n  - [ ] 1.2 B\n- [ ] 2. C\n- [ ] 3. D\n";
+    for (list, rounds) in [
+        ("- [ ] a\n- [x] b\n- [ ] c\n", "a c"),
+        (
+            "## X\n- [ ] a\n- [ ] b\n## Y\n- [ ] c\n## X\n- [ ] d\n",
+            "a b | c | d",
+        ),
+        (
+            "## Low Priority\n- [ ] a\n## High Priority\n- [ ] b\n- [ ] c\n",
+            "b c | a",
+        ),
+        (
+            "## Phase 1\n- [ ] T001 a\n- [ ] T002 [P] b\n- [ ] T003 [P] c\n- [ ] T004 d\n- [ ] T005 [P] e\n\
+             ## Phase 2\n- [ ] T006 [P] f\n- [ ] T007 [US1] [P] g\n",
+            "a | b c | d | e | f g",
+        ),
+        (kiro, "A | B | C | D"),
+        (&format!("{kiro}{waves}"), "A D | B | C"),
+        (STORIES, "Format Parse | Print"),
+        (
+            "tasks:\n- {title: a, parallel_group: 1}\n- {title: b}\n- {title: c, parallel_group: 0}\n\
+             - {title: d, parallel_group: 1}\n- {title: e, parallel_group: 2}\n",
+            "a d | b | c | e",
+        ),
+    ] {
+        assert_eq!(File::new(list).rounds(), rounds, "{list}");
+    }
+}
+
+#[test]
+fn what_may_start_depends_on_what_is_running_or_set_aside() {
+    let ready = |list: &str, running: &[&str], skip: &[&str]| {
+        let [running, skip] =
+            [running, skip].map(|keys| keys.iter().map(|&key| key.into()).collect::<Vec<_>>());
+        titles(&File::new(list).list().ready(&running, &skip))
+    };
+    let plain = "## X\n- [ ] a\n- [ ] b\n## Y\n- [ ] c\n- [ ] d\n";
+    assert_eq!(ready(plain, &["a"], &[]), "b");
+    assert_eq!(ready(plain, &["a"], &["b"]), "");
+    assert_eq!(ready(plain, &[], &["a", "b"]), "c d");
+    assert_eq!(ready(plain, &["c"], &[]), "d");
+    assert_eq!(ready(STORIES, &["US-1"], &[]), "Format");
+    assert_eq!(ready("- [ ] T001 a\n- [ ] T002 b\n", &["T001"], &[]), "");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -10,8 +11,8 @@ use crate::sys::text;
 use crate::tasks::checkbox;
 use crate::tasks::file::ListFile;
 use crate::tasks::format::{ListFormat, Recognition};
-use crate::tasks::outline::{Outline, OutlineItem};
-use crate::tasks::task::{ListContents, Marker, Task, TaskGroup, key_from_title};
+use crate::tasks::outline::{Headings, Outline, OutlineItem};
+use crate::tasks::task::{Company, ListContents, Marker, Task, TaskGroup, key_from_title};
 use crate::tasks::tree::{Node, normalise};
 
 const OPTIONAL_SECTIONS: &str = "Optional,Future,Future Enhancements,Nice to Have";
@@ -92,6 +93,11 @@ fn add_checkboxes(file: &ListFile, outline: &Outline, list: &mut ListContents) -
     let mut priority = 0.0;
     let mut stage = 0;
     let mut phase = None;
+    let is_kiro = !waves.is_empty()
+        || file.text.contains("_Requirements:")
+        || entries.iter().any(|entry| entry.parent.is_some());
+    // The place in the list of the first of the latest neighbours, and their headings.
+    let mut neighbours = None::<(usize, &Headings)>;
     for (place, entry) in entries.iter().enumerate() {
         let OutlineItem {
             checkbox,
@@ -135,6 +141,17 @@ fn add_checkboxes(file: &ListFile, outline: &Outline, list: &mut ListContents) -
             .find_map(|id| waves.get(id));
         stage = stage.max(wave.copied().unwrap_or_default());
 
+        let is_alone = match style {
+            ChecklistStyle::SpecKit => !checkbox.text.contains("[P]"),
+            ChecklistStyle::Plain | ChecklistStyle::FixPlan => is_kiro,
+        };
+        neighbours.take_if(|(_, theirs)| is_alone || !Rc::ptr_eq(*theirs, headings));
+        let company = match wave {
+            Some(wave) => Company::Named(wave.to_string()),
+            None if is_alone => Company::Alone,
+            None => Company::Neighbours(neighbours.get_or_insert((list.tasks.len(), headings)).0),
+        };
+
         let parent = entry.parent.map(|parent| &entries[parent]);
         let parent_key = parent.map(|parent| key_from_title(parent.title));
         // Kiro's numbers shift when a task is inserted, so they make no key.
@@ -161,6 +178,7 @@ fn add_checkboxes(file: &ListFile, outline: &Outline, list: &mut ListContents) -
                 0.0
             },
             stage: wave.copied().unwrap_or(stage),
+            company,
             needs,
             group,
             context: format!("{:?} {headings:?} {parent_key:?}", file.path.file_name()),
