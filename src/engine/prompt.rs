@@ -1,5 +1,7 @@
 //! Builds a turn's prompt: the task, then the fixed rules, then what varies, so that providers' prompt caches hit.
 
+mod standing;
+
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
@@ -35,6 +37,7 @@ const TEMPLATES: &[(&str, &str)] = &[
     ("plan.md", include_str!("../../prompts/plan.md")),
     ("review.md", include_str!("../../prompts/review.md")),
     ("setback.md", include_str!("../../prompts/setback.md")),
+    ("task.md", include_str!("../../prompts/task.md")),
     ("turn.md", include_str!("../../prompts/turn.md")),
 ];
 /// The sizes of log to try, where a host limits the prompt.
@@ -151,25 +154,34 @@ pub fn check_overrides(state: &Loop) -> Result<()> {
             ".ralph/prompts/{name} replaces nothing; the prompts are {}",
             known.join(", ")
         );
-        fill(&state.settings, name, &facts, 0)?;
+        // Only a loop with a list opens its prompts with this one.
+        if name != "task.md" || state.has_list() {
+            fill(&state.settings, name, &facts, 0)?;
+        }
     }
     Ok(())
 }
 
 fn whole(state: &Loop, shape: Shape, steering: &[String], log_budget: usize) -> Result<String> {
-    let facts = facts(state, shape, steering);
-    Ok(match state.turns.role {
-        Role::Doctor => fill(&state.settings, "doctor.md", &facts, log_budget)?,
-        Role::Caretaker => fill(&state.settings, "caretaker.md", &facts, log_budget)?,
-        Role::Builder if shape.task_is_shown => {
-            fill(&state.settings, "build.md", &facts, log_budget)?
+    let mut facts = facts(state, shape, steering);
+    facts["changed_files"] = json!(standing::changed_files(state));
+    let fill = |name, facts: &Value| fill(&state.settings, name, facts, log_budget);
+    let opening = match state.turns.role {
+        Role::Doctor => return fill("doctor.md", &facts),
+        Role::Caretaker => return fill("caretaker.md", &facts),
+        Role::Builder if state.has_list() => {
+            // Ralph's own "Complete the tasks in …" would contradict the current task.
+            let is_stock = !state.settings.prompts.contains_key("list.md")
+                && state.task == fill("list.md", &facts)?;
+            if !is_stock && !shape.task_is_shown {
+                facts["list"]["instructions"] = json!(state.task);
+            }
+            fill("task.md", &facts)?
         }
-        Role::Builder => format!(
-            "{}\n\n{}",
-            state.task,
-            fill(&state.settings, "build.md", &facts, log_budget)?
-        ),
-    })
+        Role::Builder if shape.task_is_shown => return fill("build.md", &facts),
+        Role::Builder => state.task.clone(),
+    };
+    Ok(format!("{opening}\n\n{}", fill("build.md", &facts)?))
 }
 
 fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
@@ -185,7 +197,11 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
     let list = settings.tasks.as_ref().zip(state.list()).map(|(path, tasks)| {
         json!({
             "path": path.strip_prefix(&state.project).map_or_else(|_| path.to_string_lossy().into(), slashed),
+            "goal": state.goal,
+            "instructions": "",
             "current": tasks.current,
+            "attempt": standing::attempt(state),
+            "max_attempts": settings.max_attempts.max(standing::attempt(state)),
             "done": tasks.done(),
             "total": tasks.total(),
             "set_aside": titles(|standing| matches!(standing, TaskStatus::SetAside(_))),
@@ -200,13 +216,13 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
     };
     let outside = state.outside();
     let (history, recurring) = remembered(state);
-    json!({
+    let mut facts = json!({
         "tag": settings.tag(),
         "promise": settings.promise,
         "escaped": shape.is_escaped,
         "task_is_shown": shape.task_is_shown,
         "in_conversation": state.driver.host().is_some(),
-        "headline": text::one_line(&state.task, 300),
+        "headline": text::one_line(state.name(), 300),
         "role": state.turns.role,
         "iteration": state.turns.iteration,
         "max_iterations": settings.max_iterations,
@@ -235,7 +251,9 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
         "history": history,
         "recurring": recurring,
         "repeats": state.repeats.count(FeedbackKind::RedCi),
-    })
+    });
+    standing::add_facts(&mut facts, state);
+    facts
 }
 
 /// What is known from before of the failures in hand, and what else keeps failing in this project.

@@ -63,7 +63,7 @@ impl Reply {
             test_change: test_change
                 .filter(|reason| reason.trim() != "REASON")
                 .map(|reason| promise::defuse(&text::one_line(&reason, MAX_NOTE_LENGTH))),
-            last_words: text::tail(&printable, MAX_LAST_WORDS).to_owned(),
+            last_words: text::tail(&secrets::redact(&printable), MAX_LAST_WORDS).to_owned(),
             note: note.map(|note| promise::defuse(&text::one_line(&note, MAX_NOTE_LENGTH))),
         }
     }

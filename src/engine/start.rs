@@ -99,6 +99,7 @@ pub fn read_task(state: &mut Loop) -> Result<()> {
         state.tasks = TaskProgress::finished();
     } else if state.task.trim().is_empty() {
         state.task = prompt::list_task(state)?;
+        state.goal = state.settings.tasks.as_deref().and_then(crate::tasks::goal);
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ mod file;
 mod find;
 mod format;
 mod formats;
+mod goal;
 mod list;
 mod order;
 mod outline;
@@ -16,5 +17,6 @@ mod task;
 mod tree;
 
 pub use find::find;
+pub use goal::goal;
 pub use list::TaskList;
 pub use task::Task;

@@ -29,7 +29,7 @@ pub fn start(state: &Loop, warnings: &[String]) -> String {
         format!(
             "ralph: {verb} loop {}: {}",
             state.id,
-            text::one_line(&state.task, 70)
+            text::one_line(state.name(), 70)
         ),
         format!("It runs until {goal}, {}.", limits(state)),
     ];

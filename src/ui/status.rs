@@ -16,7 +16,7 @@ use crate::ui::{feedback, proof};
 pub fn summary(state: &Loop) -> String {
     let (name, task) = (
         state.as_seen().phase.name(),
-        text::one_line(&state.task, 50),
+        text::one_line(state.name(), 50),
     );
     format!(
         "{}  {name:<11}  {:<8}  iteration {}  {task}",
@@ -43,7 +43,7 @@ pub fn status(state: &Loop) -> String {
     };
     let mut lines = vec![
         format!("Loop {} {verdict}, in {place}", state.id),
-        format!("  Task       {}", text::one_line(&state.task, 100)),
+        format!("  Task       {}", text::one_line(state.name(), 100)),
         format!("  Iteration  {}{unfinished}", state.progress()),
         match state.ending() {
             Some(ending) => format!("  Reason     {}", ending.reason),

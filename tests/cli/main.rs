@@ -27,6 +27,7 @@ mod opencode;
 mod original_tests;
 mod output;
 mod promise;
+mod prompts;
 mod proof;
 mod push;
 mod ralphci;

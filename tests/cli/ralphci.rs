@@ -368,7 +368,7 @@ fn files_are_read_and_written_as_people_save_them() {
     sandbox.write("prompt.md", PROMPT.replace(' ', "\u{A0}"));
     sandbox.write("activity.md", ACTIVITY.replace('\n', "\r\n"));
     run(&sandbox, WORK, &[]).ok();
-    assert!(sandbox.read("../home/prompt-1").starts_with("# Café\n"));
+    assert_has(&sandbox.read("../home/prompt-1"), "\n\n# Café\n");
     assert_lacks(&sandbox.read("../home/prompt-1"), "insert");
     let activity = sandbox.read("activity.md");
     assert_eq!(

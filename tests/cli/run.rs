@@ -117,7 +117,7 @@ fn each_prompt_starts_with_the_task_as_given_and_holds_no_earlier_reply() {
     };
     assert!(fixed_part(1).starts_with(AWKWARD_TASK));
     assert_eq!(fixed_part(1), fixed_part(2));
-    assert_lacks(&sandbox.prompt(2), "MARKER");
+    assert_lacks(&fixed_part(2), "MARKER");
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
 }
 

@@ -5,7 +5,8 @@ use crate::agents::Turn;
 use crate::engine::reply::Reply;
 use crate::engine::rules::waits;
 use crate::store::model::{
-    Activity, Event, FailedTurn, Freshness, NextTry, Note, Phase, Reading, Role, Usage,
+    Activity, Event, FailedTurn, Freshness, LastTurn, NextTry, Note, Phase, Reading, Role, Turns,
+    Usage,
 };
 use crate::sys::secrets;
 
@@ -14,6 +15,10 @@ const MAX_NOTES: usize = 5;
 impl Update<'_> {
     pub(super) fn begin_turn(&mut self, role: Role) {
         let state = &mut *self.state;
+        let task = state.current_task().filter(|_| role.works_on_task());
+        let task = task.map(|task| task.key.clone());
+        state.turns.before = last_turn(&state.turns, role, task.as_ref());
+        state.turns.task = task;
         state.phase = Phase::Turn;
         state.turns.iteration = state.turns.finished + 1;
         state.turns.role = role;
@@ -74,9 +79,7 @@ impl Update<'_> {
         if reply.test_change.is_some() {
             state.proof.test_change_reason = reply.test_change;
         }
-        if state.settings.review.enabled {
-            state.turns.last_words = secrets::redact(&reply.last_words).into_owned();
-        }
+        state.turns.last_words = reply.last_words;
         if let Some(text) = reply.note {
             state.turns.notes.push(Note { iteration, text });
             keep_latest(&mut state.turns.notes, MAX_NOTES);
@@ -135,5 +138,18 @@ impl Update<'_> {
         });
         self.state.spent.is_unpriced = false;
         self.events.push(Event::TurnFailed { iteration, message });
+    }
+}
+
+/// How the latest turn ended, as far as that concerns a new one with this role and task.
+fn last_turn(turns: &Turns, role: Role, task: Option<&String>) -> Option<LastTurn> {
+    if turns.iteration > turns.finished {
+        Some(LastTurn::CutShort)
+    } else if turns.finished == 0 || turns.role != role || turns.task.as_ref() != task {
+        None
+    } else if turns.promise == Reading::Stated {
+        Some(LastTurn::Claimed)
+    } else {
+        Some(LastTurn::Unfinished)
     }
 }

@@ -81,6 +81,9 @@ pub struct Loop {
     /// The folder that the agent works in. It is inside the loop's worktree, if there is one.
     pub project: PathBuf,
     pub task: String,
+    /// What the task list says that it is for, in a loop that was given no task of its own.
+    #[serde(default)]
+    pub goal: Option<String>,
     pub settings: Settings,
     pub started: Timestamp,
 
@@ -123,6 +126,7 @@ impl Loop {
             id: format!("{:08x}", fastrand::u32(..)),
             project,
             task,
+            goal: None,
             settings,
             started: now,
             driver,
@@ -206,10 +210,15 @@ impl Loop {
             .is_some_and(|ending| ending.outcome == Outcome::Done)
     }
 
-    /// The task's first line of words, for a subject, a title or a branch's name.
+    /// The text that people know the loop by: its list's goal, or else its task.
+    pub fn name(&self) -> &str {
+        self.goal.as_ref().unwrap_or(&self.task)
+    }
+
+    /// The name's first line of words, for a subject, a title or a branch's name.
     pub fn headline(&self) -> String {
         let line = self
-            .task
+            .name()
             .lines()
             .find(|line| line.contains(char::is_alphanumeric));
         secrets::line(

@@ -15,9 +15,13 @@ pub struct Turns {
     pub finished: u32,
     /// The role of the latest turn.
     pub role: Role,
+    /// The key of the list's task that the latest turn was given.
+    pub task: Option<String>,
+    /// How the turn before the latest ended. `None` if there was none, or it had another job.
+    pub before: Option<LastTurn>,
     /// What the latest reply did with the promise.
     pub promise: Reading,
-    /// The end of the latest reply, for the reviewer.
+    /// The end of the latest reply, for the reviewer and the next turn.
     pub last_words: String,
     /// What recent iterations wrote for their successors.
     pub notes: Vec<Note>,
@@ -43,6 +47,16 @@ pub enum Role {
     Doctor,
     /// Resolves a conflict, or deals with the comments on the pull request.
     Caretaker,
+}
+
+/// How a turn ended, as the next one is told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LastTurn {
+    /// It failed or was stopped before its reply.
+    CutShort,
+    Claimed,
+    Unfinished,
 }
 
 /// What a reply does with a promise.
