@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use super::actions::require_clean;
 use super::rules::limits;
 use super::start::{require_cost_in, require_reviewer, take_over};
 use super::{Fact, apply, save};
@@ -60,6 +61,11 @@ pub fn resume(
     // Release 0.1.0 let checks share a name.
     Check::tell_apart(&mut settings.checks);
     require_resumable_with(record, &settings)?;
+    if record.is_done()
+        && let Some(git) = Git::around(&record.project)
+    {
+        require_clean(git, &settings)?;
+    }
     require_cost_in(&driver, &settings)?;
     require_reviewer(&Loop {
         driver: driver.clone(),

@@ -99,6 +99,9 @@ pub fn next(state: &Loop, now: Timestamp) -> Step {
     match step {
         Step::Turn(role) => start_turn(state, role, now),
         Step::Do(Action::Review) => start_review(state, now),
+        Step::Finish(Reason::NeedsHuman(_)) => {
+            remote::before_asking_a_person(state).unwrap_or(step)
+        }
         Step::Wait { .. } if limits::is_out_of_time(state, now) => Step::Finish(Reason::TimeLimit),
         step => step,
     }

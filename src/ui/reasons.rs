@@ -89,7 +89,14 @@ pub fn ending(state: &Loop, reason: &Reason) -> Ending {
         Reason::RequestClosed => Outcome::Cancelled.because(format!(
             "the pull request was closed without a merge, and the work is on {branch}. Reopen it before you resume"
         )),
-        Reason::NoRequest => Blocked.because("there is no pull request, so there is no merge to wait for"),
+        Reason::NoRequest => Blocked.because(match &state.retry {
+            Some(retry) => format!(
+                "{commit} is pushed, but its pull request cannot be opened: {}. Put that right or open it yourself, \
+                 then resume. --no-pr runs a loop without one",
+                retry.trouble.message()
+            ),
+            None => "there is no pull request, so there is no merge to wait for".into(),
+        }),
         Reason::CiRefused(why) => Blocked.because(format!("{commit} is unverified: {why}")),
         Reason::CiNeedsHuman(why) => {
             Blocked.because(format!("CI on {commit} needs a person: {why}"))

@@ -108,6 +108,25 @@ impl Files<'_> {
         Ok(())
     }
 
+    /// Takes the untracked files that `tree` lacks for the user's. No agent has been at work since it was written.
+    pub fn leave_out_new_since(&self, baseline: &mut Baseline, tree: &str) -> Result<()> {
+        let Some(git) = self.git else { return Ok(()) };
+        let allowed = self.allowed()?;
+        let mut new = git.untracked()?;
+        new.retain(|path| !baseline.left_out.contains_key(path) && !allowed.has(path));
+        if new.is_empty() {
+            return Ok(());
+        }
+        // Git may have pruned the tree, if the loop was stopped for weeks. The files are then the agent's, as before.
+        let Ok(known) = git.list(&["ls-tree", "-r", "-z", "--full-tree", "--name-only", tree])
+        else {
+            return Ok(());
+        };
+        let known: HashSet<_> = known.into_iter().collect();
+        new.retain(|path| !known.contains(path));
+        self.leave_out(baseline, &new, FileOwner::User)
+    }
+
     /// After ralph's own commands: what they did to left-out files is not the agent's work, nor are files that are
     /// untracked now and were not `before`.
     pub fn disown_changes(&self, baseline: &mut Baseline, before: Option<&[String]>) -> Result<()> {

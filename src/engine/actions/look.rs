@@ -25,6 +25,9 @@ pub fn look(context: &mut Context) -> Result<Fact> {
         return Ok(Fact::Remote(RemoteFact::MergeUndone));
     }
     let author = author(context);
+    if author == Author::User {
+        leave_out_users_new_files(context)?;
+    }
     let last_head = context.work.head().cloned();
     let (snapshot, tampered) = context.with_baseline(|files, baseline| {
         // A loop from before the guard has vetted nothing yet.
@@ -76,6 +79,15 @@ fn report_undone_tasks(context: &mut Context, snapshot: &Snapshot) {
             "Ralph cannot tell whether earlier tasks' work is still there: {error:#}."
         )),
     });
+}
+
+/// Keeps what the user has made since the last look out of commits. A loop's own worktree holds nothing but its work.
+pub fn leave_out_users_new_files(context: &mut Context) -> Result<()> {
+    let commits_here = context.delivery.is_some() && context.worktree.is_none();
+    let Some(last) = context.work.tree().filter(|_| commits_here).cloned() else {
+        return Ok(());
+    };
+    context.with_baseline(|files, baseline| files.leave_out_new_since(baseline, &last))
 }
 
 /// Who has been at work. After a break that is the user, unless the agent has left something open.

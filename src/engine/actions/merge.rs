@@ -53,7 +53,10 @@ fn take_stock(state: &Loop, files: Files, git: Git, theirs: &Commit) -> Result<F
         let why = format!("{path} conflicts, and is protected from the agent");
         return Ok(cannot_merge(theirs, &why));
     }
-    git.update_submodules()?;
+    if let Err(error) = git.update_submodules() {
+        let error = error.context("the submodules cannot be brought in line with the merge");
+        return Ok(Fact::Delayed(super::remote::fetch_trouble(&error)));
+    }
     files.accept_protected(&mut baseline)?;
     let ours = state.work.head().context("the branch has no commit")?;
     let mut trees = Vec::new();

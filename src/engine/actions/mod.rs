@@ -30,7 +30,7 @@ pub use checks::failed_check;
 pub use look::refuse_tampering;
 pub use mark::task_entries;
 pub use prepare::prepare;
-pub use prepare_delivery::task_branch;
+pub use prepare_delivery::{require_clean, task_branch};
 pub use pull_request::report_ending;
 
 use super::Fact;

@@ -92,6 +92,7 @@ pub fn prepare_delivery(
     delivery.remote = remote;
     delivery.upstream = upstream.map(Into::into);
     if let Some(tip) = listed.tips.get(&branch) {
+        delivery.outside.pushed = Some(tip.as_str().into());
         delivery.reached = Some(Milestone {
             commit: tip.as_str().into(),
             stage: Stage::InPullRequest,
@@ -122,8 +123,14 @@ fn require_request(
         "--until merged needs a pull request on GitHub or GitLab. {}",
         trouble.unwrap_or("The settings or the remote allow none.")
     );
+    let mut forge = forge::forge(target)?.context("the remote has no pull requests")?;
+    if target.is_from_fork() {
+        with_retries(|| forge.check_ranks()).context(
+            "--until merged must know who has write access to the upstream, to tell whose comments count; leave it \
+             out, or use a token with that access",
+        )?;
+    }
     if !state.has_list() && state.tasks.are_all_done() {
-        let mut forge = forge::forge(target)?.context("the remote has no pull requests")?;
         let open = if delivery.branch == branch {
             forge.find_request(branch)?
         } else {
@@ -149,17 +156,23 @@ fn starting_commit(git: Git, settings: &Settings) -> Result<Commit> {
     let branch = git
         .branch()
         .context("HEAD is detached; switch to a branch first")?;
-    let dirty = git.overlooking(&settings.unwatched).uncommitted()?;
-    ensure!(
-        dirty.is_empty() || settings.git.allow_dirty,
-        "there are uncommitted changes to {}; commit them first, or pass --allow-dirty to have ralph commit them too",
-        text::listing(&dirty)
-    );
+    require_clean(git, settings)?;
     git.check_identity()?;
     Ok(Commit {
         sha: sha.into(),
         branch,
     })
+}
+
+/// Refuses a work tree with changes that the loop's next commit would take along.
+pub fn require_clean(git: Git, settings: &Settings) -> Result<()> {
+    let dirty = git.overlooking(&settings.unwatched).uncommitted()?;
+    ensure!(
+        dirty.is_empty() || settings.git.allow_dirty,
+        "there are uncommitted changes to {}; commit them first, or start the loop with --allow-dirty to have ralph commit them too",
+        text::listing(&dirty)
+    );
+    Ok(())
 }
 
 /// Waits for git's locks as long as the rules allow.

@@ -25,10 +25,17 @@ pub fn look(context: &mut Context) -> Result<Fact> {
     if !matches!(context.phase, Phase::Waiting(_)) {
         context.show(Phase::Working(Activity::ReadingRemote))?;
     }
-    let view = match view_request(context) {
+    let mut view = match view_request(context) {
         Ok(view) => view,
         Err(error) => return Ok(Fact::Delayed(error.into())),
     };
+    if let Some(view) = view.take_if(|view| view.standing == Standing::Closed) {
+        return Ok(Fact::Remote(RemoteFact::Saw(RemoteLook {
+            standing: view.standing,
+            request: Some((view.request, view.base)),
+            ..RemoteLook::default()
+        })));
+    }
     let head = context.head_commit().context("the branch has no commit")?;
     let delivery = delivery(context)?;
     let remote = delivery.remote.clone().context("there is no remote")?;
@@ -67,15 +74,7 @@ pub fn look(context: &mut Context) -> Result<Fact> {
         }
         // The push that follows meets the same trouble, and has its own rules for it.
         Err(_) if is_open && delivery.stage_of(&head.sha) < Stage::Pushed => RemoteLook::default(),
-        Err(error) if error.downcast_ref().is_some_and(GitError::is_denial) => {
-            return Ok(Fact::Delayed(Trouble::Final(format!("{error:#}"))));
-        }
-        Err(error) => {
-            return Ok(Fact::Delayed(Trouble::Transient {
-                message: format!("{error:#}"),
-                retry_after: None,
-            }));
-        }
+        Err(error) => return Ok(Fact::Delayed(fetch_trouble(&error))),
     };
     if look.incoming.is_some()
         && let Some(fact) = disturbance(context)?
@@ -86,11 +85,24 @@ pub fn look(context: &mut Context) -> Result<Fact> {
     Ok(Fact::Remote(RemoteFact::Saw(look)))
 }
 
+/// A remote that turns the user away will do so again. Anything else may pass.
+pub fn fetch_trouble(error: &anyhow::Error) -> Trouble {
+    let message = format!("{error:#}");
+    if error.downcast_ref().is_some_and(GitError::is_denial) {
+        return Trouble::Final(message);
+    }
+    Trouble::Transient {
+        message,
+        retry_after: None,
+    }
+}
+
 /// What a person has done in the work tree while ralph waited, if that bars it from changing the files.
-pub fn disturbance(context: &Context) -> Result<Option<Fact>> {
+pub fn disturbance(context: &mut Context) -> Result<Option<Fact>> {
     if let Some(need) = commit::obstacle(context)? {
         return Ok(Some(Fact::NeedsHuman(need)));
     }
+    super::look::leave_out_users_new_files(context)?;
     let now = with_files(context, |files| files.look(&context.work.baseline))?;
     if !now.is_committed() {
         return Ok(Some(Fact::NeedsHuman(
@@ -134,7 +146,6 @@ impl Survey<'_> {
     fn finding(&self, view: Option<&RequestView>) -> Result<Finding> {
         let mut look = RemoteLook::default();
         match view {
-            Some(view) if view.standing == Standing::Closed => look.standing = Standing::Closed,
             Some(view) if view.standing == Standing::Merged => {
                 let base = self.tip(&view.base)?;
                 if self.is_held_by(view, base.as_ref()) {

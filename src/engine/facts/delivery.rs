@@ -106,10 +106,7 @@ impl Update<'_> {
         };
         // CI may do more for a request that is ready than for its draft, so it is judged again.
         if delivery.pull_request.as_ref().is_some_and(|it| it.draft) && !request.draft {
-            delivery.ci = None;
-            if let Some(reached) = &mut delivery.reached {
-                reached.stage = reached.stage.min(Stage::InPullRequest);
-            }
+            delivery.forget_green();
         }
         if delivery.pull_request.as_ref() != Some(&request) {
             self.events.push(Event::PullRequest {

@@ -102,6 +102,10 @@ impl Update<'_> {
             delivery.outside.answers.clear();
             self.warn("The pull request was merged before the latest work, which gets a new one.");
         } else if let Some((request, base)) = look.request {
+            // Another base may require other checks.
+            if delivery.base.as_ref() != Some(&base) && look.standing == Standing::Open {
+                delivery.forget_green();
+            }
             delivery.base = Some(base);
             self.note_pull_request(request);
         }

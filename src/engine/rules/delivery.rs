@@ -71,6 +71,9 @@ fn push(state: &Loop, head: &Commit, stage: Stage, now: Timestamp) -> Step {
 /// Finished work needs a green. A variant then tries for the win, since only the winner's request is marked ready.
 fn finish(state: &Loop, delivery: &Delivery, head: &Commit, now: Timestamp) -> Option<Step> {
     let stage = delivery.stage_of(&head.sha);
+    if lacks_request(state) {
+        return Some(Step::Do(Action::UpdatePullRequest));
+    }
     if stage < Stage::Green {
         let step = ask_ci(state, head, CiPurpose::Verdict, now);
         return Some(remote::during_ci(state, step, now));
@@ -85,6 +88,14 @@ fn finish(state: &Loop, delivery: &Delivery, head: &Commit, now: Timestamp) -> O
         return Some(Step::Do(Action::MarkReady));
     }
     None
+}
+
+/// Whether the work is finished, and its pull request is yet to be opened. Some of CI runs only for a request.
+pub fn lacks_request(state: &Loop) -> bool {
+    let (Some(delivery), Some(head)) = (&state.delivery, state.head_commit()) else {
+        return false;
+    };
+    is_finished(state) && keeps_pull_request(delivery, &head) && delivery.pull_request.is_none()
 }
 
 /// A pull request needs a commit that its base lacks.

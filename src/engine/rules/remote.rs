@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::{Action, Conclusion, Step, is_finished, waits};
 use crate::store::model::{
-    AutoMerge, Awaited, Loop, Phase, Reason, Retry, Standing, Trouble, Until, time_between,
+    AutoMerge, Awaited, CommitId, Loop, Phase, Reason, Retry, Stage, Standing, Trouble, Until,
+    time_between,
 };
 
 /// While CI runs, the remote gets a look after this many times the `poll` setting.
@@ -26,7 +27,8 @@ pub fn next(state: &Loop) -> Option<Step> {
     if let AutoMerge::Asked(commit) | AutoMerge::On(commit) = &outside.auto_merge
         && (outside.merge.is_some()
             || state.repair().is_some()
-            || state.work.head() != Some(commit))
+            || state.work.head() != Some(commit)
+            || !has_green(state, commit))
     {
         return Some(Step::Do(Action::StopAutoMerge));
     }
@@ -82,6 +84,19 @@ pub fn during_ci(state: &Loop, step: Step, now: Timestamp) -> Step {
     }
 }
 
+/// Whether only a look at the pull request stands between the work and `done`. It may have been closed.
+fn is_last_look(state: &Loop) -> bool {
+    let is_green = state.work.head().is_some_and(|head| has_green(state, head));
+    is_finished(state) && is_green && state.pull_request().is_some()
+}
+
+fn has_green(state: &Loop, commit: &CommitId) -> bool {
+    state
+        .delivery
+        .as_ref()
+        .is_some_and(|it| it.stage_of(commit) >= Stage::Green)
+}
+
 /// What becomes of a call to the forge that has failed. A loop that is to see the merge outlasts any outage.
 pub fn before_another_try(state: &Loop, action: Action, retry: &Retry, now: Timestamp) -> Step {
     let poll = state.settings.ci.poll.0;
@@ -89,6 +104,9 @@ pub fn before_another_try(state: &Loop, action: Action, retry: &Retry, now: Time
         trouble if !awaits_merge(state) && action == Action::LookAtRemote => {
             match waits::pause_for_service(trouble, retry.tries) {
                 Some(pause) => pause.min(poll),
+                None if is_last_look(state) => {
+                    return waits::wait_out_outage(state, action, retry, now);
+                }
                 None => return Step::Conclude(Conclusion::RemoteIsUnseen),
             }
         }

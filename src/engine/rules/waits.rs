@@ -132,6 +132,20 @@ pub fn before_another_try(state: &Loop, action: Action, retry: &Retry, now: Time
             Some(pause) => (pause.0, Phase::Waiting(Awaited::Network { pause })),
             None => return Step::Finish(Reason::PushFailed(retry.trouble.message().to_owned())),
         },
+        Action::Merge => return wait_out_outage(state, action, retry, now),
+        // The first failure is only reported.
+        Action::UpdatePullRequest
+            if super::delivery::lacks_request(state)
+                && state
+                    .delivery
+                    .as_ref()
+                    .is_some_and(|it| it.pull_request_trouble.is_some()) =>
+        {
+            return match wait_out_outage(state, action, retry, now) {
+                Step::Finish(_) => Step::Finish(Reason::NoRequest),
+                step => step,
+            };
+        }
         // Nobody merges a draft.
         Action::MarkReady if is_transient && super::remote::awaits_merge(state) => {
             return super::remote::before_another_try(state, action, retry, now);
@@ -167,6 +181,15 @@ pub fn before_another_try(state: &Loop, action: Action, retry: &Retry, now: Time
         _ => return Step::Finish(Reason::NeedsHuman(retry.trouble.message().to_owned())),
     };
     pause(retry.at, length, phase, now).unwrap_or(Step::Do(action))
+}
+
+/// For an action that the loop cannot go on without. Trouble that does not pass is a person's to cure.
+pub fn wait_out_outage(state: &Loop, action: Action, retry: &Retry, now: Timestamp) -> Step {
+    let Some(length) = pause_for_outage(retry, state.settings.ci.timeout) else {
+        return Step::Finish(Reason::NeedsHuman(retry.trouble.message().to_owned()));
+    };
+    let phase = Phase::Waiting(Awaited::Network { pause: length });
+    pause(retry.at, length.0, phase, now).unwrap_or(Step::Do(action))
 }
 
 /// Finished work waits for the remote as long as it would for CI. The pause doubles with each try.

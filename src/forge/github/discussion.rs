@@ -150,6 +150,12 @@ impl DiscussionAdapter for Github {
         }
     }
 
+    /// GitHub tells who has write access only to those who have it themselves.
+    fn check_ranks(&mut self) -> Result<(), ApiError> {
+        let name = self.owner.clone();
+        self.rank(&Author { id: 0, name }).map(drop)
+    }
+
     fn post(&mut self, number: u64, thread: Option<&str>, body: &str) -> Result<(), ApiError> {
         let path = match thread {
             Some(first) => format!("pulls/{number}/comments/{}/replies", encode(first)),

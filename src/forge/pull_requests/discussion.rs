@@ -51,6 +51,10 @@ pub trait DiscussionAdapter {
     /// All that people have written and that may ask for something. Within a thread, the oldest is first.
     fn remarks(&mut self, number: u64) -> Result<Vec<Remark>, ApiError>;
     fn rank(&mut self, author: &Author) -> Result<Rank, ApiError>;
+    /// Proves that the token may ask for ranks, on a forge where seeing the project is not enough.
+    fn check_ranks(&mut self) -> Result<(), ApiError> {
+        Ok(())
+    }
     /// Writes in a thread, or else in the request's conversation.
     fn post(&mut self, number: u64, thread: Option<&str>, body: &str) -> Result<(), ApiError>;
 }

@@ -32,6 +32,8 @@ pub struct RequestView {
 pub trait Forge {
     /// Proves that the token works and can see the project.
     fn check_access(&mut self) -> Result<(), CiError>;
+    /// Proves that the token may ask who has write access.
+    fn check_ranks(&mut self) -> Result<(), CiError>;
     /// Finds the branch's open request and leaves it as it is, or else opens one.
     fn ensure_request(&mut self, proposal: &Proposal) -> Result<PullRequest, CiError>;
     /// Replaces ralph's part of the body. What people wrote around it stays.

@@ -51,6 +51,10 @@ impl<A: ForgeAdapter> Forge for HostedForge<A> {
         Ok(self.adapter.check_access()?)
     }
 
+    fn check_ranks(&mut self) -> Result<(), CiError> {
+        Ok(self.adapter.check_ranks()?)
+    }
+
     fn ensure_request(&mut self, proposal: &Proposal) -> Result<PullRequest, CiError> {
         let request = match self.adapter.find(proposal.branch)? {
             Some(open) => open,

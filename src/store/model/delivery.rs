@@ -142,6 +142,14 @@ impl Delivery {
         }
     }
 
+    /// The pull request has changed, so CI is to judge the same commit again.
+    pub fn forget_green(&mut self) {
+        self.ci = None;
+        if let Some(reached) = &mut self.reached {
+            reached.stage = reached.stage.min(Stage::InPullRequest);
+        }
+    }
+
     /// The repair that an agent still has to make.
     pub fn open_repair(&self) -> Option<&Repair> {
         self.repair

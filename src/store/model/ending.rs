@@ -62,7 +62,7 @@ pub enum Reason {
     CiTimedOut,
     /// The pull request was closed without a merge.
     RequestClosed,
-    /// There is no pull request whose merge could be waited for.
+    /// The work needs a pull request, and has none.
     NoRequest,
 }
 

@@ -16,7 +16,7 @@ pub const MAX_COMMENTS: usize = 20;
 pub struct Outside {
     /// The latest look at the remote. `None` once another is called for.
     pub sighting: Option<Sighting>,
-    /// The latest commit that ralph has pushed.
+    /// The latest commit that ralph has pushed, or that the remote's branch had at the start.
     pub pushed: Option<CommitId>,
     /// How many pushes in a row were rejected because the branch had moved.
     pub lost_pushes: u32,

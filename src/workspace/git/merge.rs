@@ -1,12 +1,14 @@
 //! Takes in other people's commits. Ralph only ever merges, so no history is rewritten.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Git, GitError};
+use crate::sys::text;
+use crate::workspace::names;
 
 /// What a merge of two commits would come to.
 pub enum TrialMerge {
@@ -75,6 +77,12 @@ impl Git<'_> {
 
     /// Merges a commit into the work tree, conflicts and all. Unless it is a fast-forward, it is left to be committed.
     pub fn merge(&self, commit: &str) -> Result<()> {
+        let in_the_way = self.ignored_files_added_by(commit)?;
+        ensure!(
+            in_the_way.is_empty(),
+            "it would overwrite {}, which git ignores here",
+            text::listing(&in_the_way)
+        );
         let merged = self.text(&[
             "merge",
             "--quiet",
@@ -89,6 +97,27 @@ impl Git<'_> {
             merged?;
         }
         Ok(())
+    }
+
+    /// The ignored files here whose names `commit` brings along. Git spares them only in a fast-forward.
+    fn ignored_files_added_by(&self, commit: &str) -> Result<Vec<String>> {
+        let added = |range: &str| {
+            self.list(&[
+                "diff",
+                "-z",
+                "--name-only",
+                "--no-renames",
+                "--diff-filter=A",
+                range,
+                "--",
+            ])
+        };
+        let lacking: HashSet<_> = added(&format!("HEAD..{commit}"))?.into_iter().collect();
+        let mut paths = added(&format!("HEAD...{commit}"))?;
+        paths.retain(|path| {
+            lacking.contains(path) && names::file(self.top, path).symlink_metadata().is_ok()
+        });
+        Ok(self.matching_ignore_rules(&paths))
     }
 
     /// Makes a commit with the files of `commit`, and with `other` in its history too. No branch moves.

@@ -1,7 +1,7 @@
 //! A request from a fork to its upstream.
 
 use super::Project;
-use super::fake::{CAUSE, Service};
+use super::fake::{CAUSE, Reply, Service};
 use crate::sandbox::{Ran, assert_has};
 
 fn forked(service: Service) -> Project {
@@ -74,5 +74,21 @@ fn an_upstream_that_is_none_costs_no_turn() {
             .exits(2)
             .says(reason);
     }
+    assert!(project.prompts().is_empty());
+}
+
+#[test]
+fn a_wait_for_the_merge_is_refused_where_no_comment_could_be_trusted() {
+    let project = forked(Service::Github);
+    project.ci.intercept(|asked| {
+        let refusal = "Must have push access to view collaborator permission.";
+        asked
+            .path
+            .ends_with("/permission")
+            .then(|| Reply::message(403, refusal))
+    });
+    Ran::finish(project.start(&["--upstream=upstream", "--until=merged"]))
+        .exits(2)
+        .says("write access to the upstream");
     assert!(project.prompts().is_empty());
 }

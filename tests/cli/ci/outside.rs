@@ -4,7 +4,7 @@ use std::process::Child;
 
 use super::Project;
 use super::fake::State::{Cancelled, Passed, Running};
-use super::fake::{Run, Service, Standing};
+use super::fake::{Reply, Run, Service, Standing};
 use crate::sandbox::{Ran, assert_has, assert_lacks, wait_until};
 
 pub const BRANCH: &str = "ralph/fix-the-parser";
@@ -339,4 +339,69 @@ fn a_request_that_is_retargeted_and_made_ready_stays_so() {
         let [pull] = project.ci.pulls().try_into().unwrap();
         assert_eq!((&*pull.base, pull.draft), ("release", false));
     }
+}
+
+#[test]
+fn a_merge_overwrites_no_ignored_file() {
+    let project = Project::with_team(Service::Github);
+    project.sandbox.write(".git/info/exclude", "notes\n");
+    project.sandbox.write("notes", "mine");
+    let build = "echo ours > feature; teammate main 'echo theirs > feature; echo theirs > notes'";
+    project.sandbox.write("../build", build);
+    project.finish().exits(2).says("would overwrite notes");
+    assert_eq!(project.sandbox.read("notes"), "mine");
+    std::fs::remove_file(project.sandbox.project.join("notes")).unwrap();
+    project.sandbox.ralph(&["resume"]).ok();
+    project.holds("main");
+}
+
+#[test]
+fn a_submodule_out_of_reach_holds_a_merge_up_and_does_not_fail_the_loop() {
+    let project = Project::with_team(Service::Github);
+    let sandbox = &project.sandbox;
+    let library = sandbox.root.join("library");
+    sandbox.git(&["config", "--global", "protocol.file.allow", "always"]);
+    sandbox.git(&["clone", "-q", ".", "../library"]);
+    sandbox.git(&["submodule", "-q", "add", library.to_str().unwrap(), "lib"]);
+    project.ci.push(sandbox, "other", "");
+    sandbox.git(&["-C", "../library", "commit", "-qm", "More", "--allow-empty"]);
+    let newer = sandbox.git(&["-C", "../library", "rev-parse", "HEAD"]);
+    let child = project.held_in_ci();
+    let away = sandbox.root.join("away");
+    std::fs::rename(&library, &away).unwrap();
+    project.teammate(
+        BRANCH,
+        &format!("git update-index --cacheinfo 160000,{newer},lib"),
+    );
+    Ran::finish(child).exits(2).says("submodules");
+    std::fs::rename(&away, &library).unwrap();
+    project.pass_ci();
+    sandbox.ralph(&["resume"]).ok();
+    assert_eq!(sandbox.git(&["rev-parse", "HEAD:lib"]), newer);
+}
+
+#[test]
+fn no_loop_is_done_without_a_last_look_at_its_request() {
+    let project = Project::with_team(Service::Github);
+    let child = project.held_in_ci();
+    project.ci.intercept(|asked| {
+        let is_read = asked.path.ends_with("/pulls/1") && asked.method == "GET";
+        is_read.then(|| Reply::message(403, "Not for you"))
+    });
+    project.pass_ci();
+    Ran::finish(child).exits(2).says("Not for you");
+}
+
+#[test]
+fn a_closed_request_is_seen_while_git_cannot_reach_the_remote() {
+    let project = Project::with_team(Service::Github);
+    let child = project.held_in_ci();
+    project
+        .sandbox
+        .git(&["config", "remote.origin.pushurl", "../nowhere.git"]);
+    project
+        .ci
+        .edit_pull(|pull| pull.care.standing = Standing::Closed);
+    project.pass_ci();
+    Ran::finish(child).exits(130).says("closed without a merge");
 }

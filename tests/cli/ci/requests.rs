@@ -286,3 +286,23 @@ fn of_several_variants_only_the_winner_s_request_is_marked_ready() {
         assert_eq!((project.head(), project.tip("main")), (main.clone(), main));
     }
 }
+
+#[test]
+fn finished_work_is_not_done_until_its_request_is_open() {
+    for project in on_each_forge() {
+        // One refusal for each try of the first run, then an outage for the second.
+        let mut statuses = [403, 403, 503].into_iter();
+        project.ci.intercept(move |asked| {
+            let status = (asked.method == "POST").then(|| statuses.next())??;
+            Some(Reply::message(status, "Not today"))
+        });
+        project
+            .run()
+            .exits(2)
+            .says("its pull request cannot be opened")
+            .says("Not today");
+        project.sandbox.ralph(&["resume"]).ok();
+        assert!(!project.only_pull().draft);
+        assert_eq!(project.prompts().len(), 1);
+    }
+}

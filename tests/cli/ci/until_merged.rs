@@ -344,3 +344,68 @@ fn it_is_refused_at_the_start_where_there_can_be_no_request() {
         .says("needs a pull request");
     assert_eq!(project.sandbox.calls(), 0);
 }
+
+#[test]
+fn a_person_s_new_files_neither_stop_the_wait_nor_get_pushed() {
+    let project = Project::with_team(Service::Github);
+    let sandbox = &project.sandbox;
+    Ran::finish(project.begin(&[])).ok();
+    sandbox.write("feature", "half a thought");
+    let resume = ["resume", "--until=merged"];
+    sandbox
+        .ralph(&resume)
+        .exits(2)
+        .says("uncommitted changes to feature");
+    sandbox.git(&["restore", "feature"]);
+
+    sandbox.write("while-stopped", "mine");
+    sandbox.write("../answer", FIX);
+    let child = sandbox.spawn(&resume);
+    project.wait_until_idle();
+    sandbox.write("while-waiting", "mine too");
+    project.say("reviewer", Comment, "Please rename this");
+    project.wait_for_answers(1);
+    project.merge(child);
+    assert_eq!(
+        sandbox.git(&["status", "--porcelain"]),
+        "?? while-stopped\n?? while-waiting"
+    );
+}
+
+#[test]
+fn what_is_taken_off_an_adopted_request_is_not_brought_back() {
+    let project = Project::with_team(Service::Github);
+    let sandbox = &project.sandbox;
+    Ran::finish(project.begin(&[])).ok();
+    let child = sandbox.spawn(&["run", "--agent-cmd=../agent", "--until=merged"]);
+    project.wait_until_idle();
+    project.teammate(BRANCH, "git reset -q --hard HEAD^; touch instead");
+    let theirs = project.tip(BRANCH);
+    Ran::finish(child).exits(2).says("has rewritten");
+    assert_eq!(project.tip(BRANCH), theirs);
+}
+
+#[test]
+fn auto_merge_goes_off_when_comments_cannot_be_read_or_the_base_changes() {
+    let project = Project::with_team(Service::Github);
+    Ran::finish(project.begin(&[])).ok();
+    project.ci.edit_pull(|pull| pull.care.is_blocked = true);
+    project.teammate("release", "touch other");
+    let child = project.sandbox.spawn(&["resume", "--auto-merge"]);
+    wait_until("auto-merge is on", || project.care().auto_merge);
+    project.ci.always(vec![Run::new("build", Running)]);
+    project.ci.edit_pull(|pull| pull.base = "release".into());
+    project.sandbox.wait_for_phase("waiting for CI");
+    assert!(!project.care().auto_merge);
+
+    project.ci.always(vec![Run::new("build", Passed)]);
+    wait_until("auto-merge is on again", || project.care().auto_merge);
+    project.ci.intercept(|asked| {
+        asked
+            .path
+            .ends_with("/reviews")
+            .then(|| Reply::message(403, "Not for you"))
+    });
+    Ran::finish(child).exits(2).says("Not for you");
+    assert!(!project.care().auto_merge);
+}
