@@ -158,6 +158,7 @@ fn proof_settings(
     // Only the proof runs: nothing is listed, committed, approved or announced.
     settings.tasks = None;
     settings.ci.enabled = false;
+    settings.git.commit = false;
     settings.approval = false;
     settings.on_event = None;
     settings.ralphci_logs = false;

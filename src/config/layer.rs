@@ -93,6 +93,7 @@ table! {
 table! {
     /// The `[git]` table. To have one at all is to ask for the power to push.
     GitLayer {
+        commit: Option<Harmless<bool>> => git.commit,
         #[serde(deserialize_with = "word")]
         push: Option<Push> => git.push,
         #[serde(deserialize_with = "word")]

@@ -42,6 +42,9 @@ pub struct Options {
     pub sandbox_checks: bool,
     #[command(flatten)]
     pub(crate) proof: ProofOptions,
+    /// Commit what passes, with no push and no CI
+    #[arg(long, conflicts_with_all = ["ci", "ci_provider", "until", "auto_merge"])]
+    pub(crate) commit: bool,
     /// Commit and push what passes, and finish only when CI is green
     #[arg(long)]
     pub ci: bool,
@@ -217,8 +220,9 @@ impl Options {
             settings.checks = self.check.iter().map(|line| Check::new(line)).collect();
         }
         self.proof.apply(settings);
-        if self.no_ci {
+        if self.no_ci || self.commit {
             settings.ci.enabled = false;
+            settings.git.commit = self.commit;
         } else if self.ci || self.ci_provider.is_some() || self.goal.is_given() {
             settings.ci.enabled = true;
         }

@@ -217,9 +217,12 @@ pub(super) fn take_over(state: &Loop) -> Result<Vec<UseLock>> {
     if state.worktree.is_some() {
         return Ok(locks);
     }
-    if state.settings.ci.enabled {
-        let git = Git::around(&state.project)
-            .context("CI needs a git repository; run `git init`, or pass --no-ci")?;
+    if state.settings.commits() {
+        let git = Git::around(&state.project).context(if state.settings.ci.enabled {
+            "CI needs a git repository; run `git init`, or pass --no-ci"
+        } else {
+            "commits need a git repository; run `git init`, and commit"
+        })?;
         locks.push(lock_for(state, git.top, "commits in this work tree")?);
     }
     // A list that is the work tree's top folder is locked already.

@@ -128,6 +128,8 @@ fn adapt_settings(model: &mut Loop, count: u32) {
     let settings = &mut model.settings;
     // What `setup` changes in a worktree is nobody's unfinished work.
     settings.git.allow_dirty = true;
+    // Each task gets a commit of its own.
+    settings.git.commit |= settings.tasks.is_some();
     // RalphCI's logs are never committed, and so would go with the worktree.
     settings.ralphci_logs = false;
     if count > 1 && settings.git.pr == PullRequestMode::Ready {

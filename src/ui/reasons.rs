@@ -145,7 +145,11 @@ fn done(state: &Loop) -> String {
         parts.push("the reviewer accepted it".into());
     }
     if let Some(head) = state.head_commit() {
-        parts.push(format!("CI is green on {}", text::short_sha(&head.sha)));
+        parts.push(if state.settings.ci.enabled {
+            format!("CI is green on {}", text::short_sha(&head.sha))
+        } else {
+            format!("the work is committed on {}", head.branch)
+        });
     }
     if state.is_merged() {
         parts.push("the pull request is merged".into());

@@ -103,7 +103,7 @@ pub(super) fn plan(state: &Loop) -> Vec<String> {
             .ci
             .commands
             .iter()
-            .filter(|_| state.delivery.is_some())
+            .filter(|_| state.delivery.is_some() && settings.ci.enabled)
             .map(|line| format!("Local CI: {line}")),
     );
     lines.extend(super::sandbox::at_start(state));
@@ -114,9 +114,11 @@ pub(super) fn plan(state: &Loop) -> Vec<String> {
             (Some(remote), _) => format!(", pushes it to {remote},"),
         };
         let (branch, provider) = (&delivery.branch, &settings.ci.provider);
-        lines.push(format!(
-            "It commits what passes on {branch}{push} and ends only when CI ({provider}) is green."
-        ));
+        lines.push(if settings.ci.enabled {
+            format!("It commits what passes on {branch}{push} and ends only when CI ({provider}) is green.")
+        } else {
+            format!("It commits what passes on {branch}, and pushes nothing.")
+        });
         if let (Some(upstream), Some(base)) = (&delivery.upstream, &delivery.base) {
             lines.push(format!("Its pull request goes to {base} on {upstream}."));
         }

@@ -72,7 +72,7 @@ impl<'a> Files<'a> {
             unwatched,
             task_list: settings.tasks.as_deref(),
             allow_paths: &settings.git.allow_paths,
-            is_guarded: settings.ci.enabled || state.delivery.is_some() || state.worktree.is_some(),
+            is_guarded: settings.commits() || state.delivery.is_some() || state.worktree.is_some(),
         }
     }
 

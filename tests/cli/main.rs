@@ -8,6 +8,7 @@ mod ci;
 mod claims;
 mod claude;
 mod codex;
+mod commit;
 mod digest;
 mod docs;
 mod doctor;

@@ -52,7 +52,7 @@ pub fn prepare(state: &Loop) -> Result<Preparation> {
             .extend(unmatched_patterns(state, files, &baseline)?);
         found.files = Some((baseline, snapshot));
     }
-    if settings.ci.enabled {
+    if settings.commits() {
         found.delivery = Some(prepare_delivery(state, &mut found.warnings)?);
     }
     Ok(found)

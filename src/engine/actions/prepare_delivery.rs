@@ -30,8 +30,13 @@ pub fn prepare_delivery(
     let git = git.for_loop(&state.id, &is_overdue);
     let start = starting_commit(git, settings)?;
     git.check_signer()?;
-    let upstream = settings.upstream();
-    let remote = git.remote_to_push(&start.branch, upstream)?;
+    // Without CI, no remote is asked anything.
+    let has_ci = settings.ci.enabled;
+    let upstream = settings.upstream().filter(|_| has_ci);
+    let remote = match has_ci {
+        true => git.remote_to_push(&start.branch, upstream)?,
+        false => None,
+    };
     let target = Target::of(settings, git, remote.as_deref());
     if let Some(upstream) = upstream {
         ensure!(
@@ -40,7 +45,10 @@ pub fn prepare_delivery(
              remote.pushDefault"
         );
     }
-    let provider = check_ci(state, git, &target, remote.is_some())?;
+    let provider = match has_ci {
+        true => check_ci(state, git, &target, remote.is_some())?,
+        false => settings.ci.provider.clone(),
+    };
     let listed = match &remote {
         Some(remote) => git
             .list_remote(&git.pushed_to(remote))
@@ -53,7 +61,8 @@ pub fn prepare_delivery(
             let listed = git.list_remote(upstream);
             default_branch(&listed.with_context(|| format!("cannot reach {upstream}"))?)
         }
-        None => default_branch(&listed),
+        None if has_ci => default_branch(&listed),
+        None => last_known_default_branch(git),
     };
     let base = settings.git.base.clone().or(default_branch.clone());
     let from = Some(&start.branch);
@@ -86,7 +95,7 @@ pub fn prepare_delivery(
         }
         warnings.extend(delivery.pull_request_trouble.clone());
     }
-    if settings.git.until == Until::Merged {
+    if has_ci && settings.git.until == Until::Merged {
         require_request(state, &target, &start.branch, &mut delivery)?;
     }
     delivery.remote = remote;
@@ -99,7 +108,7 @@ pub fn prepare_delivery(
         });
     }
     // A branch that is red already is repaired first. Local CI has no history to ask about.
-    if provider != ProviderName::Local {
+    if has_ci && provider != ProviderName::Local {
         delivery.watched = vec![start.clone()];
         delivery.unread = vec![start];
     }
@@ -233,6 +242,12 @@ fn default_branch(remote: &Remote) -> Option<String> {
         .into_iter()
         .find(|name| remote.tips.contains_key(*name));
     remote.default_branch.clone().or(usual.map(str::to_owned))
+}
+
+/// The default branch of `origin`, as the clone has noted it.
+fn last_known_default_branch(git: Git) -> Option<String> {
+    let reference = git.text(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]);
+    Some(reference.ok()?.strip_prefix("refs/remotes/origin/")?.into())
 }
 
 /// The branch that the settings or the task list ask for, or else `ralph/` and the task's first words.

@@ -199,6 +199,10 @@ impl Update<'_> {
         if let Some(repair) = &mut delivery.repair {
             repair.stage = RepairStage::Committed;
         }
+        // With no push to come, the commit is the end of it.
+        if !self.state.settings.ci.enabled {
+            delivery.repair = None;
+        }
         delivery.push_is_due = true;
         for open in &mut self.state.failures.open {
             if open.failure.origin != Origin::Check && open.on.is_commit(&commit.sha) {

@@ -7,7 +7,7 @@ use crate::store::model::{
     CiPurpose, CiQuestion, Commit, Delivery, FeedbackKind, Loop, Place, Push, Reason, Role, Stage,
 };
 
-/// The next step of the delivery. For finished work, `None` means that its commit is pushed and green.
+/// The next step of the delivery. For finished work, `None` means that it is committed, and with CI pushed and green.
 pub fn next(state: &Loop, now: Timestamp) -> Option<Step> {
     let delivery = state.delivery.as_ref()?;
     let head = state.head_commit()?;
@@ -26,14 +26,15 @@ pub fn next(state: &Loop, now: Timestamp) -> Option<Step> {
     if proof::has_passed(state) && has_news {
         return Some(Step::Do(Action::Commit));
     }
-    if stage < Stage::Pushed && wants_push(state, delivery) && !head_needs_repair {
+    let has_ci = state.settings.ci.enabled;
+    if has_ci && stage < Stage::Pushed && wants_push(state, delivery) && !head_needs_repair {
         return Some(push(state, &head, stage, now));
     }
     if stage == Stage::Pushed && keeps_pull_request(delivery, &head) {
         return Some(Step::Do(Action::UpdatePullRequest));
     }
     if is_finished(state) && !head_needs_repair {
-        return finish(state, delivery, &head, now);
+        return has_ci.then(|| finish(state, delivery, &head, now))?;
     }
     if let Some(kind) = exhausted_feedback(state) {
         return Some(Step::Finish(Reason::Repeated(kind)));

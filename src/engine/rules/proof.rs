@@ -102,5 +102,5 @@ fn would_leave(state: &Loop) -> bool {
 }
 
 pub fn pushes_each_task(state: &Loop) -> bool {
-    state.delivery.is_some() && state.settings.git.push == Push::Task
+    state.settings.ci.enabled && state.settings.git.push == Push::Task
 }

@@ -131,6 +131,8 @@ pub struct IssueSource {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct GitSettings {
+    /// Whether what passes is committed even without CI. Ask [`Settings::commits`].
+    pub commit: bool,
     pub push: Push,
     pub pr: PullRequestMode,
     pub strategy: Strategy,
@@ -336,7 +338,12 @@ impl Settings {
             || !self.hidden_checks.is_empty()
             || self.review.enabled
             || !self.protect.is_empty()
-            || self.ci.enabled
+            || self.commits()
+    }
+
+    /// Whether the loop commits what passes. Only with CI does it push too.
+    pub fn commits(&self) -> bool {
+        self.ci.enabled || self.git.commit
     }
 
     /// Whether the loop reads and writes the project's failure memory, as it does with checks or CI.
