@@ -29,7 +29,7 @@ jobs:
       PROGRAM: target/${{ matrix.target }}/release/ralph${{ matrix.suffix }}
       RUSTFLAGS: ${{ matrix.flags }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - name: Install Rust
@@ -51,7 +51,7 @@ jobs:
           test "$("$PROGRAM" --version)" = "ralph ${GITHUB_REF_NAME#v}"
           test "$(jq -j .version hooks/gemini/gemini-extension.json)" = "${GITHUB_REF_NAME#v}"
       - run: installers/pack.sh dist program "$TARGET" "$PROGRAM"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: dist/*
@@ -63,10 +63,10 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           path: dist
           merge-multiple: true

@@ -30,7 +30,7 @@ jobs:
           permission=$(gh api "repos/$GITHUB_REPOSITORY/collaborators/$SENDER/permission" --jq .permission)
           [ "$permission" = admin ] || [ "$permission" = write ]
 
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           # Ralph needs the history to merge the base in.
           fetch-depth: 0

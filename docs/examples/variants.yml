@@ -31,7 +31,7 @@ jobs:
           - agent: codex
             package: "@openai/codex"
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           # Keeps the token out of the repository, where the agent could read it.
           persist-credentials: false
