@@ -164,6 +164,7 @@ fn proof_settings(
     settings.ralphci_logs = false;
     settings.max_time = None;
     settings.max_cost = None;
+    settings.max_tokens = None;
     Ok(settings)
 }
 

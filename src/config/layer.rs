@@ -57,6 +57,8 @@ table! {
         max_time: Option<Span> => max_time,
         #[serde(deserialize_with = "dollars")]
         max_cost: Option<f64> => max_cost,
+        #[serde(deserialize_with = "tokens")]
+        max_tokens: Option<u64> => max_tokens,
         #[serde(deserialize_with = "count")]
         max_stall: Option<u32> => max_stall,
         tasks: Option<ListPath> => tasks unless TasksFlag,
@@ -350,6 +352,10 @@ fn span<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Span>, D::Error> {
 
 fn dollars<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
     like_flag(from, options::dollars)
+}
+
+fn tokens<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+    like_flag(from, options::tokens)
 }
 
 fn provider<'de, D: Deserializer<'de>>(from: D) -> Result<Option<ProviderName>, D::Error> {

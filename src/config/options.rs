@@ -155,6 +155,9 @@ pub struct Limits {
     /// Start no turn once the agent has reported this many US dollars
     #[arg(long, value_name = "USD", value_parser = dollars, allow_negative_numbers = true)]
     pub max_cost: Option<f64>,
+    /// Start no turn once the agent has reported this many tokens, in and out together, such as 20M
+    #[arg(long, value_name = "N", value_parser = tokens, allow_negative_numbers = true)]
+    pub max_tokens: Option<u64>,
     /// Stop after this many turns in a row that change no file
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub max_stall: Option<u32>,
@@ -202,6 +205,7 @@ impl Limits {
         }
         set(&mut settings.max_time, self.max_time);
         set(&mut settings.max_cost, self.max_cost);
+        set(&mut settings.max_tokens, self.max_tokens);
         set(&mut settings.max_stall, self.max_stall);
     }
 }
@@ -320,6 +324,22 @@ pub fn dollars(value: &str) -> Result<f64, String> {
     match value.trim().trim_start_matches('$').parse::<f64>() {
         Ok(amount) if amount.is_finite() && amount > 0.0 => Ok(amount),
         _ => Err("give an amount such as 5 or 0.50".into()),
+    }
+}
+
+/// Parses a number of tokens, which may end in `k` for thousands or `M` for millions.
+pub fn tokens(value: &str) -> Result<u64, String> {
+    let value = value.trim().replace('_', "").to_lowercase();
+    let (number, unit) = match (value.strip_suffix('k'), value.strip_suffix('m')) {
+        (Some(thousands), _) => (thousands, 1e3),
+        (_, Some(millions)) => (millions, 1e6),
+        // `500.000` is half a million to some people.
+        _ if value.contains('.') => ("", 1.0),
+        _ => (value.as_str(), 1.0),
+    };
+    match number.trim().parse::<f64>().map(|number| number * unit) {
+        Ok(count) if (1.0..=1e15).contains(&count) => Ok(count.round() as u64),
+        _ => Err("give a number of tokens such as 500000, 500k or 1.5M".into()),
     }
 }
 

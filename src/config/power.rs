@@ -145,6 +145,7 @@ macro_rules! harmless {
 harmless!(
     ChangedTests,
     u32,
+    u64,
     f64,
     Span,
     ProviderName,

@@ -132,7 +132,7 @@ pub enum Fact {
 
     // The loop's run.
     LeftQueue,
-    OthersSpent(f64),
+    OthersSpent(Usage),
     Placed {
         has_won: bool,
     },
@@ -294,7 +294,7 @@ impl Update<'_> {
             }
 
             Fact::LeftQueue => self.leave_queue(),
-            Fact::OthersSpent(cost) => self.count_others(cost),
+            Fact::OthersSpent(usage) => self.count_others(usage),
             Fact::Placed { has_won } => {
                 self.place(if has_won { Place::Won } else { Place::RunnerUp })
             }

@@ -83,8 +83,8 @@ pub fn is_final_word(state: &Loop, text: &str) -> bool {
 /// The limit that would forbid a turn now. A loop that has waited in a queue asks before it makes its worktree.
 pub fn limit_reached(record: &mut Record) -> Result<Option<String>> {
     if rules::limits::shares_budget(record) {
-        let cost = record.open_run()?.spent_by_others(&record.id);
-        apply(record, Fact::OthersSpent(cost));
+        let usage = record.open_run()?.spent_by_others(&record.id);
+        apply(record, Fact::OthersSpent(usage));
     }
     let limit = rules::limits::reached(record, Timestamp::now());
     Ok(limit.map(|limit| ui::reasons::ending(record, &limit).reason))

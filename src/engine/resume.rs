@@ -74,8 +74,8 @@ pub fn resume(
     })?;
     let _locks = take_over(record)?;
     if record.run.is_some() {
-        let cost = record.open_run()?.spent_by_others(&record.id);
-        apply(record, Fact::OthersSpent(cost));
+        let usage = record.open_run()?.spent_by_others(&record.id);
+        apply(record, Fact::OthersSpent(usage));
     }
     require_room(record, &settings)?;
     Sandbox::new(&settings.sandbox, record.home()).require_working()?;
@@ -125,6 +125,11 @@ fn require_room(state: &Loop, settings: &Settings) -> Result<()> {
     ensure!(
         settings.max_cost.is_none_or(|most| most > cost),
         "the loop has spent ${cost:.2}; give `ralph resume` a higher --max-cost"
+    );
+    let tokens = state.spent.of_token_budget();
+    ensure!(
+        settings.max_tokens.is_none_or(|most| most > tokens),
+        "the loop has used {tokens} tokens; give `ralph resume` a higher --max-tokens"
     );
     Ok(())
 }

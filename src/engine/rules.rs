@@ -228,7 +228,7 @@ fn start_review(state: &Loop, now: Timestamp) -> Step {
     if limits::shares_budget(state) && !state.spent.are_others_counted {
         return Step::Do(Action::CountRunCost);
     }
-    match limits::on_cost(state) {
+    match limits::on_spending(state) {
         Some(limit) => Step::Finish(limit),
         None if limits::is_out_of_time(state, now) => Step::Finish(Reason::TimeLimit),
         None => Step::Do(Action::Review),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Fact, actions, apply, prompt, save};
 use crate::proof::review;
-use crate::store::model::{Checkout, Driver, Loop, Settings, TaskProgress, Until};
+use crate::store::model::{Checkout, Driver, Loop, Program, Settings, TaskProgress, Until};
 use crate::store::{self, Change, Record, UseLock};
 use crate::sys::process::{self, Owner};
 use crate::sys::{secrets, text};
@@ -46,6 +46,7 @@ pub fn require_cost(
 }
 
 pub(super) fn require_cost_in(driver: &Driver, settings: &Settings) -> Result<()> {
+    require_tokens_in(driver, settings)?;
     match driver.host() {
         Some(host) => require_cost(
             settings.max_cost,
@@ -55,6 +56,29 @@ pub(super) fn require_cost_in(driver: &Driver, settings: &Settings) -> Result<()
         ),
         None => Ok(()),
     }
+}
+
+/// Refuses a limit on tokens where it is known beforehand that none will be reported.
+fn require_tokens_in(driver: &Driver, settings: &Settings) -> Result<()> {
+    if settings.max_tokens.is_none() {
+        return Ok(());
+    }
+    match driver {
+        Driver::Terminal(agents) => ensure!(
+            !agents
+                .programs()
+                .any(|program| matches!(program, Program::Shell { format: None, .. })),
+            "a plain command reports no tokens, so --max-tokens cannot hold; \
+             use --max-time, or name the events that it prints with --agent-format"
+        ),
+        // A CLI tells its hooks of both cost and tokens, or of neither.
+        Driver::Conversation { host, .. } => ensure!(
+            host.reports_cost,
+            "{} tells ralph of no tokens, so --max-tokens cannot hold; use `ralph run`",
+            host.title
+        ),
+    }
+    Ok(())
 }
 
 /// Makes a loop, and reads its task. Nothing is stored or changed until [`create`].
@@ -114,6 +138,10 @@ pub(super) fn require_reviewer(state: &Loop) -> Result<()> {
         "the review needs a git repository; run `git init`, or pass --no-review"
     );
     let reviewer = review::launch(state, &state.project).context("there is no reviewer")?;
+    ensure!(
+        state.settings.max_tokens.is_none() || reviewer.format.is_some(),
+        "the reviewer reports no tokens, so --max-tokens cannot hold; use --max-time, or another --review-agent"
+    );
     let reports_cost = reviewer.format.is_some_and(|format| format.reports_cost);
     require_cost(
         state.settings.max_cost,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Record;
-use super::model::{Place, Run, RunKind};
+use super::model::{Place, Run, RunKind, Usage};
 use super::record::OnDisk;
 use crate::sys::{files, paths};
 
@@ -45,11 +45,12 @@ impl RunRecord {
     }
 
     /// What the other loops have taken from the run's budget.
-    pub fn spent_by_others(&self, id: &str) -> f64 {
-        self.others(id)
-            .iter()
-            .filter_map(|other| other.spent.usage.cost)
-            .sum()
+    pub fn spent_by_others(&self, id: &str) -> Usage {
+        let mut sum = Usage::default();
+        for other in self.others(id) {
+            sum += other.spent.usage;
+        }
+        sum
     }
 
     /// Gives a loop the win, unless another has it. A loop that ended before it could record its win has lost it.

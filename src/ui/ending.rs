@@ -88,6 +88,15 @@ fn lines(state: &Loop, shows_proof: bool) -> String {
                 "To go on: ralph resume {} --max-cost USD, with a higher limit",
                 state.id
             )
+        } else if state
+            .settings
+            .max_tokens
+            .is_some_and(|most| state.spent.of_token_budget() >= most)
+        {
+            format!(
+                "To go on: ralph resume {} --max-tokens N, with a higher limit",
+                state.id
+            )
         } else {
             format!("To go on: {} {}", state.driver.command("resume"), state.id)
         });

@@ -45,6 +45,18 @@ pub fn ending(state: &Loop, reason: &Reason) -> Ending {
             "{} tries were cut short before they told their cost, so --max-cost cannot hold",
             state.spent.usage.unpriced_tries
         )),
+        Reason::TokenLimit => Limit.because(format!(
+            "used {} tokens of a limit of {}",
+            state.spent.of_token_budget(),
+            settings.max_tokens.unwrap_or_default()
+        )),
+        Reason::TokensUnknown => {
+            Limit.because("the agent reported no tokens for its turn, so --max-tokens cannot hold")
+        }
+        Reason::TokensLost => Limit.because(format!(
+            "{} tries were cut short before they told their tokens, so --max-tokens cannot hold",
+            state.spent.uncounted_tries
+        )),
         Reason::Stalled => {
             let turns = settings.max_stall.unwrap_or(state.turns.stalled);
             Limit.because(format!(

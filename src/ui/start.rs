@@ -51,6 +51,11 @@ pub(super) fn limits(state: &Loop) -> String {
             .max_cost
             .map(|cost| format!("for up to ${cost:.2}")),
     );
+    limits.extend(
+        settings
+            .max_tokens
+            .map(|most| format!("for up to {most} tokens")),
+    );
     limits.extend(settings.max_stall.map(|most| {
         format!(
             "or until no file has changed for {}",

@@ -46,6 +46,7 @@ mod selective;
 mod slash;
 mod task_loop;
 mod tasks;
+mod token_limit;
 mod trouble;
 mod variants;
 mod verify;

@@ -4,7 +4,7 @@ use super::{Preparation, Update};
 use crate::engine::rules::limits;
 use crate::store::model::{
     Activity, Awaited, Checkout, DiffStat, Driver, Ending, Event, Freshness, Phase, Place, Repeats,
-    Settings, time_between,
+    Settings, Usage, time_between,
 };
 use crate::sys::secrets;
 
@@ -95,6 +95,8 @@ impl Update<'_> {
         state.proof.rewrites = 0;
         state.spent.is_unpriced = false;
         state.spent.usage.unpriced_tries = 0;
+        state.spent.is_uncounted = false;
+        state.spent.uncounted_tries = 0;
         state.spent.are_others_counted = false;
         if state.settings.watches_files() && state.work.freshness == Freshness::Current {
             state.work.freshness = Freshness::AfterBreak;
@@ -110,8 +112,9 @@ impl Update<'_> {
         }
     }
 
-    pub(super) fn count_others(&mut self, cost: f64) {
-        self.state.spent.by_others = cost;
+    pub(super) fn count_others(&mut self, usage: Usage) {
+        self.state.spent.by_others = usage.cost.unwrap_or_default();
+        self.state.spent.tokens_by_others = usage.tokens();
         self.state.spent.are_others_counted = true;
     }
 

@@ -24,6 +24,7 @@ impl Update<'_> {
         state.turns.role = role;
         state.is_approved = false;
         state.spent.is_unpriced = true;
+        state.spent.is_uncounted = true;
         state.spent.are_others_counted = false;
 
         let mut task = None;
@@ -49,6 +50,9 @@ impl Update<'_> {
         self.state.spent.usage += usage;
         if usage.cost.is_some() {
             self.state.spent.is_unpriced = false;
+        }
+        if usage.tokens() > 0 {
+            self.state.spent.is_uncounted = false;
         }
         self.events.push(Event::Spent {
             iteration: self.state.turns.iteration,
@@ -136,7 +140,11 @@ impl Update<'_> {
             overloads: streak.overloads + u32::from(matches!(turn, Turn::Overloaded(_))),
             next_try,
         });
-        self.state.spent.is_unpriced = false;
+        let spent = &mut self.state.spent;
+        spent.is_unpriced = false;
+        if std::mem::take(&mut spent.is_uncounted) && matches!(turn, Turn::Failed(_)) {
+            spent.uncounted_tries += 1;
+        }
         self.events.push(Event::TurnFailed { iteration, message });
     }
 }

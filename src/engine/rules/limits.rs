@@ -7,6 +7,8 @@ use crate::sys::span::Span;
 
 /// One crash should not end a night's run, but each may have spent all that was left.
 const MAX_UNPRICED_TRIES: u32 = 2;
+/// The same for tokens. It is one more, since an agent that crashed at once looks the same as one that worked first.
+const MAX_UNCOUNTED_TRIES: u32 = 3;
 
 /// The limit that forbids another turn.
 pub fn reached(state: &Loop, now: Timestamp) -> Option<Reason> {
@@ -17,7 +19,7 @@ pub fn reached(state: &Loop, now: Timestamp) -> Option<Reason> {
     {
         return Some(Reason::IterationCap);
     }
-    if let Some(limit) = on_cost(state) {
+    if let Some(limit) = on_spending(state) {
         return Some(limit);
     }
     if settings
@@ -32,8 +34,26 @@ pub fn reached(state: &Loop, now: Timestamp) -> Option<Reason> {
     None
 }
 
-/// The reason why `--max-cost` forbids another call to a model.
-pub fn on_cost(state: &Loop) -> Option<Reason> {
+/// The reason why `--max-cost` or `--max-tokens` forbids another call to a model.
+pub fn on_spending(state: &Loop) -> Option<Reason> {
+    on_cost(state).or_else(|| on_tokens(state))
+}
+
+fn on_tokens(state: &Loop) -> Option<Reason> {
+    let budget = state.settings.max_tokens?;
+    if state.spent.of_token_budget() >= budget {
+        return Some(Reason::TokenLimit);
+    }
+    if state.spent.is_uncounted {
+        return Some(Reason::TokensUnknown);
+    }
+    if state.spent.uncounted_tries >= MAX_UNCOUNTED_TRIES {
+        return Some(Reason::TokensLost);
+    }
+    None
+}
+
+fn on_cost(state: &Loop) -> Option<Reason> {
     let budget = state.settings.max_cost?;
     if state.spent.of_budget() >= budget {
         return Some(Reason::CostLimit);
@@ -54,12 +74,13 @@ pub fn is_out_of_time(state: &Loop, now: Timestamp) -> bool {
         .is_some_and(|limit| state.elapsed(now) >= limit.0)
 }
 
-/// Whether other loops draw on this loop's `--max-cost`.
+/// Whether other loops draw on this loop's `--max-cost` or `--max-tokens`.
 pub fn shares_budget(state: &Loop) -> bool {
-    state.settings.max_cost.is_some() && state.run.as_ref().is_some_and(|run| run.of > 1)
+    let has_budget = state.settings.max_cost.is_some() || state.settings.max_tokens.is_some();
+    has_budget && state.run.as_ref().is_some_and(|run| run.of > 1)
 }
 
-/// The settings for a resume. A limit on turns or time that was reached is granted again. Money never is.
+/// The settings for a resume. A limit on turns or time that was reached is granted again. Money and tokens never are.
 pub fn renewed(state: &Loop, first_cap: Option<u32>) -> Settings {
     let mut settings = state.settings.clone();
     if let Some(cap) = settings.max_iterations

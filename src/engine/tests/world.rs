@@ -222,7 +222,7 @@ impl World {
             | Action::PostAnswer
             | Action::StartAutoMerge
             | Action::StopAutoMerge => self.perform_outside(&action, state),
-            Action::CountRunCost => Fact::OthersSpent(0.0),
+            Action::CountRunCost => Fact::OthersSpent(Usage::default()),
             Action::Compete => {
                 self.assert_proved(state, "competed");
                 Fact::Placed {

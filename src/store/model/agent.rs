@@ -54,6 +54,13 @@ impl Program {
 }
 
 impl AgentChoice {
+    /// Every agent that may take a turn.
+    pub fn programs(&self) -> impl Iterator<Item = &Program> {
+        std::iter::once(&self.builder)
+            .chain(&self.doctor)
+            .chain(&self.fallback)
+    }
+
     /// The same choice in a form that may be written to disk.
     pub fn without_secrets(&self) -> Self {
         let stored = |program: &Program| {

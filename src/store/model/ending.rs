@@ -35,6 +35,11 @@ pub enum Reason {
     CostUnknown,
     /// Several tries were cut short before they reported their cost.
     CostLost,
+    TokenLimit,
+    /// The latest turn reported no tokens.
+    TokensUnknown,
+    /// Several tries were cut short before they reported their tokens.
+    TokensLost,
     Stalled,
     TurnsFailed,
     NeedsHuman(String),

@@ -28,6 +28,8 @@ pub struct Settings {
     pub max_iterations: Option<u32>,
     pub max_time: Option<Span>,
     pub max_cost: Option<f64>,
+    /// The limit on tokens, in and out together.
+    pub max_tokens: Option<u64>,
     pub max_stall: Option<u32>,
     pub tasks: Option<PathBuf>,
     /// The issue that the task was taken from.
@@ -230,6 +232,7 @@ impl Default for Settings {
             max_iterations: Some(100),
             max_time: None,
             max_cost: None,
+            max_tokens: None,
             max_stall: None,
             tasks: None,
             issue: None,

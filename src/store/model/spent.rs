@@ -21,7 +21,14 @@ pub struct Usage {
     pub unpriced_tries: u32,
 }
 
-/// The time and money that count against a loop's limits.
+impl Usage {
+    /// The tokens in and out together.
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+/// The time, money and tokens that count against a loop's limits.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Spent {
@@ -33,9 +40,14 @@ pub struct Spent {
     pub allowance: Option<Span>,
     /// Whether the latest turn has yet to report a cost.
     pub is_unpriced: bool,
+    /// Whether the latest turn has yet to report tokens.
+    pub is_uncounted: bool,
+    /// The number of tries that crashed or timed out before they reported tokens.
+    pub uncounted_tries: u32,
     /// What the other loops of its run had cost when it last counted.
     pub by_others: f64,
-    /// Whether `by_others` has been counted since the latest turn began.
+    pub tokens_by_others: u64,
+    /// Whether the other loops have been counted since the latest turn began.
     pub are_others_counted: bool,
 }
 
@@ -43,6 +55,11 @@ impl Spent {
     /// All that counts against `--max-cost`.
     pub fn of_budget(&self) -> f64 {
         self.usage.cost.unwrap_or_default() + self.by_others
+    }
+
+    /// All that counts against `--max-tokens`.
+    pub fn of_token_budget(&self) -> u64 {
+        self.usage.tokens().saturating_add(self.tokens_by_others)
     }
 }
 
