@@ -1,20 +1,21 @@
 //! What the guard adds to a turn, by the size of the change and by that of the repository.
 
-use std::fs;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::measure::{Place, RALPH};
-use crate::usage;
+use crate::{repository, usage};
 
-const TURNS: u32 = 10;
-const RUNS: usize = 5;
+const TURNS: u32 = 5;
+const RUNS: usize = 2;
+/// This makes files of 10 kB.
+const LINES: usize = 200;
 
 pub fn report() -> Result<()> {
     println!("repository  changed files   unguarded turn   guarded turn   the guard");
-    for files in [1_000, 30_000] {
-        let place = repository(files)?;
+    for files in [1_000, 10_000] {
+        let place = repository::with_files(files, LINES)?;
         for changed in [1, 100, 1_000] {
             // The check fails, so ralph commits in neither loop, and they differ only by the guard.
             let unguarded = per_turn(&place, changed, "--no-ci")?;
@@ -24,27 +25,6 @@ pub fn report() -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// A repository of files of 10 kB, a hundred to a folder.
-fn repository(files: usize) -> Result<Place> {
-    let place = Place::new()?;
-    let identity = "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n";
-    fs::write(place.root().join(".gitconfig"), identity)?;
-    let text = "let total = orders.iter().map(price).sum::<u64>();\n".repeat(200);
-    for number in 0..files {
-        let folder = place.root().join(format!("project/{}", number / 100));
-        fs::create_dir_all(&folder)?;
-        fs::write(folder.join(number.to_string()), &text)?;
-    }
-    // Git rereads any file that is as new as its index.
-    std::thread::sleep(Duration::from_secs(1));
-    let commit = ["-c", "git add -A && git commit -qm Files"];
-    ensure!(
-        place.command("sh").args(commit).status()?.success(),
-        "git failed"
-    );
-    Ok(place)
 }
 
 /// The least CPU time of a turn in which the agent edits and commits some files, git's own time included.

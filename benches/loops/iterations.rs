@@ -1,79 +1,45 @@
 //! What `ralph run` adds to an agent that answers at once.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
+use crate::lists::checklist;
 use crate::measure::{self, Place, RALPH};
 
-/// It bears Claude Code's name and answers in its format, which is what ralphy needs.
-const AGENT: &str = r#"#!/bin/sh
-cat > /dev/null
-echo '{"type":"result","result":"working","usage":{"input_tokens":1,"output_tokens":1}}'
-"#;
+const AGENT: &str = "cat > /dev/null; echo working";
+const ROUNDS: usize = 7;
 
+/// Takes the two loops in turn, so that both meet the same load.
 pub fn report() -> Result<()> {
     let place = Place::new()?;
-    let agent = place.root().join("claude");
-    fs::write(&agent, AGENT)?;
-    fs::set_permissions(&agent, fs::Permissions::from_mode(0o755))?;
+    place.install_claude(AGENT)?;
     fs::write(place.root().join("prompt"), "Fix the parser")?;
-
-    let bare = per_iteration(|turns| {
-        let script = format!(
+    let shell_loop = |turns| {
+        place.shell(&format!(
             "i=0; while [ $((i += 1)) -le {turns} ]; do case $(../claude < ../prompt) in *DONE*) break; esac; done"
-        );
-        let mut shell = place.command("sh");
-        shell.args(["-c", &script]);
-        Ok(shell)
-    })?;
-    let show = |name: &str, time: Duration| {
-        println!(
-            "{name:<20}{time:>9.2?} an iteration  {:.1} times the shell's",
-            time.div_duration_f64(bare)
-        )
+        ))
     };
-    show("shell loop", bare);
-    show(
-        "ralph run",
-        per_iteration(|turns| Ok(ralph_run(&place, "../claude", turns)))?,
+    let ralph_loop = |turns| Ok(measure::run(&mut ralph_run(&place, "../claude", turns))?.time);
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        let (shell, ralph) = (per_iteration(shell_loop)?, per_iteration(ralph_loop)?);
+        rounds.push((ralph.div_duration_f64(shell), ralph, shell));
+    }
+    rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (ratio, ralph, shell) = rounds[ROUNDS / 2];
+    println!(
+        "an iteration takes {ralph:.2?}, {ratio:.1} times the shell's {shell:.2?}; the rounds gave {:.1} to {:.1}",
+        rounds[0].0,
+        rounds[ROUNDS - 1].0
     );
-    let Some(ralphy) = std::env::var_os("RALPHY").map(PathBuf::from) else {
-        println!("ralphy was not measured, as RALPHY is not set");
-        return Ok(());
-    };
-    let list = place.root().join("project/PRD.md");
-    let time = per_iteration(|turns| {
-        fs::write(&list, task_list(turns))?;
-        let mut command = place.command(&ralphy);
-        command
-            .env("PATH", format!("{}:/usr/bin:/bin", place.root().display()))
-            .args(["--no-commit", "--fast"]);
-        command.stderr(std::process::Stdio::null());
-        Ok(command)
-    })?;
-    ensure!(
-        !fs::read_to_string(list)?.contains("[ ]"),
-        "ralphy did not finish its list"
-    );
-    show("ralphy", time);
     Ok(())
 }
 
 /// The difference between a long and a short run, which leaves out the start.
-fn per_iteration(command: impl Fn(u32) -> Result<Command>) -> Result<Duration> {
-    let time = |turns| -> Result<_> {
-        Ok(measure::typical(
-            (0..5)
-                .map(|_| measure::run(&mut command(turns)?))
-                .collect::<Result<_>>()?,
-        )
-        .time)
-    };
+fn per_iteration(time: impl Fn(u32) -> Result<Duration>) -> Result<Duration> {
     Ok(time(220)?.saturating_sub(time(20)?) / 200)
 }
 
@@ -88,12 +54,6 @@ fn ralph_run(place: &Place, agent: &str, turns: u32) -> Command {
         &turns.to_string(),
     ]);
     command
-}
-
-fn task_list(tasks: u32) -> String {
-    (0..tasks)
-        .map(|task| format!("- [ ] Task {task}\n"))
-        .collect()
 }
 
 pub fn report_sizes() -> Result<()> {
@@ -119,7 +79,7 @@ pub fn report_sizes() -> Result<()> {
         flood.time
     );
     for tasks in [100, 1000] {
-        fs::write(place.root().join("project/tasks.md"), task_list(tasks))?;
+        fs::write(place.root().join("project/tasks.md"), checklist(tasks))?;
         let read = (0..21)
             .map(|_| measure::run(place.command(RALPH).args(["tasks", "--json"])))
             .collect::<Result<_>>()?;

@@ -13,9 +13,15 @@ mod idle;
 #[cfg(unix)]
 mod iterations;
 #[cfg(unix)]
+mod large;
+#[cfg(unix)]
+mod lists;
+#[cfg(unix)]
 mod measure;
 #[cfg(unix)]
 mod proof;
+#[cfg(unix)]
+mod repository;
 #[cfg(unix)]
 #[path = "../usage/mod.rs"]
 mod usage;
@@ -30,6 +36,8 @@ fn main() -> anyhow::Result<()> {
     let parts = [
         ("hooks", hooks::report as fn() -> _),
         ("iterations", iterations::report),
+        ("lists", lists::report),
+        ("large", large::report),
         ("sizes", iterations::report_sizes),
         ("proof", proof::report),
         ("growth", growth::report),

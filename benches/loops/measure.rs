@@ -1,6 +1,8 @@
 //! Times a program, and finds its peak memory.
 
-use std::path::Path;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -22,7 +24,7 @@ pub struct Place(TempDir);
 impl Place {
     pub fn new() -> Result<Self> {
         let place = Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?);
-        std::fs::create_dir(place.root().join("project"))?;
+        fs::create_dir(place.root().join("project"))?;
         for git in [
             "init -qb main",
             "-c user.name=Bench -c user.email=bench@example.com commit -qm Start --allow-empty",
@@ -50,11 +52,44 @@ impl Place {
             .env_clear()
             .env("HOME", self.root());
         command
-            .env("PATH", "/usr/bin:/bin")
+            .env("PATH", format!("{}:/usr/bin:/bin", self.root().display()))
             .stdin(Stdio::null())
             .stdout(Stdio::null());
         command
     }
+
+    /// Runs a command line that must succeed, and gives its time.
+    pub fn shell(&self, line: &str) -> Result<Duration> {
+        let started = Instant::now();
+        let status = self.command("sh").args(["-c", line]).status()?;
+        ensure!(status.success(), "`{line}` failed");
+        Ok(started.elapsed())
+    }
+
+    /// Puts a script on `PATH` under Claude Code's name, since ralphy takes no other command for an agent.
+    pub fn install_claude(&self, body: &str) -> Result<()> {
+        let path = self.root().join("claude");
+        fs::write(&path, format!("#!/bin/sh\n{body}\n"))?;
+        Ok(fs::set_permissions(
+            path,
+            fs::Permissions::from_mode(0o755),
+        )?)
+    }
+
+    /// The time from the last write to one file beside the project to the last write to another.
+    pub fn time_between(&self, earlier: &str, later: &str) -> Result<Duration> {
+        let written = |name| fs::metadata(self.root().join(name))?.modified();
+        Ok(written(later)?.duration_since(written(earlier)?)?)
+    }
+}
+
+/// The peer's program, if there is one to measure.
+pub fn ralphy() -> Option<PathBuf> {
+    let program = std::env::var_os("RALPHY").map(PathBuf::from);
+    if program.is_none() {
+        println!("ralphy is not measured, as RALPHY is not set");
+    }
+    program
 }
 
 pub fn run(command: &mut Command) -> Result<Cost> {

@@ -10,7 +10,7 @@ use crate::store::Record;
 use crate::store::model::{Baseline, Delivery, Event, Phase, Snapshot};
 use crate::sys::process::signals;
 use crate::workspace::Files;
-use crate::workspace::git::Git;
+use crate::workspace::git::{Git, Status};
 
 /// A loop between two turns.
 pub struct Context<'a> {
@@ -19,6 +19,8 @@ pub struct Context<'a> {
     pub provider: Option<Box<dyn Provider>>,
     /// The connection to the forge, which lasts for the same reason.
     pub forge: Option<Box<dyn Forge>>,
+    /// What git has just said of the files. It is dropped as soon as the loop runs a program or waits.
+    pub status: Option<Status>,
 }
 
 impl<'a> Context<'a> {
@@ -27,6 +29,7 @@ impl<'a> Context<'a> {
             record,
             provider: None,
             forge: None,
+            status: None,
         }
     }
 
@@ -43,6 +46,7 @@ impl<'a> Context<'a> {
     /// Saves what the loop is busy with. It fails once the loop is stopped, so it also guards the step that follows.
     pub fn show(&mut self, phase: Phase) -> Result<()> {
         ensure!(signals::received().is_none(), "ralph was told to stop");
+        self.status = None;
         // A wait may look many times a second, and an approval is given for one revision.
         let is_same_wait = matches!(phase, Phase::Waiting(_)) && self.phase == phase;
         if is_same_wait && !self.has_unsaved_events() {

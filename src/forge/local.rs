@@ -1,9 +1,9 @@
 //! CI without an account: the commands run on a clean checkout with a clean environment, as a hosted runner's would.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::Result;
 
@@ -14,6 +14,7 @@ use crate::proof::checks::{CheckObserver, Checked, Selection};
 use crate::store::model::{Check, CiJob, CiReport, Commit, JobFailure, Settings, Verdict};
 use crate::sys::python::ImportRedirect;
 use crate::sys::{process, text};
+use crate::workspace::clean_checkout::CleanCheckout;
 use crate::workspace::git::Git;
 use crate::workspace::sandbox::Sandbox;
 
@@ -27,7 +28,7 @@ pub struct Local<'a> {
     git: Git<'a>,
     /// The project's folder, from the top of the repository.
     subfolder: PathBuf,
-    checkout: PathBuf,
+    checkout: CleanCheckout,
     settings: &'a Settings,
     last: Option<LocalResult>,
 }
@@ -41,7 +42,7 @@ struct LocalResult {
 }
 
 impl<'a> Local<'a> {
-    /// Makes the provider. `checkout` is a folder of ralph's own, which is emptied for each run.
+    /// Makes the provider. `checkout` is a folder of ralph's own, which the caller removes after its last run.
     pub fn new(git: Git<'a>, project: &Path, checkout: PathBuf, settings: &'a Settings) -> Self {
         let subfolder = project
             .strip_prefix(git.top)
@@ -50,7 +51,7 @@ impl<'a> Local<'a> {
         Self {
             git,
             subfolder,
-            checkout,
+            checkout: CleanCheckout::new(checkout),
             settings,
             last: None,
         }
@@ -63,10 +64,11 @@ impl<'a> Local<'a> {
         {
             return Ok(last.clone());
         }
-        // A killed run may have left its checkout.
-        let _ = fs::remove_dir_all(&self.checkout);
         let result = self.run(commit);
-        let _ = fs::remove_dir_all(&self.checkout);
+        // A cancel removes the checkout too, but the commands may have been writing to it then.
+        if result.is_err() || (self.git.stop)() {
+            let _ = self.checkout.remove();
+        }
         let result =
             result.map_err(|error| CiError::Human(format!("local CI could not run: {error:#}")))?;
         self.last = Some(result.clone());
@@ -74,11 +76,11 @@ impl<'a> Local<'a> {
     }
 
     fn run(&self, commit: &Commit) -> Result<LocalResult> {
-        self.git.clone_commit(&commit.sha, &self.checkout)?;
-        let python = ImportRedirect::new(self.git.work_trees()?, &self.checkout);
+        self.checkout.switch_to(self.git, &commit.sha)?;
+        let python = ImportRedirect::new(self.git.work_trees()?, &self.checkout.top());
         python.install()?;
         let checks = self.settings.ci_commands();
-        let folder = self.checkout.join(&self.subfolder);
+        let folder = self.checkout.top().join(&self.subfolder);
         let selection = Selection::full(&checks, &folder, Some(self.git))?;
         let mut observer = LocalObserver {
             local: self,
@@ -131,7 +133,7 @@ impl CheckObserver for LocalObserver<'_> {
         let local = self.local;
         Sandbox::new(
             &local.settings.sandbox,
-            &local.checkout.join(&local.subfolder),
+            &local.checkout.top().join(&local.subfolder),
         )
         .copied_from(local.git.top)
     }
@@ -144,7 +146,7 @@ impl CheckObserver for LocalObserver<'_> {
             .filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())))
             .collect();
         command
-            .current_dir(local.checkout.join(&local.subfolder))
+            .current_dir(local.checkout.top().join(&local.subfolder))
             .env_clear()
             .env("PYTHONPATH", "")
             .envs(local.environment())

@@ -1,6 +1,7 @@
 //! Finds changes that can make checks pass without the work being done. They may be honest, so they are only shown.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::bytes::{Regex, RegexSet};
@@ -32,6 +33,19 @@ const SIGNS: [(&str, &str); 3] = [
     ("TODO or stub", STUBS),
 ];
 
+/// The patterns above, compiled once for all turns.
+struct Patterns {
+    ci_files: Regex,
+    test_files: Regex,
+    signs: RegexSet,
+}
+
+static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
+    ci_files: Regex::new(CI_FILES).expect("the pattern is constant"),
+    test_files: Regex::new(TEST_FILES).expect("the pattern is constant"),
+    signs: RegexSet::new(SIGNS.map(|(_, pattern)| pattern)).expect("the patterns are constant"),
+});
+
 /// What is worth a look in a git tree, since the loop began, a sentence each.
 pub fn flags(git: Git, baseline: &Baseline, new: &str) -> Result<Vec<String>> {
     let Some(old) = baseline.tree.as_deref() else {
@@ -40,8 +54,7 @@ pub fn flags(git: Git, baseline: &Baseline, new: &str) -> Result<Vec<String>> {
     if old == new {
         return Ok(Vec::new());
     }
-    let ci_files = Regex::new(CI_FILES)?;
-    let test_files = Regex::new(TEST_FILES)?;
+    let (ci_files, test_files) = (&PATTERNS.ci_files, &PATTERNS.test_files);
     let mut flags: Vec<_> = baseline
         .swept
         .iter()
@@ -89,7 +102,6 @@ pub fn flags(git: Git, baseline: &Baseline, new: &str) -> Result<Vec<String>> {
 
 /// A flag for each file that gained more of one of the [`SIGNS`] than it lost.
 fn added_signs(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
-    let signs = RegexSet::new(SIGNS.map(|(_, pattern)| pattern))?;
     let diff = git.text(&[
         "-c",
         "core.quotePath=false",
@@ -114,7 +126,7 @@ fn added_signs(git: Git, old: &str, new: &str) -> Result<Vec<String>> {
             && !path.ends_with(".md")
         {
             let change = if line.starts_with('+') { 1 } else { -1 };
-            for sign in signs.matches(code.as_bytes()) {
+            for sign in PATTERNS.signs.matches(code.as_bytes()) {
                 *gained.entry((sign, path)).or_default() += change;
             }
         }

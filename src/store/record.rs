@@ -133,6 +133,11 @@ impl Record {
         self.folder.join("hidden-check.txt")
     }
 
+    /// Where `local` CI keeps its checkout, until the loop ends.
+    pub fn checkout_folder(&self) -> PathBuf {
+        self.folder.join("checkout")
+    }
+
     /// Whether an earlier version of ralph was the last to save the loop.
     pub fn has_older_format(&self) -> bool {
         matches!(self.on_disk, OnDisk::Older { .. })
@@ -168,7 +173,7 @@ impl Record {
 
     /// Writes the state and the new events, and gives those events.
     pub fn save(&mut self) -> Result<Vec<Entry>, SaveError> {
-        let _lock = self.lock()?;
+        let lock = self.lock()?;
         let is_new = self.revision == 0;
         if !is_new && self.is_superseded() {
             return Err(SaveError::Superseded);
@@ -186,6 +191,10 @@ impl Record {
             reserve::keep(&self.folder, size);
         }
         self.notify();
+        drop(lock);
+        if self.ending().is_some() {
+            let _ = files::remove_folder(&self.checkout_folder());
+        }
         Ok(entries)
     }
 

@@ -167,6 +167,31 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Removes a folder if it is there, even where a program has made parts of it read-only, as Go does.
+pub fn remove_folder(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        #[cfg(unix)]
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            open_up(folder)?;
+            fs::remove_dir_all(folder)
+        }
+        result => result,
+    }
+}
+
+/// Gives the owner all rights to a folder and to those below it. It follows no link.
+#[cfg(unix)]
+fn open_up(folder: &Path) -> io::Result<()> {
+    if folder.symlink_metadata()?.is_dir() {
+        fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        for entry in fs::read_dir(folder)? {
+            open_up(&entry?.path())?;
+        }
+    }
+    Ok(())
+}
+
 /// Follows symlinks, also one whose target does not exist yet.
 fn link_target(path: &Path) -> PathBuf {
     const MAX_LINKS: usize = 40;

@@ -1,12 +1,15 @@
 //! What the project's files are now, and who changed them.
 
+pub mod clean_checkout;
 pub mod git;
 mod guard;
 pub mod hooks;
 pub mod kinds;
+mod memo;
 pub mod names;
 pub mod neighbours;
 mod owners;
+mod recipe;
 pub mod sandbox;
 pub mod scratch;
 mod snapshot;
@@ -22,7 +25,7 @@ pub use owners::Author;
 
 use crate::store::model::{Baseline, Loop, Snapshot, Stamps, Vetted};
 use crate::sys::text;
-use crate::workspace::git::Git;
+use crate::workspace::git::{Git, Status};
 
 /// A project's files, in or out of git.
 #[derive(Clone, Copy)]
@@ -74,6 +77,35 @@ impl<'a> Files<'a> {
             allow_paths: &settings.git.allow_paths,
             is_guarded: settings.commits() || state.delivery.is_some() || state.worktree.is_some(),
         }
+    }
+
+    /// Asks git what has changed. `None` outside git.
+    pub fn status(&self) -> Result<Option<Status>> {
+        let status = self.git.map(|git| Ok(git.status()?.into_owned()));
+        status.transpose()
+    }
+
+    /// Like [`Self::status`], where nothing but the file `written` has changed since `earlier`.
+    pub fn status_after_write(
+        &self,
+        earlier: Option<Status>,
+        written: &Path,
+    ) -> Result<Option<Status>> {
+        let is_file = written.symlink_metadata().is_ok_and(|it| it.is_file());
+        match (self.git, earlier, written.strip_prefix(self.root())) {
+            (Some(git), Some(earlier), Ok(path)) if is_file => {
+                git.status_after_write(earlier, &names::of(path)).map(Some)
+            }
+            _ => self.status(),
+        }
+    }
+
+    /// Takes from `status`, if there is one, which files have changed. Their content is still read anew.
+    pub fn as_of(mut self, status: Option<&'a Status>) -> Self {
+        if let Some(status) = status {
+            self.git = self.git.map(|git| git.having_seen(status));
+        }
+        self
     }
 
     /// Takes stock before the first turn. `task_list` is committed with the work even if it is untracked.

@@ -4,6 +4,11 @@ use std::path::{Path, PathBuf};
 
 /// The text for a name. No two names have the same.
 pub fn text(name: &[u8]) -> String {
+    if !name.contains(&b'\\')
+        && let Ok(plain) = str::from_utf8(name)
+    {
+        return plain.to_owned();
+    }
     let mut text = String::with_capacity(name.len());
     for chunk in name.utf8_chunks() {
         let valid = chunk.valid();

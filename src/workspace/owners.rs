@@ -55,11 +55,9 @@ impl Files<'_> {
         ignored.sort_by_key(|path| path.matches('/').count());
         baseline.ignored = ignored.into_iter().take(MAX_LEFT_OUT).collect();
 
-        let overlooked = git
-            .indexed()?
-            .into_iter()
-            .filter(|it| it.is_assumed || it.is_skipped);
-        baseline.overlooked = stamps::of(git.top, overlooked.map(|it| it.path));
+        let indexed = git.indexed()?;
+        let overlooked = indexed.iter().filter(|it| it.is_assumed || it.is_skipped);
+        baseline.overlooked = stamps::of(git.top, overlooked.map(|it| it.path.clone()));
         baseline.hooks = hooks::stamps(git)?;
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Takes a snapshot: the tree that a commit would have, and a name for all that the checks would see.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 
@@ -7,6 +8,8 @@ use anyhow::Result;
 
 use super::git::{Change, Git};
 use super::guard::Guard;
+use super::memo::Memo;
+use super::recipe::Recipe;
 use super::{Files, kinds, names, stamps};
 use crate::store::model::{Baseline, FileOwner, Finding, GitSnapshot, Snapshot, Stamps};
 use crate::sys::text;
@@ -16,16 +19,26 @@ const MAX_STORED: u64 = 1 << 20;
 /// How many of the guard's findings a snapshot keeps, for the work tree and for commits.
 const MAX_FINDINGS: usize = 20;
 
+thread_local! {
+    static APART_FROM_LIST: Memo<String> = const { Memo::new() };
+}
+
 impl Files<'_> {
     /// The files as they are now. Its tree has no file that is left out, and no change that the guard refuses.
     pub fn look(&self, baseline: &Baseline) -> Result<Snapshot> {
         let Some(git) = self.git else {
             return self.look_outside_git(baseline);
         };
-        let draft = git.draft()?;
-        draft.reveal(&baseline.revealed)?;
-        let changes = draft.changes()?;
-        let head = git.head_facts();
+        let status = if baseline.revealed.is_empty() {
+            git.status()?
+        } else {
+            let draft = git.draft()?;
+            draft.reveal(&baseline.revealed)?;
+            Cow::Owned(draft.status()?)
+        };
+        let changes = &status.changes;
+        let head = status.head.as_ref().map(|id| git.commit_facts(id));
+        let head = head.transpose()?;
         let (mut held, work): (Vec<_>, Vec<_>) = changes.iter().partition(|change| {
             self.unwatched.contains(&change.path)
                 || (change.is_new() && baseline.left_out.contains_key(&change.path))
@@ -50,10 +63,11 @@ impl Files<'_> {
             .into_iter()
             .partition(|change| !self.is_stored(change, &findings));
         held.extend(&unstored);
-        let tree = draft.write_tree(&taken, &held)?;
+        let recipe = Recipe::new(git, head.as_ref(), &baseline.revealed, &taken, &held);
+        let tree = recipe.tree()?;
 
         // Checks also see what no commit here would hold.
-        let inner = inner_repositories(git, &changes)?;
+        let inner = inner_repositories(git, changes)?;
         let mut left_out = baseline.left_out_paths();
         left_out
             .retain(|path| baseline.owner_of(path) != FileOwner::Program && !kinds::is_log(path));
@@ -63,13 +77,15 @@ impl Files<'_> {
             stamps_as_text(git, &unstored),
             stamps_as_text(git, &baseline.edited)
         );
-        let work = self.apart_from_list(git, baseline, &tree).map(|work| {
-            text::fingerprint(format!(
-                "{work} {inner:?}{}",
-                stamps_as_text(git, &unstored)
-            ))
-            .into()
-        });
+        let work = self
+            .apart_from_list(git, baseline, &recipe, &tree)
+            .map(|work| {
+                text::fingerprint(format!(
+                    "{work} {inner:?}{}",
+                    stamps_as_text(git, &unstored)
+                ))
+                .into()
+            });
 
         findings.truncate(MAX_FINDINGS);
         findings.extend(in_commits.into_iter().take(MAX_FINDINGS));
@@ -105,16 +121,27 @@ impl Files<'_> {
     }
 
     /// A text that stands for `tree` without the task list. `None` if git has pruned the loop's first tree.
-    fn apart_from_list(&self, git: Git, baseline: &Baseline, tree: &str) -> Option<String> {
+    fn apart_from_list(
+        &self,
+        git: Git,
+        baseline: &Baseline,
+        recipe: &Recipe,
+        tree: &str,
+    ) -> Option<String> {
         if self.task_list.is_none() {
             return Some(tree.to_owned());
         }
-        let mut changes = match &baseline.tree {
-            Some(first) => git.tree_changes(first, tree).ok()?,
-            None => Vec::new(),
+        let compare = || {
+            let mut changes = match &baseline.tree {
+                Some(first) => git.tree_changes(first, tree)?,
+                None => Vec::new(),
+            };
+            changes.retain(|change| !self.is_in_task_list(&change.path.text));
+            Ok(format!("{changes:?}"))
         };
-        changes.retain(|change| !self.is_in_task_list(&change.path.text));
-        Some(format!("{changes:?}"))
+        let key = recipe.key(|path| !self.is_in_task_list(path));
+        let key = key.map(|key| format!("{key} {:?} {:?}", baseline.tree, self.task_list));
+        APART_FROM_LIST.with(|memo| memo.get_or_ask(key, compare).ok())
     }
 
     /// Whether a file is the task list or part of it. Its path is from git's top, or else from the project.

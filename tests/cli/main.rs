@@ -21,6 +21,7 @@ mod inside;
 mod install;
 mod layers;
 mod limits;
+mod looks;
 mod manual;
 mod memory;
 mod notices;

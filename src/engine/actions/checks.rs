@@ -40,13 +40,16 @@ pub fn run(context: &mut Context, scope: Scope) -> Result<Fact> {
 
 /// A formatter may rewrite a protected file. It may also be the agent's own script, so each such change is flagged.
 fn accept_fixes(context: &mut Context) -> Result<Snapshot> {
+    let status = with_files(context, |files| files.status())?;
     let (snapshot, rewritten) = context.with_baseline(|files, baseline| {
+        let files = files.as_of(status.as_ref());
         files.disown_changes(baseline, None)?;
         let mut rewritten = files.tampered(baseline)?;
         rewritten.retain(|path| baseline.protected.contains_key(path));
         files.accept_protected(baseline)?;
         Ok((files.look(baseline)?, rewritten))
     })?;
+    context.status = status;
     for path in rewritten {
         context.report(Fact::Flagged(format!(
             "a fixer changed the protected file {path}"
@@ -91,12 +94,16 @@ pub fn with_stock_taking(
     before: &Snapshot,
     run: impl FnOnce(&mut Context) -> Result<Option<Feedback>>,
 ) -> Result<Aftermath> {
+    let earlier = context.status.take();
     let untracked = with_files(context, |files| {
+        let files = files.as_of(earlier.as_ref());
         files.git.map(|git| git.untracked()).transpose()
     })?;
     let outside_git = with_files(context, |files| files.outside_git(&context.work.baseline))?;
     let failed = run(context)?;
+    let status = with_files(context, |files| files.status())?;
     let (snapshot, tampered) = context.with_baseline(|files, baseline| {
+        let files = files.as_of(status.as_ref());
         files.disown_changes(baseline, untracked.as_deref())?;
         // A check may add files under `protect`, such as caches. It runs the agent's code, so it may not change any.
         let mut tampered = files.tampered(baseline)?;
@@ -109,6 +116,7 @@ pub fn with_stock_taking(
         baseline.inner = snapshot.inner();
         Ok((snapshot, tampered))
     })?;
+    context.status = status;
     let refusal = refuse_tampering(tampered).or(failed);
     // Outside git as inside, a new file is only something that a check has left behind.
     let is_changed = snapshot.tree() != before.tree()

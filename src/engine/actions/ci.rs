@@ -20,7 +20,7 @@ pub fn ask(context: &mut Context, question: CiQuestion) -> Result<Fact> {
     let origin = ci::origin(context, question.purpose);
     let mut look = if origin == Origin::LocalCi {
         with_git(context, |git| {
-            let checkout = context.folder().join("checkout");
+            let checkout = context.checkout_folder();
             Ok(look(
                 &mut Local::new(git, &context.project, checkout, &context.settings),
                 &question,

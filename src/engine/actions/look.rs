@@ -29,7 +29,9 @@ pub fn look(context: &mut Context) -> Result<Fact> {
         leave_out_users_new_files(context)?;
     }
     let last_head = context.work.head().cloned();
+    let status = with_files(context, |files| files.status())?;
     let (snapshot, tampered) = context.with_baseline(|files, baseline| {
+        let files = files.as_of(status.as_ref());
         // A loop from before the guard has vetted nothing yet.
         if baseline.vetted.head.is_none() {
             baseline.vetted = Vetted::from_start(last_head);
@@ -54,6 +56,7 @@ pub fn look(context: &mut Context) -> Result<Fact> {
     }
     report_undone_tasks(context, &snapshot);
     let flags = new_flags(context, &snapshot);
+    context.status = status;
     Ok(Fact::Saw(Box::new(Observation {
         snapshot,
         listed,

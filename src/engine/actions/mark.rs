@@ -58,10 +58,17 @@ pub fn mark(context: &mut Context) -> Result<Fact> {
 }
 
 fn flip_marks(context: &mut Context, path: &Path, tasks: &[&Task]) -> Result<Ticks> {
+    let earlier = context.status.take();
     // The loop is saved first, so that after a crash the file's ticks are not taken for the agent's.
     context.show(Phase::Working(Activity::Ticking))?;
+    let is_gated = context.settings.is_gated();
     let (before, snapshot) = context.with_baseline(|files, baseline| {
-        let before = files.look(baseline)?;
+        let status = match earlier {
+            Some(status) => Some(status),
+            None => files.status()?,
+        };
+        let before = is_gated.then(|| files.as_of(status.as_ref()).look(baseline));
+        let before = before.transpose()?;
         let was_intact = files.tampered(baseline)?.is_empty();
         for task in tasks {
             TaskList::set_done(path, &task.key, !task.done)?;
@@ -69,10 +76,11 @@ fn flip_marks(context: &mut Context, path: &Path, tasks: &[&Task]) -> Result<Tic
         if was_intact {
             files.accept_protected(baseline)?;
         }
-        Ok((before, files.look(baseline)?))
+        let status = files.status_after_write(status, path)?;
+        Ok((before, files.as_of(status.as_ref()).look(baseline)?))
     })?;
     let are_only_change =
-        context.work.content() == Some(&before.content) || !context.settings.is_gated();
+        before.is_none_or(|before| context.work.content() == Some(&before.content));
     Ok(Ticks {
         snapshot,
         are_only_change,

@@ -42,6 +42,13 @@ use crate::workspace::git::GitError;
 
 /// Carries out an action. A lock of git's that gets in the way of any is trouble to wait out, and no error.
 pub fn perform(context: &mut Context, action: Action) -> Result<Fact> {
+    // These three follow a look at once. Any other may change the files.
+    if !matches!(
+        action,
+        Action::RunChecks(_) | Action::RunOriginalTests | Action::MarkTasks
+    ) {
+        context.status = None;
+    }
     let error = match dispatch(context, action) {
         Ok(fact) => return Ok(fact),
         Err(error) => error,

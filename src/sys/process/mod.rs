@@ -3,13 +3,15 @@
 mod detach;
 mod lookup;
 mod owner;
+#[cfg_attr(unix, path = "pipes_polled.rs")]
+#[cfg_attr(not(unix), path = "pipes_threaded.rs")]
+mod pipes;
 pub mod signals;
 mod tree;
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::Write;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender};
+use std::sync::mpsc::RecvTimeoutError;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -17,6 +19,7 @@ use anyhow::{Context, Result};
 pub use detach::detach;
 pub use lookup::missing_program;
 pub use owner::Owner;
+use pipes::Pipes;
 use tree::ProcessTree;
 pub use tree::{end_marked, is_marked_running, is_running_in, mark, own_marks};
 
@@ -163,7 +166,7 @@ impl<'a> Job<'a> {
             .stderr(Stdio::piped());
         let mut tree =
             ProcessTree::spawn(self.command).with_context(|| format!("cannot start {program}"))?;
-        let output = connect(&mut tree, self.input);
+        let mut output = connect(&mut tree, self.input);
 
         let started = Instant::now();
         let mut last_poll = started;
@@ -191,19 +194,18 @@ impl<'a> Job<'a> {
                 }
             }
         };
-        if matches!(exit, Exit::Finished(_)) && drain(&output, sink) {
+        if matches!(exit, Exit::Finished(_)) && drain(&mut output, sink) {
             tree.end_group();
         } else {
             tree.end_all();
-            drain(&output, sink);
+            drain(&mut output, sink);
         }
         Ok(exit)
     }
 }
 
-/// Gives each pipe a thread, so that a program that neglects one cannot block ralph.
-fn connect(tree: &mut ProcessTree, input: Option<Vec<u8>>) -> Receiver<OutputChunk> {
-    let (sender, receiver) = mpsc::sync_channel(16);
+/// Gives the program its input, and takes hold of its output. A program that neglects a pipe cannot block ralph.
+fn connect(tree: &mut ProcessTree, input: Option<Vec<u8>>) -> Pipes {
     let (stdin, stdout, stderr) = tree.take_pipes();
     if let Some((mut stdin, input)) = stdin.zip(input) {
         // An empty pipe takes this much without blocking. A program is free not to read it.
@@ -213,32 +215,11 @@ fn connect(tree: &mut ProcessTree, input: Option<Vec<u8>>) -> Receiver<OutputChu
             thread::spawn(move || stdin.write_all(&input));
         }
     }
-    forward(stdout, Stream::Out, sender.clone());
-    forward(stderr, Stream::Err, sender);
-    receiver
-}
-
-/// Reads a pipe on a thread of its own, until it or the channel closes.
-fn forward(
-    pipe: Option<impl Read + Send + 'static>,
-    stream: Stream,
-    sender: SyncSender<OutputChunk>,
-) {
-    let Some(mut pipe) = pipe else { return };
-    thread::spawn(move || {
-        let mut buffer = vec![0; 64 << 10];
-        loop {
-            match pipe.read(&mut buffer) {
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Ok(length @ 1..) if sender.send((stream, buffer[..length].to_vec())).is_ok() => {}
-                _ => return,
-            }
-        }
-    });
+    Pipes::new(stdout, stderr)
 }
 
 /// Passes on what is left in the pipes. False if some process still holds one open.
-fn drain(output: &Receiver<OutputChunk>, sink: &mut dyn FnMut(Stream, &[u8])) -> bool {
+fn drain(output: &mut Pipes, sink: &mut dyn FnMut(Stream, &[u8])) -> bool {
     // More than the channel and the pipes can hold: a slow sink loses nothing, and a flooding child is cut off.
     const BACKLOG: usize = 64;
     let deadline = Instant::now() + LINGER;

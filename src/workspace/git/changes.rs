@@ -1,13 +1,19 @@
 //! Compares git trees file by file, and reads the files' versions.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 
 use super::Git;
 
+thread_local! {
+    /// The last answers of [`Git::changes_of_each`], by question. Each turn asks about every task that is done.
+    static COMPARED: RefCell<HashMap<String, Vec<FileChange>>> = RefCell::default();
+}
+
 /// A file that differs between two trees, with the id of its content in each. `None` where it does not exist.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FileChange {
     pub path: String,
     pub before: Option<String>,
@@ -15,18 +21,34 @@ pub struct FileChange {
 }
 
 impl Git<'_> {
-    /// The files that differ in each pair of trees, from one process.
+    /// The files that differ in each pair of trees, which are given by their ids.
     pub fn changes_of_each(&self, pairs: &[(&str, &str)]) -> Result<Vec<Vec<FileChange>>> {
         let questions: Vec<_> = pairs
             .iter()
             .map(|(from, to)| format!("{from} {to}\n"))
             .collect();
+        let mut known = COMPARED.take();
+        let mut new = questions.clone();
+        new.retain(|question| !known.contains_key(question));
+        if !new.is_empty() {
+            let answers = self.compare(&new)?;
+            known.extend(new.into_iter().zip(answers));
+        }
+        let answer = |question| known.get(question).cloned().unwrap_or_default();
+        let answers = questions.iter().map(answer).collect();
+        let asked = questions.iter().filter_map(|it| known.remove_entry(it));
+        COMPARED.set(asked.collect());
+        Ok(answers)
+    }
+
+    /// Puts these lines to one `git diff-tree`.
+    fn compare(&self, questions: &[String]) -> Result<Vec<Vec<FileChange>>> {
         let command = self.command(&["diff-tree", "-r", "-z", "--no-renames", "--stdin"]);
         let output = self.run(command, Some(questions.concat().into()))?;
         let output = String::from_utf8_lossy(&output);
         let mut rest = &*output;
         let mut all = Vec::new();
-        for question in &questions {
+        for question in questions {
             // Git repeats each question before its answer, unless it lacks one of the trees.
             rest = rest
                 .strip_prefix(question)

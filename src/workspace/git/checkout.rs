@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Git;
+use super::{Git, TreeChange};
 use crate::workspace::names;
 
 impl Git<'_> {
@@ -29,6 +29,30 @@ impl Git<'_> {
                 self.fetch_submodule(self.in_folder(folder), &path)?;
             }
         }
+        Ok(())
+    }
+
+    /// Makes `folder` what [`Self::clone_commit`] would, where it has an earlier commit's files but the `missing`
+    /// ones, and no `.git`. `index` is that commit's, and is used up. `changes` lead from there to `sha`.
+    pub fn complete_clone(
+        &self,
+        sha: &str,
+        folder: &Path,
+        index: &Path,
+        changes: &[TreeChange],
+        missing: &[String],
+    ) -> Result<()> {
+        self.copy_history(folder)?;
+        fs::write(folder.join(".git/HEAD"), format!("{sha}\n"))?;
+        fs::rename(index, folder.join(".git/index"))?;
+        let entries = changes.iter().map(|change| match &change.new {
+            Some(entry) => format!("{} {}\t{}", entry.mode, entry.id, change.path.text),
+            None => format!("0 {}\t{}", "0".repeat(sha.len()), change.path.text),
+        });
+        let set = ["update-index", "-z", "--index-info"];
+        self.run_on_copy(folder, &set, Some(names::input(entries)))?;
+        let write = ["checkout-index", "--index", "-z", "--stdin"];
+        self.run_on_copy(folder, &write, Some(names::input(missing)))?;
         Ok(())
     }
 

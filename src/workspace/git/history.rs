@@ -1,11 +1,17 @@
 //! Reads commits, and the files that they bring.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Git, TreeEntry};
+use crate::workspace::memo::Memo;
 use crate::workspace::names;
 
+thread_local! {
+    static LAST_COMMIT: Memo<CommitFacts> = const { Memo::new() };
+}
+
 /// What a commit says of itself.
+#[derive(Clone)]
 pub struct CommitFacts {
     pub id: String,
     pub tree: String,
@@ -38,9 +44,13 @@ pub struct Blob {
 }
 
 impl Git<'_> {
-    /// The commit that is checked out, or `None` before the first.
-    pub fn head_facts(&self) -> Option<CommitFacts> {
-        self.describe(&["--max-count=1", "HEAD"]).ok()?.pop()
+    /// The commit with this full id.
+    pub fn commit_facts(&self, id: &str) -> Result<CommitFacts> {
+        let read = || {
+            let commit = self.describe(&["--max-count=1", id])?.pop();
+            commit.with_context(|| format!("git cannot read the commit {id}"))
+        };
+        LAST_COMMIT.with(|memo| memo.get_or_ask(Some(id.into()), read))
     }
 
     /// The commits that `git rev-list` lists for these arguments.

@@ -16,11 +16,9 @@ impl Git<'_> {
             inner.extend(changed.map(|change| format!("{}/", change.path)));
         } else {
             // `git add -A` stages such a repository as a link that leads nowhere.
-            let entries = self.list(&["ls-files", "-z", "--stage"])?;
-            let links = entries
-                .iter()
-                .filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
-            inner.extend(links.map(|(_, path)| format!("{path}/")));
+            let indexed = self.indexed()?;
+            let links = indexed.iter().filter(|entry| entry.is_submodule);
+            inner.extend(links.map(|link| format!("{}/", link.path)));
         }
         Ok(inner)
     }

@@ -5,6 +5,7 @@ mod checkout;
 mod error;
 mod history;
 mod hooks;
+mod index;
 mod inner;
 mod locks;
 mod merge;
@@ -12,6 +13,7 @@ mod remote;
 mod signing;
 mod stage;
 mod stash;
+mod status;
 mod trees;
 mod worktree;
 
@@ -23,9 +25,10 @@ use anyhow::{Context, Result, anyhow};
 pub use changes::FileChange;
 pub use error::{GitError, Refusal};
 pub use history::{Blob, CommitFacts};
+pub use index::{Indexed, copy_index};
 pub use merge::TrialMerge;
 pub use remote::{PushFailure, Remote};
-pub use stage::{Change, ChangeState, Indexed};
+pub use status::{Change, ChangeState, Status};
 pub use trees::{TreeChange, TreeEntry, TreePath};
 
 use crate::store::model::Settings;
@@ -48,6 +51,8 @@ pub struct Git<'a> {
     /// What git hooks may see and reach. With none, git runs no hook.
     settings: Option<&'a Settings>,
     time_limit: Duration,
+    /// What has changed, if that is known already.
+    seen: Option<&'a Status>,
 }
 
 impl<'a> Git<'a> {
@@ -85,6 +90,7 @@ impl<'a> Git<'a> {
             unwatched: &[],
             settings: None,
             time_limit: TIME_LIMIT,
+            seen: None,
         }
     }
 
@@ -119,13 +125,15 @@ impl<'a> Git<'a> {
     pub fn in_folder(self, folder: &'a Path) -> Self {
         Self {
             top: folder,
+            seen: None,
             ..self
         }
     }
 
     /// The commit that is checked out, or `None` before the first.
     pub fn head(&self) -> Option<String> {
-        self.resolve("HEAD")
+        let in_file = self.loose_branch().map(|(_, tip)| tip);
+        in_file.or_else(|| self.resolve("HEAD"))
     }
 
     /// The id that a revision names, if any.
@@ -141,8 +149,30 @@ impl<'a> Git<'a> {
 
     /// The current branch, or `None` on a detached HEAD.
     pub fn branch(&self) -> Option<String> {
+        if let Some((name, _)) = self.loose_branch() {
+            return Some(name);
+        }
         let reference = self.text(&["symbolic-ref", "--quiet", "HEAD"]).ok()?;
         reference.strip_prefix("refs/heads/").map(str::to_owned)
+    }
+
+    /// The current branch and its last commit, where two plain files tell them. That saves a process.
+    fn loose_branch(&self) -> Option<(String, String)> {
+        let head = std::fs::read_to_string(self.folder().ok()?.join("HEAD")).ok()?;
+        let name = head.strip_prefix("ref: refs/heads/")?.strip_suffix('\n')?;
+        let file = self.common_folder().ok()?.join("refs/heads").join(name);
+        let tip = std::fs::read_to_string(file).ok()?.trim_end().to_owned();
+        let is_id = [40, 64].contains(&tip.len()) && tip.bytes().all(|it| it.is_ascii_hexdigit());
+        is_id.then(|| (name.to_owned(), tip))
+    }
+
+    /// Whether an object has a file of its own, as one has that was written since the last `git gc`.
+    pub fn has_loose_object(&self, id: &str) -> bool {
+        let (Ok(common), Some((folder, name))) = (self.common_folder(), id.split_at_checked(2))
+        else {
+            return false;
+        };
+        common.join("objects").join(folder).join(name).exists()
     }
 
     /// A merge or the like that has been started and not finished.

@@ -1,88 +1,14 @@
 //! Turns the work tree into a git tree, first to name what is checked and then to commit exactly that.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::fs::File;
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{Git, GitError, TreeEntry};
+use super::index::copy_index;
+use super::status::STATUS;
+use super::{Change, ChangeState, Git, GitError, Status, TreeEntry};
 use crate::workspace::names;
-
-const NO_MODE: &str = "000000";
-
-/// A path at which the work tree or the index differs from HEAD.
-#[derive(Debug)]
-pub struct Change {
-    /// An untracked repository ends in a slash.
-    pub path: String,
-    pub state: ChangeState,
-    /// The mode and id that HEAD has, with zeroes for none. `None` if the index lacks the path too.
-    in_head: Option<TreeEntry>,
-    /// Whether it is a repository with uncommitted changes of its own.
-    pub has_inner_changes: bool,
-}
-
-/// What it takes to bring a change into the index.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChangeState {
-    Staged,
-    Unstaged,
-    Deleted,
-}
-
-impl Change {
-    /// Whether HEAD lacks the path.
-    pub fn is_new(&self) -> bool {
-        self.in_head
-            .as_ref()
-            .is_none_or(|entry| entry.mode == NO_MODE)
-    }
-
-    /// Whether it is a repository of which git tracks nothing, and whose files it cannot stage.
-    pub fn is_untracked_repository(&self) -> bool {
-        self.path.ends_with('/')
-    }
-
-    /// Reads a record of `git status --porcelain=v2`.
-    fn parse(record: &str) -> Option<Self> {
-        if let Some(path) = record.strip_prefix("? ") {
-            return Some(Self {
-                path: path.into(),
-                state: ChangeState::Unstaged,
-                in_head: None,
-                has_inner_changes: false,
-            });
-        }
-        let count = if record.starts_with('u') { 11 } else { 9 };
-        let fields: Vec<_> = record.splitn(count, ' ').collect();
-        let (letters, inner, mode, mode_now, id, path) = match fields[..] {
-            ["1", letters, inner, mode, _, now, id, _, path]
-            // In a conflict, the second stage is HEAD's.
-            | ["u", letters, inner, _, mode, _, now, _, id, _, path] => {
-                (letters, inner, mode, now, id, path)
-            }
-            _ => return None,
-        };
-        let state = if mode_now == NO_MODE {
-            ChangeState::Deleted
-        } else if letters.ends_with('.') {
-            ChangeState::Staged
-        } else {
-            ChangeState::Unstaged
-        };
-        Some(Self {
-            path: path.into(),
-            state,
-            in_head: Some(TreeEntry {
-                mode: mode.into(),
-                id: id.into(),
-            }),
-            has_inner_changes: inner.contains(['M', 'U']),
-        })
-    }
-}
 
 /// A copy of the index, in which a tree is put together. The user's own stays as it is.
 pub struct Draft<'a> {
@@ -103,9 +29,9 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// All that differs from HEAD, in the order of the paths.
-    pub fn changes(&self) -> Result<Vec<Change>> {
-        Ok(parse_status(&self.run(&STATUS, None)?))
+    /// The work tree as git sees it through this index.
+    pub fn status(&self) -> Result<Status> {
+        Ok(Status::parse(&self.run(&STATUS, None)?))
     }
 
     /// Writes the tree that has the `taken` changes, and what HEAD has in place of the `held` ones.
@@ -148,75 +74,17 @@ impl Draft<'_> {
     }
 
     fn run(&self, arguments: &[&str], input: Option<Vec<u8>>) -> Result<Vec<u8>, GitError> {
-        let mut command = self.git.command(arguments);
+        // The checksum is most of what it costs to write a large index, and this one is thrown away.
+        let arguments = [&["-c", "index.skipHash=true"], arguments].concat();
+        let mut command = self.git.command(&arguments);
         command.env("GIT_INDEX_FILE", self.folder.path().join("index"));
         self.git.run(command, input)
     }
 }
 
-const STATUS: [&str; 6] = [
-    "status",
-    "--porcelain=v2",
-    "-z",
-    "--no-renames",
-    "--untracked-files=all",
-    "--ignore-submodules=none",
-];
 const SET_ENTRIES: [&str; 3] = ["update-index", "-z", "--index-info"];
 
-fn parse_status(output: &[u8]) -> Vec<Change> {
-    let mut changes = BTreeMap::<String, Change>::new();
-    for record in output.split(|&byte| byte == 0) {
-        let Some(mut change) = Change::parse(&names::text(record)) else {
-            continue;
-        };
-        // After `git rm --cached`, a path is listed as deleted and then as untracked.
-        if let Some(earlier) = changes.remove(&change.path) {
-            change.in_head = earlier.in_head;
-        }
-        changes.insert(change.path.clone(), change);
-    }
-    changes.into_values().collect()
-}
-
-/// A path in the index.
-pub struct Indexed {
-    pub path: String,
-    /// Git is told to take it as unchanged.
-    pub is_assumed: bool,
-    /// Git is told not to look for it, as for the files outside a sparse checkout.
-    pub is_skipped: bool,
-}
-
 impl<'a> Git<'a> {
-    /// Files that git neither tracks nor ignores. A repository inside this one ends in a slash.
-    pub fn untracked(&self) -> Result<Vec<String>> {
-        let mut paths = self.list(&["ls-files", "-z", "--others", "--exclude-standard"])?;
-        paths.retain(|path| !self.unwatched.contains(path));
-        Ok(paths)
-    }
-
-    /// All that differs from HEAD, in the order of the paths.
-    pub fn changes(&self) -> Result<Vec<Change>> {
-        let mut changes = parse_status(&self.run(self.command(&STATUS), None)?);
-        changes.retain(|change| !self.unwatched.contains(&change.path));
-        Ok(changes)
-    }
-
-    /// Every path in the index.
-    pub fn indexed(&self) -> Result<Vec<Indexed>> {
-        let parse = |record: &String| {
-            let (tag, path) = record.split_once(' ')?;
-            Some(Indexed {
-                path: path.into(),
-                is_assumed: tag.chars().all(char::is_lowercase),
-                is_skipped: tag.eq_ignore_ascii_case("S"),
-            })
-        };
-        let records = self.list(&["ls-files", "-z", "-v"])?;
-        Ok(records.iter().filter_map(parse).collect())
-    }
-
     /// Those of `paths` that a rule in an ignore file names, whether to ignore them or not to.
     pub fn matching_ignore_rules(&self, paths: &[String]) -> Vec<String> {
         let command = self.command(&["check-ignore", "--no-index", "--verbose", "-z", "--stdin"]);
@@ -240,13 +108,8 @@ impl<'a> Git<'a> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let index = self.folder()?.join("index");
         let copy = folder.path().join("index");
-        if let Ok(written) = fs::metadata(&index).and_then(|index| index.modified()) {
-            fs::copy(&index, &copy).context("cannot copy git's index")?;
-            // Git rereads any file that is as new as the index, so a newer copy would hide quick edits.
-            File::options()
-                .write(true)
-                .open(&copy)?
-                .set_modified(written)?;
+        if index.exists() {
+            copy_index(&index, &copy)?;
         }
         Ok(Draft { git: *self, folder })
     }
@@ -254,7 +117,7 @@ impl<'a> Git<'a> {
     /// The tree of all files as they are now, whoever wrote them. It is for a copy, and never for a commit.
     pub fn whole_tree(&self) -> Result<String> {
         let draft = self.draft()?;
-        let changes = draft.changes()?;
+        let changes = draft.status()?.changes;
         draft.write_tree(&changes.iter().collect::<Vec<_>>(), &[])
     }
 

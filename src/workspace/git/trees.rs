@@ -160,6 +160,12 @@ impl Git<'_> {
     /// Makes `folder` a repository of its own, with this one's HEAD, branches and tags, and all the files of `tree`.
     /// It borrows this one's objects, and has no remote.
     pub fn copy_with_tree(&self, tree: &str, folder: &Path) -> Result<()> {
+        self.copy_history(folder)?;
+        self.check_out_whole(tree, folder)
+    }
+
+    /// Like [`Self::copy_with_tree`], with no files and no index.
+    pub(super) fn copy_history(&self, folder: &Path) -> Result<()> {
         fs::create_dir_all(folder)?;
         let copy = self.in_folder(folder);
         let format = self.text(&["rev-parse", "--show-object-format"])?;
@@ -191,22 +197,12 @@ impl Git<'_> {
         if let Some(head) = branch.or_else(|| self.head()) {
             fs::write(own.join("HEAD"), head + "\n")?;
         }
-
-        self.check_out_whole(tree, folder)
+        Ok(())
     }
 
     /// Writes every file of `tree` into the repository at `folder`, or fails.
     fn check_out_whole(&self, tree: &str, folder: &Path) -> Result<()> {
-        let own = folder.join(".git");
-        // This repository does the checkout, as only it has the filters, and can fetch what a partial clone lacks.
-        let run = |arguments: &[&str]| {
-            let mut command = self.command_with_tokens(&[&WHOLE_INDEX, arguments].concat());
-            command.current_dir(folder);
-            command.env("GIT_DIR", self.folder()?);
-            command.env("GIT_WORK_TREE", folder);
-            command.env("GIT_INDEX_FILE", own.join("index"));
-            anyhow::Ok(self.run(command, None)?)
-        };
+        let run = |arguments: &[&str]| self.run_on_copy(folder, arguments, None);
         run(&[
             "read-tree",
             "--reset",
@@ -222,6 +218,22 @@ impl Git<'_> {
             missing.lines().next().unwrap_or_default()
         );
         Ok(())
+    }
+
+    /// Runs git on the files and the index of the copy at `folder`. This repository does it, as only it has the
+    /// filters, and can fetch what a partial clone lacks.
+    pub(super) fn run_on_copy(
+        &self,
+        folder: &Path,
+        arguments: &[&str],
+        input: Option<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        let mut command = self.command_with_tokens(&[&WHOLE_INDEX, arguments].concat());
+        command.current_dir(folder);
+        command.env("GIT_DIR", self.folder()?);
+        command.env("GIT_WORK_TREE", folder);
+        command.env("GIT_INDEX_FILE", folder.join(".git/index"));
+        Ok(self.run(command, input)?)
     }
 
     /// The files and whole folders that git ignores.
