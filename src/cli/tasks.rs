@@ -1,5 +1,6 @@
 //! `ralph tasks`: a task list, as a loop would read it.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -7,7 +8,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::config::project;
-use crate::sys::text;
+use crate::sys::{terminal, text};
 use crate::tasks;
 use crate::tasks::{Task, TaskList};
 
@@ -28,23 +29,16 @@ impl TasksCommand {
             None => find()?,
         };
         let list = TaskList::read(&path)?;
-        let next = list.next(&[]);
-        let is_next = |task: &Task| next.is_some_and(|next| next.key == task.key);
+        let ready = list.ready(&[], &[]);
+        let ready_keys: HashSet<_> = ready.iter().map(|task| &task.key).collect();
+        let is_next = |task: &Task| ready.first().is_some_and(|next| next.key == task.key);
         if self.json {
             let tasks = list.tasks().iter().map(|task| {
-                let Task {
-                    key,
-                    id,
-                    title,
-                    details,
-                    done,
-                    optional,
-                    line,
-                    ..
-                } = task;
+                let after: Vec<_> = list.awaited_by(task).map(|need| &need.key).collect();
                 json!({
-                    "title": title, "done": done, "next": is_next(task), "optional": optional,
-                    "id": id, "key": key, "line": line, "details": details,
+                    "title": task.title, "done": task.done, "next": is_next(task), "optional": task.optional,
+                    "id": task.id, "key": task.key, "line": task.line, "details": task.details,
+                    "ready": ready_keys.contains(&task.key), "after": after, "hold": task.hold,
                 })
             });
             say!("{:#}", tasks.collect::<serde_json::Value>())?;
@@ -61,6 +55,17 @@ impl TasksCommand {
                 rows.join("\n"),
                 text::count(total, "task")
             )?;
+            if ready.len() > 1 {
+                let names: Vec<_> = ready.iter().map(|task| task.name()).collect();
+                say!(
+                    "With --parallel, {} can run together now: {}",
+                    names.len(),
+                    text::listing(&names)
+                )?;
+            }
+        }
+        for warning in list.warnings() {
+            terminal::print_error(&format!("ralph: warning: {warning}"));
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -76,13 +81,11 @@ fn find() -> Result<PathBuf> {
 
 /// A task's line in the listing.
 fn row(list: &TaskList, task: &Task, is_next: bool) -> String {
-    let awaited: Vec<_> = list
-        .awaited_by(task)
-        .map(|need| need.id.as_deref().unwrap_or(&need.title))
-        .collect();
-    let note = match (task.optional, &awaited[..]) {
-        (true, _) => " (optional)".into(),
-        (false, [_, ..]) if !task.done => format!(" (after {})", awaited.join(", ")),
+    let awaited: Vec<_> = list.awaited_by(task).map(Task::name).collect();
+    let note = match (&task.hold, task.optional, &awaited[..]) {
+        (Some(hold), ..) => format!(" ({hold})"),
+        (None, true, _) => " (optional)".into(),
+        (None, false, [_, ..]) if !task.done => format!(" (after {})", text::listing(&awaited)),
         _ => String::new(),
     };
     let label = text::one_line(

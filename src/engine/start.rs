@@ -103,7 +103,15 @@ pub fn read_task(state: &mut Loop) -> Result<()> {
     seal_tokens(state);
     require_reviewer(state)?;
     if let Some(path) = &mut state.settings.tasks {
-        let entries = actions::task_entries(&TaskList::read(path)?);
+        let list = TaskList::read(path)?;
+        list.require_tickable()?;
+        for warning in list.warnings() {
+            let warning = secrets::shown(&warning);
+            if !state.warnings.contains(&warning) {
+                state.warnings.push(warning);
+            }
+        }
+        let entries = actions::task_entries(&list);
         ensure!(
             !entries.is_empty(),
             "{} has only optional tasks, which a loop never takes; move those that you want out of their optional \

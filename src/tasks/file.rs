@@ -10,7 +10,7 @@ use super::task::Marker;
 use crate::sys::files::TextFile;
 use crate::sys::text;
 
-const MAX_BYTES: u64 = 8 << 20;
+pub const MAX_BYTES: u64 = 8 << 20;
 /// The most line breaks and punctuation marks in a list. The memory that parsing takes grows with these.
 const MAX_MARKS: usize = 800_000;
 
@@ -27,7 +27,7 @@ impl ListFile {
     /// Reads a file, or each Markdown file of a folder.
     pub fn read_all(path: &Path) -> Result<Vec<Self>> {
         let paths = if path.is_dir() {
-            entries(path, |name| name.ends_with(".md"))
+            files_in(path)
         } else {
             vec![path.into()]
         };
@@ -122,6 +122,19 @@ impl ListFile {
     pub fn bytes(&self) -> Vec<u8> {
         self.stored.encoding.encode(&self.stored.text)
     }
+}
+
+/// The files of a folder that is named as a list. In a tool's own folder, they are those with its tasks.
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let exports = ["issues.jsonl", "tasks/tasks.json"].map(|name| folder.join(name));
+    if let Some(export) = exports.into_iter().find(|file| file.is_file()) {
+        return vec![export];
+    }
+    let backlog = folder.join("tasks");
+    let is_backlog = backlog.is_dir() && folder.join("config.yml").is_file();
+    entries(if is_backlog { &backlog } else { folder }, |name| {
+        name.ends_with(".md")
+    })
 }
 
 /// The text with spaces for a code fence around all of it, as when a list is copied from a chat.

@@ -23,6 +23,11 @@ const USUAL_PLACES: &[&str] = &[
     "plan.md",
     "specs/*/tasks.md",
     ".kiro/specs/*/tasks.md",
+    ".taskmaster/tasks/tasks.json",
+    "tasks/tasks.json",
+    "feature_list.json",
+    "backlog/tasks",
+    ".beads/issues.jsonl",
 ];
 
 /// The project's task list, where none is named.

@@ -11,6 +11,11 @@ pub trait ListFormat {
     ///
     /// An error means that the file is in this format, and has a mistake.
     fn add_tasks(&self, file: &ListFile, list: &mut ListContents) -> Result<Recognition>;
+
+    /// Adds the tasks of all files at once, for a format whose tasks name each other across files.
+    fn add_folder(&self, _files: &[ListFile], _list: &mut ListContents) -> Result<Recognition> {
+        Ok(Recognition::OtherFormat)
+    }
 }
 
 /// Whether a format took a file as its own.

@@ -27,18 +27,12 @@ impl TaskList {
 
     fn parse(path: &Path, list_files: &[ListFile]) -> Result<Self> {
         let mut list = Self::default();
-        for file in list_files {
-            for format in formats::ALL {
-                if format.add_tasks(file, &mut list.contents)? == Recognition::Read {
-                    break;
-                }
-            }
-            ensure!(
-                list.contents.tasks.len() <= MAX_TASKS,
-                "{} has more than {MAX_TASKS} tasks; split it",
-                path.display()
-            );
-        }
+        add_files(list_files, &mut list.contents)?;
+        ensure!(
+            list.contents.tasks.len() <= MAX_TASKS,
+            "{} has more than {MAX_TASKS} tasks; split it",
+            path.display()
+        );
         if list.contents.tasks.is_empty() {
             let form = match path
                 .extension()
@@ -51,7 +45,9 @@ impl TaskList {
                 Some("yaml" | "yml") => "under `tasks:`, as `- title: Do this`",
                 _ => "on a line of its own, as `- [ ] Do this`",
             };
-            bail!("{} has no tasks; write each {form}", path.display());
+            let doubt = list.warnings().into_iter().next();
+            let doubt = doubt.map(|doubt| format!(". {doubt}")).unwrap_or_default();
+            bail!("{} has no tasks; write each {form}{doubt}", path.display());
         }
         order::refuse_cycles(&list.contents.tasks)?;
         list.make_keys_unique();
@@ -85,7 +81,37 @@ impl TaskList {
         task.needs
             .iter()
             .map(|&need| &self.contents.tasks[need])
-            .filter(|need| need.is_due())
+            .filter(|need| need.is_awaited())
+    }
+
+    /// What the list holds that is not understood, or that will keep a loop from finishing, each with its line.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut doubts = self.contents.doubts.clone();
+        for task in self.tasks().iter().filter(|task| task.is_due()) {
+            let unwanted = self.awaited_by(task).find(|need| need.optional);
+            let why = match (&task.hold, unwanted) {
+                (Some(hold), _) => format!("is {hold}"),
+                (None, Some(need)) => {
+                    let hold = need.hold.as_deref().unwrap_or_default();
+                    format!("waits for {}, which is {hold}", need.name())
+                }
+                (None, None) if self.awaited_by(task).any(|need| need.stage > task.stage) => {
+                    "waits for one of a later phase".into()
+                }
+                (None, None) => continue,
+            };
+            let remark = format!("the task {why}, so a loop will leave it open");
+            doubts.add(&task.file, task.line, remark);
+        }
+        doubts.sentences()
+    }
+
+    /// Fails if ticks go through another tool, and that does not work.
+    pub fn require_tickable(&self) -> Result<()> {
+        match (self.contents.database, self.next(&[])) {
+            (Some(database), Some(task)) => (database.require)(task),
+            _ => Ok(()),
+        }
     }
 
     /// How many of the tasks that are not optional are done, and how many there are.
@@ -111,9 +137,12 @@ impl TaskList {
             place.with_context(|| format!("{} no longer has the task `{key}`", path.display()))?;
         let was_done = std::mem::replace(&mut list.contents.tasks[place].done, done);
         let task = &list.contents.tasks[place];
+        if let Some(database) = list.contents.database.filter(|_| was_done != done) {
+            return (database.set_done)(task, done);
+        }
         let mut edits = list.stale_groups(task);
         if was_done != done {
-            edits.push((&task.marker, done));
+            edits.extend(task.markers.iter().map(|marker| (marker, done)));
         }
         if edits.is_empty() {
             return Ok(());
@@ -158,7 +187,7 @@ impl TaskList {
             above(task).map(|group| (&self.contents.groups[group], !open.contains(&group)));
         groups
             .filter(|(group, done)| group.done != *done)
-            .map(|(group, done)| (&group.marker, done))
+            .flat_map(|(group, done)| group.markers.iter().map(move |marker| (marker, done)))
             .collect()
     }
 
@@ -181,6 +210,23 @@ impl TaskList {
             task.key = format!("{key}.{place}");
         }
     }
+}
+
+/// Has the first format that recognises all the files read them, or else the first that recognises each.
+fn add_files(list_files: &[ListFile], contents: &mut ListContents) -> Result<()> {
+    for format in formats::ALL {
+        if format.add_folder(list_files, contents)? == Recognition::Read {
+            return Ok(());
+        }
+    }
+    for file in list_files {
+        for format in formats::ALL {
+            if format.add_tasks(file, contents)? == Recognition::Read {
+                break;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn key_set(keys: &[String]) -> HashSet<&str> {

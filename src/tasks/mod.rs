@@ -4,6 +4,8 @@
 //! `tree.rs` and `records.rs` for JSON and YAML.
 
 mod checkbox;
+mod depends;
+mod doubts;
 mod file;
 mod find;
 mod format;
@@ -12,7 +14,9 @@ mod goal;
 mod list;
 mod order;
 mod outline;
+mod progress;
 mod records;
+mod status;
 mod task;
 mod tree;
 

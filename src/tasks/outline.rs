@@ -17,6 +17,19 @@ pub struct Outline<'a> {
     pub items: Vec<OutlineItem<'a>>,
     /// What is inside each code fence.
     pub fences: Vec<Fence>,
+    pub headings: Vec<Heading>,
+    /// Where each line starts that looks like an open task, and has no checkbox at its start.
+    pub strays: Vec<usize>,
+}
+
+/// A heading, and its place in the file.
+pub struct Heading {
+    pub level: usize,
+    /// Its text, without the `#` in front.
+    pub title: Range<usize>,
+    pub end: usize,
+    /// The headings above it, and itself.
+    pub path: Headings,
 }
 
 /// A checkbox, and its place in the file.
@@ -84,6 +97,12 @@ impl<'a> Outline<'a> {
                 Some(_) => None,
                 None => checkbox::parse(line),
             };
+            if checkbox.is_none()
+                && !matches!(block, Some(Block::Other))
+                && checkbox::is_stray(line)
+            {
+                outline.strays.push(span.start);
+            }
             let indent = indent_of(line);
             if let Some(Block::Heading(path)) = block {
                 headings = path.clone();
@@ -156,6 +175,13 @@ impl<'a> Outline<'a> {
                         .trim_matches(['#', ' ', '\t']);
                     path.push((level, text::one_line(title, 200)));
                     headings = path.iter().map(|(_, title)| title.clone()).collect();
+                    let start = span.start + block.find(title).unwrap_or_default();
+                    self.headings.push(Heading {
+                        level: level as usize,
+                        title: start..start + title.len(),
+                        end: span.end,
+                        path: headings.clone(),
+                    });
                     blocks.push((span, Block::Heading(headings.clone())));
                 }
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {

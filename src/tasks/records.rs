@@ -4,95 +4,100 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
+use super::doubts::{Doubts, UNKNOWN_NEED};
 use super::file::ListFile;
-use super::task::{Company, ListContents, Marker, Task, key_from_title};
+use super::progress::{self, FLAGS, STATUSES, Spelling};
+use super::status::Status;
+use super::task::{Company, ListContents, Task, key_from_title};
 use super::tree::{Field, Node, NodeValue, normalise};
 use crate::sys::text;
 
 /// The keys that a list of records may stand under.
-pub const LISTS: &[&str] = &["userstories", "tasks", "stories"];
-const TITLE: &[&str] = &["title", "name", "description"];
-const DONE: &[&str] = &["passes", "completed", "done", "status"];
-const NEEDS: &[&str] = &["dependson", "dependencies"];
+pub const LISTS: &[&str] = &["userstories", "tasks", "stories", "features"];
+pub const TITLE: &[&str] = &["title", "name", "description"];
+pub const NEEDS: &[&str] = &["dependson", "dependencies", "blockedby"];
 /// Fields that say nothing about the work itself.
-const BOOKKEEPING: &[&str] = &["id", "priority", "optional", "parallelgroup", "civerified"];
-
-/// Spellings of done and of open. A marker is changed to the other of its pair.
-const STATES: &[(&str, &str)] = &[
-    ("true", "false"),
-    ("yes", "no"),
-    ("on", "off"),
-    ("y", "n"),
-    ("1", "0"),
+const BOOKKEEPING: &[&str] = &[
+    "id",
+    "priority",
+    "optional",
+    "parallelgroup",
+    "civerified",
+    "updatedat",
 ];
-const DONE_STATUSES: &[&str] = &["done", "completed", "complete"];
 
 const USUAL_PRIORITY: f64 = 3.0;
 
 /// Whether a task is known to have a field of this name.
 pub fn is_field(name: &str) -> bool {
-    [TITLE, DONE, NEEDS, BOOKKEEPING, &["category"]]
+    [TITLE, FLAGS, STATUSES, NEEDS, BOOKKEEPING, &["category"]]
         .iter()
         .any(|names| names.contains(&name))
 }
 
 /// Whether some JSON is meant as a task list.
 pub fn is_list(root: &Node) -> bool {
-    root.get(LISTS)
-        .unwrap_or(root)
-        .items()
-        .first()
-        .is_some_and(|record| record.field(DONE).is_some())
+    let first = root.get(LISTS).unwrap_or(root).items().first();
+    first.is_some_and(|record| record.field(FLAGS).or(record.field(STATUSES)).is_some())
 }
 
 /// Adds a task for each record of the list in `root`.
 pub fn add(file: &ListFile, root: &Node, list: &mut ListContents) -> Result<()> {
-    let records = root.get(LISTS).unwrap_or(root);
-    if !matches!(records.value, NodeValue::List(_) | NodeValue::Null) {
-        return Err(file.error_at(
-            records.span.start,
-            "found no tasks; expected a list under `userStories` or `tasks`",
-        ));
-    }
-    let records = records.items();
-    if records.is_empty() {
-        return Err(file.error_at(
-            root.get(LISTS).unwrap_or(root).span.start,
-            "the list has no tasks; add one",
-        ));
-    }
-    refuse_repeats(file, root)?;
-    let usual_marker = if root.get(&["tasks"]).is_some() {
+    let records = records_in(file, root)?;
+    let usual_flag = if root.get(&["tasks"]).is_some() {
         "completed"
     } else {
         "passes"
     };
-    let marker_name = records
-        .iter()
-        .find_map(|record| record.field(&DONE[..3]))
-        .map_or(usual_marker, |field| &field.name);
-    // ralph-tui, whose files have these fields, tells no priorities apart beyond 5.
-    let lowest = if root.field(&["name", "metadata"]).is_some() {
-        5.0
-    } else {
-        f64::MAX
-    };
-
-    let has_groups = records.iter().any(|record| group(record).is_some());
     let first = list.tasks.len();
+    add_each(file, &records, usual_flag, list)?;
+    link(file, &records, first, list)?;
+    // ralph-tui, whose files have these fields, tells no priorities apart beyond 5.
+    if root.field(&["name", "metadata"]).is_some() && root.field(&["features"]).is_none() {
+        for task in &mut list.tasks[first..] {
+            task.priority = task.priority.min(5.0);
+        }
+    }
+    list.branch = branch(root);
+    Ok(())
+}
+
+pub fn branch(root: &Node) -> Option<String> {
+    root.get(&["branchname"])?.text().map(String::from)
+}
+
+/// The records that `root` is, or holds. There is at least one.
+pub fn records_in<'a>(file: &ListFile, root: &'a Node) -> Result<Vec<&'a Node>> {
+    let records = root.get(LISTS).unwrap_or(root);
+    let start = records.span.start;
+    if !matches!(records.value, NodeValue::List(_) | NodeValue::Null) {
+        let message =
+            "found no tasks; expected a list under `userStories`, `tasks`, `features` or `phases`";
+        return Err(file.error_at(start, message));
+    }
+    if records.items().is_empty() {
+        return Err(file.error_at(start, "the list has no tasks; add one"));
+    }
+    refuse_repeats(file, root)?;
+    Ok(records.items().iter().collect())
+}
+
+/// Adds a task for each record, without its dependencies. A tick adds `usual_flag`, if the records have no such field.
+pub fn add_each(
+    file: &ListFile,
+    records: &[&Node],
+    usual_flag: &str,
+    list: &mut ListContents,
+) -> Result<()> {
+    let spelling = Spelling::of(records, usual_flag);
+    let has_groups = records.iter().any(|record| group(record).is_some());
     for record in records {
-        let mut task = task(file, record, marker_name)?;
-        task.priority = task.priority.min(lowest);
+        let mut task = task(file, record, &spelling, &mut list.doubts)?;
         if has_groups {
             task.company = group(record).map_or(Company::Alone, |name| Company::Named(name.into()));
         }
         list.tasks.push(task);
     }
-    link(file, records, &mut list.tasks[first..], first)?;
-    list.branch = root
-        .get(&["branchname"])
-        .and_then(Node::text)
-        .map(String::from);
     Ok(())
 }
 
@@ -116,8 +121,7 @@ fn refuse_repeats(file: &ListFile, node: &Node) -> Result<()> {
     Ok(())
 }
 
-/// The task in a record. `marker_name` is the field to add if it has none that says whether it is done.
-fn task(file: &ListFile, record: &Node, marker_name: &str) -> Result<Task> {
+fn task(file: &ListFile, record: &Node, spelling: &Spelling, doubts: &mut Doubts) -> Result<Task> {
     refuse_repeats(file, record)?;
     let title = TITLE
         .iter()
@@ -129,36 +133,26 @@ fn task(file: &ListFile, record: &Node, marker_name: &str) -> Result<Task> {
             "this task has no `title` field; give it one",
         )
     })?;
-    let (done, marker) = match record.field(DONE) {
-        Some(field) if normalise(&field.name) == "status" => status(file, field),
-        Some(field) => flag(file, field)?,
-        None => (false, new_marker(file, record, title_field, marker_name)),
-    };
     let id = record.get(&["id"]).and_then(Node::text).map(String::from);
     let is_detail = |field: &&Field| {
         let name = normalise(&field.name);
         field.name != title_field.name
-            && ![DONE, NEEDS, BOOKKEEPING]
+            && ![FLAGS, STATUSES, NEEDS, BOOKKEEPING]
                 .iter()
                 .any(|names| names.contains(&&*name))
     };
-    let details: Vec<_> = record
-        .fields()
-        .iter()
-        .filter(is_detail)
-        .filter_map(describe)
-        .collect();
+    let others: Vec<_> = record.fields().iter().filter(is_detail).collect();
+    let details: Vec<_> = others.iter().copied().filter_map(describe).collect();
     let context = ["title", "description", "category", "steps"]
         .map(|name| record.field(&[name]).and_then(describe));
-    Ok(Task {
+    let mut task = Task {
         key: id.clone().unwrap_or_else(|| key_from_title(title)),
         id,
         title: text::one_line(title, usize::MAX),
         details: details.join("\n\n"),
-        done,
         optional: record
             .field(&["optional"])
-            .map(|field| flag(file, field))
+            .map(|field| progress::flag(file, field))
             .transpose()?
             .is_some_and(|flag| flag.0),
         file: file.path.clone(),
@@ -167,146 +161,17 @@ fn task(file: &ListFile, record: &Node, marker_name: &str) -> Result<Task> {
             .get(&["priority"])
             .map_or(Ok(USUAL_PRIORITY), |node| priority(file, node))?,
         context: context.into_iter().flatten().collect(),
-        marker,
         ..Task::default()
-    })
-}
-
-/// Reads a field that is true or false: its value, and the marker that changes it.
-fn flag(file: &ListFile, field: &Field) -> Result<(bool, Marker)> {
-    let text = field.node.text().unwrap_or("false");
-    let lower = text.to_lowercase();
-    let pair = STATES
-        .iter()
-        .find(|(done, open)| lower == *done || lower == *open);
-    let is_scalar = matches!(field.node.value, NodeValue::Text(_) | NodeValue::Null);
-    let (Some((done, open)), true) = (pair, is_scalar) else {
-        return Err(file.error_at(
-            field.name_span.start,
-            format!("`{}` must be true or false", field.name),
-        ));
     };
-    Ok((
-        lower == *done,
-        marker(
-            file,
-            field,
-            &cased_like(text, done),
-            &cased_like(text, open),
-        ),
-    ))
-}
-
-/// Reads a `status` field: whether it says done, and the marker that changes it.
-fn status(file: &ListFile, field: &Field) -> (bool, Marker) {
-    let is_done = field
-        .node
-        .text()
-        .is_some_and(|text| DONE_STATUSES.contains(&&*text.to_lowercase()));
-    let quote = if field.node.is_null() { "\"" } else { "" };
-    (
-        is_done,
-        marker(
-            file,
-            field,
-            &format!("{quote}done{quote}"),
-            &format!("{quote}pending{quote}"),
-        ),
-    )
-}
-
-/// `word` in the letter case of `model`.
-fn cased_like(model: &str, word: &str) -> String {
-    match model.chars().filter(char::is_ascii_uppercase).count() {
-        0 => word.into(),
-        1 => word[..1].to_uppercase() + &word[1..],
-        _ => word.to_uppercase(),
+    spelling.read(file, record, &mut task, doubts)?;
+    if task.markers.is_empty() {
+        let marker = spelling.missing_marker(file, record, title_field, &others, doubts)?;
+        task.markers.push(marker);
     }
+    Ok(task)
 }
 
-/// The marker of a value that is there. Quotes around it stay.
-fn marker(file: &ListFile, field: &Field, done: &str, open: &str) -> Marker {
-    let span = field.node.span.clone();
-    let written = file.text.get(span.clone()).unwrap_or_default();
-    if field.node.is_null() && !matches!(written, "null" | "~") {
-        let rest = &file.text[field.name_span.end..];
-        let at = field.name_span.end + rest.find(':').map_or(0, |colon| colon + 1);
-        return Marker {
-            span: at..at,
-            done: format!(" {done}"),
-            open: format!(" {open}"),
-        };
-    }
-    let quote = usize::from(written.len() >= 2 && written.starts_with(['"', '\'']));
-    Marker {
-        span: span.start + quote..span.end - quote,
-        done: done.into(),
-        open: open.into(),
-    }
-}
-
-/// A field to add, laid out like the title's.
-fn new_marker(file: &ListFile, record: &Node, title: &Field, name: &str) -> Marker {
-    let text = &file.text;
-    let key = title.name_span.start;
-    let quote = if text[key..].starts_with('"') {
-        "\""
-    } else {
-        ""
-    };
-    let colon = if text[title.name_span.end..].starts_with(":\"") {
-        ":"
-    } else {
-        ": "
-    };
-    let newline = file.newline_near(key);
-    // In a file of one line, the start of the line is too far to look at for every task.
-    let indent = &text[file.line_start(key)..key];
-    let (at, before, after) = if text[record.span.start..].starts_with('{') {
-        let has_own_line = file.line_of(key) > file.line_of(record.span.start);
-        let margin = &indent[..indent.len() - indent.trim_start().len()];
-        let gap = if has_own_line {
-            format!("{newline}{margin}")
-        } else {
-            colon[1..].into()
-        };
-        (
-            record.fields().last().unwrap_or(title).node.span.end,
-            format!(",{gap}"),
-            String::new(),
-        )
-    } else {
-        let gap = format!("{newline}{}", indent.replace(|c: char| c != '\t', " "));
-        let is_one_line = |field: &&Field| {
-            let span = &field.node.span;
-            field.node.text().is_some()
-                && file.line_of(field.name_span.start) == file.line_of(span.end)
-        };
-        match record
-            .fields()
-            .iter()
-            .rfind(is_one_line)
-            .map(|field| field.node.span.end)
-        {
-            Some(end) => (
-                text[end..]
-                    .find(['\r', '\n'])
-                    .map_or(text.len(), |rest| end + rest),
-                gap,
-                String::new(),
-            ),
-            None => (key, String::new(), gap),
-        }
-    };
-    let field = |value| format!("{before}{quote}{name}{quote}{colon}{value}{after}");
-    Marker {
-        span: at..at,
-        done: field(true),
-        open: field(false),
-    }
-}
-
-fn priority(file: &ListFile, node: &Node) -> Result<f64> {
+pub fn priority(file: &ListFile, node: &Node) -> Result<f64> {
     let text = node.text().unwrap_or_default().to_lowercase();
     match &*text {
         "critical" | "urgent" | "highest" => Ok(1.0),
@@ -324,35 +189,41 @@ fn priority(file: &ListFile, node: &Node) -> Result<f64> {
     }
 }
 
-/// Resolves dependencies. An id that no task has does not block.
-fn link(file: &ListFile, records: &[Node], tasks: &mut [Task], first: usize) -> Result<()> {
+/// Resolves the dependencies of the tasks from the place `first` on. An id that no task has does not block.
+pub fn link(
+    file: &ListFile,
+    records: &[&Node],
+    first: usize,
+    list: &mut ListContents,
+) -> Result<()> {
+    let tasks = &mut list.tasks[first..];
     let mut places = HashMap::new();
     for (place, task) in tasks.iter().enumerate() {
-        let name = task.id.as_ref().unwrap_or(&task.title).to_lowercase();
         places
-            .entry(name)
+            .entry(task.name().to_lowercase())
             .and_modify(|found| *found = None)
             .or_insert(Some(first + place));
     }
     for (record, task) in records.iter().zip(tasks) {
         for need in record.get(NEEDS).map_or(&[][..], Node::items) {
-            let text = need.text().unwrap_or_default().to_lowercase();
-            let names = if places.contains_key(&text) {
-                vec![&*text]
+            let written = need.text().unwrap_or_default();
+            let names = if places.contains_key(&written.to_lowercase()) {
+                vec![written]
             } else {
-                text.split(',').map(str::trim).collect()
+                written.split(',').map(str::trim).collect()
             };
-            for (name, place) in names
-                .into_iter()
-                .filter_map(|name| Some((name, places.get(name)?)))
-            {
-                let twice = || {
-                    file.error_at(
-                        need.span.start,
-                        format!("two tasks are called `{name}`; rename one"),
-                    )
-                };
-                task.needs.push(place.ok_or_else(twice)?);
+            for name in names {
+                match places.get(&name.to_lowercase()) {
+                    Some(Some(place)) => task.needs.push(*place),
+                    Some(None) => {
+                        let message = format!("two tasks are called `{name}`; rename one");
+                        return Err(file.error_at(need.span.start, message));
+                    }
+                    None if task.is_due() => {
+                        list.doubts.add_at(file, need.span.start, UNKNOWN_NEED)
+                    }
+                    None => {}
+                }
             }
         }
     }
@@ -360,7 +231,7 @@ fn link(file: &ListFile, records: &[Node], tasks: &mut [Task], first: usize) -> 
 }
 
 /// A field as prose, unless it is empty.
-fn describe(field: &Field) -> Option<String> {
+pub fn describe(field: &Field) -> Option<String> {
     let text = flatten(&field.node, "\n- ");
     if text.is_empty() {
         return None;
@@ -372,12 +243,20 @@ fn describe(field: &Field) -> Option<String> {
     })
 }
 
+/// Whether a field of a subtask only says how far that has got. A change to it is no change to the task.
+fn is_progress(field: &Field) -> bool {
+    let name = normalise(&field.name);
+    let is_status = name == "status" && field.node.text().and_then(Status::of).is_some();
+    is_status || name == "updatedat"
+}
+
 /// A value as text, with `separator` between its items.
 fn flatten(node: &Node, separator: &str) -> String {
     let parts: Vec<_> = match &node.value {
         NodeValue::List(items) => items.iter().map(|item| flatten(item, "; ")).collect(),
         NodeValue::Map(map) => map
             .iter()
+            .filter(|field| !is_progress(field))
             .map(|field| format!("{}: {}", field.name, flatten(&field.node, ", ")))
             .collect(),
         _ => return node.text().unwrap_or_default().into(),

@@ -3,6 +3,9 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use anyhow::Result;
+
+use super::doubts::Doubts;
 use crate::sys::text;
 
 /// One task of a list.
@@ -16,8 +19,10 @@ pub struct Task {
     /// All else that the file says about it, for the prompt.
     pub details: String,
     pub done: bool,
-    /// Whether it is optional: it is then never taken, and nothing waits for it.
+    /// Whether the list can be finished without it. It is then never taken.
     pub optional: bool,
+    /// Why it is left alone though it is not done, such as `deferred`. What depends on it waits.
+    pub hold: Option<String>,
     pub file: PathBuf,
     pub line: usize,
     /// Its rank among the tasks that are ready. The lowest goes first.
@@ -31,13 +36,32 @@ pub struct Task {
     pub(super) group: Option<usize>,
     /// What tells it from another task with the same key.
     pub(super) context: String,
-    pub(super) marker: Marker,
+    /// Every place in the file that a tick changes.
+    pub(super) markers: Vec<Marker>,
 }
 
 impl Task {
     /// Whether it stands between the list and its end.
     pub fn is_due(&self) -> bool {
         !self.done && !self.optional
+    }
+
+    /// Whether the tasks that depend on it have to wait.
+    pub(super) fn is_awaited(&self) -> bool {
+        !self.done && (!self.optional || self.hold.is_some())
+    }
+
+    /// Holds it for a dependency that is not in the list, as the tools that keep their lists themselves do.
+    pub(super) fn wait_for_unknown(&mut self, id: &str) {
+        if !self.done && self.hold.is_none() {
+            let id = text::one_line(id, 60);
+            self.hold = Some(format!("blocked by {id}, which is not in the list"));
+        }
+    }
+
+    /// Its id, or else its title.
+    pub fn name(&self) -> &str {
+        self.id.as_deref().unwrap_or(&self.title)
     }
 
     /// A short fingerprint of each line that says what it asks for. Marks of progress make no difference.
@@ -66,11 +90,11 @@ pub enum Company {
     Named(String),
 }
 
-/// A checkbox that only sums up the tasks under it.
+/// A checkbox or a phase that only sums up the tasks under it.
 #[derive(Clone, Debug)]
 pub struct TaskGroup {
     pub(super) done: bool,
-    pub(super) marker: Marker,
+    pub(super) markers: Vec<Marker>,
     pub(super) parent: Option<usize>,
 }
 
@@ -89,6 +113,17 @@ pub struct ListContents {
     pub groups: Vec<TaskGroup>,
     /// The branch that the list asks to be worked on.
     pub branch: Option<String>,
+    pub doubts: Doubts,
+    pub database: Option<Database>,
+}
+
+/// A tool that keeps the tasks itself, so that the file is only a copy and has no markers.
+#[derive(Clone, Copy, Debug)]
+pub struct Database {
+    /// Fails unless the tool works, and knows the task.
+    pub require: fn(&Task) -> Result<()>,
+    /// Closes or reopens the task, and brings the file up to date.
+    pub set_done: fn(&Task, bool) -> Result<()>,
 }
 
 /// The key of a task without an id. Agents strike out and decorate what they finish, so that is left aside.

@@ -65,8 +65,13 @@ impl Node {
 
     /// Parses a file as one YAML document.
     pub fn from_yaml(file: &ListFile) -> Result<Self> {
+        Self::from_yaml_start(file, &file.text)
+    }
+
+    /// Parses the start of a file as YAML. `text` stands for it, with the same offsets.
+    pub fn from_yaml_start(file: &ListFile, text: &str) -> Result<Self> {
         let mut open = vec![(0, Vec::new())];
-        for event in Parser::new_from_str(&file.text) {
+        for event in Parser::new_from_str(text) {
             let (event, span) = event.map_err(|error| {
                 file.error(
                     error.marker().line(),
@@ -160,6 +165,16 @@ impl Node {
         } else {
             None
         }
+    }
+
+    /// The text of the field with this name.
+    pub fn text_of(&self, name: &str) -> Option<&str> {
+        self.get(&[name])?.text()
+    }
+
+    /// The items of the field with this name.
+    pub fn items_of(&self, name: &str) -> &[Self] {
+        self.get(&[name]).map_or(&[], Self::items)
     }
 
     /// The items of a list. A value that stands alone is a list of one.

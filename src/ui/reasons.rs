@@ -196,11 +196,15 @@ fn tasks_left(state: &Loop) -> String {
             TaskStatus::Missing => Some(format!("“{}” was deleted from the list", entry.title)),
             TaskStatus::Open | TaskStatus::Claimed | TaskStatus::Done => None,
         });
+    let mut reasons: Vec<_> = reasons.collect();
+    if reasons.is_empty() {
+        reasons.push("the list holds back the rest, and `ralph tasks` says why".into());
+    }
     format!(
         "{} of {} tasks are done; {}",
         tasks.done(),
         tasks.total(),
-        reasons.collect::<Vec<_>>().join("; ")
+        reasons.join("; ")
     )
 }
 

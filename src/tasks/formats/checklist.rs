@@ -8,11 +8,12 @@ use anyhow::Result;
 
 use crate::sys::files::TextFile;
 use crate::sys::text;
-use crate::tasks::checkbox;
+use crate::tasks::depends;
+use crate::tasks::doubts::STRAY_BOX;
 use crate::tasks::file::ListFile;
 use crate::tasks::format::{ListFormat, Recognition};
 use crate::tasks::outline::{Headings, Outline, OutlineItem};
-use crate::tasks::task::{Company, ListContents, Marker, Task, TaskGroup, key_from_title};
+use crate::tasks::task::{Company, ListContents, Task, TaskGroup, key_from_title};
 use crate::tasks::tree::{Node, normalise};
 
 const OPTIONAL_SECTIONS: &str = "Optional,Future,Future Enhancements,Nice to Have";
@@ -23,6 +24,9 @@ pub struct Checklist;
 impl ListFormat for Checklist {
     fn add_tasks(&self, file: &ListFile, list: &mut ListContents) -> Result<Recognition> {
         let outline = Outline::parse(file)?;
+        for &stray in &outline.strays {
+            list.doubts.add_at(file, stray, STRAY_BOX);
+        }
         if outline.items.is_empty() {
             return Ok(Recognition::OtherFormat);
         }
@@ -87,9 +91,9 @@ fn add_checkboxes(file: &ListFile, outline: &Outline, list: &mut ListContents) -
     } else {
         "x"
     };
-    // The place in the list of each group, by its place among the entries, and of each task, by its id.
+    // The place in the list of each group, by its place among the entries.
     let mut groups = HashMap::new();
-    let mut places = HashMap::new();
+    let first = list.tasks.len();
     let mut priority = 0.0;
     let mut stage = 0;
     let mut phase = None;
@@ -106,18 +110,14 @@ fn add_checkboxes(file: &ListFile, outline: &Outline, list: &mut ListContents) -
             ..
         } = entry.item;
         let id = entry.id;
-        let marker = Marker {
-            span: line.start + checkbox.inside.start..line.start + checkbox.inside.end,
-            done: tick.into(),
-            open: " ".into(),
-        };
+        let markers = vec![checkbox.marker(line.start, tick)];
         let above = || std::iter::successors(entry.parent, |&parent| entries[parent].parent);
         let group = above().find_map(|parent| groups.get(&parent).copied());
         if entry.is_group {
             groups.insert(place, list.groups.len());
             list.groups.push(TaskGroup {
                 done: checkbox.done,
-                marker,
+                markers,
                 parent: group,
             });
             continue;
@@ -159,10 +159,6 @@ fn add_checkboxes(file: &ListFile, outline: &Outline, list: &mut ListContents) -
             Some(id) if style == ChecklistStyle::SpecKit => id.to_owned(),
             _ => key_from_title(entry.title),
         };
-        let needs = named_needs(entry.title)
-            .filter_map(|id| places.get(id).copied())
-            .collect();
-        places.extend(id.map(|id| (id, list.tasks.len())));
         list.tasks.push(Task {
             key,
             id: id.map(String::from),
@@ -179,13 +175,36 @@ fn add_checkboxes(file: &ListFile, outline: &Outline, list: &mut ListContents) -
             },
             stage: wave.copied().unwrap_or(stage),
             company,
-            needs,
             group,
             context: format!("{:?} {headings:?} {parent_key:?}", file.path.file_name()),
-            marker,
+            markers,
+            ..Task::default()
         });
     }
+    depends::link(first, list);
+    note_uncounted_boxes(file, &outline.items, &entries, list);
     Ok(())
+}
+
+/// Names each open box that is no task, and that no open task has among its details.
+fn note_uncounted_boxes(
+    file: &ListFile,
+    items: &[OutlineItem],
+    entries: &[TaskBox],
+    list: &mut ListContents,
+) {
+    let starts: HashSet<_> = entries.iter().map(|entry| entry.item.line.start).collect();
+    let is_entry = |item: &&OutlineItem| starts.contains(&item.line.start);
+    for item in items {
+        let mut above = std::iter::successors(Some(item), |item| Some(&items[item.parent?]));
+        let remark = match above.find(is_entry) {
+            _ if item.checkbox.done || item.checkbox.text.is_empty() => continue,
+            Some(owner) if !owner.checkbox.done => continue,
+            Some(_) => "this box is open, but the task above it is ticked, so it is not taken",
+            None => "this box has no id such as T001, so it is no task",
+        };
+        list.doubts.add_at(file, item.line.start, remark);
+    }
 }
 
 /// The boxes that are tasks or groups, in file order.
@@ -275,15 +294,6 @@ fn untagged(mut title: &str) -> &str {
     title
 }
 
-/// The ids in `(depends on T002, T003)`.
-fn named_needs(title: &str) -> impl Iterator<Item = &str> {
-    let ids = title
-        .split_once("epends on")
-        .map_or("", |(_, rest)| rest.split(')').next().unwrap_or(rest));
-    ids.split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| checkbox::is_spec_id(word))
-}
-
 /// All else that the file says about a task: its own lines, those of its group, and its section.
 fn details(file: &ListFile, entry: &TaskBox, parent: Option<&TaskBox>) -> String {
     let mut parts = Vec::new();
@@ -336,7 +346,7 @@ fn heading_priority(heading: &str) -> Option<f64> {
 
 /// The headings under which tasks are optional.
 /// `OPTIONAL_SECTIONS` in a `.ralphrc`, beside the list or beside its `.ralph` folder, replaces the usual ones.
-fn optional_sections(list: &Path) -> HashSet<String> {
+pub fn optional_sections(list: &Path) -> HashSet<String> {
     let folder = list.parent().unwrap_or(list);
     let folder = match folder.parent() {
         Some(project) if folder.ends_with(".ralph") => project,

@@ -22,7 +22,7 @@ impl ListFormat for JsonList {
 }
 
 /// Whether the text is meant as JSON. Markdown may start with `[` too, for a link or a bare checkbox.
-fn is_json(text: &str) -> bool {
+pub fn is_json(text: &str) -> bool {
     let text = text.trim();
     match text.strip_prefix('[').map(str::trim_start) {
         Some(rest) => rest.starts_with(['{', '"', '/']) || rest == "]" || rest.is_empty(),

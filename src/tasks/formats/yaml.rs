@@ -24,7 +24,7 @@ impl ListFormat for YamlList {
 
 /// Whether the text is a list of mappings, on its own or under a key such as `tasks:`.
 /// That key above checkboxes is Markdown.
-fn is_yaml(text: &str) -> bool {
+pub fn is_yaml(text: &str) -> bool {
     let is_content = |line: &&str| {
         !line.trim().is_empty() && !line.trim_start().starts_with('#') && *line != "---"
     };
@@ -36,12 +36,19 @@ fn is_yaml(text: &str) -> bool {
     let key = |line: &str| Some(normalise(line.split_once(':')?.0));
     let starts_record = |line: Option<&str>| {
         line.and_then(|line| key(line.trim_start().strip_prefix('-')?))
-            .is_some_and(|key| records::is_field(&key))
+            .is_some_and(|key| records::is_field(&key) || key == "phase")
     };
+    // Prose has lines such as `Features:` too, so those count only above a record.
+    let mut pairs = lines.clone().zip(lines.clone().skip(1));
+    if pairs.any(|(line, next)| {
+        matches!(line.trim_end(), "features:" | "phases:") && starts_record(Some(next))
+    }) {
+        return true;
+    }
     let starts_list = |line: &str| {
         line.trim_start_matches([' ', '"', '\''])
             .starts_with(char::is_alphabetic)
-            && key(line).is_some_and(|key| records::LISTS.contains(&&*key))
+            && key(line).is_some_and(|key| key != "features" && records::LISTS.contains(&&*key))
     };
     let is_bare_list = starts_record(lines.clone().next());
     if lines.any(starts_list) {
