@@ -12,12 +12,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(before) = TaskList::read(&path) else {
         return;
     };
+    let warnings = before.warnings();
     let Some(next) = before.next(&[]) else {
         return assert!(
-            !before.tasks().iter().any(|task| task.is_due()),
-            "tasks are open, but none is next"
+            !before.tasks().iter().any(|task| task.is_due()) || !warnings.is_empty(),
+            "tasks are open, none is next, and nothing says why"
         );
     };
+    assert_eq!(before.ready(&[], &[])[0].key, next.key);
 
     if TaskList::set_done(&path, &next.key, true).is_err() {
         return assert_eq!(

@@ -65,7 +65,7 @@ impl TasksCommand {
             }
         }
         for warning in list.warnings() {
-            terminal::print_error(&format!("ralph: warning: {warning}"));
+            terminal::print_error(&format!("Warning: {warning}"));
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -34,7 +34,7 @@ pub fn tasks(
 ) -> Result<Vec<String>> {
     let mut done: Vec<_> = entries
         .iter()
-        .filter(|entry| entry.status == TaskStatus::Done)
+        .filter(|entry| matches!(entry.status, TaskStatus::Done | TaskStatus::SetAside(_)))
         .filter_map(|entry| Some((&entry.key, entry.work.as_ref()?)))
         .collect();
     if done.is_empty() || last == now {

@@ -130,7 +130,12 @@ fn count_tasks(markdown: &str) -> Result<usize> {
     let folder = tempfile::tempdir()?;
     let draft = folder.path().join("tasks.md");
     fs::write(&draft, markdown)?;
-    let (done, all) = match TaskList::read(&draft) {
+    let understood = TaskList::read(&draft).and_then(|list| {
+        let warnings = list.warnings();
+        ensure!(warnings.is_empty(), warnings.join(" "));
+        Ok(list)
+    });
+    let (done, all) = match understood {
         Ok(list) => list.progress(),
         Err(error) => bail!(
             "{}",

@@ -1,15 +1,13 @@
 //! Dependencies as Markdown lists write them: `(depends on 1, 2)` in a title, or a line `Depends on: 1, 2`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::checkbox;
 use super::doubts::UNKNOWN_NEED;
 use super::task::ListContents;
 
-const FILLERS: [&str; 5] = ["", "and", "task", "tasks", "none"];
-
-/// Resolves the dependencies of the tasks from the place `first` on, and says whether any of them states some.
-pub fn link(first: usize, list: &mut ListContents) -> bool {
+/// Resolves the dependencies of the tasks from the place `first` on. Gives the places of those that state theirs, if only as `none`.
+pub fn link(first: usize, list: &mut ListContents) -> HashSet<usize> {
     // The id of a task with subtasks stands for all of them.
     let mut places = HashMap::<String, Vec<usize>>::new();
     for (place, task) in list.tasks.iter().enumerate().skip(first) {
@@ -18,7 +16,7 @@ pub fn link(first: usize, list: &mut ListContents) -> bool {
             places.entry(id.into()).or_default().push(place);
         }
     }
-    let mut is_stated = false;
+    let mut stating = HashSet::new();
     for (place, task) in list.tasks.iter_mut().enumerate().skip(first) {
         let in_title = task
             .title
@@ -40,8 +38,9 @@ pub fn link(first: usize, list: &mut ListContents) -> bool {
             .into_iter()
             .chain(task.details.lines().filter_map(after_label))
         {
-            let ids = ids_in(text);
-            is_stated |= ids.is_some();
+            let text = without_remarks(text);
+            let ids = ids_in(&text);
+            stating.extend(ids.is_some().then_some(place));
             let found: Vec<_> = ids.iter().flatten().map(|id| places.get(*id)).collect();
             let is_unclear = ids.is_none() && needs.is_empty() || found.contains(&None);
             if is_unclear && task.is_due() {
@@ -59,7 +58,7 @@ pub fn link(first: usize, list: &mut ListContents) -> bool {
         needs.dedup();
         task.needs = needs;
     }
-    is_stated
+    stating
 }
 
 /// What follows `Depends on:`, which may be in a list or in bold.
@@ -69,15 +68,30 @@ fn after_label(line: &str) -> Option<&str> {
     label.eq_ignore_ascii_case("depends on").then_some(rest)
 }
 
-/// The ids in `Task 1, 2 and 3.1`, up to any remark in brackets. `None` if the text is prose.
+/// The ids at the start of `Task 1, 2 and 3.1 must be done`. `None` if the text starts with neither an id nor `none`.
 fn ids_in(text: &str) -> Option<Vec<&str>> {
-    let text = text.split('(').next().unwrap_or(text);
     let words = text.split([' ', ',', ';', '&']);
     let words = words.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
-    let ids: Vec<_> = words
-        .filter(|word| !FILLERS.contains(&&*word.to_lowercase()))
-        .collect();
+    let is_among =
+        |word: &str, known: &[&str]| known.iter().any(|it| it.eq_ignore_ascii_case(word));
+    let mut words = words
+        .filter(|word| !is_among(word, &["", "and", "task", "tasks"]))
+        .peekable();
+    if words
+        .peek()
+        .is_none_or(|word| is_among(word, &["none", "nothing", "n/a"]))
+    {
+        return Some(Vec::new());
+    }
     let is_id =
         |word: &&str| word.starts_with(|c: char| c.is_ascii_digit()) || checkbox::is_spec_id(word);
-    ids.iter().all(is_id).then_some(ids)
+    Some(words.take_while(is_id).collect::<Vec<_>>()).filter(|ids| !ids.is_empty())
+}
+
+/// The text without what is in round brackets.
+fn without_remarks(text: &str) -> String {
+    let mut parts = text.split('(');
+    let start = parts.next().unwrap_or_default();
+    let after_each = parts.filter_map(|part| Some(part.split_once(')')?.1));
+    std::iter::once(start).chain(after_each).collect()
 }

@@ -42,6 +42,7 @@ impl TaskList {
                 Some("json") => {
                     r#"in a list, as `{"tasks": [{"title": "Do this", "completed": false}]}`"#
                 }
+                Some("jsonl") => "with `bd create`, and then this file with `bd export`",
                 Some("yaml" | "yml") => "under `tasks:`, as `- title: Do this`",
                 _ => "on a line of its own, as `- [ ] Do this`",
             };

@@ -45,6 +45,7 @@ mod scripted;
 mod secrets;
 mod selective;
 mod slash;
+mod task_formats;
 mod task_loop;
 mod tasks;
 mod token_limit;

@@ -210,3 +210,29 @@ fn the_summary_names_a_task_that_took_no_work_and_why_a_check_failed() {
         sandbox.ralph(command).ok().says("FAIL: three is wrong");
     }
 }
+
+#[test]
+fn failing_tests_are_proved_together_with_the_task_that_makes_them_pass() {
+    let sandbox = project("- [ ] write failing tests\n- [ ] make them pass\n");
+    sandbox.agent(&format!(
+        "{CURRENT}; case $T in write*) echo test > tests;; *) echo code > code;; esac; claim"
+    ));
+    let check = "--check=test ! -e tests || test -e code";
+    let ran = sandbox.run_loop(&["--tasks=tasks.md", check]).ok();
+    assert_lacks(&ran.stdout, "no change to any file");
+    assert_lacks(&sandbox.read("tasks.md"), "[ ]");
+}
+
+#[test]
+fn a_task_that_is_set_aside_is_taken_up_again_only_once() {
+    let sandbox = project(LIST);
+    sandbox.agent(&format!(
+        "{CURRENT}; echo $T >> ../order; touch $T $T-notes; echo $T $N > last; claim"
+    ));
+    let check = "--check=! grep -q one last";
+    sandbox
+        .run_loop(&["--tasks=tasks.md", check, "--max-attempts=1"])
+        .exits(2)
+        .says("2 of 3 tasks are done");
+    assert_eq!(sandbox.read("../order"), "one\ntwo\none\nthree\n");
+}

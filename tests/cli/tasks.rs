@@ -26,14 +26,14 @@ const KIRO: &str = "\
 - [ ] 3. Checkpoint
 ";
 
-fn run(list: impl AsRef<[u8]>) -> Ran {
+pub fn run(list: impl AsRef<[u8]>) -> Ran {
     let sandbox = Sandbox::new();
     sandbox.write("list", list);
     sandbox.ralph(&["tasks", "list", "--json"])
 }
 
 /// The titles, with `+` for done, `>` for next and `?` for optional.
-fn read(list: impl AsRef<[u8]>) -> String {
+pub fn read(list: impl AsRef<[u8]>) -> String {
     let tasks = run(list).ok().json();
     let show = |task: &serde_json::Value| {
         let marks = [("done", "+"), ("next", ">"), ("optional", "?")]
@@ -53,13 +53,13 @@ fn read(list: impl AsRef<[u8]>) -> String {
         .join(", ")
 }
 
-struct File {
-    path: std::path::PathBuf,
+pub struct File {
+    pub path: std::path::PathBuf,
     _folder: tempfile::TempDir,
 }
 
 impl File {
-    fn new(content: impl AsRef<[u8]>) -> Self {
+    pub fn new(content: impl AsRef<[u8]>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let file = Self {
             path: folder.path().join("list"),
@@ -69,11 +69,11 @@ impl File {
         file
     }
 
-    fn list(&self) -> TaskList {
+    pub fn list(&self) -> TaskList {
         TaskList::read(&self.path).unwrap()
     }
 
-    fn keys(&self) -> Vec<String> {
+    pub fn keys(&self) -> Vec<String> {
         self.list()
             .tasks()
             .iter()
@@ -81,13 +81,13 @@ impl File {
             .collect()
     }
 
-    fn set(&self, place: usize, done: bool) -> Vec<u8> {
+    pub fn set(&self, place: usize, done: bool) -> Vec<u8> {
         TaskList::set_done(&self.path, &self.keys()[place], done).unwrap();
         std::fs::read(&self.path).unwrap()
     }
 
     /// The titles in the order that a loop would take them, when it sets aside the tasks at these places.
-    fn work_through(&self, skip: &[usize]) -> String {
+    pub fn work_through(&self, skip: &[usize]) -> String {
         let skip: Vec<_> = skip
             .iter()
             .map(|&place| self.keys()[place].clone())
@@ -104,7 +104,7 @@ impl File {
     }
 
     /// The titles in the rounds in which they could run side by side.
-    fn rounds(&self) -> String {
+    pub fn rounds(&self) -> String {
         let round = || {
             let list = self.list();
             let ready = list.ready(&[], &[]);

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::{Ticks, Update};
 use crate::engine::rules::proof;
 use crate::store::model::{
-    Assignment, Event, Feedback, FeedbackKind, Freshness, ProofStage, TaskEntry, TaskProgress,
-    TaskStatus, TaskWork, UnfinishedTask,
+    Assignment, Event, Feedback, FeedbackKind, Freshness, Loop, ProofStage, TaskEntry,
+    TaskProgress, TaskStatus, TaskWork, UnfinishedTask,
 };
 use crate::sys::text;
 use crate::ui;
@@ -114,6 +114,11 @@ impl Update<'_> {
             .iter_mut()
             .filter(|entry| keys.contains(&entry.key))
         {
+            // With its work gone, a task that is set aside has nothing left to prove.
+            if entry.status != TaskStatus::Done {
+                entry.work = None;
+                continue;
+            }
             entry.status = TaskStatus::Open;
             // Only once, so that two tasks which undo each other come to an end.
             if entry.times_undone == 0 {
@@ -146,6 +151,15 @@ impl Update<'_> {
         if is_new {
             tasks.began_on = self.state.work.fingerprint().cloned();
             tasks.changes_from = self.state.work.tree().cloned();
+            // A task that is taken up again goes on from the work that it has left in the files.
+            let entry = tasks
+                .entries
+                .iter()
+                .find(|entry| Some(&entry.key) == next.as_ref().map(|task| &task.key));
+            if let Some(work) = entry.and_then(|entry| entry.work.as_ref()) {
+                tasks.began_on = None;
+                tasks.changes_from = Some(work.from.clone());
+            }
         }
         if is_new || tasks.may_be_reworded {
             tasks.current = next;
@@ -193,12 +207,16 @@ impl Update<'_> {
         if has_passed && proof::is_claim(self.state) {
             self.accept_claimed_files();
         }
+        let is_proved = has_passed && self.state.tasks.any(TaskStatus::Claimed);
         for at in 0..self.state.tasks.entries.len() {
             match self.state.tasks.entries[at].status {
                 TaskStatus::Claimed if has_passed => self.complete_task(at),
                 TaskStatus::Claimed | TaskStatus::Open => self.leave_open_or_set_aside(at),
                 TaskStatus::Done | TaskStatus::SetAside(_) | TaskStatus::Missing => {}
             }
+        }
+        if is_proved {
+            self.take_up_refused_claims();
         }
         // The builder's claim outlasts a conflict, or a refusal of a repair, and none of its own.
         let is_builder_s = |refusal: &Feedback| refusal.role().works_on_task();
@@ -221,18 +239,7 @@ impl Update<'_> {
         {
             state.tasks.done_without_change.push(title.clone());
         }
-        let trees = state
-            .tasks
-            .changes_from
-            .clone()
-            .zip(state.work.tree().cloned());
-        let iteration = state.turns.iteration;
-        let entry = &mut state.tasks.entries[at];
-        entry.work = trees.map(|(from, to)| TaskWork {
-            from,
-            to,
-            iteration,
-        });
+        state.tasks.entries[at].work = work_so_far(state);
         if let Some(delivery) = &mut state.delivery {
             delivery.push_is_due = true;
             let next = &mut delivery.next_commit;
@@ -241,6 +248,23 @@ impl Update<'_> {
             next.task_keys.push(state.tasks.entries[at].key.clone());
         }
         self.events.push(Event::TaskDone { title });
+    }
+
+    /// Gives one more turn to each task that a check refused, now that a later task has passed on top of its work.
+    /// Failing tests, for one, can pass only together with the task after them.
+    fn take_up_refused_claims(&mut self) {
+        for entry in &mut self.state.tasks.entries {
+            if matches!(entry.status, TaskStatus::SetAside(_)) && entry.work.is_some() {
+                entry.status = TaskStatus::Open;
+                entry.attempts = self.state.settings.max_attempts.saturating_sub(1);
+                entry.is_taken_up_again = true;
+                let title = &entry.title;
+                let message = format!(
+                    "The checks now pass with its work, so this task is open again: {title}."
+                );
+                self.events.push(Event::Warning { message });
+            }
+        }
     }
 
     /// A task of a list is set aside once its attempts are used up, so that the others get their turn.
@@ -263,7 +287,12 @@ impl Update<'_> {
             .refusal()
             .map_or("the agent did not finish it".into(), ui::feedback::summary);
         let reason = format!("after {}: {why}", text::count(attempts, "attempt"));
+        let failed_a_check = matches!(self.state.refusal(), Some(Feedback::Check { .. }));
+        let work = work_so_far(self.state).filter(|work| work.from != work.to);
         let entry = &mut self.state.tasks.entries[at];
+        let may_pass_later =
+            failed_a_check && entry.status == TaskStatus::Claimed && !entry.is_taken_up_again;
+        entry.work = work.filter(|_| may_pass_later);
         self.events.push(Event::TaskSetAside {
             title: entry.title.clone(),
             reason: reason.clone(),
@@ -311,7 +340,17 @@ impl Update<'_> {
             entry.attempts = 0;
             if matches!(entry.status, TaskStatus::SetAside(_)) {
                 entry.status = TaskStatus::Open;
+                entry.work = None;
             }
         }
     }
+}
+
+/// The changes that have been made for the current task. `None` outside git.
+fn work_so_far(state: &Loop) -> Option<TaskWork> {
+    Some(TaskWork {
+        from: state.tasks.changes_from.clone()?,
+        to: state.work.tree()?.clone(),
+        iteration: state.turns.iteration,
+    })
 }

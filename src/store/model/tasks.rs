@@ -40,12 +40,15 @@ pub struct TaskEntry {
     /// Whether a turn has changed or removed any of `criteria`.
     #[serde(default)]
     pub is_rewritten: bool,
-    /// What was done for it. `None` until it is done, and outside git.
+    /// What was done for it. `None` outside git, and until it is done or a check has refused its last claim.
     #[serde(default)]
     pub work: Option<TaskWork>,
     /// How often it has been opened again because its work had gone from the files.
     #[serde(default)]
     pub times_undone: u32,
+    /// Whether it has had the one more turn that it gets once a later task passes on top of its work.
+    #[serde(default)]
+    pub is_taken_up_again: bool,
 }
 
 /// The changes that were made for a task.
@@ -69,6 +72,7 @@ impl TaskEntry {
             is_rewritten: false,
             work: None,
             times_undone: 0,
+            is_taken_up_again: false,
         }
     }
 }

@@ -46,15 +46,10 @@ impl ListFormat for Backlog {
             };
             let head = Node::from_yaml_start(file, &without_mentions(head))?;
             let task = task(file, &head, body, &statuses)?;
-            // The order of `backlog task list`: by place on the board, by priority, and by number.
-            let ordinal = head
-                .text_of("ordinal")
-                .and_then(|text| text.parse::<f64>().ok());
+            // The order of `backlog task list`: by priority, with none last, and then by number.
             let priority = head.get(&["priority"]).filter(|node| node.text().is_some());
             let priority = priority.and_then(|node| records::priority(file, node).ok());
-            let [ordinal, priority] = [ordinal, priority]
-                .map(|rank| rank.filter(|rank| rank.is_finite()).unwrap_or(f64::MAX));
-            ranks.push((ordinal, priority, order::numbers_in(task.name())));
+            ranks.push((priority.unwrap_or(f64::MAX), order::numbers_in(task.name())));
             list.tasks.push(task);
             heads.push(head);
         }

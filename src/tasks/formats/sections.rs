@@ -70,8 +70,9 @@ impl ListFormat for Sections {
             list.tasks.push(task);
         }
         // Each task of such a plan builds on the last, unless the plan says otherwise.
-        if !depends::link(first, list) {
-            for task in &mut list.tasks[first..] {
+        let stating = depends::link(first, list);
+        for (place, task) in list.tasks.iter_mut().enumerate().skip(first) {
+            if !stating.contains(&place) {
                 task.company = Company::Alone;
             }
         }
@@ -132,6 +133,8 @@ struct Section<'a> {
     title: Title<'a>,
     body: Range<usize>,
     steps: &'a [OutlineItem<'a>],
+    /// The title and text of the section that gathers this one and others, as `Task 1` does `Task 1a`.
+    part_of: Option<&'a str>,
 }
 
 /// The sections that are tasks. As in ralphex, one ends at the next task or at a heading of level 1 or 2.
@@ -142,7 +145,9 @@ fn sections<'a>(file: &'a ListFile, outline: &'a Outline<'a>) -> Vec<Section<'a>
         (heading.level > 1 && (title.id.is_some() || outline.items.is_empty())).then_some(title)
     };
     let mut sections = Vec::new();
+    let mut gathering = None;
     for (place, heading) in outline.headings.iter().enumerate() {
+        gathering.take_if(|(level, _)| *level >= heading.level);
         let Some(title) = title_of(heading) else {
             continue;
         };
@@ -155,12 +160,18 @@ fn sections<'a>(file: &'a ListFile, outline: &'a Outline<'a>) -> Vec<Section<'a>
         let steps = outline.items.get(from..to).unwrap_or_default();
         let only_gathers = steps.is_empty() && next.is_some_and(|next| next.level > heading.level);
         let is_log_entry = steps.is_empty() && title.is_iteration;
-        if !only_gathers && !is_log_entry {
+        if only_gathers {
+            gathering = file
+                .text
+                .get(heading.title.start..end)
+                .map(|text| (heading.level, text));
+        } else if !is_log_entry {
             sections.push(Section {
                 heading,
                 title,
                 body: heading.end.min(end)..end,
                 steps,
+                part_of: gathering.map(|(_, text)| text),
             });
         }
     }
@@ -209,6 +220,10 @@ impl Section<'_> {
             context: format!("{:?} {above:?}", file.path.file_name()),
             ..Task::default()
         };
+        if let Some(whole) = self.part_of {
+            let lines: Vec<_> = whole.trim_end().lines().collect();
+            task.details += &format!("\n\nPart of: {}", text::clip(&lines.join("\n"), 2000));
+        }
         self.read_progress(file, &mut task, list);
         task
     }

@@ -10,7 +10,7 @@ use crate::sys::files::TextFile;
 use crate::tasks::file::ListFile;
 use crate::tasks::format::{ListFormat, Recognition};
 use crate::tasks::status::Status;
-use crate::tasks::task::{ListContents, Marker};
+use crate::tasks::task::{ListContents, Marker, Task};
 use crate::tasks::tree::{Field, Node};
 use crate::tasks::{order, progress, records};
 
@@ -37,25 +37,27 @@ impl ListFormat for TaskMaster {
         let records = records::records_in(file, tag.map_or(&root, |tag| &tag.node))?;
         let first = list.tasks.len();
         records::add_each(file, &records, "completed", list)?;
-        link(&records, first, list);
-
+        let ids = ids(&records, first);
         let mut ranks = Vec::new();
-        for (record, task) in records.iter().zip(&mut list.tasks[first..]) {
+        for ((place, record), task) in (first..).zip(&records).zip(&mut list.tasks[first..]) {
             // Ids start again in each tag, and the current tag may change during a loop.
             if let Some(tag) = tag.filter(|tag| tag.name != USUAL_TAG) {
                 task.key = format!("{}/{}", tag.name, task.key);
             }
-            let subtasks = record.items_of("subtasks").iter();
-            let open: Vec<_> = subtasks.filter(|subtask| is_open(subtask)).collect();
-            task.markers.extend(
-                open.iter()
-                    .filter_map(|subtask| subtask_marker(file, subtask)),
-            );
-            // `task-master next` prefers the subtasks of a task that is in progress.
-            let is_under_way = status(record) == Some(Status::Started) && !open.is_empty();
-            let needs = record.items_of("dependencies").len();
+            let open = record
+                .items_of("subtasks")
+                .iter()
+                .filter(|subtask| is_open(subtask));
+            task.markers
+                .extend(open.filter_map(|subtask| subtask_marker(file, subtask)));
+            // `task-master next` goes on with a task that is under way, whatever that depends on.
+            let subtask = next_subtask(record, &ids);
+            if subtask.is_none() {
+                link(record, place, task, &ids);
+            }
+            let needs = dependencies(subtask.unwrap_or(record)).count();
             ranks.push((
-                !is_under_way,
+                subtask.is_none(),
                 task.priority,
                 needs,
                 order::numbers_in(task.name()),
@@ -122,30 +124,54 @@ fn subtask_marker(file: &ListFile, subtask: &Node) -> Option<Marker> {
     Some(progress::marker(file, field, "done", field.node.text()?))
 }
 
-/// Resolves dependencies, where `3.2` is a subtask of task 3. As in Task Master, an id that no task has blocks.
-fn link(records: &[&Node], first: usize, list: &mut ListContents) {
-    // The task to wait for, by the id that is named. There is none for a subtask that is done.
-    let mut places = HashMap::new();
+fn dependencies(record: &Node) -> impl Iterator<Item = &str> {
+    record
+        .items_of("dependencies")
+        .iter()
+        .filter_map(Node::text)
+}
+
+/// The place of the task to wait for, by an id such as `3`, or `3.2` for its subtask. `None` if that is done.
+type Ids = HashMap<String, Option<usize>>;
+
+fn ids(records: &[&Node], first: usize) -> Ids {
+    let mut ids = Ids::new();
     for (place, record) in (first..).zip(records) {
+        let unless_done = |node| (status(node) != Some(Status::Done)).then_some(place);
         let id = record.text_of("id").unwrap_or_default();
-        places.insert(id.to_owned(), Some(place));
+        ids.insert(id.to_owned(), unless_done(record));
         for subtask in record.items_of("subtasks") {
             let part = subtask.text_of("id").unwrap_or_default();
-            let is_done = status(subtask) == Some(Status::Done);
-            places.insert(format!("{id}.{part}"), (!is_done).then_some(place));
+            ids.insert(format!("{id}.{part}"), unless_done(subtask));
         }
     }
-    for (place, record) in (first..).zip(records) {
-        let task = &mut list.tasks[place];
-        for id in record
-            .items_of("dependencies")
-            .iter()
-            .filter_map(Node::text)
-        {
-            match places.get(id) {
-                Some(need) => task.needs.extend(need.filter(|&need| need != place)),
-                None => task.wait_for_unknown(id),
-            }
+    ids
+}
+
+/// The subtask that Task Master would go on with, if the task is in progress.
+fn next_subtask<'a>(record: &'a Node, ids: &Ids) -> Option<&'a Node> {
+    let own = record.text_of("id")?;
+    let is_done = |id: &str| {
+        let whole = if id.contains('.') {
+            id.into()
+        } else {
+            format!("{own}.{id}")
+        };
+        ids.get(&whole) == Some(&None)
+    };
+    let subtasks = record.items_of("subtasks").iter();
+    subtasks
+        .filter(|subtask| is_open(subtask) && dependencies(subtask).all(is_done))
+        .min_by_key(|subtask| dependencies(subtask).count())
+        .filter(|_| status(record) == Some(Status::Started))
+}
+
+/// Resolves a task's dependencies. As in Task Master, an id that no task has blocks.
+fn link(record: &Node, place: usize, task: &mut Task, ids: &Ids) {
+    for id in dependencies(record) {
+        match ids.get(id) {
+            Some(need) => task.needs.extend(need.filter(|&need| need != place)),
+            None => task.wait_for_unknown(id),
         }
     }
 }
