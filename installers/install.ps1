@@ -2,7 +2,7 @@
 .SYNOPSIS
 Installs the ralph program on Windows, then runs `ralph install`.
 .PARAMETER Clis
-gemini, claude, codex or opencode. The default is all that are found.
+Names that ralph install takes, such as claude. The default is all that are found.
 .PARAMETER Source
 Build with cargo from this folder or git URL. The default is the checkout that this script is in.
 .PARAMETER Release

@@ -10,7 +10,7 @@ Usage: install.sh [--source FOLDER_OR_GIT_URL | --release REPOSITORY_URL | --arc
   --release   take this system's archive from a GitHub repository's latest release
   --archive   take this release archive; its .sha256 file must be beside it
   --to        where the program goes [default: ~/.local/bin]
-  CLI         gemini, claude, codex or opencode [default: all that are found]
+  CLI         a name that `ralph install` takes, such as claude [default: all that are found]
 END
 }
 

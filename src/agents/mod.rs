@@ -15,6 +15,7 @@ pub mod launch;
 pub mod opencode;
 mod opencode_log;
 pub mod output;
+pub mod pi;
 mod reset;
 mod subagents;
 mod transcript;
@@ -34,6 +35,7 @@ pub const ALL: &[BuiltinAgent] = &[
     codex::AGENT,
     opencode::AGENT,
     cursor::AGENT,
+    pi::AGENT,
 ];
 
 /// The built-in agent of this name, as a settings file or a stored loop has it.

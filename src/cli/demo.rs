@@ -135,7 +135,7 @@ fn show() -> Result<ExitCode> {
     )?;
     say!("With a real agent, in a project of yours:\n")?;
     say!(
-        "  ralph install      then type /ralph \"your task\" in Gemini CLI, Claude Code or OpenCode ($ralph in Codex)"
+        "  ralph install      then type /ralph \"your task\" in your agent's CLI ($ralph in Codex)"
     )?;
     say!("  ralph run \"your task\" --agent claude --check \"npm test\" --review --ci")?;
     Ok(ExitCode::SUCCESS)

@@ -5,8 +5,9 @@ use std::panic::AssertUnwindSafe;
 use std::{io, panic};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::query::Query;
 use super::{Adapter, payload};
 use crate::sys::process::STAND_DOWN;
 use crate::sys::text;
@@ -42,18 +43,11 @@ fn answer(adapter: &Adapter) -> Result<Option<Value>> {
         text::size(MAX_PAYLOAD_BYTES)
     );
     let payload = payload::clean(&bytes);
-    if is_ping(&payload) {
-        return Ok(Some(json!({"ralph": env!("CARGO_PKG_VERSION")})));
+    if let Some(query) = Query::read(&payload) {
+        return Ok(Some(query.answer(adapter.host)));
     }
     if payload.is_empty() || std::env::var_os(STAND_DOWN).is_some() {
         return Ok(None);
     }
     (adapter.answer)(&payload)
-}
-
-/// Whether this is the event that `ralph doctor` sends, to see that the installed command really runs.
-fn is_ping(payload: &str) -> bool {
-    payload.len() < 64
-        && serde_json::from_str(payload)
-            .is_ok_and(|event: Value| event["hook_event_name"] == "ralph.ping")
 }

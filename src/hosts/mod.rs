@@ -9,6 +9,9 @@ mod hook;
 pub(crate) mod install;
 mod opencode;
 pub mod payload;
+mod pi;
+mod query;
+mod relay;
 pub mod slash;
 
 use anyhow::Result;
@@ -27,6 +30,7 @@ pub static ALL: &[&Adapter] = &[
     &claude::ADAPTER,
     &codex::ADAPTER,
     &opencode::ADAPTER,
+    &pi::ADAPTER,
 ];
 
 /// All that ralph knows about one CLI: how to set it up, and how to answer its hooks.

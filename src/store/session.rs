@@ -47,6 +47,15 @@ impl Session {
         Ok(None)
     }
 
+    /// Like [`Self::record`], for one who only looks: it releases nothing.
+    pub fn peek(&self) -> Option<Record> {
+        paths::state_folders().iter().find_map(|state_folder| {
+            let target = fs::read_to_string(self.pointer(state_folder)).ok()?;
+            let record = Record::open(state_folder.join(target)).ok()?;
+            (record.driver == self.driver()).then_some(record)
+        })
+    }
+
     pub fn bind(&self, record: &Record) -> Result<()> {
         self.release()?;
         let state_folder = record

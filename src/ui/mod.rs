@@ -3,7 +3,7 @@
 //! | To reword | See |
 //! |---|---|
 //! | The lines before the first turn | `start` |
-//! | The line for an iteration inside a CLI | `turn` |
+//! | The lines for an iteration, and between two, inside a CLI | `turn` |
 //! | A line of `ralph log`, or one that scrolls by in `ralph run` | `event` |
 //! | What a live loop is doing or waiting for | `phase` |
 //! | The live lines at the foot of a terminal | `panel` |
@@ -65,4 +65,4 @@ pub use start::start;
 pub use status::{status, summary};
 pub use table::table;
 pub use terms::usage;
-pub use turn::turn;
+pub use turn::{between_turns, turn};

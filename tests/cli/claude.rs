@@ -214,7 +214,7 @@ fn a_refused_reset_is_reported() {
     );
     assert_eq!(
         answer["systemMessage"],
-        "ralph: iteration 2 of 100 (the context is kept: vetoed)"
+        "ralph: iteration 2 of 100: the agent has not said that it is done (the context is kept: vetoed)"
     );
 }
 

@@ -28,6 +28,7 @@ mod notices;
 mod opencode;
 mod original_tests;
 mod output;
+mod pi;
 mod promise;
 mod prompts;
 mod proof;

@@ -112,3 +112,8 @@ fn a_real_loop_in_gemini_cli() {
 fn a_real_loop_in_opencode() {
     replay("opencode");
 }
+
+#[test]
+fn a_real_loop_in_pi() {
+    replay("pi");
+}

@@ -15,6 +15,7 @@ pub mod local_cli;
 mod newline;
 pub mod plan;
 mod receipt;
+pub mod script;
 pub mod setup;
 pub mod toml;
 

@@ -28,11 +28,11 @@ const CONFIG_CREDENTIALS: &str = "ralph gh glab-cli hub circleci gcloud git/cred
     opencode cursor github-copilot google-chrome chromium";
 /// The variables that move credentials elsewhere, or name a key agent's socket.
 const CREDENTIAL_VARIABLES: &str = "SSH_AUTH_SOCK GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE \
-    GOOGLE_APPLICATION_CREDENTIALS GH_CONFIG_DIR GLAB_CONFIG_DIR CLAUDE_CONFIG_DIR CODEX_HOME";
+    GOOGLE_APPLICATION_CREDENTIALS GH_CONFIG_DIR GLAB_CONFIG_DIR CLAUDE_CONFIG_DIR CODEX_HOME PI_CODING_AGENT_DIR";
 
 /// What in a work tree decides what git, ralph or an agent's CLI runs outside the sandbox.
 const CONTROLS: &str =
-    ".git ralph.toml .claude .codex .gemini .cursor .opencode .mcp.json opencode.json";
+    ".git ralph.toml .claude .codex .gemini .cursor .opencode .pi .mcp.json opencode.json";
 
 pub fn temporary() -> Vec<PathBuf> {
     let mut folders = TEMPORARY.map(PathBuf::from).to_vec();

@@ -4,5 +4,6 @@ from drivers.claude import Claude, ClaudeClassic
 from drivers.codex import Codex, Codex116, CodexAlone
 from drivers.gemini import Gemini
 from drivers.opencode import OpenCode
+from drivers.pi import Pi
 
-FORMS = [Gemini(), Claude(), ClaudeClassic(), Codex(), CodexAlone(), Codex116(), OpenCode()]
+FORMS = [Gemini(), Claude(), ClaudeClassic(), Codex(), CodexAlone(), Codex116(), OpenCode(), Pi()]

@@ -80,6 +80,7 @@ class Call:
 class Model:
     def __init__(self, driver: Driver) -> None:
         self.calls: list[Call] = []
+        self.side_calls: list[Json] = []  # such as for a title or a summary
         self.unseen: deque[Call] = deque()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler(driver))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -108,6 +109,8 @@ class Model:
                         model.calls.append(call)
                         model.unseen.append(call)
                         reply = call.reply.result()
+                    else:
+                        model.side_calls.append(body)
                     if isinstance(reply, Fail):
                         error = {"error": {"code": reply.status, "message": reply.message, **reply.details}}
                         # Without a short wait, OpenCode retries for over a minute.

@@ -10,6 +10,7 @@ from scenarios.limits import ClaudeLimits, CodexLimits, GeminiLimits, Goal, Open
 from scenarios.looping import Looping
 from scenarios.merging import Merging
 from scenarios.opencode import Plugin
+from scenarios.pi import Compaction, Extension
 from scenarios.reviewing import Reviewing
 from scenarios.run import Headless
 from scenarios.stopping import Stopping
@@ -30,6 +31,8 @@ SCENARIOS = [
     ClaudeCap,
     Server,
     Plugin,
+    Extension,
+    Compaction,
     Waiting,
     Goal,
     OpenCodeLimits,

@@ -42,13 +42,13 @@ class Installing(Scenario):
 
 
 class AwkwardFolder(Installing):
-    forms = ("gemini", "claude", "opencode")
+    forms = ("gemini", "claude", "opencode", "pi")
 
     def install(self) -> None:
         # Some CLIs also read the folders of others.
-        for folder in (".gemini", ".claude", ".codex", ".config/opencode"):
+        for folder in (".gemini", ".claude", ".codex", ".config/opencode", ".pi/agent"):
             (self.box.home / folder).mkdir(parents=True, exist_ok=True)
-        self.assertEqual(self.install_from_an_awkward_folder().count("installed in"), 4)
+        self.assertEqual(self.install_from_an_awkward_folder().count("installed in"), 5)
 
     def test_a_plain_install_sets_up_every_cli(self):
         self.assert_a_loop_works()

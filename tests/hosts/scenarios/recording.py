@@ -15,6 +15,7 @@ PACKAGES = {
     "codex": "@openai/codex",
     "gemini": "@google/gemini-cli",
     "opencode": "opencode-ai",
+    "pi": "@earendil-works/pi-coding-agent",
 }
 # Stands where ralph was installed from, and keeps each hook call in files that sort by time.
 RECORDER = """#!/bin/sh
@@ -33,7 +34,7 @@ TIMES = re.compile(r"\d{4}-\d\d-\d\dT[\d:.-]+\dZ?")
 
 class Recording(Scenario):
     # A replay has no Codex server to talk to, so Codex is recorded without one.
-    forms = ("claude", "codex-alone", "gemini", "opencode")
+    forms = ("claude", "codex-alone", "gemini", "opencode", "pi")
 
     def install(self) -> None:
         super().install()
@@ -62,6 +63,8 @@ class Recording(Scenario):
         calls, sent = [], None
         for file in sorted(self.folder.glob("*.payload")):
             payload = json.loads(file.read_text())
+            if payload.get("hook_event_name") == "ralph.activity":
+                continue  # It comes by the clock, and changes nothing.
             reply = json.loads(file.with_suffix(".reply").read_text() or "null")
             if sent and payload.get("prompt") == sent:
                 payload["prompt"] = "$SENT"
@@ -78,6 +81,7 @@ class Recording(Scenario):
         text = re.sub(r'"model": "[^"]*"', '"model": "scripted-model"', text)
         for number, found in enumerate(dict.fromkeys(IDS.findall(text)), 1):
             text = text.replace(found, f"id-{number}").replace(found[:8] + ".json", f"id-{number}.json")
+        text = re.sub(r'"timestamp": \d+', '"timestamp": 0', text)
         text = re.sub(r"/\d{4}/\d\d/\d\d/", "/2000/01/01/", text)
         return TIMES.sub("2000-01-01T00-00-00", text)
 

@@ -10,7 +10,7 @@ TASKS = ["Write one.txt", "Write two.txt", "Write three.txt"]
 
 
 class Headless(Scenario):
-    forms = ("gemini", "claude", "codex", "opencode")
+    forms = ("gemini", "claude", "codex", "opencode", "pi")
 
     def setUp(self):
         is_new = self.session is None
@@ -92,7 +92,7 @@ class Headless(Scenario):
         self.assertEqual(self.box.run("git", "status", "--porcelain"), "")
         usages = [entry["usage"] for entry in self.events("spent")]
         self.assertEqual([(usage["input_tokens"], usage["output_tokens"]) for usage in usages], [(200, 20)] * 3)
-        self.assertEqual(self.box.loops()[0]["cost"] is not None, self.driver.host in ("claude", "opencode"))
+        self.assertEqual(self.box.loops()[0]["cost"] is not None, self.driver.host in ("claude", "opencode", "pi"))
 
     def test_a_plan_is_written_though_a_tool_is_denied(self):
         run = self.ralph("plan", "Add CSV export", "--output", "../plan.md")

@@ -7,7 +7,7 @@ from rig.waiting import wait_for
 
 
 class Waiting(Scenario):
-    forms = ("codex", "codex-alone", "opencode")
+    forms = ("codex", "codex-alone", "opencode", "pi")
 
     def stop_during_a_check(self, task, stop, outcome):
         pid_file = self.box.root / "check.pid"
