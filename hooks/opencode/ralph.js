@@ -18,6 +18,8 @@ const COMMANDS = {
 const EMPTY_TEMPLATE = '$999999'
 // A toast that appears while the start screen gives way to a session stays hidden, and so do those that replace it.
 const SCREEN_CHANGE_MS = 500
+const TOAST_MS = 15_000
+const ACTIVITY_POLL_MS = 1000
 
 /**
  * @typedef {'prompt' | 'fresh' | 'note'} Mark What a part of ours is. The model sees nothing before a `fresh` one.
@@ -25,7 +27,7 @@ const SCREEN_CHANGE_MS = 500
  * @typedef {{id: string, sessionID: string, role: string, finish?: string, cost?: number}} Info
  * @typedef {{info: Info, parts: Part[]}} Message
  * @typedef {{agent?: string, model?: object, variant?: string}} Choices What the user picked to answer with.
- * @typedef {{message?: string, prompt?: string, fresh?: boolean}} Answer
+ * @typedef {{message?: string, prompt?: string, fresh?: boolean, activity?: string}} Answer
  * @typedef {{choices: Choices, costs: Map<string, number>, error?: object}} Turn
  * @typedef {{sessionID: string, error?: object, info: Info & {parentID?: string}}} EventProperties
  * @typedef {(request: object) => Promise<{error?: unknown}>} Call
@@ -49,14 +51,15 @@ export const Ralph = async ({ client, directory }) => {
   const closing = new AbortController()
   /** @type {unknown} */
   let permission
+  /** Until when the answer to a command is on the screen. There is room for one toast. */
+  let answerShowsUntil = 0
 
   /**
    * Has no time limit, since ralph may wait hours for checks and CI.
-   * @param {string} session
-   * @param {object} event
+   * @param {object} payload
    * @returns {Promise<Answer>}
    */
-  const ask = (session, event) =>
+  const callHook = (payload) =>
     new Promise((resolve, reject) => {
       const child = spawn(RALPH, ['hook', 'opencode'], {
         stdio: ['pipe', 'pipe', 'ignore'],
@@ -70,8 +73,27 @@ export const Ralph = async ({ client, directory }) => {
         else reject(new Error(`it ended with ${signal ?? `code ${code}`}`))
       })
       // A child that stops reading is judged by how it ends.
-      child.stdin.on('error', () => {}).end(JSON.stringify({ session, cwd: directory, ...event }))
+      child.stdin.on('error', () => {}).end(JSON.stringify(payload))
     }).then((output) => JSON.parse(output || '{}'))
+
+  /**
+   * Asks, and keeps up a toast of what ralph is doing until it answers.
+   * @param {string} session
+   * @param {object} event
+   */
+  const ask = (session, event) => {
+    let isAnswered = false
+    const showActivity = async () => {
+      const { activity } = await callHook({ hook_event_name: 'ralph.activity', session_id: session })
+      if (!activity || isAnswered || Date.now() < answerShowsUntil) return
+      await client.tui.showToast({ body: { message: activity, variant: 'info', duration: 2 * ACTIVITY_POLL_MS } })
+    }
+    const timer = setInterval(() => showActivity().catch(() => {}), ACTIVITY_POLL_MS)
+    return callHook({ session, cwd: directory, ...event }).finally(() => {
+      isAnswered = true
+      clearInterval(timer)
+    })
+  }
 
   /**
    * @param {unknown} error
@@ -99,7 +121,7 @@ export const Ralph = async ({ client, directory }) => {
   const show = async (session, { message, prompt }, choices) => {
     if (!message) return
     if (prompt || turns.has(session) || judged.has(session)) {
-      await client.tui.showToast({ body: { message, variant: 'info', duration: 15_000 } })
+      await client.tui.showToast({ body: { message, variant: 'info', duration: TOAST_MS } })
     } else {
       const parts = [{ type: 'text', text: message, ignored: true, metadata: { ralph: 'note' } }]
       await client.session.prompt({ path: { id: session }, body: { ...choices, noReply: true, parts } })
@@ -161,6 +183,7 @@ export const Ralph = async ({ client, directory }) => {
       const event = { event: 'command', line: `/${command} ${text}`, headless, permission }
       const answer = await ask(sessionID, event).catch(failure)
       if (answer.prompt) await pause(SCREEN_CHANGE_MS)
+      else answerShowsUntil = Date.now() + TOAST_MS
       if (headless) console.error(answer.message)
       else await show(sessionID, answer)
       // Only an error keeps a command from calling the model.

@@ -2,7 +2,6 @@
 // It relays Pi's events to `ralph hook pi`, which makes every decision.
 
 import { spawn } from 'node:child_process'
-import { setTimeout as pause } from 'node:timers/promises'
 // @ts-expect-error Pi supplies this module.
 import { Text } from '@earendil-works/pi-tui'
 
@@ -116,17 +115,14 @@ export default function ralph(pi) {
   const askAndWatch = async (ctx, event) => {
     const query = { hook_event_name: 'ralph.activity', session_id: ctx.sessionManager.getSessionId() }
     let isAnswered = false
-    const watch = async () => {
-      await pause(ACTIVITY_POLL_MS)
-      while (!isAnswered && !isUnloaded) {
-        const { activity } = await callHook(query)
-        if (!isAnswered && !isUnloaded) ctx.ui.setWidget('ralph', activity ? [activity] : undefined)
-        await pause(ACTIVITY_POLL_MS)
-      }
+    const showActivity = async () => {
+      const { activity } = await callHook(query)
+      if (!isAnswered && !isUnloaded) ctx.ui.setWidget('ralph', activity ? [activity] : undefined)
     }
-    if (ctx.hasUI) watch().catch(() => {})
+    const timer = setInterval(() => showActivity().catch(() => {}), ACTIVITY_POLL_MS)
     const answer = await ask(ctx, event)
     isAnswered = true
+    clearInterval(timer)
     if (!isUnloaded) ctx.ui.setWidget('ralph', undefined)
     return answer
   }

@@ -79,7 +79,10 @@ fn each_iteration_clears_the_context_and_shows_one_line() {
     let answer = looping().stop("working");
     assert_eq!(answer["decision"], "deny");
     assert_eq!(answer["hookSpecificOutput"]["clearContext"], true);
-    assert_eq!(answer["systemMessage"], "ralph: iteration 2 of 100: the agent has not said that it is done");
+    assert_eq!(
+        answer["systemMessage"],
+        "ralph: iteration 2 of 100: the agent has not said that it is done"
+    );
 }
 
 #[test]

@@ -67,7 +67,10 @@ fn events(messages: &[Value]) -> String {
 fn each_iteration_leads_with_why_the_loop_goes_on() {
     let sandbox = Sandbox::new();
     sandbox.write("tasks.md", "- [ ] Parse\n- [ ] Print\n");
-    sandbox.script("../check", "test ! -e bug || { echo 'error: a bug'; exit 1; }");
+    sandbox.script(
+        "../check",
+        "test ! -e bug || { echo 'error: a bug'; exit 1; }",
+    );
     start(&sandbox, "--tasks tasks.md --check ../check");
     assert_eq!(
         notice_after(&sandbox, message("Not yet.")),
@@ -89,7 +92,7 @@ fn each_iteration_leads_with_why_the_loop_goes_on() {
     sandbox.write("bug", "");
     let notice = notice_after(&sandbox, message(TAG));
     assert_has(&notice, "iteration 5 of 100: check `../check` ");
-    assert_has(&notice, "error: a bug\nTask: Print");
+    assert_has(&notice, "`error: a bug`\nTask: Print");
 }
 
 #[test]
@@ -106,7 +109,10 @@ fn the_activity_is_told_only_between_turns_and_asking_changes_nothing() {
     let stdin = hook.stdin.take();
     stdin.unwrap().write_all(event.as_bytes()).unwrap();
     wait_until("the check runs", || sandbox.has("../checking"));
-    assert_eq!(activity(&sandbox, "A"), "ralph: running the check `../slow`");
+    assert_eq!(
+        activity(&sandbox, "A"),
+        "ralph: running the check `../slow`"
+    );
     assert_eq!(activity(&sandbox, "B"), Value::Null);
 
     send(&sandbox, json!({"event": "shutdown", "reason": "quit"}));

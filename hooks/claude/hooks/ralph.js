@@ -5,10 +5,12 @@
 const RALPH = 'ralph'
 
 const RETRY_MS = 500
+const ACTIVITY_POLL_MS = 1000
 
 /**
- * @typedef {{systemMessage?: string, step?: 'reset' | 'keep' | 'wait', prompt?: string}} Answer
- * @typedef {{isInteractive?: boolean, command?: string, agentId?: string, reason?: string}} Event
+ * @typedef {{systemMessage?: string, step?: 'reset' | 'keep' | 'wait', prompt?: string, activity?: string}} Answer
+ * @typedef {{text: string, isExpanded: boolean, origin: {kind: string, name?: string}}} Row A prompt on the screen.
+ * @typedef {{isInteractive?: boolean, command?: string, agentId?: string, reason?: string, props?: Row}} Event
  * @typedef {(api: Api, event: Event, next: (event: Event) => Promise<object>) => Promise<object>} Hook
  * @typedef {{(name: string, hook: Hook): void, (name: string, filter: object, hook: Hook): void}} On
  * @typedef {object} Session
@@ -18,11 +20,11 @@ const RETRY_MS = 500
  * @property {(what: {id?: string, messages: object[]}) => Promise<{skip?: string}>} load
  * @typedef {object} Api
  * @property {Session} session
- * @property {{after: (ms: number, action: () => unknown) => unknown}} clock
+ * @property {Record<'after' | 'every', (ms: number, action: () => unknown) => {cancel: () => void}>} clock
  * @property {{set: (name: string, value: string) => Promise<void>}} env
  * @property {{run: (argv: string[], options: {stdin: string}) => Promise<{stdout: string}>}} process
  * @property {{submit: (prompt: {text: string, asUser: true}) => Promise<object>}} prompt
- * @property {{log: (line: string) => void}} ui
+ * @property {{log: (line: string) => void, status: (line: string | undefined) => void}} ui
  */
 
 /** @type {object[]} The conversation from before the loop. Each iteration starts from there. */
@@ -67,6 +69,36 @@ async function tell($, name, details) {
   const answer = await ask($, name, details)
   show($, answer.systemMessage)
   return answer
+}
+
+/**
+ * Shows under the input box what ralph is doing, for as long as its hook runs.
+ * @type {Hook}
+ */
+async function showActivity($, event, next) {
+  let isRunning = true
+  const timer = $.clock.every(ACTIVITY_POLL_MS, async () => {
+    const { activity } = await ask($, 'ralph.activity', { cwd: undefined })
+    if (isRunning) $.ui.status(activity?.replace(/^ralph: /, ''))
+  })
+  try {
+    return await next(event)
+  } finally {
+    isRunning = false
+    timer.cancel()
+    $.ui.status(undefined)
+  }
+}
+
+/**
+ * Draws a prompt of ralph's as its first line. The model gets all of it, and Ctrl+O shows all of it.
+ * @type {Hook}
+ */
+async function foldPrompt(_$, event, next) {
+  const { props } = event
+  if (!props || props.isExpanded || props.origin.kind !== 'plugin' || props.origin.name !== 'ralph') return next(event)
+  const [first] = props.text.trimStart().split('\n', 1)
+  return next({ ...event, props: { ...props, text: `${first} … (ctrl+o shows the whole prompt)` } })
 }
 
 /**
@@ -126,6 +158,11 @@ export function register(on) {
     answers.push(systemMessage)
     return systemMessage ? { text: systemMessage.replace(/^ralph: /, ''), isTextDisplayOnly: true } : next(event)
   })
+
+  on('classic.UserPromptSubmit', showActivity)
+  on('classic.Stop', showActivity)
+  on('classic.StopFailure', showActivity)
+  on('ui.render', { component: 'UserMessage' }, foldPrompt)
 
   on('session.stop', async ($, event, next) => {
     await tell($, 'ModEsc')

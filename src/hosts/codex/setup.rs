@@ -44,7 +44,8 @@ impl HostSetup for CodexSetup {
     fn install(&self, cli: &LocalCli, _: InstallForm, plan: &mut InstallPlan) -> Result<()> {
         plan.write_bundle(SKILL, "codex/skill")?;
         plan.write(PROMPT, assets::get("codex/prompts/ralph.md")?)?;
-        let hooks = handlers::bind(cli, assets::get("codex/hooks.json")?)?;
+        let mut hooks = handlers::bind(cli, assets::get("codex/hooks.json")?)?;
+        keep_trusted_stop_entry(cli, &mut hooks);
         plan.edit_json(HOOKS, |file| handlers::merge(cli, file, &hooks))?;
         plan.edit_toml(CONFIG, |config| {
             config.set_passage(INSTRUCTIONS, CONTRACT)?;
@@ -193,6 +194,26 @@ impl HostSetup for CodexSetup {
         }
         let trust = "trust the hooks, once: if Codex says \"Hooks need review\", choose \"Trust all and continue\"";
         vec![trust.into(), start]
+    }
+}
+
+/// Leaves the Stop entry without its status message where an earlier ralph has installed it so. Any change would cost
+/// it Codex's trust, and `codex exec` skips an untrusted hook without a word.
+fn keep_trusted_stop_entry(cli: &LocalCli, wanted: &mut Value) {
+    let Some(entry) = wanted.pointer_mut("/hooks/Stop/0/hooks/0") else {
+        return;
+    };
+    let mut earlier = entry.clone();
+    if let Some(fields) = earlier.as_object_mut() {
+        fields.shift_remove("statusMessage");
+    }
+    let file = cli.json(HOOKS).unwrap_or_default();
+    let present = handlers::ours(cli, &file);
+    if present
+        .iter()
+        .any(|handler| handler.event == "Stop" && *handler.value == earlier)
+    {
+        *entry = earlier;
     }
 }
 

@@ -37,7 +37,9 @@ enum PiEvent {
     Message(TypedMessage),
     Settled(SettledRun),
     /// Pi is unloading the extension, which could then start no further turn.
-    Shutdown { reason: String },
+    Shutdown {
+        reason: String,
+    },
     #[serde(other)]
     Other,
 }

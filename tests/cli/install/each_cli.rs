@@ -249,3 +249,15 @@ fn opencodes_settings_are_checked_and_never_written() {
     sandbox.write(file, "{\n\"theme\" 1}");
     sandbox.ralph(&["install"]).says("opencode.jsonc: line 2");
 }
+
+#[test]
+fn an_upgrade_keeps_the_stop_entry_that_codex_trusts_though_it_has_no_status_message() {
+    let sandbox = Sandbox::new();
+    sandbox.ralph(&["install", "codex"]).ok();
+    let mut hooks = json(&sandbox, CODEX_HOOKS);
+    let entry = hooks["hooks"]["Stop"][0]["hooks"][0].as_object_mut();
+    assert!(entry.unwrap().shift_remove("statusMessage").is_some());
+    sandbox.write(CODEX_HOOKS, hooks.to_string());
+    sandbox.ralph(&["install", "codex"]).ok();
+    assert_eq!(sandbox.read(CODEX_HOOKS), hooks.to_string());
+}

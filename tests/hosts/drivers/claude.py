@@ -26,6 +26,8 @@ class Claude(Driver):
     hands_back_refused_input = True
     queued = "queued message"
     quit_command = "/exit"
+    shows_activity = True
+    folds_prompts = True
 
     def prepare(self, box: Box, url: str) -> None:
         box.env |= {
@@ -83,6 +85,8 @@ class ClaudeClassic(Claude):
     name = "claude-classic"
     install_options = ("--classic",)
     fresh_context = False
+    shows_activity = False
+    folds_prompts = False
     cancel_needs_esc = True
 
 

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from drivers.opencode import PRICE, OpenCode
+from drivers.openai_chat import OpenAiChat
+from drivers.opencode import PRICE
 from rig.box import Box
-from rig.driver import Driver
 
 
-class Pi(Driver):
+class Pi(OpenAiChat):
     name = host = "pi"
     program = ".bin/pi"
     ready = "scripted"
     busy = "Working|Retrying"
     queued = "cancelled after"  # A command does not wait for the turn, so its answer shows at once.
     clear_command = "/new"
-
-    # Both speak OpenAI's chat format, and call their shell tool `bash`.
-    parse = OpenCode.parse
-    render = OpenCode.render
+    shows_activity = True
+    folds_prompts = True
 
     def prepare(self, box: Box, url: str) -> None:
         model = {"id": "scripted", "contextWindow": 200_000, "cost": PRICE | {"cacheRead": 0, "cacheWrite": 0}}

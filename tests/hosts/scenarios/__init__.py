@@ -13,6 +13,7 @@ from scenarios.opencode import Plugin
 from scenarios.pi import Compaction, Extension
 from scenarios.reviewing import Reviewing
 from scenarios.run import Headless
+from scenarios.showing import Showing
 from scenarios.stopping import Stopping
 from scenarios.waiting import Waiting
 
@@ -34,6 +35,7 @@ SCENARIOS = [
     Extension,
     Compaction,
     Waiting,
+    Showing,
     Goal,
     OpenCodeLimits,
     GeminiLimits,
