@@ -26,7 +26,6 @@ class Claude(Driver):
     hands_back_refused_input = True
     queued = "queued message"
     quit_command = "/exit"
-    shows_activity = True
     folds_prompts = True
 
     def prepare(self, box: Box, url: str) -> None:
@@ -85,7 +84,7 @@ class ClaudeClassic(Claude):
     name = "claude-classic"
     install_options = ("--classic",)
     fresh_context = False
-    shows_activity = False
+    fixed_activity = "ralph: checks, review or CI"
     folds_prompts = False
     cancel_needs_esc = True
 

@@ -25,6 +25,7 @@ class Codex(Driver):
     ready = MODEL
     busy = "• esc to interrupt"
     queued = "Messages to be submitted"
+    fixed_activity = "ralph: checks, review or CI"
     start_command = "$ralph"
     verb_separator = " "
     outlives_terminal = True

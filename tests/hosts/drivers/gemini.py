@@ -39,6 +39,7 @@ class Gemini(Driver):
     busy = "esc to cancel|Executing Hook"
     empty_input = "Type your message"
     cancel_needs_esc = True
+    fixed_activity = "Executing Hook: ralph (checks, review or CI)"
     folds_prompts = True
 
     def prepare(self, box: Box, url: str) -> None:

@@ -21,7 +21,6 @@ class OpenCode(OpenAiChat):
     interrupt_keys = ("Escape", "Escape")
     clear_command = "/new"
     quit_command = "/exit"
-    shows_activity = True
 
     def prepare(self, box: Box, url: str) -> None:
         provider = {

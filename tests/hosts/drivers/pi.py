@@ -14,7 +14,6 @@ class Pi(OpenAiChat):
     busy = "Working|Retrying"
     queued = "cancelled after"  # A command does not wait for the turn, so its answer shows at once.
     clear_command = "/new"
-    shows_activity = True
     folds_prompts = True
 
     def prepare(self, box: Box, url: str) -> None:

@@ -34,7 +34,7 @@ class Driver(ABC):
     escapes_prompts = False  # from the second iteration on, the model gets the prompt XML-escaped
     cancel_needs_esc = False  # a command typed during a loop does not run, and the user must be told so
     outlives_terminal = False  # a server runs the conversation
-    shows_activity = False  # else one fixed line stands for all of ralph's work between two turns
+    fixed_activity = ""  # where the CLI cannot show ralph's current step, the line that stands for all of them
     folds_prompts = False  # ralph's prompt stays off the screen
     full_suite = True  # else only the scenarios that name this form run in it
 

@@ -62,6 +62,11 @@ class Call:
         return "\n".join(text for _, text in self.messages)
 
     @property
+    def history(self) -> str:
+        """What the model and its tools have said. A prompt may quote the last reply, but a fresh context has none."""
+        return "\n".join(text for role, text in self.messages if role in ("assistant", "tool"))
+
+    @property
     def news(self) -> str:
         """What has been added since the model last spoke."""
         spoke = max((at for at, (role, _) in enumerate(self.messages) if role == "assistant"), default=-1)

@@ -47,7 +47,7 @@ class ClaudeMod(Scenario):
         self.start(task).say("residue one")
         self.iteration(task).say("residue two")
         call = self.iteration(task)
-        self.assertNotIn("residue", call.text)
+        self.assertNotIn("residue", call.history)
         self.assertEqual(self.finish(call, task)["iteration"], 3)
 
     def test_a_task_that_looks_like_a_shell_line_is_not_run(self):
@@ -65,7 +65,7 @@ class ClaudeMod(Scenario):
         self.model.next_call().say("residue")
         call = self.iteration(task)
         self.assertIn("use v2 of the API", call.news)
-        self.assertNotIn("residue", call.text)
+        self.assertNotIn("residue", call.history)
         self.finish(call, task)
 
     def test_the_answer_to_a_command_during_a_turn_outlives_the_reset(self):

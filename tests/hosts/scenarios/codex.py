@@ -36,7 +36,7 @@ class Server(Scenario):
 
         call = self.iteration(task)
         self.assertIn(short, call.news)
-        self.assertNotIn("residue-1", call.text)
+        self.assertNotIn("residue-1", call.history)
         self.interject(call, long).say("residue-2")
 
         call = self.iteration(task)
@@ -45,7 +45,7 @@ class Server(Scenario):
         call = self.iteration(task)
         self.assertIn(short, call.news)
         self.assertIn(long, call.text)
-        self.assertNotIn("residue-3", call.text)
+        self.assertNotIn("residue-3", call.history)
         self.assertEqual(self.finish(call, task)["iteration"], 4)
 
     def test_a_queued_message_is_answered_and_stays_in_the_history(self):
@@ -99,7 +99,7 @@ class Server(Scenario):
         for number in (1, 2):
             call.say(f"shelf-{number}")
             call = self.iteration(task)
-            self.assertNotIn(f"shelf-{number}", call.text)
+            self.assertNotIn(f"shelf-{number}", call.history)
         self.assertEqual(self.finish(call, task)["iteration"], 3)
 
 

@@ -29,7 +29,7 @@ class Plugin(Scenario):
 
         call = self.iteration(task)
         self.assertIn(message, call.news)
-        self.assertNotIn("residue-", call.text)
+        self.assertNotIn("residue-", call.history)
         self.assertEqual(self.finish(call, task)["iteration"], 3)
         self.ui.expect("done after 3 iterations")
         self.assertNotIn("done after", self.chat().text)

@@ -25,7 +25,7 @@ class Extension(Scenario):
 
         call = self.iteration(task)
         self.assertIn(message, call.news)
-        self.assertNotIn("residue-", call.text)
+        self.assertNotIn("residue-", call.history)
         self.assertEqual(self.finish(call, task)["iteration"], 3)
         self.ui.expect("done after 3 iterations")
         self.assertNotIn("done after", self.chat().text)
@@ -80,7 +80,8 @@ class Compaction(Scenario):
 
     def test_a_summary_holds_only_the_running_iteration(self):
         task = "Shrink the bundle"
-        self.start(task).say("residue-1")
+        self.start(task).shell("echo residue-1")
+        self.model.next_call().say("Not yet.")
         self.iteration(task).shell("echo current-work")
         self.model.next_call().shell("true")
         self.model.next_call().fail(400, "Your input exceeds the context window of this model")

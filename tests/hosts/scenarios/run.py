@@ -79,7 +79,7 @@ class Headless(Scenario):
         for task in TASKS:
             call = self.model.next_call()
             self.assertIn(task, call.news)
-            self.assertNotIn("I wrote it", call.text)
+            self.assertNotIn("I wrote it", call.history)
             # The permission must be enough to write to the repository, too.
             call.shell(f"git tag {task.split()[1]} && echo sound > {task.split()[1]}")
             self.model.next_call().say(f"I wrote it.\n\n{PROMISE}")

@@ -12,7 +12,7 @@ class Showing(Scenario):
         self.box.write(self.box.repo / "slow.sh", CHECK)
         self.chat()  # On a busy machine, a loop begun on OpenCode's start screen may show no toasts.
         self.start(task, "--check 'sh slow.sh'").say(PROMISE)
-        activity = "running the check `sh slow.sh`" if self.driver.shows_activity else "checks, review or CI"
+        activity = self.driver.fixed_activity or "running the check `sh slow.sh`"
         self.ui.expect(activity)
 
         (self.box.root / "go").touch()
