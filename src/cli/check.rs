@@ -11,10 +11,12 @@ use crate::config::{Consent, Options, options, project};
 use crate::proof::checks::{CheckObserver, Checked, Selection};
 use crate::proof::failure;
 use crate::proof::{checks, memory};
-use crate::store::model::{Check, Event, Origin, Settings};
+use crate::store::model::{Check, Event, Origin, Settings, Stamps};
 use crate::sys::process::signals;
+use crate::sys::text;
 use crate::workspace::git::Git;
 use crate::workspace::sandbox::Sandbox;
+use crate::workspace::stamps;
 use crate::{config, engine, ui};
 
 /// The arguments of `ralph check`.
@@ -46,8 +48,22 @@ impl CheckCommand {
             say!("{line}")?;
         }
         let (fixers, judges) = checks::in_order(&settings.checks);
-        // A fixer may add or remove files, so they are listed again after memory.
-        for checks in [fixers, judges] {
+        let advice = [
+            (
+                "The fixers rewrote",
+                "Commit that before a loop, or drop the fixer that is not your project's.",
+            ),
+            (
+                "The checks wrote",
+                "Add what they make to .gitignore, or mark a check that rewrites files with `fix = true`.",
+            ),
+        ];
+        // A fixer may add or remove files, so they are listed again after the fixers.
+        for (checks, (what, advice)) in [fixers, judges].into_iter().zip(advice) {
+            if checks.is_empty() {
+                continue;
+            }
+            let before = file_stamps(&project);
             let selection = Selection::full(&checks, &project, Git::around(&project))?;
             let failed = checks::run_all(
                 &checks,
@@ -59,6 +75,13 @@ impl CheckCommand {
             );
             if let Some(signal) = signals::received() {
                 return Ok(ExitCode::from(signal.exit_code));
+            }
+            if let (Some(before), Some(after)) = (before, file_stamps(&project)) {
+                let changed = stamps::differences(&before, &after);
+                if !changed.is_empty() {
+                    let count = text::count(changed.len(), "file");
+                    say!("{what} {count}:{}\n{advice}", listed(&changed))?;
+                }
             }
             if let Some(failed) = failed? {
                 say!("{}", failed.log)?;
@@ -72,6 +95,28 @@ impl CheckCommand {
         say!("ralph: {reason}")?;
         Ok(ExitCode::FAILURE)
     }
+}
+
+/// The content of each file that git does not ignore. `None` if there are too many to tell.
+fn file_stamps(project: &Path) -> Option<Stamps> {
+    let paths = match Git::around(project) {
+        Some(git) => git
+            .in_folder(project)
+            .list(&["ls-files", "-zco", "--exclude-standard"]),
+        None => stamps::walk(project),
+    };
+    Some(stamps::of(project, paths.ok()?))
+}
+
+/// The paths, a line each.
+fn listed(paths: &[String]) -> String {
+    const MAX_LISTED: usize = 50;
+    let mut lines: Vec<_> = paths.iter().take(MAX_LISTED).cloned().collect();
+    if paths.len() > MAX_LISTED {
+        lines.push(format!("and {} more", paths.len() - MAX_LISTED));
+    }
+    let indented = |line: &String| format!("\n  {}", text::one_line(line, 300));
+    lines.iter().map(indented).collect()
 }
 
 /// Prints each result as it comes, and reruns a failure as a loop would.

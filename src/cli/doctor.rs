@@ -39,6 +39,7 @@ impl DoctorCommand {
                 print(site, report)?;
             }
         }
+        super::namesake::warn();
         if reports.is_empty() {
             terminal::print_error(&format!("ralph: {}", super::install::none_found()));
         }

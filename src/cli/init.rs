@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
-use crate::config::init::DetectedCheck;
+use crate::config::init::{DetectedCheck, Detection};
 use crate::config::{PROJECT_FILE, SettingsFile, init, project, ralphci, trust};
 use crate::forge;
 use crate::forge::Target;
@@ -24,44 +24,35 @@ pub struct InitCommand {
 
 impl InitCommand {
     pub fn run(self) -> Result<ExitCode> {
-        let project = project::current()?;
-        let checks = init::detect(&project);
-        let provider = provider(&project);
+        let (folder, whole) = (dunce::canonicalize(".")?, project::current()?);
+        let project = init::package(&folder, &whole);
+        let found = init::detect(project);
+        let provider = provider(project);
         let path = project.join(PROJECT_FILE);
-        create(&path, &init::settings(&checks, &provider, self.ci))?;
-        let file = SettingsFile::read_project(&project)?
+        create(&path, &found.settings(&provider, self.ci))?;
+        let file = SettingsFile::read_project(project)?
             .with_context(|| format!("{} is gone", path.display()))?;
         trust::grant(&file)?;
 
-        say!(
-            "Wrote and trusted {}",
-            text::printable(&path.to_string_lossy())
-        )?;
-        let width = checks
-            .iter()
-            .map(|check| check.name.len())
-            .max()
-            .unwrap_or_default();
-        for check in &checks {
+        let shown = |path: &Path| text::one_line(&path.to_string_lossy(), 1000);
+        say!("Wrote and trusted {}", shown(&path))?;
+        if project != whole {
+            let whole = shown(&whole);
             say!(
-                "  {:width$}  {}{}",
-                check.name,
-                check.run,
-                note(check, &project)
+                "This package is now a project of its own. For all of {whole}, run `ralph init` there."
             )?;
         }
-        if checks.is_empty() {
+        print_commands(&found, project)?;
+        if found.can_review {
             say!(
-                "Found no format, lint or test command. Add yours as a [[check]], then run `ralph trust`."
+                "The review is on: a second agent must accept the work. --no-review leaves it out."
             )?;
-        } else {
-            say!("Run `ralph check` to see that these pass today.")?;
         }
         if self.ci {
             say!("CI is on ({provider}): a loop commits and pushes its work.")?;
         } else {
             say!(
-                "CI is off. To commit, push and wait for CI, pass --ci-provider {provider} or uncomment [ci]."
+                "CI is off. To commit, push and wait for CI, pass --ci-provider {provider} or turn on [ci]."
             )?;
         }
         if project.join(ralphci::CONFIG).exists() {
@@ -72,6 +63,31 @@ impl InitCommand {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Lists each command with the file that it came from.
+fn print_commands(found: &Detection, project: &Path) -> Result<()> {
+    let install = found.install.iter();
+    let mut rows: Vec<_> = install
+        .map(|it| ("setup", it.run.clone(), &it.source))
+        .collect();
+    for check in &found.checks {
+        let run = check.run.clone() + &note(check, project);
+        rows.push((&check.name, run, &check.source));
+    }
+    let width = rows.iter().map(|row| row.0.len()).max().unwrap_or_default();
+    for (name, run, source) in rows {
+        let line = format!("  {name:width$}  {run}  (from {source})");
+        say!("{}", text::printable(&line))?;
+    }
+    if found.checks.is_empty() {
+        say!(
+            "Found no format, lint or test command. Add yours as a [[check]], then run `ralph trust`."
+        )?;
+    } else {
+        say!("Run `ralph check` to see that these pass today.")?;
+    }
+    Ok(())
 }
 
 /// The project's CI service. Where no hosted one shows, it is the one that needs no account.

@@ -45,6 +45,7 @@ impl InstallCommand {
             "--classic is for Claude Code: run `ralph install claude --classic`"
         );
         Installer::ask_versions(&mut sites);
+        super::namesake::warn();
         each(&sites, |site| self.install(site))
     }
 

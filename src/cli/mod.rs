@@ -21,6 +21,7 @@ macro_rules! say {
 }
 
 mod agent;
+mod background;
 mod check;
 mod ci;
 mod ci_status;
@@ -33,11 +34,13 @@ mod install;
 mod log;
 mod manual;
 mod memory;
+mod namesake;
 mod pick;
 mod plan;
 mod ralphci;
 mod report;
 mod run;
+mod run_help;
 mod status;
 mod tasks;
 mod trust;
@@ -78,6 +81,13 @@ enum Command {
     /// Show a task list, and which task is next
     Tasks(tasks::TasksCommand),
     /// Run a loop in this terminal, with a new agent process for each iteration
+    #[command(
+        mut_args = |option| option.hide_short_help(true),
+        disable_help_flag = true,
+        arg = run_help::flag().hide_short_help(true),
+        after_help = run_help::SHORT,
+        after_long_help = ""
+    )]
     Run(Box<run::RunCommand>),
     /// Go on with a loop that stopped early
     Resume(Box<run::ResumeCommand>),
@@ -88,7 +98,7 @@ enum Command {
     /// Stop a loop, wherever it runs
     #[command(alias = "stop")]
     Cancel(pick::Pick),
-    /// Show this project's loops
+    /// Show this project's loops, or those of every project
     Status(status::StatusCommand),
     /// Show what happened in a loop
     Log(log::LogCommand),

@@ -101,9 +101,13 @@ fn summaries(records: &[Record]) -> String {
 
 /// This project's loops, newest first. Any that do not open are reported.
 pub fn project_loops() -> Result<Vec<Record>> {
-    let listing = store::list(&project::current()?);
+    Ok(opened(store::list(&project::current()?)))
+}
+
+/// The loops that have opened. The others are reported.
+pub fn opened(listing: store::Listing) -> Vec<Record> {
     for problem in &listing.problems {
         terminal::print_error(&ui::error(problem));
     }
-    Ok(listing.records)
+    listing.records
 }

@@ -6,14 +6,17 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-use super::NEEDS_A_PERSON;
 use super::agent::{AgentOptions, RoleOptions};
 use super::pick::Pick;
-use crate::config::{Consent, Options, options, project, ralphci};
+use super::{NEEDS_A_PERSON, background};
+use crate::config::{Consent, Options, Reload, options, project, ralphci};
+use crate::run::scheduler::QueuedLoop;
 use crate::run::variants::VariantOptions;
 use crate::run::{Agents, Awake, scheduler};
-use crate::store::model::{Driver, Ending, Outcome};
+use crate::store::Record;
+use crate::store::model::{Driver, Ending, Loop, Outcome};
 use crate::sys::process::{Owner, signals};
+use crate::sys::terminal;
 use crate::ui::console::Detail;
 use crate::{config, engine, run};
 
@@ -39,6 +42,9 @@ pub struct RunCommand {
 pub struct ResumeCommand {
     #[command(flatten)]
     pick: Pick,
+    /// Take over what has changed in the settings files and the prompt file
+    #[arg(long)]
+    reload: bool,
     #[command(flatten)]
     limits: options::Limits,
     #[command(flatten)]
@@ -65,9 +71,33 @@ struct TerminalOptions {
     /// Let the machine go to sleep during the run
     #[arg(long)]
     no_prevent_sleep: bool,
+    /// Start in the background, and print the loop's id
+    #[arg(long, conflicts_with_all = ["verbose", "json"])]
+    detach: bool,
+    /// This is the process that --detach has started
+    #[arg(long, hide = true)]
+    detached: bool,
 }
 
 impl TerminalOptions {
+    fn must_detach(&self) -> bool {
+        self.detach && !self.detached
+    }
+
+    fn drive(&self, record: Record, agents: Agents) -> Result<ExitCode> {
+        if self.detached {
+            background::announce(&record.id);
+        }
+        run::drive(record, agents, self.detail()).map(exit_code)
+    }
+
+    fn drive_run(&self, loops: Vec<QueuedLoop>) -> Result<ExitCode> {
+        if let Some(first) = loops.first().filter(|_| self.detached) {
+            background::announce(&first.id);
+        }
+        scheduler::drive(loops, self.detail()).map(exit_code)
+    }
+
     fn keep_awake(&self) -> Option<Awake> {
         (!self.no_prevent_sleep).then(Awake::keep)
     }
@@ -75,7 +105,7 @@ impl TerminalOptions {
     fn detail(&self) -> Detail {
         match self {
             Self { json: true, .. } => Detail::Json,
-            Self { quiet: true, .. } => Detail::Quiet,
+            Self { quiet: true, .. } | Self { detached: true, .. } => Detail::Quiet,
             Self { verbose: true, .. } => Detail::Verbose,
             _ => Detail::Normal,
         }
@@ -84,6 +114,9 @@ impl TerminalOptions {
 
 impl RunCommand {
     pub fn run(mut self) -> Result<ExitCode> {
+        if self.terminal.must_detach() {
+            return background::start();
+        }
         self.ralphci.enter_folder()?;
         let (folder, project) = (env::current_dir()?, project::current()?);
         let task = self
@@ -99,23 +132,30 @@ impl RunCommand {
         if self.variants.setup.is_some() {
             settings.setup.clone_from(&self.variants.setup);
         }
+        config::sources::note_flags(&mut settings);
         let driver = Driver::Terminal(agents[0].without_secrets());
         let state = engine::new_loop(driver, Owner::this_process(), project, task, settings)?;
         let _awake = self.terminal.keep_awake();
-        let detail = self.terminal.detail();
-        let ending = if is_run {
-            scheduler::drive(self.variants.create(state, &agents)?, detail)?
+        if is_run {
+            self.terminal
+                .drive_run(self.variants.create(state, &agents)?)
         } else {
             let agents = Agents::gather(&agents[0], &state.project, state.settings.max_cost)?;
-            run::drive(engine::create(state)?, agents, detail)?
-        };
-        Ok(exit_code(ending))
+            self.terminal.drive(engine::create(state)?, agents)
+        }
     }
 }
 
 impl ResumeCommand {
     pub fn run(self) -> Result<ExitCode> {
+        if self.terminal.must_detach() {
+            return background::start();
+        }
         let mut run = self.pick.stopped_run()?;
+        let reload = |state: &Loop| match self.reload {
+            true => Reload::read(state, Consent::Given, false),
+            false => Ok(Reload::declined(state)),
+        };
         let _awake = self.terminal.keep_awake();
         if run[0].run.is_some() {
             ensure!(
@@ -127,11 +167,10 @@ impl ResumeCommand {
                     .clone()
                     .resolve(self.roles.clone(), Some(before), settings)
             };
-            return scheduler::drive(
-                scheduler::requeue(run, &self.limits, agent)?,
-                self.terminal.detail(),
-            )
-            .map(exit_code);
+            let notes = reload(&run[0])?.notes;
+            let loops = scheduler::requeue(run, &self.limits, reload, agent)?;
+            notes.iter().for_each(|note| terminal::print_error(note));
+            return self.terminal.drive_run(loops);
         }
         let mut record = run.remove(0);
         if !self.goal.is_given() {
@@ -147,24 +186,31 @@ impl ResumeCommand {
                 )
             }
         };
-        let agent = self
-            .agent
-            .resolve(self.roles, before, &record.settings.agent)?;
+        let reload = reload(&record)?;
+        let mut settings = record.settings.clone();
+        reload.apply(&mut settings);
+        let agent = self.agent.resolve(self.roles, before, &settings.agent)?;
         let agents = Agents::gather(
             &agent,
             &record.project,
-            self.limits.max_cost.or(record.settings.max_cost),
+            self.limits.max_cost.or(settings.max_cost),
         )?;
-        engine::resume(
+        engine::resume_revised(
             &mut record,
             Driver::Terminal(agent.without_secrets()),
             Owner::this_process(),
+            reload.task.clone(),
             |settings| {
+                reload.apply(settings);
                 self.limits.apply(settings);
                 self.goal.apply(settings);
             },
         )?;
-        run::drive(record, agents, self.terminal.detail()).map(exit_code)
+        reload
+            .notes
+            .iter()
+            .for_each(|note| terminal::print_error(note));
+        self.terminal.drive(record, agents)
     }
 }
 

@@ -127,6 +127,7 @@ table! {
         grace: Option<Span> => ci.grace,
         #[serde(deserialize_with = "span")]
         timeout: Option<Span> => ci.timeout,
+        setup: Option<ShellCommand> => ci.setup unless CiOff,
         commands: Option<Vec<ShellCommand>> => ci.commands unless CiOff,
         before_push: Option<Harmless<bool>> => ci.before_push,
         #[serde(deserialize_with = "ci_reruns")]

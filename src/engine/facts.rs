@@ -45,6 +45,8 @@ pub enum Fact {
     Ended(Ending),
     /// The stopped loop is being changed from outside. The time since it stopped does not count.
     Amended,
+    /// The user has corrected the task of a stopped loop.
+    TaskRevised(String),
     Resumed {
         driver: Driver,
         settings: Box<Settings>,
@@ -246,6 +248,7 @@ impl Update<'_> {
             Fact::NeedsHuman(need) => self.state.needs_human = Some(need),
             Fact::Ended(ending) => self.end(ending),
             Fact::Amended => self.skip_stopped_time(),
+            Fact::TaskRevised(task) => self.revise_task(task),
             Fact::Resumed { driver, settings } => self.resume(driver, *settings),
 
             Fact::TurnBegan(role) => self.begin_turn(role),

@@ -26,6 +26,7 @@ use context::Context;
 pub(crate) use facts::Fact;
 use jiff::Timestamp;
 use reply::Reply;
+pub(crate) use resume::resume_revised;
 pub use resume::{require_resumable, resume};
 use rules::Step;
 pub use rules::reruns::reruns;

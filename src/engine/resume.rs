@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::actions::require_clean;
 use super::rules::limits;
-use super::start::{require_cost_in, require_reviewer, take_over};
-use super::{Fact, apply, save};
+use super::start::{require_cost_in, require_reviewer, seal_tokens, take_over};
+use super::{Fact, apply, prompt, save};
 use crate::store::Record;
 use crate::store::model::{
     Activity, Attachment, Check, Driver, Event, Loop, Phase, Settings, Until,
@@ -56,8 +56,19 @@ pub fn resume(
     owner: Option<Owner>,
     new_limits: impl FnOnce(&mut Settings),
 ) -> Result<()> {
+    resume_revised(record, driver, owner, None, new_limits)
+}
+
+/// Like [`resume`], with the task and the settings as the user has corrected them.
+pub(crate) fn resume_revised(
+    record: &mut Record,
+    driver: Driver,
+    owner: Option<Owner>,
+    task: Option<String>,
+    revise: impl FnOnce(&mut Settings),
+) -> Result<()> {
     let mut settings = limits::renewed(record, first_cap(record));
-    new_limits(&mut settings);
+    revise(&mut settings);
     // Release 0.1.0 let checks share a name.
     Check::tell_apart(&mut settings.checks);
     require_resumable_with(record, &settings)?;
@@ -67,11 +78,17 @@ pub fn resume(
         require_clean(git, &settings)?;
     }
     require_cost_in(&driver, &settings)?;
-    require_reviewer(&Loop {
+    let mut revised = Loop {
         driver: driver.clone(),
-        settings: settings.clone(),
+        settings,
         ..Loop::clone(record)
-    })?;
+    };
+    seal_tokens(&mut revised);
+    require_reviewer(&revised)?;
+    if revised.settings.prompts != record.settings.prompts {
+        prompt::check_overrides(&revised)?;
+    }
+    let settings = revised.settings;
     let _locks = take_over(record)?;
     if record.run.is_some() {
         let usage = record.open_run()?.spent_by_others(&record.id);
@@ -83,6 +100,9 @@ pub fn resume(
     let was_killed_in_commit = record.phase == Phase::Working(Activity::Committing);
     if let Some(ending) = record.abandonment() {
         record.apply(Fact::Ended(ending), record.updated);
+    }
+    if let Some(task) = task {
+        apply(record, Fact::TaskRevised(task));
     }
     apply(
         record,

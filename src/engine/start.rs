@@ -175,7 +175,7 @@ fn warn_of_low_cap(state: &mut Loop) {
 }
 
 /// The task and the commands are stored and shown to the model, so a token that was typed into one is taken out.
-fn seal_tokens(state: &mut Loop) {
+pub(super) fn seal_tokens(state: &mut Loop) {
     let Settings {
         checks,
         hidden_checks,
@@ -190,6 +190,7 @@ fn seal_tokens(state: &mut Loop) {
         .iter_mut()
         .chain(hidden_checks)
         .map(|check| &mut check.run)
+        .chain(&mut ci.setup)
         .chain(&mut ci.commands)
         .chain(&mut review.command)
         .chain(setup)

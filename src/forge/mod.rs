@@ -34,7 +34,7 @@ mod vendor;
 
 #[cfg(test)]
 pub use ci::CiRun;
-pub use ci::{Attempt, CiResults, JobResult, MAX_LOG_TRIES, Provider, Trigger};
+pub use ci::{Attempt, CiResults, JobResult, MAX_LOG_TRIES, Provider, Trigger, read_ci_file};
 pub use connect::{
     connect, connect_to_forge, detect, forge, issue, names, provider_named, provider_parser,
 };

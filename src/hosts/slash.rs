@@ -38,7 +38,8 @@ impl<'a> Command<'a> {
         match name.strip_prefix("ralph")? {
             "" | ":ralph" => {
                 let (verb, rest) = split_word(arguments);
-                let is_id = rest.len() <= 8 && rest.chars().all(|c| c.is_ascii_hexdigit());
+                let id = ResumeArguments::parse(rest).id;
+                let is_id = id.len() <= 8 && id.chars().all(|c| c.is_ascii_hexdigit());
                 let is_verb = rest.is_empty() || (verb == "resume" && is_id);
                 match Self::named(verb, rest) {
                     Some(command) if is_verb => Some(command),
@@ -64,6 +65,26 @@ impl<'a> Command<'a> {
             "resume" => Some(Self::Resume(rest)),
             "help" | "--help" | "-h" => Some(Self::Help),
             _ => None,
+        }
+    }
+}
+
+/// The arguments of [`Command::Resume`].
+pub(super) struct ResumeArguments {
+    /// Empty if none was given.
+    pub id: String,
+    pub reload: bool,
+    pub trust: bool,
+}
+
+impl ResumeArguments {
+    pub fn parse(arguments: &str) -> Self {
+        let is_flag = |word: &&str| ["--reload", "--trust"].contains(word);
+        let (flags, rest): (Vec<_>, Vec<_>) = arguments.split_whitespace().partition(is_flag);
+        Self {
+            id: rest.join(" "),
+            reload: flags.contains(&"--reload"),
+            trust: flags.contains(&"--trust"),
         }
     }
 }

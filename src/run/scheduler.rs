@@ -9,6 +9,7 @@ use std::thread;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Agents, worktree};
+use crate::config::Reload;
 use crate::config::options::Limits;
 use crate::engine::{self, Fact};
 use crate::store::model::{AgentChoice, AgentSettings, Driver, Ending, Loop, Outcome, Place};
@@ -164,6 +165,7 @@ fn states(records: &[Record]) -> Vec<&Loop> {
 pub fn requeue(
     mut loops: Vec<Record>,
     limits: &Limits,
+    reload: impl Fn(&Loop) -> Result<Reload>,
     choose: impl Fn(&AgentChoice, &AgentSettings) -> Result<AgentChoice>,
 ) -> Result<Vec<QueuedLoop>> {
     if loops.len() > 1 {
@@ -194,16 +196,26 @@ pub fn requeue(
         let Driver::Terminal(before) = &record.driver else {
             bail!("loop {} has no agent of its own", record.id)
         };
-        let agents = choose(before, &record.settings.agent)?;
+        let reload = reload(&record)?;
+        let mut settings = record.settings.clone();
+        reload.apply(&mut settings);
+        let agents = choose(before, &settings.agent)?;
         Agents::gather(
             &agents,
             record.home(),
-            limits.max_cost.or(record.settings.max_cost),
+            limits.max_cost.or(settings.max_cost),
         )?;
         let driver = Driver::Terminal(agents.without_secrets());
-        engine::resume(&mut record, driver, Owner::this_process(), |settings| {
-            limits.apply(settings)
-        })?;
+        engine::resume_revised(
+            &mut record,
+            driver,
+            Owner::this_process(),
+            reload.task.clone(),
+            |settings| {
+                reload.apply(settings);
+                limits.apply(settings)
+            },
+        )?;
         Ok(QueuedLoop {
             id: record.id.clone(),
             agents,

@@ -43,8 +43,19 @@ pub struct Listing {
 }
 
 pub fn list(project: &Path) -> Listing {
+    open_all(loop_folders(project))
+}
+
+/// The loops of every project.
+pub fn list_all() -> Listing {
+    let state_folders = paths::state_folders().into_iter();
+    let projects = state_folders.flat_map(|folder| folders_in(folder.join("projects")));
+    open_all(projects.flat_map(folders_in))
+}
+
+fn open_all(folders: impl Iterator<Item = PathBuf>) -> Listing {
     let mut listing = Listing::default();
-    for folder in loop_folders(project).filter(|folder| Record::saved_at(folder).is_some()) {
+    for folder in folders.filter(|folder| Record::saved_at(folder).is_some()) {
         match Record::open(folder) {
             Ok(record) => listing.records.push(record),
             Err(problem) => listing.problems.push(problem),

@@ -1,7 +1,7 @@
 //! What a loop says before its first turn.
 
 use super::fragments::left_out;
-use crate::store::model::{Driver, Loop, Push};
+use crate::store::model::{Driver, Loop, ProviderName, Push};
 use crate::sys::{secrets, text};
 
 /// What will happen, and how to stop it.
@@ -106,8 +106,10 @@ pub(super) fn plan(state: &Loop) -> Vec<String> {
     lines.extend(
         settings
             .ci
-            .commands
+            .setup
             .iter()
+            .filter(|_| settings.ci.provider == ProviderName::Local)
+            .chain(&settings.ci.commands)
             .filter(|_| state.delivery.is_some() && settings.ci.enabled)
             .map(|line| format!("Local CI: {line}")),
     );

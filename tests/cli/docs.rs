@@ -148,3 +148,14 @@ fn every_link_within_the_project_leads_somewhere() {
     }
     assert!(found > 0, "found no link");
 }
+
+/// The crate called `ralph` on crates.io is another program.
+#[test]
+fn no_page_installs_ralph_from_the_registry() {
+    for (page, text) in pages() {
+        for (_, rest) in text.lines().filter_map(|it| it.split_once("cargo install")) {
+            let names_source = rest.contains("--path") || rest.contains("--git");
+            assert!(names_source, "{}: {rest}", page.display());
+        }
+    }
+}

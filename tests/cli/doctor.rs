@@ -242,3 +242,23 @@ exec sleep 600"#;
         );
     }
 }
+
+#[test]
+fn another_ralph_that_comes_first_on_path_is_named_and_never_run() {
+    let sandbox = with_all_installed();
+    sandbox.script("../bin/ralph", "touch $HOME/started");
+    let other = sandbox.bin.join("ralph");
+    let warning = format!("typing `ralph` starts {}", other.display());
+    sandbox.ralph(&["doctor"]).ok().says(&warning);
+    sandbox
+        .ralph(&["doctor", "--json"])
+        .ok()
+        .says(&warning)
+        .json();
+    sandbox.ralph(&["install"]).ok().says(&warning);
+    assert!(!sandbox.has("../home/started"));
+
+    fs::remove_file(&other).unwrap();
+    std::os::unix::fs::symlink(crate::sandbox::RALPH, &other).unwrap();
+    assert_eq!(sandbox.ralph(&["doctor"]).stderr, "");
+}

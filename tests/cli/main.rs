@@ -3,6 +3,7 @@
 
 mod agent_limits;
 mod agents;
+mod background;
 mod chat;
 mod ci;
 mod claims;
@@ -36,6 +37,7 @@ mod push;
 mod ralphci;
 mod red_checks;
 mod released;
+mod reload;
 mod replay;
 mod report;
 mod review;

@@ -54,3 +54,25 @@ fn the_man_page_has_a_section_for_each_command_with_its_options() {
     assert_has(section("RALPH CI DIGEST"), "FILE");
     assert_lacks(&page, "NARRATE");
 }
+
+#[test]
+fn the_help_of_run_fits_one_screen_and_the_long_help_has_the_rest() {
+    let sandbox = Sandbox::new();
+    let short = sandbox.ralph(&["run", "--help"]).ok().stdout;
+    let is_narrow = short.lines().all(|line| line.len() <= 80);
+    assert!(short.lines().count() <= 24 && is_narrow, "{short}");
+    assert_eq!(sandbox.ralph(&["run", "-h"]).ok().stdout, short);
+
+    let long = sandbox.ralph(&["help", "run"]).ok().stdout;
+    for flag in short.split([' ', '\n']).filter(|it| it.starts_with("--")) {
+        assert!(long.split([' ', '\n']).any(|word| word == flag), "{flag}");
+    }
+    for rare in ["--branch-strategy", "--hidden-check"] {
+        assert_has(&long, rare);
+        assert_lacks(&short, rare);
+    }
+    assert_has(&short, "Examples:\n  ralph run");
+    for example in short.lines().filter(|line| line.starts_with("  ralph run")) {
+        <ralph::cli::Cli as clap::Parser>::try_parse_from(shlex::split(example).unwrap()).unwrap();
+    }
+}

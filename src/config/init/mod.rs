@@ -1,86 +1,121 @@
-//! Works out a project's format, lint and test commands from its files, and writes them as settings.
+//! Works out a project's checks and its install step from its files, and writes them as settings.
+//!
+//! The sources give command lines, `meaning.rs` says what each does, and `choice.rs` picks among them. Nothing is run.
 
+mod choice;
+mod ci;
 mod detected;
 mod languages;
+mod meaning;
 mod node;
+mod pre_commit;
 mod python;
 mod recipes;
+mod shell;
+mod template;
+mod tools;
 
 use std::path::Path;
 
-use crate::store::model::ProviderName;
-pub use detected::DetectedCheck;
 use detected::ProjectFiles;
+pub use detected::{Candidate, DetectedCheck};
 
-/// The checks for a project, in the order that they run.
-pub fn detect(root: &Path) -> Vec<DetectedCheck> {
-    type Detector = fn(&ProjectFiles) -> Vec<DetectedCheck>;
-    const LANGUAGES: [(&str, Detector); 6] = [
-        ("rust", languages::cargo),
-        ("js", node::checks),
-        ("python", python::checks),
-        ("go", languages::go),
-        ("gradle", languages::gradle),
-        ("maven", languages::maven),
-    ];
-    let project = ProjectFiles { root };
-    // A project's own recipe knows its flags better than any guess.
-    let mut checks = recipes::checks(&project);
-    let own_purposes: Vec<_> = checks.iter().map(|check| check.purpose).collect();
-    let found = LANGUAGES.map(|(language, detect)| (language, detect(&project)));
-    let is_mixed = found
-        .iter()
-        .filter(|(_, checks)| !checks.is_empty())
-        .count()
-        > 1;
-    for (language, guessed) in found {
-        for mut check in guessed {
-            if own_purposes.contains(&check.purpose) {
-                continue;
-            }
-            if is_mixed {
-                check.name = format!("{language} {}", check.name);
-            }
-            checks.push(check);
-        }
-    }
-    checks.sort_by_key(|check| (!check.fix, check.purpose));
-    checks
+use crate::workspace::git::Git;
+
+/// The files that make a folder a package of its own.
+const MANIFESTS: &[&str] = &[
+    "package.json",
+    "pyproject.toml",
+    "setup.py",
+    "Cargo.toml",
+    "go.mod",
+    "Gemfile",
+    "composer.json",
+    "mix.exs",
+];
+
+/// All that was found in a project.
+pub struct Detection {
+    /// The command that a clean checkout needs before the checks can run.
+    pub install: Option<Candidate>,
+    /// In the order that they run.
+    pub checks: Vec<DetectedCheck>,
+    /// The review needs git.
+    pub can_review: bool,
 }
 
-/// The text of a `ralph.toml`. The `[ci]` table is commented out unless `is_ci_on`.
-pub fn settings(checks: &[DetectedCheck], provider: &ProviderName, is_ci_on: bool) -> String {
-    let quoted = |text: &str| toml_edit::Value::from(text).to_string();
-    let mut text = String::from(
-        "# Settings for ralph. After an edit, run `ralph trust` to use them inside an agent's CLI.\n\n\
-         max_stall = 5  # stop after this many iterations in a row that change nothing\n\
-         # max_iterations = 100\n\
-         # protect = [\"tests/acceptance/**\"]  # a change here voids the agent's claim\n\n\
-         # The work is done only when every check passes. `ralph check` runs them now.\n",
-    );
-    if checks.is_empty() {
-        text += "# [[check]]\n# name = \"test\"\n# run = \"make test\"\n\n";
+pub fn detect(root: &Path) -> Detection {
+    let git = Git::around(root);
+    let top = git.map_or(root, |git| git.top);
+    let project = ProjectFiles { root, top };
+    let jobs = ci::jobs(top);
+    let checks = choice::checks(&project, &jobs);
+    Detection {
+        install: install(&project, &jobs, &checks),
+        checks,
+        can_review: git.is_some(),
     }
-    for DetectedCheck { name, run, fix, .. } in checks {
-        let fix = if *fix {
-            "fix = true  # rewrites files, so it runs first\n"
-        } else {
-            ""
-        };
-        text += &format!(
-            "[[check]]\nname = {}\nrun = {}\n{fix}\n",
-            quoted(name),
-            quoted(run)
-        );
-    }
-    let off = if is_ci_on { "" } else { "# " };
-    let note = if *provider == ProviderName::Local {
-        "  # runs the checks on a clean checkout"
-    } else {
-        ""
+}
+
+/// The nearest package that holds `folder`, or else the whole project.
+pub fn package<'a>(folder: &'a Path, project: &'a Path) -> &'a Path {
+    let files = ProjectFiles {
+        root: folder,
+        top: project,
     };
-    format!(
-        "{text}# With this table, ralph commits what passes, pushes it, and works until CI is green.\n\
-         {off}[ci]\n{off}provider = \"{provider}\"{note}\n"
-    )
+    let package = files.upwards().find(|folder| folder.has(MANIFESTS));
+    package.map_or(project, |package| package.root)
+}
+
+/// One command for each folder that a check runs in, and each language there that needs one.
+fn install(
+    project: &ProjectFiles,
+    jobs: &[ci::CiJob],
+    checks: &[DetectedCheck],
+) -> Option<Candidate> {
+    let mut folders = vec![""];
+    for check in checks {
+        let folder = check.run.strip_prefix("cd ");
+        let folder = folder.and_then(|rest| rest.split(" && ").next());
+        folders.extend(folder.filter(|folder| !folders.contains(folder)));
+    }
+    let mut steps: Vec<Candidate> = Vec::new();
+    for folder in folders {
+        let root = project.root.join(folder);
+        let files = ProjectFiles {
+            root: &root,
+            ..*project
+        };
+        let ci_lines: Vec<_> = jobs
+            .iter()
+            .flat_map(|job| job.lines.iter().map(move |line| (job, line)))
+            .filter(|(_, line)| line.folder.as_ref() == Some(&root))
+            .filter(|(_, line)| shell::is_portable(&line.text) && !line.text.contains("&&"))
+            .map(|(job, line)| Candidate::new(&line.text, &job.file))
+            .collect();
+        let found = [node::install(&files), python::install(&files, &ci_lines)];
+        for mut step in found
+            .into_iter()
+            .flatten()
+            .chain(languages::installs(&files))
+        {
+            if !folder.is_empty() {
+                // A package of a workspace is installed with the rest.
+                if step.run.starts_with("cd ") {
+                    continue;
+                }
+                step.run = format!("cd {folder} && {}", step.run);
+            }
+            steps.push(step);
+        }
+    }
+    let is_alone = steps.len() == 1;
+    let line = |step: &Candidate| match step.run.starts_with("cd ") && !is_alone {
+        true => format!("({})", step.run),
+        false => step.run.clone(),
+    };
+    let lines: Vec<_> = steps.iter().map(line).collect();
+    let mut sources: Vec<_> = steps.iter().map(|step| step.source.as_str()).collect();
+    sources.dedup();
+    (!steps.is_empty()).then(|| Candidate::new(lines.join(" && "), sources.join(", ")))
 }

@@ -3,8 +3,8 @@
 use super::{Preparation, Update};
 use crate::engine::rules::limits;
 use crate::store::model::{
-    Activity, Awaited, Checkout, DiffStat, Driver, Ending, Event, Freshness, Phase, Place, Repeats,
-    Settings, Usage, time_between,
+    Activity, Awaited, Checkout, DiffStat, Driver, Ending, Event, Freshness, Phase, Place,
+    ProofStage, Repeats, Settings, Usage, time_between,
 };
 use crate::sys::secrets;
 
@@ -79,6 +79,9 @@ impl Update<'_> {
             self.state.spent.allowance = Some(allowance);
         }
         self.skip_stopped_time();
+        if !settings.proves_like(&self.state.settings) {
+            self.forget_proof();
+        }
 
         let state = &mut *self.state;
         state.driver = driver;
@@ -104,6 +107,25 @@ impl Update<'_> {
         self.give_tasks_another_chance();
         self.read_ci_afresh();
         self.see_remote_afresh();
+    }
+
+    /// A claim was about the task as it stood.
+    pub(super) fn revise_task(&mut self, task: String) {
+        self.state.task = task;
+        self.withdraw_single_claim();
+        self.forget_proof();
+    }
+
+    /// Neither a pass nor a refusal holds once the question has changed.
+    fn forget_proof(&mut self) {
+        let proof = &mut self.state.proof;
+        proof.passes.clear();
+        proof.partly_checked = None;
+        proof.checked_tree = None;
+        if matches!(proof.stage, ProofStage::Refused(_)) {
+            proof.stage = ProofStage::NotStarted;
+        }
+        self.state.is_approved = false;
     }
 
     pub(super) fn leave_queue(&mut self) {

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Conversation, Response, Situation};
-use crate::config::{Consent, project, ralphci};
-use crate::hosts::slash::{Command, Start};
+use crate::config::{Consent, Reload, project, ralphci};
+use crate::hosts::slash::{Command, ResumeArguments, Start};
 use crate::store::Record;
 use crate::store::model::{Loop, Outcome};
 use crate::sys::process::{Owner, signals};
@@ -74,12 +74,13 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         self.begin(record, &situation, memory)
     }
 
-    fn resume(&mut self, id: &str, mut situation: Situation, memory: M) -> Result<Response> {
+    fn resume(&mut self, arguments: &str, mut situation: Situation, memory: M) -> Result<Response> {
+        let ResumeArguments { id, reload, trust } = ResumeArguments::parse(arguments);
         let project = project::root(situation.folder);
         let mut record = if id.is_empty() {
             self.latest_loop(&project)?
         } else {
-            store::find(id)?
+            store::find(&id)?
         };
         let is_here = record.was_damaged() || record.project == project;
         anyhow::ensure!(
@@ -91,13 +92,19 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
         if self.record.as_ref().is_none_or(|own| own.id != record.id) {
             engine::require_resumable(&record)?;
         }
+        let reload = match reload {
+            true => Reload::read(&record, Consent::ByTrust, trust)?,
+            false => Reload::declined(&record),
+        };
+        situation.warnings.extend_from_slice(&reload.notes);
         let ended = self.end(Outcome::Interrupted.because("its turn was cut short"))?;
         record.reload()?;
-        let resumed = engine::resume(
+        let resumed = engine::resume_revised(
             &mut record,
             self.session.driver(),
             Owner::calling_cli(),
-            |_| {},
+            reload.task.clone(),
+            |settings| reload.apply(settings),
         );
         resumed.map_err(|refusal| ended.after(refusal))?;
         situation.shape.task_is_shown = false;
@@ -178,6 +185,7 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
                 ui::status(it)
             }),
         ];
+        lines.extend(own.and_then(|record| config::sources::notice(record)));
         let shown = others
             .iter()
             .enumerate()

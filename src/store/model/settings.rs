@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ProviderName, Role, SandboxSettings};
+use super::{ProviderName, Role, SandboxSettings, Sources};
 use crate::sys::span::Span;
 use crate::sys::{process, secrets};
 
@@ -60,6 +60,8 @@ pub struct Settings {
     pub agent: AgentSettings,
     /// The project's own prompt templates, by file name.
     pub prompts: BTreeMap<String, String>,
+    /// `None` for a loop that a release without `--reload` has started.
+    pub sources: Option<Sources>,
     /// What the user should know about these settings. A new loop takes them over.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -205,6 +207,8 @@ pub struct CiSettings {
     pub poll: Span,
     pub grace: Span,
     pub timeout: Span,
+    /// What the `local` provider runs first, to install what its clean checkout lacks.
+    pub setup: Option<String>,
     /// What the `local` provider runs, if not the checks.
     pub commands: Vec<String>,
     /// Whether the `local` provider also runs before each push.
@@ -254,6 +258,7 @@ impl Default for Settings {
             ci: CiSettings::default(),
             agent: AgentSettings::default(),
             prompts: BTreeMap::new(),
+            sources: None,
             warnings: Vec::new(),
         }
     }
@@ -269,6 +274,7 @@ impl Default for CiSettings {
             poll: Span::seconds(10),
             grace: Span::minutes(2),
             timeout: Span::minutes(30),
+            setup: None,
             commands: Vec::new(),
             before_push: false,
             reruns: None,
@@ -335,6 +341,14 @@ impl Settings {
         }
     }
 
+    /// Whether files that pass the proof under these settings pass it under the others too.
+    pub fn proves_like(&self, other: &Self) -> bool {
+        let proof = |it: &Self| {
+            serde_json::json!([it.checks, it.hidden_checks, it.changed_tests, it.review])
+        };
+        proof(self) == proof(other)
+    }
+
     /// Whether a claim has anything to pass.
     pub fn is_gated(&self) -> bool {
         !self.checks.is_empty()
@@ -356,23 +370,18 @@ impl Settings {
 
     /// What the `local` provider runs.
     pub fn ci_commands(&self) -> Vec<Check> {
-        if self.ci.commands.is_empty() {
-            return self
-                .checks
-                .iter()
-                .filter(|check| !check.fix)
-                .cloned()
-                .collect();
+        let command = |line: &String| Check {
+            timeout: self.ci.timeout,
+            ..Check::new(line)
+        };
+        let mut commands: Vec<_> = self.ci.commands.iter().map(command).collect();
+        if commands.is_empty() {
+            commands.extend(self.checks.iter().filter(|check| !check.fix).cloned());
         }
-        let mut commands: Vec<_> = self
-            .ci
-            .commands
-            .iter()
-            .map(|line| Check {
-                timeout: self.ci.timeout,
-                ..Check::new(line)
-            })
-            .collect();
+        // An install alone would be green whatever the code does.
+        if let Some(setup) = self.ci.setup.as_ref().filter(|_| !commands.is_empty()) {
+            commands.insert(0, command(setup));
+        }
         Check::tell_apart(&mut commands);
         commands
     }

@@ -1,7 +1,7 @@
 //! Starts a process that nothing done to this one can reach, and that holds none of this one's pipes.
 
-use std::io;
-use std::process::{ChildStdin, Command, Stdio};
+use std::io::{self, IsTerminal, PipeReader};
+use std::process::{Child, ChildStdin, Command, Stdio};
 
 /// A process that runs on by itself.
 #[cfg_attr(not(unix), allow(dead_code))]
@@ -27,6 +27,18 @@ pub fn detach(mut command: Command) -> io::Result<Detached> {
     // A long run must not gather zombies.
     std::thread::spawn(move || child.wait());
     Ok(detached)
+}
+
+/// Like [`detach`], but the command's output can be read for as long as this process lives.
+pub fn detach_and_listen(mut command: Command) -> io::Result<(Child, PipeReader)> {
+    let (output, writer) = io::pipe()?;
+    // A task that is piped in must reach it, and the terminal must not.
+    if io::stdin().is_terminal() {
+        command.stdin(Stdio::null());
+    }
+    command.stdout(writer.try_clone()?).stderr(writer);
+    separate(&mut command);
+    Ok((command.spawn()?, output))
 }
 
 #[cfg(unix)]

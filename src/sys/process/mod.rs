@@ -16,7 +16,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-pub use detach::detach;
+pub use detach::{detach, detach_and_listen};
 pub use lookup::missing_program;
 pub use owner::Owner;
 use pipes::Pipes;
