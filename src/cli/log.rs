@@ -60,7 +60,8 @@ impl LogCommand {
             )?;
             return Ok(ExitCode::SUCCESS);
         }
-        let run = self.pick.one_run()?;
+        let mut run = self.pick.one_run()?;
+        run.extend(run[0].members());
         let mut entries = Vec::new();
         for record in &run {
             let id = (run.len() > 1).then_some(record.id.as_str());

@@ -128,10 +128,7 @@ impl RunCommand {
         let task = ralphci::task_or(task, &mut settings, &project)?;
         engine::require_task(&task, &settings)?;
         let agents = self.agent.resolve_each(self.roles, &settings.agent)?;
-        let is_run = self.variants.is_wanted(&agents)?;
-        if self.variants.setup.is_some() {
-            settings.setup.clone_from(&self.variants.setup);
-        }
+        let is_run = self.variants.apply(&agents, &mut settings)?;
         config::sources::note_flags(&mut settings);
         let driver = Driver::Terminal(agents[0].without_secrets());
         let state = engine::new_loop(driver, Owner::this_process(), project, task, settings)?;
@@ -140,6 +137,7 @@ impl RunCommand {
             self.terminal
                 .drive_run(self.variants.create(state, &agents)?)
         } else {
+            run::crew::require_shareable_list(&state)?;
             let agents = Agents::gather(&agents[0], &state.project, state.settings.max_cost)?;
             self.terminal.drive(engine::create(state)?, agents)
         }

@@ -64,6 +64,8 @@ table! {
         tasks: Option<ListPath> => tasks unless TasksFlag,
         #[serde(deserialize_with = "count")]
         max_attempts: Option<u32> => max_attempts,
+        #[serde(deserialize_with = "count")]
+        parallel: Option<u32> => parallel,
         protect: Option<Harmless<Vec<String>>> => protect,
         pass_env: Option<TokenNames> => pass_env,
         approval: Option<Harmless<bool>> => approval,

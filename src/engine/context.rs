@@ -38,6 +38,11 @@ impl<'a> Context<'a> {
         saving::apply(self.record, fact);
     }
 
+    /// Lends the loop to its driver, between two steps.
+    pub(super) fn lend<T>(&mut self, work: impl FnOnce(&mut Record) -> T) -> T {
+        work(self.record)
+    }
+
     /// Logs an event that changes nothing in the state.
     pub fn log(&mut self, event: Event) {
         self.record.log(event);

@@ -4,6 +4,7 @@
 
 mod ci;
 mod claims;
+mod crew;
 mod delivery;
 mod failures;
 mod guard;
@@ -14,6 +15,7 @@ mod tasks;
 mod turns;
 
 pub use claims::{OriginalResult, ReviewVerdict};
+pub use crew::CrewFact;
 use jiff::Timestamp;
 pub use remote::{RemoteFact, RemoteLook};
 
@@ -138,6 +140,7 @@ pub enum Fact {
     Placed {
         has_won: bool,
     },
+    Crew(CrewFact),
     WorktreeOpened,
     WorktreeClosed {
         checkout: Checkout,
@@ -230,6 +233,7 @@ impl Fact {
                 | Self::Undone(_)
                 | Self::Reviewing(_)
                 | Self::OthersSpent(_)
+                | Self::Crew(CrewFact::Counted(_))
                 | Self::TurnFailed(_)
                 | Self::BaselineChanged(_)
                 | Self::Delayed(_)
@@ -301,6 +305,7 @@ impl Update<'_> {
             Fact::Placed { has_won } => {
                 self.place(if has_won { Place::Won } else { Place::RunnerUp })
             }
+            Fact::Crew(fact) => self.take_crew(fact),
             Fact::WorktreeOpened => self.set_checkout(Checkout::InUse),
             Fact::WorktreeClosed { checkout, diff } => self.close_worktree(checkout, diff),
 
@@ -320,10 +325,12 @@ impl Update<'_> {
     fn settle(&mut self) {
         if self.state.phase != Phase::Turn && self.state.work.freshness == Freshness::Current {
             self.settle_guard();
+            self.settle_arrival();
             self.settle_claims();
             self.settle_repair();
             self.settle_repeats();
             self.settle_merge();
+            self.settle_incoming();
         }
     }
 

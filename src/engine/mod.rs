@@ -5,6 +5,7 @@
 
 mod actions;
 mod context;
+mod crew;
 mod facts;
 pub mod promise;
 pub mod prompt;
@@ -20,10 +21,12 @@ mod verify;
 
 use std::time::Duration;
 
+pub(crate) use actions::{assignment, landing_message};
 pub use actions::{report_ending, task_branch};
 use anyhow::Result;
 use context::Context;
-pub(crate) use facts::Fact;
+pub(crate) use crew::{Gate, Upcoming, no_gate, recall, shared_limit};
+pub(crate) use facts::{CrewFact, Fact};
 use jiff::Timestamp;
 use reply::Reply;
 pub(crate) use resume::resume_revised;
@@ -58,15 +61,25 @@ pub enum Decision {
 
 /// Does whatever must be done before the next turn, or before the end.
 pub fn advance(record: &mut Record) -> Result<Decision> {
+    advance_through(record, &mut no_gate)
+}
+
+/// Like [`advance`], with a say for the driver before each step.
+pub(crate) fn advance_through(record: &mut Record, gate: Gate) -> Result<Decision> {
     apply(record, Fact::TimePassed);
-    let next = take_steps(record);
+    let next = take_steps(record, gate);
     conclude(record, next)
 }
 
 /// Judges a turn, then goes on like [`advance`].
 pub fn after_turn(record: &mut Record, turn: Turn) -> Result<Decision> {
+    after_turn_through(record, turn, &mut no_gate)
+}
+
+/// Like [`after_turn`], with a say for the driver before each step.
+pub(crate) fn after_turn_through(record: &mut Record, turn: Turn, gate: Gate) -> Result<Decision> {
     apply(record, Fact::TimePassed);
-    let next = take_in(record, turn).and_then(|()| take_steps(record));
+    let next = take_in(record, turn).and_then(|()| take_steps(record, gate));
     conclude(record, next)
 }
 
@@ -119,11 +132,12 @@ fn take_in(record: &mut Record, turn: Turn) -> Result<(), Stop> {
 }
 
 /// Takes steps until it is an agent's turn.
-fn take_steps(record: &mut Record) -> Result<Role, Stop> {
+fn take_steps(record: &mut Record, gate: Gate) -> Result<Role, Stop> {
     let mut context = Context::new(record);
     loop {
         context.report(Fact::Steered(context.inbox().sent));
         let step = rules::next(&context, Timestamp::now());
+        crew::pass(&mut context, gate, &step)?;
         if let Some(role) = take_step(&mut context, step)? {
             return Ok(role);
         }
@@ -134,6 +148,8 @@ fn take_steps(record: &mut Record) -> Result<Role, Stop> {
 fn take_step(context: &mut Context, step: Step) -> Result<Option<Role>, Stop> {
     match step {
         Step::Turn(role) => return Ok(Some(role)),
+        // The gate has done that.
+        Step::Oversee => {}
         Step::Finish(reason) => return Err(Stop::Finished(reason)),
         Step::Conclude(conclusion) => context.report(Fact::Concluded(conclusion)),
         Step::Do(action) => {

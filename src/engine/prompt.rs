@@ -32,6 +32,7 @@ const TEMPLATES: &[(&str, &str)] = &[
     ("finish.md", include_str!("../../prompts/finish.md")),
     ("gate.md", include_str!("../../prompts/gate.md")),
     ("list.md", include_str!("../../prompts/list.md")),
+    ("member.md", include_str!("../../prompts/member.md")),
     ("memory.md", include_str!("../../prompts/memory.md")),
     ("overflow.md", include_str!("../../prompts/overflow.md")),
     ("plan.md", include_str!("../../prompts/plan.md")),
@@ -82,6 +83,16 @@ pub fn list_task(state: &Loop) -> Result<String> {
         &facts(state, Shape::default(), &[]),
         0,
     )
+}
+
+/// The task of a member, which does one task of its lead's list.
+pub(crate) fn member_task(lead: &Loop, task: &crate::store::model::Assignment) -> Result<String> {
+    let mut facts = facts(lead, Shape::default(), &[]);
+    facts["list"]["current"] = json!(task);
+    if lead.task != list_task(lead)? {
+        facts["list"]["instructions"] = json!(lead.task);
+    }
+    fill(&lead.settings, "member.md", &facts, 0)
 }
 
 /// The task of a loop that takes over an open pull request.
@@ -155,7 +166,7 @@ pub fn check_overrides(state: &Loop) -> Result<()> {
             known.join(", ")
         );
         // Only a loop with a list opens its prompts with this one.
-        if name != "task.md" || state.has_list() {
+        if !["task.md", "member.md"].contains(&name.as_str()) || state.has_list() {
             fill(&state.settings, name, &facts, 0)?;
         }
     }

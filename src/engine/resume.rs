@@ -21,6 +21,9 @@ pub fn require_resumable(record: &Record) -> Result<()> {
 /// A loop that is done can still go further than it was first asked to.
 fn require_resumable_with(record: &Record, settings: &Settings) -> Result<()> {
     let id = &record.id;
+    if let Some(part) = &record.part {
+        anyhow::bail!("loop {id} is part of loop {}; resume that", part.lead);
+    }
     ensure!(
         !record.was_damaged(),
         "loop {id} cannot be resumed, as its state was damaged; start a new one"

@@ -3,6 +3,7 @@
 //! The rules are asked in order, and the first that has a step wins. Each module below holds one group of them.
 
 pub mod ci;
+pub mod crew;
 pub mod delivery;
 pub mod green;
 pub mod limits;
@@ -25,6 +26,8 @@ const MAX_STALE: u32 = 10;
 pub enum Step {
     Turn(Role),
     Do(Action),
+    /// Have the driver give tasks to members, until one of them has news.
+    Oversee,
     /// Take this as settled. It follows from what is known, with no further look.
     Conclude(Conclusion),
     /// Show `phase`, and ask the rules again at `until`.
@@ -71,6 +74,10 @@ pub enum Action {
     /// Try for the win among the variants of a run.
     Compete,
     LookForApproval,
+    /// Find out what a lead's uncommitted changes are.
+    SortChanges,
+    /// Move a lead's branch to its members' work.
+    Land,
 }
 
 /// What the rules make of CI's answers, or of an action that keeps failing.
@@ -118,7 +125,7 @@ fn choose(state: &Loop, now: Timestamp) -> Step {
     if let Some(step) = waits::after_failed_turn(state, now) {
         return step;
     }
-    if let Some(step) = remote::next(state) {
+    if let Some(step) = crew::landing(state).or_else(|| remote::next(state)) {
         return step;
     }
     if let Some(step) = proof::next(state) {
@@ -142,7 +149,7 @@ fn choose(state: &Loop, now: Timestamp) -> Step {
         return Step::Finish(Reason::TasksLeft);
     }
     if !is_complete(state) {
-        return send_back(state, Role::Builder);
+        return crew::next(state).unwrap_or_else(|| send_back(state, Role::Builder));
     }
     if state.place() == Some(Place::Open) {
         return Step::Do(Action::Compete);

@@ -13,7 +13,7 @@ use crate::ui;
 pub enum Stop {
     /// The rules have ended the loop.
     Finished(Reason),
-    /// This process has been told to stop.
+    /// This process has been told to stop, or the driver has ended the loop.
     Interrupted(Ending),
     /// An action could not be carried out.
     Failed(anyhow::Error),

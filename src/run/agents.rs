@@ -28,6 +28,8 @@ pub struct Agents {
     doctor: Option<Member>,
     fallback: Option<Member>,
     timeout: Span,
+    /// What they were gathered from.
+    pub(super) choice: AgentChoice,
 }
 
 /// One agent, and the end of the usage limit that it has reached.
@@ -75,6 +77,7 @@ impl Agents {
             doctor: agent.doctor.as_ref().map(member).transpose()?,
             fallback: agent.fallback.as_ref().map(member).transpose()?,
             timeout: agent.timeout,
+            choice: agent.clone(),
         })
     }
 

@@ -2,8 +2,10 @@
 
 mod agents;
 mod awake;
+pub mod crew;
 mod plan;
 pub mod scheduler;
+mod setup;
 pub mod variants;
 mod worktree;
 
@@ -16,7 +18,7 @@ pub use awake::Awake;
 pub use plan::Planner;
 pub use worktree::sweep;
 
-use crate::engine::{self, Decision, prompt};
+use crate::engine::{self, Decision, Gate, prompt};
 use crate::store::Record;
 use crate::store::model::{Ending, Outcome};
 use crate::sys::process::signals;
@@ -60,7 +62,12 @@ fn follow(record: &mut Record, console: &Console) -> Result<impl Fn() + use<>> {
 
 /// Takes turns until the loop has ended, or is another process's.
 fn work(record: &mut Record, agents: &mut Agents, console: &Console) -> Result<()> {
-    if let Err(error) = take_turns(record, agents, console) {
+    let worked = if record.leads() {
+        crew::take_turns(record, agents, console)
+    } else {
+        take_turns(record, agents, console, &mut engine::no_gate)
+    };
+    if let Err(error) = worked {
         fail(record, Outcome::Failed, error)?;
     }
     record.catch_up()
@@ -76,18 +83,23 @@ fn fail(record: &mut Record, outcome: Outcome, error: anyhow::Error) -> Result<(
     Ok(())
 }
 
-fn take_turns(record: &mut Record, agents: &mut Agents, console: &Console) -> Result<()> {
-    let mut decision = engine::advance(record)?;
+fn take_turns(
+    record: &mut Record,
+    agents: &mut Agents,
+    console: &Console,
+    gate: Gate,
+) -> Result<()> {
+    let mut decision = engine::advance_through(record, gate)?;
     while decision == Decision::Continue {
         let prompt = prompt::render(record, prompt::Shape::default())?;
         let turn = agents.take_turn(record, &prompt, console)?;
-        decision = engine::after_turn(record, turn)?;
+        decision = engine::after_turn_through(record, turn, gate)?;
     }
     Ok(())
 }
 
 fn sum_up(record: &Record, console: &Console) {
-    if console.is_for_people() && record.turns.finished > 0 {
+    if console.is_for_people() && record.turns.finished > record.crew.counted.turns {
         console.say(format!("\n{}\n", ui::table(record.events_as_seen())));
     }
     console.conclude(if console.is_for_people() {

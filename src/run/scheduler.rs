@@ -39,12 +39,7 @@ pub fn drive(queue: Vec<QueuedLoop>, detail: Detail) -> Result<Ending> {
         console.say(ui::variants::start(&run, &states(&records)));
     }
 
-    let jobs = run.jobs.min(max_jobs());
-    if jobs < run.jobs {
-        console.say(format!(
-            "The limit on open files lets only {jobs} run at a time, so the rest are queued; `ulimit -n` raises it."
-        ));
-    }
+    let jobs = jobs_that_fit(run.jobs, &console);
     let waiting = Mutex::new(queue.iter());
     let take_next = || waiting.lock().ok()?.next();
     thread::scope(|scope| {
@@ -69,9 +64,15 @@ pub fn drive(queue: Vec<QueuedLoop>, detail: Detail) -> Result<Ending> {
     ending
 }
 
-/// How many loops the limit on open files has room for.
-fn max_jobs() -> u32 {
-    process::max_open_files().map_or(u32::MAX, |most| (most / FILES_PER_LOOP).max(1))
+/// As many of the `wanted` loops at a time as the limit on open files has room for.
+pub(super) fn jobs_that_fit(wanted: u32, console: &Console) -> u32 {
+    let most = process::max_open_files().map_or(u32::MAX, |most| (most / FILES_PER_LOOP).max(1));
+    if most < wanted {
+        console.say(format!(
+            "The limit on open files lets only {most} run at a time, so the rest are queued; `ulimit -n` raises it."
+        ));
+    }
+    wanted.min(most)
 }
 
 fn read(queue: &[QueuedLoop]) -> Result<Vec<Record>> {
@@ -116,7 +117,7 @@ fn set_out(record: &mut Record, agents: &AgentChoice) -> Result<Option<Agents>> 
         engine::end(record, ending)?;
         return Ok(None);
     }
-    worktree::open(record)?;
+    worktree::open(record, &super::setup::run)?;
     Agents::gather(agents, &record.project, record.settings.max_cost).map(Some)
 }
 

@@ -12,7 +12,7 @@ use crate::config::options;
 use crate::engine;
 use crate::store::model::{
     AgentChoice, Awaited, Checkout, CommitId, Driver, FORMAT, Loop, Membership, Phase, Place,
-    PullRequestMode, Run, RunKind, Worktree,
+    PullRequestMode, Run, RunKind, Settings, Worktree,
 };
 use crate::store::{self, RunRecord};
 use crate::sys::text;
@@ -25,6 +25,9 @@ const MAX_VARIANTS: u32 = 99;
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Variants", about = None, long_about = None)]
 pub struct VariantOptions {
+    /// Work on up to this many ready tasks of the list at once, each in a git worktree; implies --commit [default: 1]
+    #[arg(long, value_name = "N", value_parser = options::count, allow_negative_numbers = true, conflicts_with_all = ["variants", "worktree", "jobs", "all"])]
+    parallel: Option<u32>,
     /// Run the task this many times side by side, each in a git worktree and on a branch of its own
     #[arg(long, value_name = "N", value_parser = options::count, allow_negative_numbers = true)]
     variants: Option<u32>,
@@ -39,17 +42,35 @@ pub struct VariantOptions {
     worktree: bool,
     /// A command that prepares each worktree, such as `npm ci`
     #[arg(long, value_name = "COMMAND", value_parser = options::command)]
-    pub setup: Option<String>,
+    setup: Option<String>,
 }
 
 impl VariantOptions {
     /// Whether the work takes place in worktrees, and not in the user's own folder.
-    pub fn is_wanted(&self, agents: &[AgentChoice]) -> Result<bool> {
+    /// It lays these options over the settings too.
+    pub fn apply(&self, agents: &[AgentChoice], settings: &mut Settings) -> Result<bool> {
         let is_wanted = self.variants.is_some() || self.worktree || agents.len() > 1;
+        if let Some(count) = self.parallel {
+            ensure!(
+                settings.tasks.is_some(),
+                "--parallel needs a task list; add --tasks FILE, or try --variants N"
+            );
+            ensure!(
+                !is_wanted,
+                "--parallel takes one agent; name only one with --agent"
+            );
+            settings.parallel = count;
+        }
+        let is_parallel = settings.parallel > 1 && settings.tasks.is_some() && !is_wanted;
+        settings.git.commit |= is_parallel || self.parallel.is_some();
         ensure!(
-            is_wanted || !(self.all || self.jobs.is_some() || self.setup.is_some()),
+            is_wanted
+                || !(self.all || self.jobs.is_some() || (self.setup.is_some() && !is_parallel)),
             "--jobs, --all and --setup need worktrees; add --variants N or --worktree"
         );
+        if self.setup.is_some() {
+            settings.setup.clone_from(&self.setup);
+        }
         Ok(is_wanted)
     }
 
@@ -143,15 +164,14 @@ fn adapt_settings(model: &mut Loop, count: u32) {
 }
 
 /// A queued copy of `model` that is to work in a worktree of its own.
-fn in_worktree(
+pub(super) fn in_worktree(
     model: &Loop,
     id: String,
     git: Git,
     branch: String,
     start: CommitId,
 ) -> Result<Loop> {
-    // Tools such as Docker Compose name things after the folder, so each worktree has its own name.
-    let path = store::worktree_folder(&id)?.join(format!("ralph-{id}"));
+    let path = store::worktree_path(&id)?;
     let moved = |old: &Path| -> Result<PathBuf> {
         Ok(path.join(old.strip_prefix(git.top)?).components().collect())
     };
@@ -180,14 +200,7 @@ fn starting_point(git: Git, model: &mut Loop) -> Result<CommitId> {
     git.check_identity()?;
     let list = model.settings.tasks.as_deref();
     if let Some(list) = list {
-        ensure!(
-            list.starts_with(git.top)
-                && git
-                    .text(&["check-ignore", "--quiet", &list.to_string_lossy()])
-                    .is_err(),
-            "each worktree needs its own copy of {}; put it in the repository, where git does not ignore it",
-            list.display()
-        );
+        super::crew::require_list_in(git, list)?;
     }
     let is_list = |path: &String| list.is_some_and(|list| git.top.join(path).starts_with(list));
     let is_wanted = |path: &String| model.settings.git.allow_dirty || is_list(path);

@@ -6,20 +6,18 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::engine::{self, Fact};
-use crate::proof::checks;
 use crate::store::model::{
-    Activity, Check, Checkout, DiffStat, Event, FileOwner, Hazard, Loop, Phase, Snapshot, Worktree,
+    Activity, Checkout, DiffStat, Event, FileOwner, Hazard, Loop, Phase, Snapshot, Worktree,
 };
 use crate::store::{self, Record};
 use crate::sys::process::{self, signals};
-use crate::sys::span::Span;
 use crate::sys::{paths, text};
 use crate::ui;
 use crate::workspace::git::Git;
-use crate::workspace::sandbox::Sandbox;
 use crate::workspace::{Author, Files, hooks};
 
-const SETUP_LIMIT: Span = Span::minutes(30);
+/// Does the work of `setup` for a loop, until it is told to stop.
+pub type SetUp<'a> = &'a dyn Fn(&Loop, &dyn Fn() -> bool) -> Result<()>;
 
 /// Waits for whoever had the worktree before to finish with it.
 pub fn lock(record: &Record) -> Result<File> {
@@ -36,12 +34,15 @@ pub fn lock(record: &Record) -> Result<File> {
 }
 
 /// Makes the worktree ready for the agent.
-pub fn open(record: &mut Record) -> Result<()> {
+pub fn open(record: &mut Record, set_up: SetUp) -> Result<()> {
     let worktree = worktree(record)?;
     engine::enter(record, Phase::Working(Activity::MakingWorktree))?;
     if !worktree.may_hold_work() {
         check_out(record, &worktree)?;
-        set_up(record, &worktree)?;
+        if record.settings.setup.is_some() {
+            engine::enter(record, Phase::Working(Activity::RunningSetup))?;
+            set_up(record, &|| record.is_superseded())?;
+        }
         engine::move_in(record)?;
         let (home, own) = (repository(&worktree)?, Git::at(&worktree.path));
         if let Some(warning) = hooks::warning_for_worktree(home, own, record.delivery.is_some()) {
@@ -74,27 +75,6 @@ fn check_out(record: &Record, worktree: &Worktree) -> Result<()> {
     Ok(fs::create_dir_all(&record.project)?)
 }
 
-fn set_up(record: &mut Record, worktree: &Worktree) -> Result<()> {
-    let Some(line) = record.settings.setup.clone() else {
-        return Ok(());
-    };
-    engine::enter(record, Phase::Working(Activity::RunningSetup))?;
-    let setup = Check {
-        timeout: Span(SETUP_LIMIT.0.min(record.time_left())),
-        ..Check::new(&line)
-    };
-    let mut command = Sandbox::new(&record.settings.sandbox, &record.project)
-        .copied_from(&worktree.home)
-        .wrap(process::shell(&record.settings.as_typed(&line)))?;
-    record.settings.confine(&mut command, &record.project);
-    record.mark(command.env("RALPH_PROJECT", &worktree.home));
-    let ran = checks::run(&setup, command, &|| record.is_superseded())?;
-    match ran.problem(&setup) {
-        Some(problem) => bail!("`setup` {problem}: {}", text::tail(&ran.log, 600)),
-        None => Ok(()),
-    }
-}
-
 /// Ends what the loop left running, puts its work on its branch, and removes its worktree. The caller holds its lock.
 pub fn close(record: &mut Record) -> Result<()> {
     record.reload()?;
@@ -107,7 +87,9 @@ pub fn close(record: &mut Record) -> Result<()> {
     let id = record.id.clone();
     process::end_marked(&id);
     let git = Git::at(&worktree.path).for_loop(&id, &|| false);
-    let kept = if worktree.may_hold_work() {
+    // What a member has proved is committed, and nothing else is to land.
+    let is_handed_in = record.part.is_some() && record.is_done();
+    let kept = if worktree.may_hold_work() && !is_handed_in {
         keep_work(record, &worktree, git)
     } else {
         Ok(())
@@ -116,7 +98,7 @@ pub fn close(record: &mut Record) -> Result<()> {
     let git_at_home = repository(&worktree)
         .ok()
         .map(|git| git.for_loop(&id, &|| false));
-    let changes = git_at_home.and_then(|git| {
+    let changes = git_at_home.filter(|_| !is_handed_in).and_then(|git| {
         git.changed_lines(&worktree.start, &git.tip(&worktree.branch)?)
             .ok()
     });
@@ -152,6 +134,15 @@ fn keep_work(record: &mut Record, worktree: &Worktree, git: Git) -> Result<()> {
         git.top.join(".git").exists(),
         "it is no longer part of the repository"
     );
+    // Conflict markers cannot be committed. The member's own work is on its branch, and a resume merges again.
+    if let Some(theirs) = git.merge_head().filter(|_| record.part.is_some())
+        && git
+            .unmerged()?
+            .iter()
+            .any(|path| git.has_markers(path, &theirs))
+    {
+        git.start_over_at("HEAD")?;
+    }
     let (snapshot, mut warnings) = vet(record, worktree, git)?;
     let tree = snapshot
         .tree()
@@ -261,13 +252,13 @@ fn message(state: &Loop) -> String {
 
 /// Closes the worktrees whose ralph was killed. Gives what the user should be told.
 pub fn sweep() -> Vec<String> {
-    let records = store::with_worktrees()
+    let close = |record: Record| match record.worktree {
+        Some(_) => close_abandoned(record),
+        None => super::crew::close_abandoned(record).map(|()| None),
+    };
+    store::with_worktrees()
         .into_iter()
-        .filter(|record| record.worktree.is_some());
-    records
-        .filter_map(|record| {
-            close_abandoned(record).unwrap_or_else(|error| Some(ui::error(&error)))
-        })
+        .filter_map(|record| close(record).unwrap_or_else(|error| Some(ui::error(&error))))
         .collect()
 }
 

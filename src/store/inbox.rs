@@ -1,6 +1,7 @@
 //! What people send to a live loop. It has a file of its own, so that sending never disturbs the loop's driver.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -29,12 +30,22 @@ pub struct Inbox {
 impl Inbox {
     /// The longest note, in characters.
     pub const NOTE_LIMIT: usize = 4000;
+
+    fn read(loop_folder: &Path) -> Self {
+        let bytes = fs::read(loop_folder.join(INBOX)).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_default()
+    }
 }
 
 impl Record {
+    /// A note to a lead is for each of its members too.
     pub fn inbox(&self) -> Inbox {
-        let bytes = fs::read(self.folder().join(INBOX)).unwrap_or_default();
-        serde_json::from_slice(&bytes).unwrap_or_default()
+        let mut inbox = Inbox::read(self.folder());
+        if let Some(leads) = self.lead_folder().map(Inbox::read) {
+            inbox.sent += leads.sent;
+            inbox.steering.splice(..0, leads.steering);
+        }
+        inbox
     }
 
     /// Sends a note. The loop is not done until the builder has had a turn with it.
@@ -81,7 +92,7 @@ impl Record {
 
     fn send(&self, event: Event, change: impl FnOnce(&mut Inbox)) -> Result<()> {
         let _lock = self.lock()?;
-        let mut inbox = self.inbox();
+        let mut inbox = Inbox::read(self.folder());
         change(&mut inbox);
         files::replace(&self.folder().join(INBOX), &serde_json::to_vec(&inbox)?)?;
         self.append(&[Entry {

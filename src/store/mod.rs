@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! projects/PROJECT/ID/           one loop: see `Record`
+//! projects/PROJECT/ID/members/N/ the loop that does one task for it, with `--parallel`
 //! projects/PROJECT/run-ID.json   a run of loops: see `RunRecord`
 //! sessions/HOST-SESSION          the path of the loop that a conversation runs
 //! trees/PATH                     the id of the loop that last committed in a work tree, or worked on a task list
@@ -11,6 +12,7 @@
 mod damage;
 mod events;
 mod inbox;
+mod members;
 mod migrate;
 pub mod model;
 mod record;
@@ -30,7 +32,7 @@ pub use inbox::Inbox;
 pub use record::{Change, Record, SaveError};
 pub use run::{RunRecord, find_run};
 pub use session::{Session, in_conversations};
-pub use worktrees::{with_worktrees, worktree_folder};
+pub use worktrees::{with_worktrees, worktree_folder, worktree_path};
 
 use crate::sys::{paths, text};
 
@@ -93,6 +95,9 @@ pub fn prune(project: &Path) {
 
 /// The loop, in any project, whose id starts like this.
 pub fn find(id: &str) -> Result<Record> {
+    if let Some((lead, number)) = model::Part::split_id(id) {
+        return Record::open(members::member_folder(find(lead)?.folder(), number));
+    }
     let id = id.to_lowercase();
     let projects = paths::state_folders()
         .into_iter()

@@ -55,8 +55,8 @@ pub enum SaveError {
 impl Record {
     /// Makes the folder of a new loop. The loop exists once it is saved.
     pub fn create(state: Loop) -> Result<Self> {
-        let folder =
-            super::project_folder(&paths::writable_state_folder()?, state.home()).join(&state.id);
+        let project = super::project_folder(&paths::writable_state_folder()?, state.home());
+        let folder = super::members::loop_folder(&project, &state.id);
         paths::create_private(&folder)
             .with_context(|| format!("cannot make {}", folder.display()))?;
         let started = Event::Started {

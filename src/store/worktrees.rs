@@ -33,12 +33,19 @@ pub fn worktree_folder(id: &str) -> Result<PathBuf> {
         .join(id))
 }
 
+/// Where a loop's worktree is. Tools such as Docker Compose name things after the folder, so each has its own name.
+pub fn worktree_path(id: &str) -> Result<PathBuf> {
+    Ok(worktree_folder(id)?.join(format!("ralph-{id}")))
+}
+
 /// The loops, in any project, that have a worktree on disk now.
 pub fn with_worktrees() -> Vec<Record> {
-    let folders = paths::state_folders()
+    worktree_ids().flat_map(|id| super::find(&id)).collect()
+}
+
+pub(super) fn worktree_ids() -> impl Iterator<Item = String> {
+    paths::state_folders()
         .into_iter()
-        .flat_map(|folder| folders_in(folder.join(WORKTREES)));
-    folders
-        .filter_map(|folder| super::find(folder.file_name()?.to_str()?).ok())
-        .collect()
+        .flat_map(|folder| folders_in(folder.join(WORKTREES)))
+        .filter_map(|folder| Some(folder.file_name()?.to_str()?.to_owned()))
 }

@@ -107,6 +107,11 @@ impl TaskList {
         doubts.sentences()
     }
 
+    /// Whether a tick changes nothing but the list's files, so that git can take it back.
+    pub fn is_only_files(&self) -> bool {
+        self.contents.database.is_none()
+    }
+
     /// Fails if ticks go through another tool, and that does not work.
     pub fn require_tickable(&self) -> Result<()> {
         match (self.contents.database, self.next(&[])) {

@@ -9,13 +9,20 @@ use crate::ui;
 pub fn status(record: &Record) -> String {
     let activity = last_activity(record)
         .map(|(line, at)| format!("\n  Activity   {}: {line}", ui::terms::ago(at)));
-    ui::status::status(record) + &activity.unwrap_or_default()
+    let members = ui::crew::lines(record).into_iter();
+    let members: String = members
+        .map(|line| format!("\n  Task       {line}"))
+        .collect();
+    ui::status::status(record) + &activity.unwrap_or_default() + &members
 }
 
 pub fn status_json(record: &Record) -> Value {
     let mut status = ui::status::status_json(record);
     status["activity"] =
         json!(last_activity(record).map(|(line, at)| json!({"text": line, "at": at})));
+    if record.leads() {
+        status["members"] = ui::crew::json(record);
+    }
     status
 }
 

@@ -23,6 +23,7 @@
 
 pub mod activity;
 pub mod console;
+pub mod crew;
 mod ending;
 mod error;
 mod event;

@@ -145,6 +145,7 @@ impl Panel {
                     .map(|phase| style(text::one_line(&phase, 200)).bold().to_string()),
             );
         }
+        lines.extend(ui::crew::lines(state));
         lines.extend(self.checks_line());
         lines.extend(self.ci_line());
         lines

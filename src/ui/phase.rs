@@ -28,6 +28,10 @@ pub fn phase(state: &Loop) -> Option<String> {
         Phase::Turn => "the agent's turn".into(),
         Phase::Working(chore) => chore.to_string(),
         Phase::Waiting(Awaited::NextTry { .. }) => Awaited::NextTry { pause }.to_string(),
+        // With no failed turn of its own, it is another loop of its crew that has met the limit.
+        Phase::Waiting(Awaited::LimitReset { .. }) if state.turns.failures_in_a_row == 0 => {
+            "waiting for the usage limit to reset".into()
+        }
         Phase::Waiting(Awaited::LimitReset { .. }) => Awaited::LimitReset { pause }.to_string(),
         Phase::Waiting(awaited) => awaited.to_string(),
         Phase::Ended(_) => return None,
@@ -58,6 +62,9 @@ impl fmt::Display for Activity {
             Self::Pushing { branch } => return write!(f, "pushing to {branch}"),
             Self::ReadingRemote => "looking at the remote",
             Self::Merging { branch } => return write!(f, "merging in {branch}"),
+            Self::Overseeing => "working on tasks in parallel",
+            Self::MergingTasks => "merging finished tasks",
+            Self::Landing => "landing finished tasks",
             Self::Answering => "answering a comment",
             Self::ReadingCi => "reading CI",
             Self::Rerunning => "asking CI for a rerun",

@@ -84,7 +84,10 @@ fn issue(state: &Loop) -> Option<String> {
 pub(super) fn plan(state: &Loop) -> Vec<String> {
     let settings = &state.settings;
     let (fixers, judges) = crate::proof::checks::in_order(&settings.checks);
-    let setup = settings.setup.iter().filter(|_| state.worktree.is_some());
+    let setup = settings
+        .setup
+        .iter()
+        .filter(|_| state.worktree.is_some() || state.leads());
     let mut lines = Vec::from_iter(issue(state));
     lines.extend(setup.map(|line| format!("Setup: {line}")));
     lines.extend(fixers.iter().map(|fixer| format!("Fixer: {}", fixer.run)));
@@ -114,6 +117,7 @@ pub(super) fn plan(state: &Loop) -> Vec<String> {
             .map(|line| format!("Local CI: {line}")),
     );
     lines.extend(super::sandbox::at_start(state));
+    lines.extend(super::crew::plan(state));
     if let Some(delivery) = &state.delivery {
         let push = match (&delivery.remote, settings.git.push) {
             (None, _) => String::new(),

@@ -10,7 +10,7 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result};
 
-use self::mirror::Mirror;
+pub(crate) use self::mirror::Mirror;
 use crate::store::model::TreeId;
 use crate::sys::python::ImportRedirect;
 use crate::workspace::git::Git;

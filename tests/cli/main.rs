@@ -29,6 +29,7 @@ mod notices;
 mod opencode;
 mod original_tests;
 mod output;
+mod parallel;
 mod pi;
 mod promise;
 mod prompts;

@@ -36,6 +36,22 @@ pub fn compose(record: &Record) -> Result<String> {
     without_markers(&ui::proof::with_trailers(message, &next.test_changes))
 }
 
+/// The message of the one commit that lands a member's work: that of its `last` own, which the hooks have accepted.
+pub fn landing_message(member: &Loop, last: &str) -> Result<String> {
+    let mut message = without_markers(last)?;
+    if message.is_empty() || message.starts_with("Work on: ") || message.starts_with("Unfinished: ")
+    {
+        message = format!(
+            "{}\n\nThe work of ralph loop {}.",
+            member.headline(),
+            member.id
+        );
+    }
+    let mut changes = member.proof.test_changes.clone();
+    changes.retain(|change| !message.contains(&format!("Test-change: {}", change.reason)));
+    without_markers(&ui::proof::with_trailers(message, &changes))
+}
+
 /// The tasks that were set aside, and whose edits no later turn has undone.
 fn unfinished_in_commit<'a>(record: &Record, next: &'a NextCommit) -> Vec<&'a UnfinishedTask> {
     // Git may have pruned a tree that no commit holds.

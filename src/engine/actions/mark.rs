@@ -49,12 +49,17 @@ pub fn mark(context: &mut Context) -> Result<Fact> {
         ticks = Some(flip_marks(context, &path, &wrong)?);
         list = TaskList::read(&path)?;
     }
-    let next = list.next(&set_aside).map(|task| Assignment {
+    let next = list.next(&set_aside).map(assignment);
+    Ok(Fact::Marked { ticks, next })
+}
+
+/// A task as an agent is given it.
+pub fn assignment(task: &Task) -> Assignment {
+    Assignment {
         key: task.key.clone(),
         title: title(task),
         details: task.details.clone(),
-    });
-    Ok(Fact::Marked { ticks, next })
+    }
 }
 
 fn flip_marks(context: &mut Context, path: &Path, tasks: &[&Task]) -> Result<Ticks> {

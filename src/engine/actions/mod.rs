@@ -11,6 +11,7 @@ mod commit_message;
 mod first_files;
 mod hidden_checks;
 pub mod in_copy;
+mod land;
 mod look;
 mod mark;
 mod merge;
@@ -27,8 +28,9 @@ mod until_merged;
 
 use anyhow::Result;
 pub use checks::failed_check;
+pub use commit_message::landing_message;
 pub use look::refuse_tampering;
-pub use mark::task_entries;
+pub use mark::{assignment, task_entries};
 pub use prepare::prepare;
 pub use prepare_delivery::{require_clean, task_branch};
 pub use pull_request::report_ending;
@@ -86,6 +88,8 @@ fn dispatch(context: &mut Context, action: Action) -> Result<Fact> {
         Action::StopAutoMerge => until_merged::stop_auto_merge(context),
         Action::CountRunCost => run::count_cost(context),
         Action::Compete => run::compete(context),
+        Action::SortChanges => land::sort_changes(context),
+        Action::Land => land::land(context),
         Action::LookForApproval => approval::look(context),
     }
 }

@@ -25,6 +25,11 @@ pub fn prepare_delivery(
     warnings: &mut Vec<String>,
 ) -> Result<(Delivery, ProviderName)> {
     let settings = &state.settings;
+    // A member's lead has made sure of all that it needs.
+    if let (Some(_), Some(own)) = (&state.part, &state.worktree) {
+        let delivery = Delivery::new(own.branch.clone(), own.start.clone());
+        return Ok((delivery, settings.ci.provider.clone()));
+    }
     let git = Git::around(&state.project).context("CI needs a git repository")?;
     let is_overdue = || state.is_overdue();
     let git = git.for_loop(&state.id, &is_overdue);

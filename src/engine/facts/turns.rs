@@ -32,7 +32,13 @@ impl Update<'_> {
             state.turns.steering_given = state.turns.steering_sent;
             self.withdraw_single_claim();
             self.forget_earlier_claim();
-            task = self.state.current_task().map(|task| task.title.clone());
+            let part = self.state.part.as_ref().map(|part| &part.title);
+            task = self
+                .state
+                .current_task()
+                .map(|task| &task.title)
+                .or(part)
+                .cloned();
         }
         let iteration = self.state.turns.iteration;
         self.events.push(Event::TurnStarted {

@@ -150,6 +150,7 @@ fn play(seed: u64) -> Vec<String> {
         }
         world.let_people_act(&story.state);
         match rules::next(&story.state, story.now) {
+            Step::Oversee => unreachable!("no loop here has members"),
             Step::Turn(role) => take_turn(&mut story, &mut world, role),
             Step::Do(action) => {
                 let fact = world.perform(action, &story.state);

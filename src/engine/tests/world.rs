@@ -230,6 +230,7 @@ impl World {
                 }
             }
             Action::LookForApproval => Fact::Approved,
+            Action::SortChanges | Action::Land => unreachable!("no loop here has members"),
         }
     }
 

@@ -5,6 +5,7 @@ mod agent;
 mod ci;
 mod ci_coverage;
 mod ci_wait;
+mod crew;
 mod delivery;
 mod driver;
 mod ending;
@@ -37,6 +38,7 @@ pub use agent::*;
 pub use ci::*;
 pub use ci_coverage::*;
 pub use ci_wait::*;
+pub use crew::*;
 pub use delivery::*;
 pub use driver::*;
 pub use ending::*;
@@ -94,6 +96,9 @@ pub struct Loop {
     pub attachment: Attachment,
     pub worktree: Option<Worktree>,
     pub run: Option<Membership>,
+    /// `None` unless the loop does one task for a lead.
+    #[serde(default)]
+    pub part: Option<Part>,
 
     // How far it has got.
     pub phase: Phase,
@@ -103,6 +108,8 @@ pub struct Loop {
     pub spent: Spent,
     pub turns: Turns,
     pub tasks: TaskProgress,
+    #[serde(default)]
+    pub crew: Crew,
     pub work: Work,
     pub proof: Proof,
     /// The way of its commits to the remote. `None` unless the loop commits.
@@ -135,6 +142,8 @@ impl Loop {
             attachment: Attachment::default(),
             worktree: None,
             run: None,
+            part: None,
+            crew: Crew::default(),
             phase: Phase::Working(Activity::Starting),
             updated: now,
             since: now,
@@ -178,6 +187,10 @@ impl Loop {
         process::mark(command, &self.id);
         if let Some(run) = &self.run {
             command.env("RALPH_VARIANT", run.number.to_string());
+        }
+        if let Some(part) = &self.part {
+            process::mark(command, &part.lead);
+            command.env("RALPH_VARIANT", part.number.to_string());
         }
         if let Some(redirect) = self.import_redirect() {
             redirect.apply(command);

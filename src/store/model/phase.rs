@@ -54,6 +54,11 @@ pub enum Activity {
         branch: String,
     },
     Answering,
+    /// A lead waits for its members.
+    Overseeing,
+    /// A lead merges its members' work, away from its branch.
+    MergingTasks,
+    Landing,
 }
 
 /// What a loop is waiting for.

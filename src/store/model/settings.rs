@@ -35,6 +35,8 @@ pub struct Settings {
     /// The issue that the task was taken from.
     pub issue: Option<IssueSource>,
     pub max_attempts: u32,
+    /// How many tasks of the list may be worked on at a time.
+    pub parallel: u32,
     pub checks: Vec<Check>,
     /// The checks that run on a claim, and that the agent is not shown.
     pub hidden_checks: Vec<Check>,
@@ -241,6 +243,7 @@ impl Default for Settings {
             tasks: None,
             issue: None,
             max_attempts: 5,
+            parallel: 1,
             checks: Vec::new(),
             hidden_checks: Vec::new(),
             changed_tests: ChangedTests::default(),

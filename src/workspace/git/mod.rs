@@ -11,6 +11,7 @@ mod locks;
 mod merge;
 mod remote;
 mod signing;
+mod squash;
 mod stage;
 mod stash;
 mod status;

@@ -24,6 +24,17 @@ impl Git<'_> {
                 .arg(folder)
                 .arg(start);
         }
+        self.make_worktree(add, folder)
+    }
+
+    /// Checks a commit out in a new folder, on no branch.
+    pub fn add_detached_worktree(&self, folder: &Path, commit: &str) -> Result<()> {
+        let mut add = self.command(&["worktree", "add", "--quiet", "--no-checkout", "--detach"]);
+        add.arg(folder).arg(commit);
+        self.make_worktree(add, folder)
+    }
+
+    fn make_worktree(&self, add: std::process::Command, folder: &Path) -> Result<()> {
         {
             let _lock = WORKTREE_LOCK.lock();
             self.run(add, None)?;
@@ -119,7 +130,8 @@ impl Git<'_> {
         let tip = self.tip(branch);
         let mut ends = vec!["merge-base", "--independent"];
         let head = self.head();
-        ends.extend(tip.iter().chain(&head).map(String::as_str));
+        let merging = self.merge_head();
+        ends.extend(tip.iter().chain(&head).chain(&merging).map(String::as_str));
         let parents = self.text(&ends)?;
         let saved = match parents.lines().collect::<Vec<_>>().as_slice() {
             [only] if self.resolve(&format!("{only}^{{tree}}")).as_deref() == Some(tree) => {
