@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::actions::require_clean;
+use super::actions::{note_users_changes, require_clean};
+use super::context::Context;
 use super::rules::limits;
 use super::start::{require_cost_in, require_reviewer, seal_tokens, take_over};
 use super::{Fact, apply, prompt, save};
@@ -92,6 +93,9 @@ pub(crate) fn resume_revised(
         prompt::check_overrides(&revised)?;
     }
     let settings = revised.settings;
+    // In a CLI, or after a kill, the agent may have outlasted the loop.
+    let is_agent_stopped = record.ending().is_some() && record.driver.host().is_none();
+    let agent_stopped_at = is_agent_stopped.then_some(record.updated);
     let _locks = take_over(record)?;
     if record.run.is_some() {
         let usage = record.open_run()?.spent_by_others(&record.id);
@@ -114,6 +118,9 @@ pub(crate) fn resume_revised(
             settings: Box::new(settings),
         },
     );
+    if agent_stopped_at.is_some() {
+        note_users_changes(&mut Context::new(record), agent_stopped_at)?;
+    }
     *record.attachment_mut() = Attachment {
         owner,
         ..Attachment::default()

@@ -106,16 +106,30 @@ impl Files<'_> {
         Ok(())
     }
 
-    /// Takes the untracked files that `tree` lacks for the user's. No agent has been at work since it was written.
-    pub fn leave_out_new_since(&self, baseline: &mut Baseline, tree: &str) -> Result<()> {
+    /// Takes what was done to untracked files after `time` for the user's doing. `tree` has the agent's work as last seen.
+    pub fn note_users_changes(
+        &self,
+        baseline: &mut Baseline,
+        tree: &str,
+        time: SystemTime,
+    ) -> Result<()> {
         let Some(git) = self.git else { return Ok(()) };
         let allowed = self.allowed()?;
-        let mut new = git.untracked()?;
-        new.retain(|path| !baseline.left_out.contains_key(path) && !allowed.has(path));
+        let (mut edited, mut new): (Vec<_>, Vec<_>) = git
+            .untracked()?
+            .into_iter()
+            .partition(|path| baseline.left_out.contains_key(path));
+        edited.retain(|path| {
+            baseline.owner_of(path) == FileOwner::User
+                && writers::last_write(git.top, path) > Some(time)
+        });
+        self.leave_out(baseline, &edited, FileOwner::User)?;
+
+        new.retain(|path| !allowed.has(path) && writers::first_write(git.top, path) > Some(time));
         if new.is_empty() {
             return Ok(());
         }
-        // Git may have pruned the tree, if the loop was stopped for weeks. The files are then the agent's, as before.
+        // Git may have pruned the tree, if the loop was stopped for weeks.
         let Ok(known) = git.list(&["ls-tree", "-r", "-z", "--full-tree", "--name-only", tree])
         else {
             return Ok(());

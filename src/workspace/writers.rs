@@ -54,3 +54,9 @@ pub fn last_write(root: &Path, path: &str) -> Option<SystemTime> {
     let facts = names::file(root, path).symlink_metadata().ok()?;
     facts.modified().ok()
 }
+
+/// When a file was made or, on a file system that does not keep that, last written.
+pub fn first_write(root: &Path, path: &str) -> Option<SystemTime> {
+    let facts = names::file(root, path).symlink_metadata().ok()?;
+    facts.created().or_else(|_| facts.modified()).ok()
+}

@@ -156,3 +156,12 @@ fn the_agents_sandbox_alone_says_what_is_left_open() {
         .ok()
         .says("--sandbox-checks confines those");
 }
+
+#[test]
+fn a_program_that_is_missing_there_stops_the_loop() {
+    let sandbox = wrapped();
+    sandbox.agent("echo $N > work; claim");
+    let ran = sandbox.run_loop(&["--check=no-such-tool"]);
+    ran.exits(2).says("not found in ralph's sandbox");
+    assert_eq!(sandbox.calls(), 2);
+}

@@ -1,6 +1,9 @@
 //! Looks at the files and the task list as a turn or a break has left them.
 
+use std::time::UNIX_EPOCH;
+
 use anyhow::Result;
+use jiff::Timestamp;
 
 use super::mark::task_entries;
 use super::{commit, merge};
@@ -8,7 +11,9 @@ use crate::engine::Fact;
 use crate::engine::context::{Context, with_files, with_git};
 use crate::engine::facts::{Observation, RemoteFact};
 use crate::proof::{checks, flags, undone};
-use crate::store::model::{Activity, Feedback, Freshness, Loop, Phase, Snapshot, Vetted};
+use crate::store::model::{
+    Activity, Feedback, Freshness, Loop, Phase, Snapshot, Vetted, time_between,
+};
 use crate::sys::{secrets, text};
 use crate::tasks::TaskList;
 use crate::workspace::Author;
@@ -26,7 +31,7 @@ pub fn look(context: &mut Context) -> Result<Fact> {
     }
     let author = author(context);
     if author == Author::User {
-        leave_out_users_new_files(context)?;
+        note_users_changes(context, None)?;
     }
     let last_head = context.work.head().cloned();
     let status = with_files(context, |files| files.status())?;
@@ -84,13 +89,15 @@ fn report_undone_tasks(context: &mut Context, snapshot: &Snapshot) {
     });
 }
 
-/// Keeps what the user has made since the last look out of commits. A loop's own worktree holds nothing but its work.
-pub fn leave_out_users_new_files(context: &mut Context) -> Result<()> {
+/// Keeps the untracked files that the user has made or edited out of commits. `after` is when the agent stopped, if it
+/// has been at work since the last look. A loop's own worktree holds nothing but its work.
+pub fn note_users_changes(context: &mut Context, after: Option<Timestamp>) -> Result<()> {
     let commits_here = context.delivery.is_some() && context.worktree.is_none();
     let Some(last) = context.work.tree().filter(|_| commits_here).cloned() else {
         return Ok(());
     };
-    context.with_baseline(|files, baseline| files.leave_out_new_since(baseline, &last))
+    let after = UNIX_EPOCH + time_between(Timestamp::UNIX_EPOCH, after.unwrap_or_default());
+    context.with_baseline(|files, baseline| files.note_users_changes(baseline, &last, after))
 }
 
 /// Who has been at work. After a break that is the user, unless the agent has left something open.

@@ -102,7 +102,7 @@ pub fn disturbance(context: &mut Context) -> Result<Option<Fact>> {
     if let Some(need) = commit::obstacle(context)? {
         return Ok(Some(Fact::NeedsHuman(need)));
     }
-    super::look::leave_out_users_new_files(context)?;
+    super::look::note_users_changes(context, None)?;
     let now = with_files(context, |files| files.look(&context.work.baseline))?;
     if !now.is_committed() {
         return Ok(Some(Fact::NeedsHuman(

@@ -144,9 +144,11 @@ impl Update<'_> {
         }
     }
 
-    /// After the turn of whoever was called for a repair. A turn that changes nothing counts as a repeat.
+    /// After the turn of whoever was called for a repair. A turn counts as a repeat if it changes nothing, or if it
+    /// claims to be done and leaves a comment unanswered.
     pub(super) fn offer_repair(&mut self, is_changed: bool) {
         let state = &mut *self.state;
+        let answered = state.outside().map_or(0, |outside| outside.drafts.len());
         let repair = state
             .delivery
             .as_mut()
@@ -158,8 +160,15 @@ impl Update<'_> {
         if is_changed || state.turns.promise == Reading::Stated {
             repair.stage = RepairStage::Offered;
         }
-        // A conflict that is left refuses the files, and is counted there.
-        if !is_changed && repair.feedback.kind() != FeedbackKind::Conflict {
+        let is_repeat = match &repair.feedback {
+            // A conflict that is left refuses the files, and is counted there.
+            Feedback::Conflict { .. } => false,
+            Feedback::Comments { comments } if state.turns.promise == Reading::Stated => {
+                !is_changed || answered < comments.len()
+            }
+            _ => !is_changed,
+        };
+        if is_repeat {
             state.repeats.note_again(repair.feedback.kind());
         }
     }

@@ -99,8 +99,11 @@ impl Update<'_> {
             delivery.outside.pushed = None;
             delivery.outside.auto_merge = AutoMerge::Off;
             // Their threads are in the old request.
-            delivery.outside.answers.clear();
+            let answers = std::mem::take(&mut delivery.outside.answers);
             self.warn("The pull request was merged before the latest work, which gets a new one.");
+            for answer in answers {
+                self.drop_answer(answer, "its pull request is merged");
+            }
         } else if let Some((request, base)) = look.request {
             // Another base may require other checks.
             if delivery.base.as_ref() != Some(&base) && look.standing == Standing::Open {
@@ -273,13 +276,17 @@ impl Update<'_> {
 
     /// The thread may be gone or locked, which is no reason to stop.
     pub(super) fn give_up_on_answer(&mut self) {
-        if let Some(Answer { to, text }) = self.take_first_answer() {
-            let trouble = self.trouble();
-            self.warn(&format!(
-                "The answer to {} was not posted: {trouble}. It was: {text}",
-                to.author
-            ));
+        if let Some(answer) = self.take_first_answer() {
+            let trouble = self.trouble().to_string();
+            self.drop_answer(answer, &trouble);
         }
+    }
+
+    fn drop_answer(&mut self, Answer { to, text }: Answer, why: &str) {
+        self.warn(&format!(
+            "The answer to {} was not posted: {why}. It was: {text}",
+            to.author
+        ));
     }
 
     fn take_auto_merge(&mut self, auto_merge: AutoMerge) {

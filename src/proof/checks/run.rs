@@ -40,7 +40,7 @@ impl Checked {
 
 /// Whether a [`Checked::problem`] is that a program is not installed.
 pub fn is_missing_program(problem: &str) -> bool {
-    problem.ends_with(NO_PROGRAM)
+    problem.contains(NO_PROGRAM)
 }
 
 /// The line of the event log for a check that has run.

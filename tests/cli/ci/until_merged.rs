@@ -363,6 +363,7 @@ fn a_person_s_new_files_neither_stop_the_wait_nor_get_pushed() {
     let child = sandbox.spawn(&resume);
     project.wait_until_idle();
     sandbox.write("while-waiting", "mine too");
+    sandbox.write("while-stopped", "mine, and more");
     project.say("reviewer", Comment, "Please rename this");
     project.wait_for_answers(1);
     project.merge(child);
@@ -408,4 +409,29 @@ fn auto_merge_goes_off_when_comments_cannot_be_read_or_the_base_changes() {
     });
     Ran::finish(child).exits(2).says("Not for you");
     assert!(!project.care().auto_merge);
+}
+
+#[test]
+fn edits_do_not_make_up_for_a_missing_answer() {
+    let project = Project::with_team(Service::Github);
+    let child = project.waiting(UNTIL);
+    project.sandbox.write("../answer", "echo $N > fixed");
+    project.say("reviewer", Comment, "Why?");
+    Ran::finish(child).exits(2).says("a comment from reviewer");
+    assert_eq!(project.sandbox.calls(), 3);
+}
+
+#[test]
+fn an_answer_that_a_merge_overtakes_is_shown_to_the_user() {
+    let project = Project::with_team(Service::Github);
+    let child = project.waiting(UNTIL);
+    let answer = format!("touch ../begun; until [ -e ../merged ]; do sleep 0.1; done; {FIX}");
+    project.sandbox.write("../answer", answer);
+    project.say("reviewer", Comment, "Please rename this");
+    project.sandbox.wait_for_file("../begun");
+    project.ci.merge_pull();
+    project.sandbox.write("../merged", "");
+    wait_until("there is a new request", || project.ci.pulls().len() == 2);
+    project.sandbox.ralph(&["cancel"]).ok();
+    Ran::finish(child).says("was not posted: its pull request is merged. It was: Renamed it.");
 }

@@ -172,3 +172,25 @@ fn names_that_are_not_utf_8_are_like_any_other() {
     assert_has(&pushed, r"mine\\xFE");
     assert_lacks(&pushed, r"mine\376");
 }
+
+#[test]
+fn what_the_user_writes_after_a_turn_was_cut_short_is_not_pushed() {
+    let sandbox = project();
+    sandbox.write("notes", "mine");
+    sandbox.agent("if [ $N = 1 ]; then touch half; sleep 60; fi; touch rest; claim");
+    let child = sandbox.start_loop(CI);
+    sandbox.wait_for_file("half");
+    sandbox.signal(&child, "TERM");
+    child.wait_with_output().unwrap();
+    // File times are coarser than the clock.
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    sandbox.write("notes", "mine, and more");
+    sandbox.write("morning", "private");
+    sandbox
+        .ralph(&["resume"])
+        .ok()
+        .says("left out: morning, notes");
+    assert_lacks(&ever_pushed(&sandbox), "morning");
+    assert_lacks(&ever_pushed(&sandbox), "notes");
+    assert_has(&ever_pushed(&sandbox), "half rest");
+}
