@@ -49,7 +49,15 @@ impl<'a> Recipe<'a> {
         if let (Some(head), []) = (self.head, self.taken) {
             return Ok(head.tree.clone());
         }
+        let key = self.key(|_| true);
+        // With a key, the checkout is not sparse and no file is too large to read.
+        let may_graft = key.is_some() && self.revealed.is_empty();
         let write = || {
+            if let Some(head) = self.head.filter(|_| may_graft)
+                && let Ok(tree) = self.git.graft(&head.tree, self.taken)
+            {
+                return Ok(tree);
+            }
             let draft = self.git.draft()?;
             draft.reveal(self.revealed)?;
             draft.write_tree(self.taken, self.held)
@@ -57,7 +65,7 @@ impl<'a> Recipe<'a> {
         TREE.with(|memo| {
             // No commit holds the tree, so `git gc` may have pruned it.
             memo.keep_if(|tree| self.git.has_loose_object(tree));
-            memo.get_or_ask(self.key(|_| true), write)
+            memo.get_or_ask(key, write)
         })
     }
 

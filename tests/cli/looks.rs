@@ -41,11 +41,11 @@ fn calls_of_one_turn(options: &[&str], reply: &str) -> String {
 fn git_visits_the_files_once_after_each_program_that_may_change_them() {
     assert_eq!(
         calls_of_one_turn(&["--check=true", "--no-ci"], "echo working"),
-        "status update-index write-tree status"
+        "status hash-object mktree status"
     );
     assert_eq!(
         calls_of_one_turn(&["--tasks=tasks.md"], "claim"),
-        "status update-index write-tree update-index write-tree"
+        "status hash-object mktree hash-object mktree"
     );
 }
 
@@ -159,4 +159,77 @@ fn new_attributes_apply_to_old_files_and_the_checkout_goes_with_the_loop() {
     sandbox.run_loop(LOCAL_CI).ok();
     assert_eq!(sandbox.read("../seen"), "top\ntop\r\n");
     assert!(!sandbox.has(sandbox.read("../checkout").trim()));
+}
+
+/// Ralph writes most trees without an index, so git's own `add -A` is the judge.
+#[test]
+fn each_commit_holds_what_git_would_have_staged() {
+    const TURNS: usize = 12;
+    const PATHS: &[&str] = &[
+        "top",
+        "Top",
+        "a",
+        "a.b",
+        "a-b/x",
+        "a/same",
+        "a0",
+        "b/same",
+        "deep/er",
+        "deep/er/file",
+        "new/er/file",
+        "with space",
+        "café",
+        "crlf",
+    ];
+    const EDITS: &[&str] = &[
+        "put",
+        "put",
+        "put",
+        "put",
+        "rm -rf \"$P\"",
+        "rm -rf \"$P\"",
+        "put; git add -A",
+        "put; git add -N \"$P\"",
+        "put; chmod +x \"$P\"",
+        "git rm -qrf --cached \"$P\"",
+        "put; printf 'x\\r\\n' >> \"$P\"",
+    ];
+    for (seed, format) in [(1, "sha1"), (2, "sha1"), (3, "sha256")] {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let sandbox = Sandbox::new();
+        std::fs::remove_dir_all(sandbox.project.join(".git")).unwrap();
+        sandbox.git(&["init", "-qb", "main", "--object-format", format]);
+        for path in ["a/same", "b/same", "deep/er/file", "top"] {
+            sandbox.write(path, path);
+        }
+        sandbox.write("crlf", "old\r\n");
+        sandbox.commit_all("Files");
+        sandbox.write(".gitattributes", "* text=auto\n");
+        sandbox.git(&["add", ".gitattributes"]);
+        sandbox.git(&["commit", "-qm", "Attributes"]);
+        sandbox.git(&["config", "core.fileMode", &(seed != 2).to_string()]);
+        let mut cases = String::new();
+        for turn in 1..=TURNS {
+            cases += &format!("{turn})");
+            for _ in 0..2 {
+                let (path, edit) = (random.choice(PATHS), random.choice(EDITS));
+                cases += &format!(" P='{}'; {};", path.unwrap(), edit.unwrap());
+            }
+            cases += ";\n";
+        }
+        sandbox.agent(&format!(
+            "put() {{ D=$(dirname \"$P\"); [ -d \"$D\" ] || rm -f \"$D\"; mkdir -p \"$D\"; rm -rf \"$P\"; echo $N > \"$P\"; }}\n\
+             case $N in {cases} esac; echo $N > turns\n\
+             cp -p .git/index ../index; export GIT_INDEX_FILE=$PWD/../index\n\
+             git add -A; git write-tree >> ../trees; echo working"
+        ));
+        let cap = format!("--max-iterations={TURNS}");
+        sandbox.run_loop(&["--commit", "--check=true", &cap]);
+        let trees = sandbox.git(&["log", "--reverse", "--format=%T", &format!("-{TURNS}")]);
+        assert_eq!(
+            trees,
+            sandbox.read("../trees").trim(),
+            "seed {seed}: {cases}"
+        );
+    }
 }

@@ -3,6 +3,7 @@
 mod changes;
 mod checkout;
 mod error;
+mod graft;
 mod history;
 mod hooks;
 mod index;
@@ -325,6 +326,10 @@ impl<'a> Git<'a> {
     fn run(&self, mut command: Command, input: Option<Vec<u8>>) -> Result<Vec<u8>, GitError> {
         const MAX_KEPT: usize = 256 << 20;
         let subcommand = subcommand(&command);
+        if subcommand == "diff-tree" {
+            // It would read the whole index, and has no use for it.
+            command.env("GIT_INDEX_FILE", self.folder()?.join("ralph-no-index"));
+        }
         let _hooks = self.route_hooks(&mut command)?;
         let mut job = Job::new(command, self.time_limit).stop_when(self.stop);
         if let Some(input) = input {

@@ -28,8 +28,11 @@ pub struct Change {
     pub state: ChangeState,
     /// The mode and id that HEAD has, with zeroes for none. `None` if the index lacks the path too.
     pub(super) in_head: Option<TreeEntry>,
-    /// Whether the index lacks the path.
-    is_untracked: bool,
+    /// What the index has, likewise. `None` if the path is untracked.
+    pub(super) in_index: Option<TreeEntry>,
+    /// The mode that git finds in the work tree. `None` if the path is untracked.
+    pub(super) mode_now: Option<String>,
+    pub(super) is_conflicted: bool,
     /// Whether it is a repository with uncommitted changes of its own.
     pub has_inner_changes: bool,
 }
@@ -62,19 +65,19 @@ impl Change {
                 path: path.into(),
                 state: ChangeState::Unstaged,
                 in_head: None,
-                is_untracked: true,
+                in_index: None,
+                mode_now: None,
+                is_conflicted: false,
                 has_inner_changes: false,
             });
         }
         let count = if record.starts_with('u') { 11 } else { 9 };
         let fields: Vec<_> = record.splitn(count, ' ').collect();
-        let (letters, inner, mode, mode_now, id, path) = match fields[..] {
-            ["1", letters, inner, mode, _, now, id, _, path]
-            // In a conflict, the second stage is HEAD's.
-            | ["u", letters, inner, _, mode, _, now, _, id, _, path] => {
-                (letters, inner, mode, now, id, path)
-            }
-            _ => return None,
+        let (["1", letters, inner, mode, staged_mode, mode_now, id, staged_id, path]
+        // In a conflict, the second stage is HEAD's, and the third stands in for the index.
+        | ["u", letters, inner, _, mode, staged_mode, mode_now, _, id, staged_id, path]) = fields[..]
+        else {
+            return None;
         };
         let state = if mode_now == NO_MODE {
             ChangeState::Deleted
@@ -90,7 +93,12 @@ impl Change {
                 mode: mode.into(),
                 id: id.into(),
             }),
-            is_untracked: false,
+            in_index: Some(TreeEntry {
+                mode: staged_mode.into(),
+                id: staged_id.into(),
+            }),
+            mode_now: Some(mode_now.into()),
+            is_conflicted: record.starts_with('u'),
             has_inner_changes: inner.contains(['M', 'U']),
         })
     }
@@ -175,7 +183,7 @@ impl<'a> Git<'a> {
     pub fn untracked(&self) -> Result<Vec<String>> {
         let mut paths = match self.seen {
             Some(status) => {
-                let untracked = status.changes.iter().filter(|it| it.is_untracked);
+                let untracked = status.changes.iter().filter(|it| it.in_index.is_none());
                 untracked.map(|change| change.path.clone()).collect()
             }
             None => self.list(&["ls-files", "-z", "--others", "--exclude-standard"])?,

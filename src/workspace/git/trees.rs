@@ -125,6 +125,9 @@ impl Git<'_> {
 
     /// Stores these files as a commit would, and gives their ids. No path may have a line break or a quote in it.
     pub fn write_files(&self, paths: &[&str]) -> Result<Vec<String>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
         let write = self.command(&["hash-object", "-w", "--stdin-paths"]);
         let ids = self.run(write, Some(paths.join("\n").into()))?;
         Ok(String::from_utf8_lossy(&ids)
