@@ -429,6 +429,42 @@ fn what_would_stop_every_task_stops_the_run() {
 }
 
 #[test]
+fn a_task_that_mends_a_red_check_lets_the_others_go_on() {
+    let agent = "[ $TASK != Mend ] || { await go; rm broken-at-first; }; touch $TASK; claim";
+    let sandbox = project(&checklist("Mend A"), agent);
+    sandbox.write("broken-at-first", "");
+    sandbox.commit_all("Break it");
+    let child = start(&sandbox, &[CHECK, "--max-attempts=3"]);
+    sandbox.wait_for_file("../calls");
+    wait_until("A is out of tries", || {
+        sandbox.status()["members"][1]["state"] == "limit"
+    });
+    sandbox.write("../go", "");
+    finish(child).ok();
+    assert_eq!(landed(&sandbox), "A Mend");
+}
+
+#[test]
+fn a_project_in_a_subfolder_keeps_its_hooks_and_a_member_can_be_cancelled() {
+    let agent = r#"touch $TASK "$OUT/$TASK"; [ $TASK = A ] || await never
+        [ $RALPH_ITERATION = 1 ] || echo '<commit-summary>feat: A</commit-summary>'; claim"#;
+    let mut sandbox = project("", agent);
+    sandbox.write("app/ralph.toml", "parallel = 2\ntasks = 'todo.md'\n");
+    sandbox.write("app/todo.md", checklist("A B"));
+    sandbox.commit_all("Add an app");
+    sandbox.script(".git/hooks/commit-msg", "grep -q '^feat: ' \"$1\"");
+    sandbox.project.push("app");
+    let child = sandbox.spawn(&["run", "--agent-cmd=agent"]);
+    wait_until("A has landed", || {
+        sandbox.has("A") && sandbox.has("../../B")
+    });
+    let member = sandbox.status()["members"][1]["id"].clone();
+    sandbox.ralph(&["cancel", member.as_str().unwrap()]).ok();
+    finish(child).exits(2).says("“B” was set aside");
+    assert_eq!(landed(&sandbox), "feat: A");
+}
+
+#[test]
 fn a_start_that_cannot_work_is_refused() {
     let sandbox = project(&checklist("A"), "claim");
     run(&sandbox, &["--worktree"]).says("cannot be used with");

@@ -41,6 +41,8 @@ impl Update<'_> {
             }
             CrewFact::Recalled { task, incoming } => {
                 self.state.task = task;
+                // What the merge brings in may have mended a check.
+                self.state.failures.red_since.clear();
                 if let Some(part) = &mut self.state.part {
                     part.incoming = incoming;
                 }
@@ -152,7 +154,11 @@ impl Update<'_> {
                 entry.work = Some(work);
             }
         }
-        if self.state.work.tree() != Some(&arrival.tree) || self.state.refusal().is_some() {
+        let is_outdated = std::mem::take(&mut self.state.crew.has_outdated_proof);
+        if is_outdated
+            || self.state.work.tree() != Some(&arrival.tree)
+            || self.state.refusal().is_some()
+        {
             return;
         }
         for step in ProofStep::ALL {
@@ -167,6 +173,11 @@ impl Update<'_> {
         if arrival.is_all_judged {
             proof.base = Some(arrival.tree);
         }
+    }
+
+    pub(super) fn outdate_landing(&mut self) {
+        let crew = &mut self.state.crew;
+        crew.has_outdated_proof = crew.landing.is_some() || crew.arrival.is_some();
     }
 
     /// A member takes in its lead's branch as any loop takes in other people's commits.

@@ -81,6 +81,7 @@ impl Update<'_> {
         self.skip_stopped_time();
         if !settings.proves_like(&self.state.settings) {
             self.forget_proof();
+            self.outdate_landing();
         }
 
         let state = &mut *self.state;

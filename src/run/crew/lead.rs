@@ -11,7 +11,7 @@ use super::member::{self, Finding, Order, Report};
 use super::stage::Stage;
 use crate::engine::{self, CrewFact, Fact, Upcoming};
 use crate::store::model::{
-    Activity, Checkout, Ending, Event, Loop, Outcome, Part, Phase, TaskEntry, TaskStatus,
+    Activity, Checkout, CommitId, Ending, Event, Loop, Outcome, Part, Phase, TaskEntry, TaskStatus,
 };
 use crate::store::{self, Record};
 use crate::tasks::TaskList;
@@ -52,6 +52,8 @@ pub struct Lead<'a> {
     stage: Option<Stage>,
     /// Why no more tasks are handed out. The run ends with it once those under way have landed.
     halt: Option<Ending>,
+    /// The tip of the branch that `halt` is about, if a task that lands can lift it.
+    red_tip: Option<CommitId>,
 }
 
 impl<'a> Lead<'a> {
@@ -72,6 +74,7 @@ impl<'a> Lead<'a> {
             spent_branches: Vec::new(),
             stage: None,
             halt: None,
+            red_tip: None,
         };
         let git = repository(record)?;
         for member in members {
@@ -115,6 +118,13 @@ impl<'a> Lead<'a> {
     /// Returns once there is news for the rules. Gives an ending if no task is under way, and none can start.
     fn oversee(&mut self, record: &mut Record) -> Result<Option<Ending>> {
         self.close_jobs(record);
+        if self
+            .red_tip
+            .take_if(|tip| record.work.head() != Some(tip))
+            .is_some()
+        {
+            self.halt = None;
+        }
         let path = record
             .settings
             .tasks
@@ -224,14 +234,36 @@ impl<'a> Lead<'a> {
                 report(record, CrewFact::SetAside { key, reason });
                 return true;
             }
+            Finding::RedAt(tip, ending) => {
+                job.progress = Progress::Refused(Vec::new());
+                job.resolving.clear();
+                self.jobs.push(job);
+                // Another task may be the one that mends the check, or may have done so by now.
+                if record.work.head() == Some(&tip) && self.halt.is_none() {
+                    self.red_tip = Some(tip);
+                    self.stop_handing_out(ending);
+                }
+            }
             Finding::Halted(ending) => {
-                self.halt.get_or_insert(ending);
-                for order in std::mem::take(&mut self.shared.orders().waiting) {
-                    self.jobs.retain(|job| job.order.number != order.number);
+                if self.red_tip.take().is_some() || self.halt.is_none() {
+                    self.stop_handing_out(ending);
                 }
             }
         }
         false
+    }
+
+    /// Takes back the orders that no thread has begun.
+    fn stop_handing_out(&mut self, ending: Ending) {
+        self.halt = Some(ending);
+        for order in std::mem::take(&mut self.shared.orders().waiting) {
+            let is_own = |job: &Job| job.order.number == order.number;
+            if order.is_new {
+                self.jobs.retain(|job| !is_own(job));
+            } else if let Some(job) = self.jobs.iter_mut().find(|job| is_own(job)) {
+                job.progress = Progress::Refused(std::mem::take(&mut job.resolving));
+            }
+        }
     }
 
     /// Has refused work merge the branch in. Tasks that conflict in the same file go one at a time, since each that

@@ -33,6 +33,8 @@ pub enum Finding {
     Proved(Box<Loop>),
     /// Its task is to be set aside, for this reason.
     Stuck(String),
+    /// A check fails on this commit of the lead's, whatever the task.
+    RedAt(CommitId, Ending),
     /// What stopped it would stop any other member too.
     Halted(Ending),
 }
@@ -77,6 +79,11 @@ fn see_through(shared: &Shared, order: &Order) -> Result<Finding> {
         engine::recall(&mut record, fresh, incoming)?;
     }
     let list = in_worktree_of(&record, &lead)?;
+    let tip = lead
+        .work
+        .head()
+        .context("the branch has no commit")?
+        .clone();
     drop(lead);
     let could_start = match set_out(shared, &mut record) {
         Ok(mut agents) => {
@@ -94,7 +101,7 @@ fn see_through(shared: &Shared, order: &Order) -> Result<Finding> {
     if let Err(error) = closed {
         console.conclude(ui::error(&error));
     }
-    Ok(finding(&record, could_start))
+    Ok(finding(&record, could_start, tip))
 }
 
 fn set_out(shared: &Shared, record: &mut Record) -> Result<Agents> {
@@ -168,7 +175,7 @@ pub fn in_worktree_of(state: &Loop, lead: &Loop) -> Result<PathBuf> {
     Ok(worktree.path.join(list.strip_prefix(git.top)?))
 }
 
-fn finding(state: &Loop, could_start: bool) -> Finding {
+fn finding(state: &Loop, could_start: bool, tip: CommitId) -> Finding {
     let ending = state
         .ending()
         .cloned()
@@ -187,9 +194,10 @@ fn finding(state: &Loop, could_start: bool) -> Finding {
         Outcome::Cancelled => Finding::Stuck(reason()),
         Outcome::Blocked if !could_start => Finding::Halted(ending),
         Outcome::Limit if !is_out_of_tries => Finding::Halted(ending),
-        Outcome::Blocked | Outcome::Limit if fails_every_task => {
-            Finding::Halted(Outcome::Blocked.because(ui::crew::check_fails_every_task(state)))
-        }
+        Outcome::Blocked | Outcome::Limit if fails_every_task => Finding::RedAt(
+            tip,
+            Outcome::Blocked.because(ui::crew::check_fails_every_task(state)),
+        ),
         Outcome::Blocked | Outcome::Limit => Finding::Stuck(reason()),
         Outcome::Failed | Outcome::Interrupted => Finding::Halted(ending),
     }

@@ -19,6 +19,8 @@ pub struct Crew {
     pub landed: BTreeSet<u32>,
     /// What has just landed, until the lead has seen it in its own files.
     pub arrival: Option<Arrival>,
+    /// Whether a resume has brought other checks since `landing` or `arrival` passed.
+    pub has_outdated_proof: bool,
     /// Files that differ from the branch only in the task list, and so need no proof before their commit.
     pub list_change: Option<Fingerprint>,
 }
