@@ -1,13 +1,14 @@
 //! One agent process: the prompt goes to its stdin, and what it prints becomes a [`Turn`].
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::definition::EventFormat;
+use super::acp::Client;
+use super::definition::{EventFormat, Reader};
 use super::error::{AgentError, Cause};
 use super::events::EventReader;
 use super::launch::{Access, Launch};
@@ -23,6 +24,10 @@ use crate::workspace::glance;
 
 /// How long a CLI may stay, in silence, once it has said that its turn is over.
 const MAX_LINGER: Duration = Duration::from_secs(60);
+/// The same over the Agent Client Protocol, where no work goes on after the turn.
+const MAX_ACP_LINGER: Duration = Duration::from_secs(5);
+/// How long such an agent may take over its first answer. `npx` may have to fetch it first.
+const MAX_GREETING: Duration = Duration::from_secs(180);
 
 /// One turn of an agent, ready to run. It needs no loop and no terminal, so a hook can make one too.
 pub struct Call<'a> {
@@ -102,29 +107,51 @@ impl Call<'_> {
             Access::ReadOnly => None,
             Access::Working | Access::Sandboxed => glance(self.project),
         };
-        let mut events = EventReader::new(format, self.show);
-        // When the CLI is ended if it stays silent: once its turn is over, and while it sleeps on a usage limit.
-        let linger_ends = Cell::new(None::<Instant>);
-        let sleep_ends = Cell::new(None::<Instant>);
-        let has_passed = |time: Option<Instant>| time.is_some_and(|time| time < Instant::now());
-        let stop =
-            || (self.stop)() || has_passed(linger_ends.get()) || has_passed(sleep_ends.get());
         let reporter = Reporter::new(self.launch, &self.command);
-        let job = Job::new(self.command, self.timeout.0)
-            .input(format!("{}\n", self.prompt))
-            .stop_when(&stop);
-        let exit = job.stream(&mut |stream, bytes| {
-            match stream {
-                Stream::Out => {
-                    events.push(bytes);
-                    let is_idle = events.transcript.is_idle();
-                    linger_ends.set(is_idle.then(|| Instant::now() + MAX_LINGER));
-                }
-                Stream::Err => events.push_stderr(bytes),
+        let job = Job::new(self.command, self.timeout.0);
+        let (job, client, max_linger) = match format.read {
+            Reader::Lines(_) => (job.input(format!("{}\n", self.prompt)), None, MAX_LINGER),
+            Reader::Acp => {
+                let (client, lines) = Client::start(self.project, self.prompt, self.launch.grant);
+                (job.dialogue(lines), Some(client), MAX_ACP_LINGER)
             }
-            let sleep = events.transcript.first_sleep();
-            sleep_ends.set(sleep.map(|sleep| sleep.is_limit_at));
-        })?;
+        };
+        let events = RefCell::new(EventReader::new(format, client, self.show));
+        let started = Instant::now();
+        let linger_ends = Cell::new(None::<Instant>);
+        // The CLI is also ended if it stays silent: at its start, once its turn is over, and on a usage limit.
+        let stop = || {
+            let (events, now) = (events.borrow(), Instant::now());
+            (self.stop)()
+                || (events.is_unanswered() && started.elapsed() > MAX_GREETING)
+                || linger_ends.get().is_some_and(|end| end < now)
+                || events
+                    .transcript
+                    .first_sleep()
+                    .is_some_and(|sleep| sleep.is_limit_at < now)
+        };
+        let cancel = || {
+            events
+                .borrow_mut()
+                .client
+                .as_mut()
+                .is_some_and(Client::cancel)
+        };
+        let exit = job
+            .stop_when(&stop)
+            .ask_first(&cancel)
+            .stream(&mut |stream, bytes| {
+                let mut events = events.borrow_mut();
+                match stream {
+                    Stream::Out => {
+                        events.push(bytes);
+                        let is_idle = events.transcript.is_idle();
+                        linger_ends.set(is_idle.then(|| Instant::now() + max_linger));
+                    }
+                    Stream::Err => events.push_stderr(bytes),
+                }
+            })?;
+        let mut events = events.into_inner();
         events.finish();
         let is_all_priced = reporter.add_usage(&mut events.transcript, self.stop);
 
@@ -170,7 +197,9 @@ struct EndedProcess<'a> {
 
 impl EndedProcess<'_> {
     fn has_ended_well(&self) -> bool {
-        self.transcript.error.is_none() && (self.transcript.is_over || self.exit.is_success())
+        let has_exited_well =
+            self.exit.is_success() && matches!(self.format.read, Reader::Lines(_));
+        self.transcript.error.is_none() && (self.transcript.is_over || has_exited_well)
     }
 
     fn usage(&self) -> Usage {

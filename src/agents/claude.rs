@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, strings};
+use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, Reader, strings};
 use super::error::Cause;
 use super::transcript::{Transcript, items, text};
 use crate::store::model::Usage;
@@ -18,7 +18,7 @@ pub const AGENT: BuiltinAgent = BuiltinAgent {
     format: EventFormat {
         title: "Claude Code",
         reports_cost: true,
-        read: read_event,
+        read: Reader::Lines(read_event),
         read_log: |_, _| false,
         subagent_report: None,
         diagnose: |_, _| Cause::Unknown,

@@ -16,10 +16,10 @@ pub struct AgentDefinition {
 }
 
 impl AgentDefinition {
-    /// An agent that is a user's own shell command.
-    pub fn shell(command: &str, format: Option<EventFormat>) -> Self {
+    /// An agent that is a user's own shell command, with the name that a settings file may give it.
+    pub fn shell(name: Option<&str>, command: &str, format: Option<EventFormat>) -> Self {
         Self {
-            title: "the agent".into(),
+            title: name.unwrap_or("the agent").into(),
             command: AgentCommand::Shell(command.to_owned()),
             format,
         }
@@ -69,14 +69,22 @@ pub struct EventFormat {
     /// The CLI's full name, such as `Claude Code`.
     pub title: &'static str,
     pub reports_cost: bool,
-    /// Adds one event to the transcript.
-    pub(super) read: fn(&mut Transcript, &Value),
+    pub(super) read: Reader,
     /// Adds one line of stderr to the transcript. True if the line is routine, and not to be shown.
     pub(super) read_log: fn(&mut Transcript, &str) -> bool,
     /// How to learn what a subagent has used, where the events leave that out.
     pub(super) subagent_report: Option<SubagentReport>,
     /// Finds the cause in an exit code and the CLI's own error message, where its events name none.
     pub(super) diagnose: fn(i32, &str) -> Cause,
+}
+
+/// What reads a CLI's lines.
+#[derive(Clone, Copy)]
+pub(super) enum Reader {
+    /// The CLI takes the prompt on stdin, and only prints. The function adds one event to the transcript.
+    Lines(fn(&mut Transcript, &Value)),
+    /// The CLI expects answers, by the Agent Client Protocol.
+    Acp,
 }
 
 /// A command of the CLI that prints JSON about one subagent.
@@ -109,12 +117,6 @@ impl BuiltinAgent {
     /// Whether its program is on `PATH`.
     pub fn is_installed(self) -> bool {
         which::which((self.command)().program).is_ok()
-    }
-}
-
-impl PartialEq for BuiltinAgent {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
     }
 }
 

@@ -1,15 +1,21 @@
 //! Reads a CLI's JSON Lines as they come, and shows what the agent says and does.
 
-use super::definition::EventFormat;
+use super::acp::Client;
+use super::definition::{EventFormat, Reader};
 use super::output::{Show, ShownStream, StreamTail, Voice};
 use super::transcript::{Transcript, TranscriptPiece};
+use crate::sys::json;
 
 /// The longest event that is read. Only a tool's input or result gets longer, and that is skipped.
 const MAX_EVENT_BYTES: usize = 2 << 20;
+/// The same for an agent that expects answers. A request for a permission may hold a whole file twice.
+const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 /// Turns the output of one agent process into a [`Transcript`].
 pub struct EventReader<'a> {
     format: EventFormat,
+    /// The other side of the conversation, if the agent holds one.
+    pub client: Option<Client<'a>>,
     pub transcript: Transcript,
     line: Vec<u8>,
     /// The line of stderr that has not ended yet.
@@ -22,9 +28,10 @@ pub struct EventReader<'a> {
 }
 
 impl<'a> EventReader<'a> {
-    pub fn new(format: EventFormat, show: Show<'a>) -> Self {
+    pub fn new(format: EventFormat, client: Option<Client<'a>>, show: Show<'a>) -> Self {
         Self {
             format,
+            client,
             transcript: Transcript::default(),
             line: Vec::new(),
             log_line: Vec::new(),
@@ -36,8 +43,12 @@ impl<'a> EventReader<'a> {
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
+        let longest = match self.format.read {
+            Reader::Lines(_) => MAX_EVENT_BYTES,
+            Reader::Acp => MAX_MESSAGE_BYTES,
+        };
         for part in bytes.split_inclusive(|&byte| byte == b'\n') {
-            if self.line.len() <= MAX_EVENT_BYTES {
+            if self.line.len() <= longest {
                 self.line.extend_from_slice(part);
             }
             if part.ends_with(b"\n") {
@@ -59,6 +70,14 @@ impl<'a> EventReader<'a> {
     pub fn finish(&mut self) {
         self.end_log_line();
         self.end_line();
+        if self.is_unanswered() {
+            self.noise.push(b"\n(It never answered by the Agent Client Protocol, for which most agents need a flag such as --acp.)");
+        }
+    }
+
+    /// Whether the agent has yet to answer ralph's first request.
+    pub fn is_unanswered(&self) -> bool {
+        self.client.as_ref().is_some_and(Client::is_unanswered)
     }
 
     fn end_log_line(&mut self) {
@@ -75,16 +94,24 @@ impl<'a> EventReader<'a> {
 
     fn end_line(&mut self) {
         let line = std::mem::take(&mut self.line);
-        if !line.trim_ascii_start().starts_with(b"{") {
+        let text = json::clean(&line);
+        if !text.starts_with('{') {
             return self.push_noise(&line);
         }
-        let Ok(event) = serde_json::from_slice(&line) else {
-            return;
-        };
-        (self.format.read)(&mut self.transcript, &event);
+        match (
+            serde_json::from_str(&text),
+            &mut self.client,
+            self.format.read,
+        ) {
+            (Ok(message), Some(client), _) => client.receive(&mut self.transcript, &message),
+            (Err(_), Some(client), _) => client.receive_unreadable(&mut self.transcript, &text),
+            (Ok(event), None, Reader::Lines(read)) => read(&mut self.transcript, &event),
+            (_, None, _) => {}
+        }
         for piece in self.transcript.unshown.drain(..) {
             match piece {
                 TranscriptPiece::Words(words) => self.shown_words.push(words.as_bytes()),
+                TranscriptPiece::Noise(lines) => self.shown_noise.push(lines.as_bytes()),
                 TranscriptPiece::Tool(call) => {
                     self.shown_words.end_line();
                     self.shown_tools.push(format!("{call}\n").as_bytes());

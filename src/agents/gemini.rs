@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, strings};
+use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, Reader, strings};
 use super::error::Cause;
 use super::transcript::{Transcript, text};
 
@@ -11,7 +11,7 @@ pub const AGENT: BuiltinAgent = BuiltinAgent {
     format: EventFormat {
         title: "Gemini CLI",
         reports_cost: false,
-        read: read_event,
+        read: Reader::Lines(read_event),
         read_log: |_, _| false,
         subagent_report: None,
         diagnose,

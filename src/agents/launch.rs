@@ -6,7 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::definition::{AgentCommand, AgentDefinition, CliCommand, EventFormat};
+use super::acp::Grant;
+use super::definition::{AgentCommand, AgentDefinition, CliCommand, EventFormat, Reader};
 use crate::store::model::{Program, Settings};
 use crate::sys::{process, secrets, text};
 use crate::workspace::git::Git;
@@ -30,6 +31,8 @@ pub struct Launch {
     /// The events that it prints. With `None`, its stdout is the reply.
     pub format: Option<EventFormat>,
     pub access: Access,
+    /// The tools that it gets if it asks ralph.
+    pub(super) grant: Grant,
     line: LaunchLine,
 }
 
@@ -52,12 +55,13 @@ impl Launch {
                 let agent = super::named(kind)?.definition();
                 Self::from_definition(agent, model.as_deref(), args, access, project)
             }
-            Program::Shell { command, format } => {
-                let format = match format {
-                    Some(name) => Some(super::named(name)?.format),
-                    None => None,
-                };
-                let agent = AgentDefinition::shell(command, format);
+            Program::Shell {
+                command,
+                format,
+                name,
+            } => {
+                let format = format.as_deref().map(super::format_named).transpose()?;
+                let agent = AgentDefinition::shell(name.as_deref(), command, format);
                 Self::from_definition(agent, None, &[], access, project)
             }
             Program::Unknown => bail!(
@@ -74,13 +78,27 @@ impl Launch {
         access: Access,
         project: &Path,
     ) -> Result<Self> {
+        let grant = match &agent.command {
+            _ if access == Access::ReadOnly => Grant::Reading,
+            AgentCommand::Cli(cli) if permission_flag(cli, user_args).is_some() => Grant::Reading,
+            AgentCommand::Cli(_) | AgentCommand::Shell(_) => Grant::Everything,
+        };
         let (line, description) = match agent.command {
             AgentCommand::Cli(cli) => {
                 cli_line(&agent.title, &cli, model, user_args, access, project)?
             }
             AgentCommand::Shell(command) => {
                 require_runnable(&command, access, project)?;
-                let description = format!("`{}`", secrets::line(&command, 60));
+                let mut description = format!("`{}`", secrets::line(&command, 60));
+                if agent
+                    .format
+                    .is_some_and(|format| matches!(format.read, Reader::Acp))
+                {
+                    description += match grant {
+                        Grant::Reading => ", which may read, and do what its settings allow",
+                        Grant::Everything => ", which may use every tool that it asks for",
+                    };
+                }
                 (LaunchLine::Shell(command), description)
             }
         };
@@ -89,6 +107,7 @@ impl Launch {
             description,
             format: agent.format,
             access,
+            grant,
             line,
         })
     }
@@ -148,14 +167,9 @@ fn cli_line(
             .as_ref()
             .with_context(|| format!("{title} has no sandbox; run ralph in a container"))?,
     };
-    let is_passed = |flag: &str| {
-        user_args
-            .iter()
-            .any(|arg| arg.split('=').next() == Some(flag))
-    };
 
     let mut args: Vec<OsString> = cli.headless.iter().map(Into::into).collect();
-    let may = if let Some(flag) = cli.permission_flags.iter().find(|flag| is_passed(flag)) {
+    let may = if let Some(flag) = permission_flag(cli, user_args) {
         ensure!(
             access != Access::Sandboxed,
             "--sandbox and `{flag}` both set what {title} may do; drop one"
@@ -180,7 +194,10 @@ fn cli_line(
     }
     args.extend(user_args.iter().map(Into::into));
 
-    let budget_flag = cli.budget_flag.clone().filter(|flag| !is_passed(flag));
+    let budget_flag = cli
+        .budget_flag
+        .clone()
+        .filter(|flag| !is_passed(flag, user_args));
     let line = LaunchLine::Cli {
         program,
         args,
@@ -190,18 +207,33 @@ fn cli_line(
     Ok((line, format!("{who}, which may {may}")))
 }
 
+/// The user's flag that takes the place of ralph's choice of permission.
+fn permission_flag<'a>(cli: &'a CliCommand, user_args: &[String]) -> Option<&'a String> {
+    cli.permission_flags
+        .iter()
+        .find(|flag| is_passed(flag, user_args))
+}
+
+fn is_passed(flag: &str, user_args: &[String]) -> bool {
+    user_args
+        .iter()
+        .any(|arg| arg.split('=').next() == Some(flag))
+}
+
 /// Refuses a shell command that could not take a turn.
 fn require_runnable(command: &str, access: Access, project: &Path) -> Result<()> {
     ensure!(
         !command.trim().is_empty(),
-        "--agent-cmd is empty; give a command such as 'claude -p'"
+        "the agent's command is empty; give one such as --agent-cmd 'claude -p'"
     );
     ensure!(
         access != Access::Sandboxed,
-        "--sandbox needs --agent; --agent-cmd has to bring its own"
+        "--sandbox needs --agent with a built-in agent; a command has to bring its own"
     );
     if let Some(program) = process::missing_program(command, project) {
-        bail!("cannot find `{program}`, which --agent-cmd runs; install it, or give its path");
+        bail!(
+            "cannot find `{program}`, which the agent's command runs; install it, or give its path"
+        );
     }
     Ok(())
 }

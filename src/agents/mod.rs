@@ -3,29 +3,33 @@
 //! An [`definition::AgentDefinition`] says what an agent is. A [`launch::Launch`] is its command line for one project, and a
 //! [`call::Call`] runs that once and gives a [`Turn`]. Each built-in CLI has a file with its definition.
 
+mod acp;
 pub mod call;
 mod claude;
 pub mod codex;
+mod copilot;
 mod cursor;
 pub mod definition;
 mod error;
 mod events;
 mod gemini;
 pub mod launch;
+mod names;
 pub mod opencode;
 mod opencode_log;
 pub mod output;
 pub mod pi;
+mod qwen;
 mod reset;
 mod subagents;
 mod transcript;
 mod turn;
 
+pub use acp::NAME as ACP;
 use anyhow::{Context, Result, bail};
-use clap::ValueEnum;
-use clap::builder::PossibleValue;
 pub use definition::BuiltinAgent;
 pub use error::{AgentError, Cause};
+pub use names::{NameParser, format_named, format_names, program};
 pub use turn::{Extent, Turn};
 
 /// Every built-in agent, in the order in which messages list them.
@@ -36,7 +40,12 @@ pub const ALL: &[BuiltinAgent] = &[
     opencode::AGENT,
     cursor::AGENT,
     pi::AGENT,
+    copilot::AGENT,
+    qwen::AGENT,
 ];
+
+/// The agents that go before the others when none is named. Editors and unrelated tools put a `copilot` on `PATH` too.
+const FIRST_CHOICES: [&str; 5] = ["claude", "gemini", "codex", "opencode", "cursor"];
 
 /// The built-in agent of this name, as a settings file or a stored loop has it.
 pub fn named(name: &str) -> Result<BuiltinAgent> {
@@ -53,11 +62,15 @@ pub fn named(name: &str) -> Result<BuiltinAgent> {
 
 /// The one built-in agent that is installed. Among several ralph does not guess, since each spends from another account.
 pub fn installed() -> Result<BuiltinAgent> {
-    let found: Vec<_> = ALL
+    let mut found: Vec<_> = ALL
         .iter()
         .copied()
         .filter(|agent| agent.is_installed())
         .collect();
+    let is_first_choice = |agent: &BuiltinAgent| FIRST_CHOICES.contains(&agent.name);
+    if found.iter().any(is_first_choice) {
+        found.retain(is_first_choice);
+    }
     match found.as_slice() {
         [only] => Ok(*only),
         [] => bail!(
@@ -74,14 +87,4 @@ pub fn installed() -> Result<BuiltinAgent> {
 /// The agents' names, as `--agent` takes them.
 pub fn names(agents: &[BuiltinAgent]) -> Vec<&'static str> {
     agents.iter().map(|agent| agent.name).collect()
-}
-
-impl ValueEnum for BuiltinAgent {
-    fn value_variants<'a>() -> &'a [Self] {
-        ALL
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(self.name.into())
-    }
 }

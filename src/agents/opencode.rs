@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::definition::{
-    BuiltinAgent, CliCommand, EventFormat, Permission, SubagentReport, strings,
+    BuiltinAgent, CliCommand, EventFormat, Permission, Reader, SubagentReport, strings,
 };
 use super::error::{AgentError, Cause};
 use super::opencode_log;
@@ -17,7 +17,7 @@ pub const AGENT: BuiltinAgent = BuiltinAgent {
     format: EventFormat {
         title: "OpenCode",
         reports_cost: true,
-        read: read_event,
+        read: Reader::Lines(read_event),
         read_log: opencode_log::read,
         subagent_report: Some(SubagentReport {
             args: &["export", "--pure"],

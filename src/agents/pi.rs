@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, strings};
+use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, Reader, strings};
 use super::error::{AgentError, Cause};
 use super::transcript::{Transcript, items, text};
 use crate::store::model::Usage;
@@ -12,7 +12,7 @@ pub const AGENT: BuiltinAgent = BuiltinAgent {
     format: EventFormat {
         title: "Pi",
         reports_cost: true,
-        read: read_event,
+        read: Reader::Lines(read_event),
         read_log: |_, _| false,
         subagent_report: None,
         diagnose: |_, message| cause_of_failed_start(message),

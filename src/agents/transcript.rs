@@ -62,6 +62,8 @@ pub enum TranscriptPiece {
     /// A piece of a message, which may end in the middle of a line.
     Words(String),
     Tool(String),
+    /// Whole lines of the CLI's own.
+    Noise(String),
 }
 
 impl Transcript {
@@ -93,9 +95,18 @@ impl Transcript {
     }
 
     pub(super) fn add_tool_call(&mut self, name: &str, arguments: &Value) {
+        self.begin_tool_call();
+        self.show_tool_call(name, arguments);
+    }
+
+    /// Notes that the words so far were not the final message.
+    pub(super) fn begin_tool_call(&mut self) {
         self.reply.clear();
         self.is_over = false;
         self.has_used_tools = true;
+    }
+
+    pub(super) fn show_tool_call(&mut self, name: &str, arguments: &Value) {
         self.unshown
             .push(TranscriptPiece::Tool(describe(name, arguments)));
     }
@@ -125,14 +136,19 @@ impl Transcript {
     }
 }
 
-/// A tool call in one line, with no secret.
-fn describe(name: &str, arguments: &Value) -> String {
-    let detail = arguments.as_str().or_else(|| {
+/// The argument that says most about a tool call.
+pub(super) fn telling_argument(arguments: &Value) -> Option<&str> {
+    arguments.as_str().or_else(|| {
         TELLING_ARGUMENTS
             .iter()
             .find_map(|key| arguments[key].as_str())
-    });
-    let call = detail.map_or_else(|| name.to_owned(), |detail| format!("{name}: {detail}"));
+    })
+}
+
+/// A tool call in one line, with no secret.
+fn describe(name: &str, arguments: &Value) -> String {
+    let call = telling_argument(arguments)
+        .map_or_else(|| name.to_owned(), |detail| format!("{name}: {detail}"));
 
     secrets::line(&call, 200)
 }

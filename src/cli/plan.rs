@@ -14,8 +14,8 @@ use crate::config::{Consent, Options, project};
 use crate::run::Planner;
 use crate::store::model::Program;
 use crate::sys::process::signals;
-use crate::sys::terminal;
 use crate::sys::text;
+use crate::sys::{secrets, terminal};
 use crate::{config, ui};
 
 /// The arguments of `ralph plan`.
@@ -77,6 +77,19 @@ impl PlanCommand {
                     .into_iter()
                     .chain(model.iter().flat_map(|model| ["--model", model])),
             );
+        }
+        match &agent.builder {
+            Program::Shell {
+                name: Some(name), ..
+            } => start.extend(["--agent", name]),
+            Program::Shell {
+                command, format, ..
+            } if format.as_deref() == Some(crate::agents::ACP)
+                && secrets::redact(command) == *command =>
+            {
+                start.extend(["--agent-acp", command]);
+            }
+            _ => {}
         }
         say!("Review it, then start: {}", shlex::try_join(start)?)?;
         Ok(ExitCode::SUCCESS)

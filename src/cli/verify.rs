@@ -176,16 +176,15 @@ fn reviewer_defaults(settings: &Settings, timeout: Option<Span>) -> Result<Agent
         && settings.review.agent.is_none()
         && settings.review.command.is_none()
     {
-        let kind = match &settings.agent.name {
-            Some(name) => agents::named(name)?,
-            None => agents::installed()
-                .context("name a reviewer with --review-agent or --review-cmd")?,
+        let agent = match &settings.agent.name {
+            Some(name) => agents::program(name, &settings.agent)?,
+            None => {
+                let installed = agents::installed()
+                    .context("name a reviewer with --review-agent or --review-cmd")?;
+                Program::cli(installed.name)
+            }
         };
-        choice.builder = Program::Cli {
-            kind: kind.name.into(),
-            model: settings.agent.model.clone(),
-            args: Vec::new(),
-        };
+        choice.builder = agent.with_model(settings.agent.model.clone());
     }
     Ok(choice)
 }

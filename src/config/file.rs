@@ -94,6 +94,11 @@ impl SettingsFile {
         settings.warnings.extend_from_slice(&self.warnings);
     }
 
+    /// The names of the agents that it defines.
+    pub(super) fn agent_names(&self) -> impl Iterator<Item = &String> {
+        self.layer.agent_names()
+    }
+
     /// What the file asks for beyond plain values.
     pub(super) fn demands(&self) -> Demands {
         self.layer.apply(&mut Settings::default(), &self.project)

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use super::agents::{self, AgentsLayer};
 use super::power::{
     BotNames, CiReruns, CiUrl, Demands, EventCommand, Harmless, KeyContext, ListPath, PowerKind,
     PowerSwitch, SettingValue, ShellCommand, TerminalOnlyCommand, TokenNames, Waiver,
@@ -75,6 +76,7 @@ table! {
         model: Option<Harmless<String>> => agent.model,
         #[serde(deserialize_with = "span")]
         iteration_timeout: Option<Span> => agent.timeout,
+        agents: AgentsLayer,
         doctor: DoctorLayer,
         sandbox: Option<SandboxLayer>,
         check: Option<Vec<CheckLayer>>,
@@ -195,6 +197,7 @@ impl Layer {
         let mut settings = Settings::default();
         layer.apply(&mut settings, project);
 
+        agents::require_sound(&settings.agent)?;
         let all_checks = || settings.checks.iter().chain(&settings.hidden_checks);
         let check_commands = all_checks().map(|check| &check.run);
         for line in check_commands.chain(&settings.ci.commands) {
@@ -222,6 +225,10 @@ impl Layer {
             "set `unlimited` or `max_iterations`, not both"
         );
         Ok(layer)
+    }
+
+    pub fn agent_names(&self) -> impl Iterator<Item = &String> {
+        self.agents.names()
     }
 
     /// Makes the tables `[ci]` and `[review]` turn those on, as they do in a project's file. In the user's, they only
@@ -274,6 +281,8 @@ impl Layer {
             settings.max_iterations = None;
         }
         self.set_checks(settings, project, &mut demands);
+        self.agents
+            .apply(&mut settings.agent, project, &mut demands);
         self.doctor.set_keys(settings, project, &mut demands);
         if let Some(sandbox) = &self.sandbox {
             sandbox.apply(&mut settings.sandbox, project, &mut demands);

@@ -3,6 +3,7 @@
 //! A setting is a field of `Settings`, a key in `layer.rs` and a flag in `options.rs`.
 //! The key's type, from `power.rs`, decides whether it needs trust.
 
+mod agents;
 mod file;
 pub mod init;
 pub mod issue;
@@ -40,7 +41,7 @@ pub enum Consent {
 /// The settings for a loop started in `folder`: the flags, then the project's file, then the user's, then the defaults.
 pub fn resolve(options: &Options, folder: &Path, consent: Consent) -> Result<Settings> {
     let project = project::root(folder);
-    let files = FromFiles::read(&project)?;
+    let files = FromFiles::read(&project, options.trust)?;
     let mut settings = files.settings.clone();
     settings.sources = Some(sources::at_start(&settings, options, folder));
     options.apply(&mut settings, folder);
@@ -63,7 +64,8 @@ struct FromFiles {
 }
 
 impl FromFiles {
-    fn read(project: &Path) -> Result<Self> {
+    /// With `grants_trust`, the project's file is trusted as it is now.
+    fn read(project: &Path, grants_trust: bool) -> Result<Self> {
         let mut settings = Settings {
             prompts: file::prompts(project)?,
             ..Settings::default()
@@ -75,6 +77,15 @@ impl FromFiles {
         let project_file = SettingsFile::read_project(project)?;
         if let Some(file) = &project_file {
             file.apply(&mut settings);
+            if grants_trust {
+                trust::grant(file)?;
+            }
+            // In a terminal too: `ralph plan` must not start a program that a clone has slipped in.
+            for name in file.agent_names() {
+                if let Some(agent) = settings.agent.own.get_mut(name) {
+                    agent.needs_trust = trust::require(file).is_err();
+                }
+            }
         }
         Check::tell_apart(&mut settings.checks);
         Ok(Self {
@@ -94,11 +105,7 @@ impl FromFiles {
         let Some(file) = &self.project_file else {
             return Ok(());
         };
-        if options.trust {
-            trust::grant(file)?;
-        } else if (self.is_users_sandbox || options.sandbox_checks)
-            && file.demands().loosen_sandbox()
-        {
+        if (self.is_users_sandbox || options.sandbox_checks) && file.demands().loosen_sandbox() {
             // In a terminal too: the agent can edit this file, and the user asked to be kept safe from the agent.
             trust::require(file)?;
         } else if consent == Consent::ByTrust && file.demands().need_trust(options, settings) {

@@ -96,7 +96,7 @@ pub(crate) struct ProofOptions {
     #[arg(long, conflicts_with_all = ["review", "review_agent", "review_model", "review_cmd"])]
     no_review: bool,
     /// The agent CLI that reviews; implies --review [default: the builder's]
-    #[arg(long, value_name = "NAME", value_parser = agent_name)]
+    #[arg(long, value_name = "NAME", value_parser = crate::agents::NameParser)]
     review_agent: Option<String>,
     /// The model that reviews; implies --review
     #[arg(long, value_name = "MODEL")]
@@ -132,12 +132,6 @@ impl ProofOptions {
             self.review_agent.is_some() || self.review_model.is_some() || self.review_cmd.is_some();
         review.enabled = !self.no_review && (review.enabled || self.review || names_reviewer);
     }
-}
-
-fn agent_name(value: &str) -> Result<String, String> {
-    crate::agents::named(value)
-        .map(|agent| agent.name.into())
-        .map_err(|error| error.to_string())
 }
 
 /// The options that `ralph resume` takes too.

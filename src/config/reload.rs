@@ -40,7 +40,7 @@ impl Reload {
 
     /// Reads the files again. They need the same trust as at a start; `grants_trust` is `--trust`.
     pub fn read(state: &Loop, consent: Consent, grants_trust: bool) -> Result<Self> {
-        let files = FromFiles::read(state.home())?;
+        let files = FromFiles::read(state.home(), grants_trust)?;
         let mut sources = state.settings.sources.clone().unwrap_or_default();
         let mut reload = Self::default();
         let mut settings = reload.merge(&state.settings, &files.settings, &sources)?;
@@ -49,7 +49,6 @@ impl Reload {
             "a loop cannot gain its first check, or lose its last; start a new one with these settings"
         );
         let options = Options {
-            trust: grants_trust,
             sandbox_checks: state.settings.sandbox.enabled,
             ..Options::default()
         };

@@ -83,7 +83,7 @@ pub fn changes(state: &Loop) -> Vec<String> {
     let Some(sources) = state.settings.sources.as_ref().filter(|_| !state.is_done()) else {
         return Vec::new();
     };
-    let mut changes = match FromFiles::read(state.home()) {
+    let mut changes = match FromFiles::read(state.home(), false) {
         Ok(now) => differences(&sources.from_files, &fingerprints(&now.settings)),
         Err(_) => vec!["the settings, which cannot be read now".into()],
     };

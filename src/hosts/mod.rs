@@ -8,7 +8,6 @@ mod goal;
 mod hook;
 pub(crate) mod install;
 mod opencode;
-pub mod payload;
 mod pi;
 mod query;
 mod relay;
@@ -23,6 +22,7 @@ use serde_json::Value;
 use crate::hosts::install::Installer;
 use crate::hosts::install::setup::HostSetup;
 use crate::store::model::Host;
+pub use crate::sys::json as payload;
 
 /// Every adapter.
 pub static ALL: &[&Adapter] = &[

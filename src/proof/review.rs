@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use crate::agents;
 use crate::agents::launch::{Access, Launch};
 use crate::store::model::{AgentChoice, Driver, Loop, Program, TreeId};
 use crate::sys::span::Span;
@@ -43,37 +44,27 @@ fn program(state: &Loop) -> Result<Program> {
         return Ok(Program::Shell {
             command: state.settings.as_typed(command),
             format: None,
+            name: None,
         });
     }
-    let named = |kind: &str| Program::Cli {
-        kind: kind.to_owned(),
-        model: review.model.clone(),
-        args: Vec::new(),
-    };
     let builder = match &state.driver {
         Driver::Terminal(agents) => agents.builder.clone(),
-        Driver::Conversation { host, .. } => named(&host.name),
+        Driver::Conversation { host, .. } => Program::cli(&host.name),
     };
-    match (&review.agent, builder) {
-        (agent, Program::Cli { kind, model, args })
-            if agent
-                .as_ref()
-                .is_none_or(|it| it.eq_ignore_ascii_case(&kind)) =>
-        {
-            Ok(Program::Cli {
-                kind,
-                model: review.model.clone().or(model),
-                args,
-            })
-        }
-        (Some(agent), _) => Ok(named(agent)),
-        (None, Program::Unknown) => {
+    let reviewer = match &review.agent {
+        Some(name) if !builder.is_named(name) => agents::program(name, &state.settings.agent)?,
+        _ => builder,
+    };
+    match reviewer {
+        Program::Unknown => {
             bail!("the builder's command holds a secret, so it cannot review; add --review-cmd")
         }
-        (None, _) if review.model.is_some() => {
-            bail!("with --agent-cmd, --review-model needs --review-agent")
+        Program::Shell { .. } if review.model.is_some() => {
+            bail!(
+                "a command chooses its own model, so --review-model needs --review-agent with a built-in agent"
+            )
         }
-        (None, builder) => Ok(builder),
+        reviewer => Ok(reviewer.with_model(review.model.clone())),
     }
 }
 

@@ -1,6 +1,7 @@
 //! What any program needs of its system: processes, files, paths, text, durations and secrets. Nothing here knows a loop.
 
 pub mod files;
+pub mod json;
 pub mod npm;
 pub mod paths;
 pub mod process;

@@ -1,6 +1,7 @@
 //! Tests of the binary, with real git, real processes and HTTP on loopback. One program, to save link time.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod acp;
 mod agent_limits;
 mod agents;
 mod background;
@@ -29,6 +30,7 @@ mod notices;
 mod opencode;
 mod original_tests;
 mod output;
+mod own_agents;
 mod parallel;
 mod pi;
 mod promise;

@@ -125,3 +125,28 @@ fn variants_share_the_limit() {
         .says("used 330 tokens of a limit of 300");
     assert_eq!(sandbox.calls(), 3);
 }
+
+#[test]
+fn parallel_tasks_share_the_limit() {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        "echo call >> \"$HOME/../calls\"\n{}",
+        turn("codex", "Not yet.")
+    );
+    sandbox.script("../bin/codex", &script);
+    sandbox.write("tasks.md", "- [ ] One\n- [ ] Two\n");
+    sandbox.commit_all("Plan");
+    let run = [
+        "run",
+        "--tasks=tasks.md",
+        "--parallel=2",
+        "--check=true",
+        "--max-tokens=300",
+    ];
+    sandbox
+        .ralph(&run)
+        .exits(1)
+        .says("tokens of a limit of 300");
+    // The other task's turn may be under way when the limit is reached.
+    assert!((3..=4).contains(&sandbox.calls()), "{}", sandbox.calls());
+}

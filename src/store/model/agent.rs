@@ -28,16 +28,66 @@ pub enum Program {
         model: Option<String>,
         args: Vec<String>,
     },
-    /// Its stdout is the reply, unless it prints the events of the CLI that `format` names.
+    /// Its stdout is the reply, unless it prints the events, or speaks the protocol, that `format` names.
     Shell {
         command: String,
         format: Option<String>,
+        /// Its name, if it comes from an `[agents.NAME]` table.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
     },
     /// Not on record, most often because its command line holds a secret.
     Unknown,
 }
 
+/// An agent that a settings file defines.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OwnAgent {
+    pub command: String,
+    pub format: Option<String>,
+    /// Whether it is from a repository's file that the user has not trusted, and so may not run.
+    pub needs_trust: bool,
+}
+
 impl Program {
+    /// A built-in agent, with its default model.
+    pub fn cli(kind: &str) -> Self {
+        Self::Cli {
+            kind: kind.to_owned(),
+            model: None,
+            args: Vec::new(),
+        }
+    }
+
+    /// The form in which agents' names are compared, which is that of a key in a settings file.
+    pub fn key(name: &str) -> String {
+        name.trim().to_lowercase().replace('-', "_")
+    }
+
+    /// What `--agent` takes for it, if anything.
+    pub fn kind(&self) -> Option<&str> {
+        match self {
+            Self::Cli { kind, .. } => Some(kind),
+            Self::Shell { name, .. } => name.as_deref(),
+            Self::Unknown => None,
+        }
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.kind()
+            .is_some_and(|kind| Self::key(kind) == Self::key(name))
+    }
+
+    /// The same agent with this model, if one is given. A command chooses its own, and stays as it is.
+    pub fn with_model(mut self, new: Option<String>) -> Self {
+        if let Self::Cli { model, .. } = &mut self
+            && new.is_some()
+        {
+            *model = new;
+        }
+        self
+    }
+
     /// Its name for people: `claude opus`, or the command line.
     pub fn name(&self) -> String {
         match self {
@@ -47,7 +97,7 @@ impl Program {
                 ..
             } => format!("{kind} {model}"),
             Self::Cli { kind, .. } => kind.clone(),
-            Self::Shell { command, .. } => command.clone(),
+            Self::Shell { command, name, .. } => name.as_ref().unwrap_or(command).clone(),
             Self::Unknown => "a command".into(),
         }
     }

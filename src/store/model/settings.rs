@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ProviderName, Role, SandboxSettings, Sources};
+use super::{OwnAgent, ProviderName, Role, SandboxSettings, Sources};
 use crate::sys::span::Span;
 use crate::sys::{process, secrets};
 
@@ -228,6 +228,8 @@ pub struct AgentSettings {
     pub timeout: Option<Span>,
     pub doctor_name: Option<String>,
     pub doctor_model: Option<String>,
+    /// The agents that the settings files define, by [`super::Program::key`].
+    pub own: BTreeMap<String, OwnAgent>,
 }
 
 impl Default for Settings {

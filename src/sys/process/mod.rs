@@ -11,7 +11,7 @@ mod tree;
 
 use std::io::Write;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc::RecvTimeoutError;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -31,6 +31,8 @@ pub const STAND_DOWN: &str = "GEMINI_CLI_RALPH_RUN";
 const TICK: Duration = Duration::from_millis(50);
 /// How long the children of a finished program may keep its output open.
 const LINGER: Duration = Duration::from_millis(500);
+/// How long a program that has been asked to stop gets to do so by itself.
+const WIND_DOWN: Duration = Duration::from_secs(2);
 /// How much of each stream [`Job::capture`] keeps.
 const MAX_CAPTURED: usize = 64 << 20;
 
@@ -96,8 +98,15 @@ pub fn shell(line: &str) -> Command {
 pub struct Job<'a> {
     command: Command,
     limit: Duration,
-    input: Option<Vec<u8>>,
+    input: Option<Input>,
     stop: &'a dyn Fn() -> bool,
+    ask_to_stop: &'a dyn Fn() -> bool,
+}
+
+/// What a program gets on its standard input.
+enum Input {
+    Whole(Vec<u8>),
+    Pieces(Receiver<Vec<u8>>),
 }
 
 /// The exit and the output of a program that has run.
@@ -117,13 +126,30 @@ impl<'a> Job<'a> {
             limit,
             input: None,
             stop: &|| false,
+            ask_to_stop: &|| false,
         }
     }
 
     /// Gives the program this as its standard input.
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self {
-            input: Some(input.into()),
+            input: Some(Input::Whole(input.into())),
+            ..self
+        }
+    }
+
+    /// Writes each piece to the program's standard input as it comes, and closes that when the channel closes.
+    pub fn dialogue(self, pieces: Receiver<Vec<u8>>) -> Self {
+        Self {
+            input: Some(Input::Pieces(pieces)),
+            ..self
+        }
+    }
+
+    /// Calls `ask_to_stop` before the program is ended. If that is true, the program gets a moment to exit by itself.
+    pub fn ask_first(self, ask_to_stop: &'a dyn Fn() -> bool) -> Self {
+        Self {
+            ask_to_stop,
             ..self
         }
     }
@@ -194,6 +220,14 @@ impl<'a> Job<'a> {
                 }
             }
         };
+        if !matches!(exit, Exit::Finished(_)) && (self.ask_to_stop)() {
+            let deadline = Instant::now() + WIND_DOWN;
+            while let Some(left) = deadline.checked_duration_since(Instant::now())
+                && let Ok((stream, bytes)) = output.recv_timeout(left)
+            {
+                sink(stream, &bytes);
+            }
+        }
         if matches!(exit, Exit::Finished(_)) && drain(&mut output, sink) {
             tree.end_group();
         } else {
@@ -205,15 +239,20 @@ impl<'a> Job<'a> {
 }
 
 /// Gives the program its input, and takes hold of its output. A program that neglects a pipe cannot block ralph.
-fn connect(tree: &mut ProcessTree, input: Option<Vec<u8>>) -> Pipes {
+fn connect(tree: &mut ProcessTree, input: Option<Input>) -> Pipes {
     let (stdin, stdout, stderr) = tree.take_pipes();
-    if let Some((mut stdin, input)) = stdin.zip(input) {
+    match stdin.zip(input) {
         // An empty pipe takes this much without blocking. A program is free not to read it.
-        if input.len() <= 4000 {
+        Some((mut stdin, Input::Whole(input))) if input.len() <= 4000 => {
             let _ = stdin.write_all(&input);
-        } else {
+        }
+        Some((mut stdin, Input::Whole(input))) => {
             thread::spawn(move || stdin.write_all(&input));
         }
+        Some((mut stdin, Input::Pieces(pieces))) => {
+            thread::spawn(move || pieces.iter().try_for_each(|piece| stdin.write_all(&piece)));
+        }
+        None => {}
     }
     Pipes::new(stdout, stderr)
 }

@@ -16,6 +16,7 @@ class Driver(ABC):
     host: str  # ralph's name for the CLI, and the CLI's own program name
     program: str  # its path under node_modules
     install_options: tuple[str, ...] = ()
+    has_hooks = True  # else only `ralph run` drives it
 
     # The terminal UI.
     ready: str  # on screen once it takes input
@@ -40,6 +41,10 @@ class Driver(ABC):
 
     def command(self, verb: str) -> str:
         return f"{self.start_command}{self.verb_separator}{verb}"
+
+    def agent_options(self) -> list[str]:
+        """How `ralph run` is told to start it."""
+        return ["--agent", self.host]
 
     @abstractmethod
     def prepare(self, box: Box, url: str) -> None:

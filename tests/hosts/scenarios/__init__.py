@@ -1,5 +1,6 @@
 """What a user does with ralph in a CLI. The longest scenarios come first, so that the jobs end together."""
 
+from scenarios.acp import Acp
 from scenarios.claude import ClaudeBackground, ClaudeCap, ClaudeMod
 from scenarios.codex import CustomPrompt, OldCommand, Server
 from scenarios.delivering import Delivering
@@ -25,6 +26,7 @@ SCENARIOS = [
     Merging,
     Reviewing,
     Headless,
+    Acp,
     ClaudeLimits,
     GeminiQuirks,
     ClaudeMod,

@@ -1,6 +1,7 @@
 """`ralph run` starts the CLI, with no terminal UI."""
 
 import json
+import shlex
 import subprocess
 
 from rig.scenario import PROMISE, Scenario, Session
@@ -10,13 +11,13 @@ TASKS = ["Write one.txt", "Write two.txt", "Write three.txt"]
 
 
 class Headless(Scenario):
-    forms = ("gemini", "claude", "codex", "opencode", "pi")
+    forms = ("gemini", "claude", "codex", "opencode", "pi", "copilot", "qwen", "opencode-acp")
 
     def setUp(self):
         is_new = self.session is None
         self.session = self.session or Session(self.driver)
         self.box, self.model = self.session.box, self.session.model
-        if is_new:
+        if is_new and self.driver.has_hooks:
             # The hooks are there to show that they stand down.
             self.install()
             self.adjust_settings()
@@ -42,7 +43,7 @@ class Headless(Scenario):
         return self.ralph("run", "--no-prevent-sleep", *args, agent_args=agent_args)
 
     def ralph(self, *args, agent_args=()):
-        argv = ["ralph", *args, "--agent", self.driver.host]
+        argv = ["ralph", *args, *self.driver.agent_options()]
         if self.driver.host == "codex":
             agent_args = ["-c", "model_providers.scripted.stream_max_retries=0", *agent_args]
         if agent_args:
@@ -66,6 +67,12 @@ class Headless(Scenario):
             return condition()
 
         wait_for("ralph to act on the failure", is_over)
+
+    def words_of(self, status):
+        """An error's message. It does not give the cause away, unless the CLI passes on nothing else."""
+        if self.driver.name == "opencode-acp":
+            return {401: "Incorrect API key provided", 429: "Rate limit reached for requests"}[status]
+        return {401: "no such key", 429: "slow down"}[status]
 
     def events(self, name):
         log = map(json.loads, self.box.run("ralph", "log", "--json").splitlines())
@@ -91,7 +98,9 @@ class Headless(Scenario):
         self.assertEqual(self.box.run("git", "ls-files", "*.txt").split(), ["one.txt", "three.txt", "two.txt"])
         self.assertEqual(self.box.run("git", "status", "--porcelain"), "")
         usages = [entry["usage"] for entry in self.events("spent")]
-        self.assertEqual([(usage["input_tokens"], usage["output_tokens"]) for usage in usages], [(200, 20)] * 3)
+        # Over the protocol, OpenCode counts only its last call to the model, so ralph takes no count.
+        tokens = (0, 0) if self.driver.name == "opencode-acp" else (200, 20)
+        self.assertEqual([(usage["input_tokens"], usage["output_tokens"]) for usage in usages], [tokens] * 3)
         self.assertEqual(self.box.loops()[0]["cost"] is not None, self.driver.host in ("claude", "opencode", "pi"))
 
     def test_a_plan_is_written_though_a_tool_is_denied(self):
@@ -100,20 +109,21 @@ class Headless(Scenario):
         self.model.next_call().say("<tasks>\n- [ ] Write the header\n</tasks>")
         output = self.ends(run, 0)
         self.assertEqual((self.box.root / "plan.md").read_text(), "- [ ] Write the header\n")
-        self.assertIn(f"--tasks ../plan.md --agent {self.driver.host}", output)
+        self.assertIn(shlex.join(["--tasks", "../plan.md", *self.driver.agent_options()]), output)
         self.assertFalse((self.box.repo / "made").exists())
 
     def test_401_stops_at_once(self):
         run = self.ralph_run("Sort the imports")
-        self.fail_calls_until(401, "no such key", lambda: run.poll() is not None)
-        self.assertIn("no such key", self.ends(run, 1))
+        self.fail_calls_until(401, self.words_of(401), lambda: run.poll() is not None)
+        # Copilot leaves the service's words out.
+        self.assertIn("HTTP 401" if self.driver.name == "copilot" else self.words_of(401), self.ends(run, 1))
         self.assertEqual(self.loop("Sort the imports")["state"], "failed")
         self.assertEqual(len(self.events("turn_failed")), 1)
 
     def test_429_waits_for_the_reset(self):
         run = self.ralph_run("Rename the modules")
-        self.model.next_call().fail(429, "slow down")
-        self.fail_calls_until(429, "slow down", lambda: self.loop("Rename the modules")["state"] != "running")
+        self.model.next_call().fail(429, self.words_of(429))
+        self.fail_calls_until(429, self.words_of(429), lambda: self.loop("Rename the modules")["state"] != "running")
         self.assertIn("the usage limit to reset", self.loop("Rename the modules").get("phase", ""))
         self.box.run("ralph", "cancel")
         self.assertIn("cancelled after 0 iterations", self.ends(run, 130))

@@ -1,4 +1,4 @@
-//! Turns the bytes that a CLI sends a hook into text that a JSON parser takes.
+//! Turns the bytes that a CLI sends into text that a JSON parser takes.
 
 use std::ops::Range;
 
