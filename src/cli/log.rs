@@ -8,6 +8,7 @@ use clap::Args;
 use jiff::tz::TimeZone;
 
 use super::pick::Pick;
+use crate::store::{KEPT_ITERATIONS, Kept, Record};
 use crate::sys::terminal;
 use crate::sys::text;
 use crate::ui;
@@ -20,11 +21,17 @@ pub struct LogCommand {
     /// Print what the agent said in this iteration instead
     #[arg(long, value_name = "N", conflicts_with = "json")]
     iteration: Option<u32>,
-    /// With --iteration, print what the reviewer said after it
-    #[arg(long, requires = "iteration")]
+    /// Print what the reviewer said after that iteration, or after the latest that had a review
+    #[arg(long, conflicts_with = "json")]
     review: bool,
+    /// Print the prompt of that iteration or of the latest; with --review, the reviewer's
+    #[arg(long, conflicts_with = "json")]
+    prompt: bool,
+    /// Print the output of the checks after that iteration, or after the latest that ran any
+    #[arg(long, conflicts_with_all = ["json", "review", "prompt"])]
+    checks: bool,
     /// Print the last failure of a hidden check instead
-    #[arg(long, conflicts_with_all = ["json", "iteration"])]
+    #[arg(long, conflicts_with_all = ["json", "iteration", "review", "prompt", "checks"])]
     hidden: bool,
     /// Print the events as JSON Lines
     #[arg(long)]
@@ -33,27 +40,8 @@ pub struct LogCommand {
 
 impl LogCommand {
     pub fn run(self) -> Result<ExitCode> {
-        if self.hidden {
-            let record = self.pick.one_loop()?;
-            let output = fs::read(record.hidden_log_path()).ok();
-            let output = output
-                .with_context(|| format!("no hidden check has failed in loop {}", record.id))?;
-            say!(
-                "{}",
-                text::printable(String::from_utf8_lossy(&output).trim_end())
-            )?;
-            return Ok(ExitCode::SUCCESS);
-        }
-        if let Some(iteration) = self.iteration {
-            let record = self.pick.one_loop()?;
-            let path = if self.review {
-                record.review_path(iteration)
-            } else {
-                record.output_path(iteration)
-            };
-            let output = fs::read(path).with_context(|| {
-                format!("loop {} has no output for iteration {iteration}", record.id)
-            })?;
+        if self.hidden || self.iteration.is_some() || self.review || self.prompt || self.checks {
+            let output = self.stored_text(&self.pick.one_loop()?)?;
             say!(
                 "{}",
                 text::printable(String::from_utf8_lossy(&output).trim_end())
@@ -87,5 +75,43 @@ impl LogCommand {
             terminal::print_error(&format!("ralph: {failure}"));
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// The text that the flags ask for in place of the events.
+    fn stored_text(&self, record: &Record) -> Result<Vec<u8>> {
+        let id = &record.id;
+        if self.hidden {
+            let output = fs::read(record.hidden_log_path()).ok();
+            return output.with_context(|| format!("no hidden check has failed in loop {id}"));
+        }
+        let (what, kind) = match (self.checks, self.prompt, self.review) {
+            (true, ..) => ("output of checks", Some(Kept::Checks)),
+            (_, true, true) => ("reviewer's prompt", Some(Kept::ReviewPrompt)),
+            (_, true, false) => ("prompt", Some(Kept::Prompt)),
+            (_, false, _) => ("output", None),
+        };
+        let read = |iteration| {
+            let path = match kind {
+                Some(kind) => record.kept_path(kind, iteration),
+                None if self.review => record.review_path(iteration),
+                None => record.output_path(iteration),
+            };
+            fs::read(path).ok()
+        };
+        let latest = record.turns.iteration;
+        let Some(iteration) = self.iteration else {
+            let found = (0..=latest).rev().find_map(read);
+            return found.with_context(|| format!("loop {id} has no {what} to show"));
+        };
+        read(iteration).with_context(|| {
+            let why = if iteration > latest {
+                format!("; its latest is {latest}")
+            } else if kind.is_some() && latest - iteration >= KEPT_ITERATIONS {
+                format!("; only those of the latest {KEPT_ITERATIONS} are kept")
+            } else {
+                String::new()
+            };
+            format!("loop {id} has no {what} for iteration {iteration}{why}")
+        })
     }
 }

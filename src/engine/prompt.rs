@@ -15,11 +15,11 @@ use super::promise;
 use crate::proof::digest;
 use crate::proof::memory::{FailureHistory, Memory};
 use crate::proof::review::ShownDiff;
-use crate::store::Record;
 use crate::store::model::{
     Feedback, FeedbackKind, Loop, OpenFailure, Origin, ProofStep, Role, Settings, Subject,
     TaskEntry, TaskStatus,
 };
+use crate::store::{Kept, Record};
 use crate::sys::paths::slashed;
 use crate::sys::{files, text};
 use crate::ui;
@@ -45,6 +45,8 @@ const TEMPLATES: &[(&str, &str)] = &[
 const LOG_BUDGETS: [usize; 3] = [digest::BUDGET, 4000, 1500];
 /// How many failures a prompt tells the history of, and how many it names as recurring.
 const MAX_REMEMBERED: usize = 4;
+/// How much of a task's details the report shows, in characters.
+const MAX_CRITERIA: usize = 4000;
 
 /// What a host needs of a prompt.
 #[derive(Clone, Copy, Debug, Default)]
@@ -57,22 +59,31 @@ pub struct Shape {
     pub limit: Option<usize>,
 }
 
+/// The prompt of the turn that is due. The loop keeps a copy for `ralph log`.
 pub fn render(record: &Record, shape: Shape) -> Result<String> {
     let steering = record.inbox().steering;
     for budget in LOG_BUDGETS {
         let prompt = whole(record, shape, &steering, budget)?;
         if shape.limit.is_none_or(|limit| prompt.len() <= limit) {
+            keep(record, &prompt);
             return Ok(prompt);
         }
     }
     let path = record.folder().join("prompt.md");
-    files::replace(
-        &path,
-        whole(record, Shape::default(), &steering, digest::BUDGET)?.as_bytes(),
-    )?;
+    let prompt = whole(record, Shape::default(), &steering, digest::BUDGET)?;
+    files::replace(&path, prompt.as_bytes())?;
+    keep(record, &prompt);
     let mut facts = facts(record, shape, &steering);
     facts["path"] = json!(path.to_string_lossy());
     fill(&record.settings, "overflow.md", &facts, 0)
+}
+
+fn keep(record: &Record, prompt: &str) {
+    record.forget_old_texts();
+    record.keep(Kept::Prompt, prompt);
+    if let Some(task) = record.current_task().filter(|it| !it.details.is_empty()) {
+        record.keep(Kept::Criteria, &text::clip(&task.details, MAX_CRITERIA));
+    }
 }
 
 /// The task of a loop that was given only a task list.

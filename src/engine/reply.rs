@@ -88,6 +88,12 @@ pub(super) fn read_verdict(raw: &str, extent: Extent) -> Option<ReviewVerdict> {
     states("accept", Extent::WholeTurn).then_some(ReviewVerdict::Accept)
 }
 
+/// What a reviewer that has accepted says that it tried.
+pub(super) fn before_acceptance(raw: &str) -> String {
+    let words = secrets::shown(raw).replace("<verdict>accept</verdict>", "");
+    text::tail(&words, MAX_LAST_WORDS).to_owned()
+}
+
 /// The reply after its last echo of the task, if the task spells out the tag. An echo is not the agent's own word.
 fn without_echo<'a>(reply: &'a str, task: &str) -> &'a str {
     let task = text::printable(task.trim());

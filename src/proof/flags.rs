@@ -83,7 +83,11 @@ pub fn flags(git: Git, baseline: &Baseline, new: &str) -> Result<Vec<String>> {
             .flatten()
             .find(|it| ci_files.is_match(it.as_bytes()))
         {
-            flags.push(format!("CI configuration changed: {path}"));
+            let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
+            flags.push(match name.as_str() {
+                "ralph.toml" | "ralphci.json" => format!("ralph's settings changed: {path}"),
+                _ => format!("CI configuration changed: {path}"),
+            });
         } else if status == "A" && crate::workspace::kinds::is_private(&path) {
             flags.push(format!("a file that may hold secrets was added: {path}"));
         } else if is_test(&path)

@@ -15,6 +15,7 @@ const SET_ASIDE: &str = "state.damaged.json";
 pub(super) fn salvage(folder: &Path, damage: &serde_json::Error) -> Loop {
     let unknown = Driver::Terminal(AgentChoice::default());
     let mut state = Loop::new(unknown, PathBuf::new(), String::new(), Settings::default());
+    state.is_salvaged = true;
     state.id = folder
         .file_name()
         .unwrap_or_default()

@@ -26,11 +26,15 @@ fn lines(state: &Loop, shows_proof: bool) -> String {
         Outcome::Limit => "stopped",
         outcome => outcome.name(),
     };
-    let (iterations, reason) = (
-        text::count(state.turns.finished, "iteration"),
-        ending.reason.trim_end_matches('.'),
-    );
-    let mut lines = vec![format!("ralph: {verdict} after {iterations}: {reason}.")];
+    let when = match (state.turns.finished, state.turns.iteration) {
+        (0, 0) => "before its first iteration".into(),
+        (0, 1) => "in its first iteration".into(),
+        (0, latest) => format!("in iteration {latest}"),
+        (finished, _) => format!("after {}", text::count(finished, "iteration")),
+    };
+    let reason = ending.reason.trim_end_matches('.');
+    let mut lines = vec![format!("ralph: {verdict} {when}: {reason}.")];
+    lines.extend(findings_on_tasks_set_aside(state));
     match (&state.proof.rejection, failure(state)) {
         (Some(rejection), _) => lines.push(format!(
             "Open findings:\n{}",
@@ -55,7 +59,7 @@ fn lines(state: &Loop, shows_proof: bool) -> String {
     lines.extend(
         feedback::flags(state)
             .iter()
-            .map(|flag| format!("Review: {flag}")),
+            .map(|flag| format!("Flag: {flag}")),
     );
     lines.extend(
         state
@@ -78,7 +82,11 @@ fn lines(state: &Loop, shows_proof: bool) -> String {
             .as_ref()
             .and_then(|delivery| delivery.pull_request_trouble.clone()),
     );
-    if ending.outcome != Outcome::Done {
+    if state.is_salvaged {
+        lines.push(
+            "It cannot be resumed. Its work is still in the files, so start a new loop.".into(),
+        );
+    } else if ending.outcome != Outcome::Done {
         let is_spent = state
             .settings
             .max_cost
@@ -102,4 +110,26 @@ fn lines(state: &Loop, shows_proof: bool) -> String {
         });
     }
     lines.join("\n")
+}
+
+/// Why the reviewer rejected each task that was then given up on.
+fn findings_on_tasks_set_aside(state: &Loop) -> Vec<String> {
+    const MAX_SHOWN: usize = 5;
+    let rejected = state.tasks.entries.iter().filter_map(|entry| {
+        let findings = text::printable(entry.findings.as_ref()?);
+        Some(format!(
+            "Open findings on “{}”, which was set aside:\n{}",
+            text::one_line(&entry.title, 100),
+            text::clip(&findings, 1500)
+        ))
+    });
+    let mut lines: Vec<_> = rejected.collect();
+    if lines.len() > MAX_SHOWN {
+        let more = text::count(lines.split_off(MAX_SHOWN).len(), "more task");
+        lines.push(format!(
+            "For the findings on {more}: ralph report {}",
+            state.id
+        ));
+    }
+    lines
 }

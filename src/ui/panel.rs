@@ -155,7 +155,7 @@ impl Panel {
         if self.history.latest_checks.is_empty() {
             return None;
         }
-        let mut line = String::from("Gate");
+        let mut line = String::from("Checks");
         for (name, has_passed) in &self.history.latest_checks {
             let verdict = if *has_passed {
                 Verdict::Green
@@ -169,7 +169,7 @@ impl Panel {
 
     fn ci_line(&self) -> Option<String> {
         let ci = self.history.latest_ci.as_ref()?;
-        let mut line = format!("CI    {}", marked(text::short_sha(&ci.sha), &ci.verdict));
+        let mut line = format!("CI      {}", marked(text::short_sha(&ci.sha), &ci.verdict));
         for job in &ci.jobs {
             line += &format!("  {}", marked(&job.name, &job.verdict));
         }

@@ -63,6 +63,9 @@ pub fn summary(state: &Loop) -> String {
             StepResult::Passed if step.step == "protected_files" => {
                 Some(format!("{} intact", step.title))
             }
+            StepResult::Pending if state.ending().is_some() && !step.detail.is_empty() => {
+                Some(format!("{} {}", step.title, step.detail))
+            }
             StepResult::Pending if state.ending().is_some() => {
                 Some(format!("{} not run", step.title))
             }
@@ -113,18 +116,18 @@ fn protected_files(state: &Loop) -> StepAccount {
 }
 
 fn on_files(state: &Loop, step: ProofStep) -> StepAccount {
-    let (name, refusal) = match step {
-        ProofStep::Checks => ("checks", FeedbackKind::Check),
-        ProofStep::OriginalTests => ("original_tests", FeedbackKind::OriginalTests),
-        ProofStep::HiddenChecks => ("hidden_checks", FeedbackKind::HiddenCheck),
-        ProofStep::Review => ("review", FeedbackKind::Review),
+    let name = match step {
+        ProofStep::Checks => "checks",
+        ProofStep::OriginalTests => "original_tests",
+        ProofStep::HiddenChecks => "hidden_checks",
+        ProofStep::Review => "review",
     };
     let rests_on_reason =
         step == ProofStep::OriginalTests && state.proof.all_test_changes().next().is_some();
-    let (result, detail) = match refusal_of(state, refusal) {
+    let (result, detail) = match refusal_of(state, step.refusal()) {
         _ if !step.is_on(state) => (StepResult::Off, why_off(state, step).into()),
         Some(why) => (StepResult::Failed, why),
-        None if !state.has_passed(step) => (StepResult::Pending, String::new()),
+        None if !state.has_passed(step) => without_pass(state, step),
         None if rests_on_reason => (StepResult::Passed, "tests changed, with a reason".into()),
         None => (StepResult::Passed, String::new()),
     };
@@ -134,6 +137,22 @@ fn on_files(state: &Loop, step: ProofStep) -> StepAccount {
         result,
         detail,
     }
+}
+
+/// The account of a step that has no pass for the files as they are. It may have judged others, or an earlier claim.
+fn without_pass(state: &Loop, step: ProofStep) -> (StepResult, String) {
+    let Some(word) = state.proof.last_words.iter().find(|it| it.step == step) else {
+        return (StepResult::Pending, String::new());
+    };
+    let is_on_these_files = Some(&word.files) == state.work.content();
+    let (result, detail) = match (word.has_passed, is_on_these_files) {
+        (true, false) => (StepResult::Pending, "passed on earlier files only"),
+        (true, true) => (StepResult::Pending, "passed for an earlier claim only"),
+        (false, false) => (StepResult::Pending, "failed on earlier files"),
+        (false, true) if state.ending().is_some() => (StepResult::Failed, "on these files"),
+        (false, true) => (StepResult::Pending, "failed on these files before"),
+    };
+    (result, detail.into())
 }
 
 /// What it means that a step is off. It is empty where that goes without saying.

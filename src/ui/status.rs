@@ -42,14 +42,17 @@ pub fn status(state: &Loop) -> String {
         ""
     };
     let mut lines = vec![
-        format!("Loop {} {verdict}, in {place}", state.id),
+        format!("Loop {} {verdict}", state.id),
         format!("  Task       {}", text::one_line(state.name(), 100)),
         format!("  Iteration  {}{unfinished}", state.progress()),
         match state.ending() {
             Some(ending) => format!("  Reason     {}", ending.reason),
             None => format!("  Now        {}", phase(&state).unwrap_or_default()),
         },
-        format!("  Started    {}", ago(state.started)),
+        match state.driver.host() {
+            Some(_) => format!("  Started    {}, in {place}", ago(state.started)),
+            None => format!("  Started    {}, by `{place}`", ago(state.started)),
+        },
         format!("  Last step  {}", ago(state.updated)),
     ];
     lines.extend(
@@ -78,7 +81,7 @@ pub fn status(state: &Loop) -> String {
     lines.extend(
         feedback::flags(&state)
             .iter()
-            .map(|flag| format!("  Review     {flag}")),
+            .map(|flag| format!("  Flag       {flag}")),
     );
     lines.extend(
         state

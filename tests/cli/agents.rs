@@ -354,7 +354,7 @@ fn an_agent_that_is_not_signed_in_stops_the_loop_at_once() {
         sandbox
             .run_cli(&[])
             .exits(1)
-            .says("failed after 0 iterations");
+            .says("failed in its first iteration");
         assert_has(sandbox.status()["reason"].as_str().unwrap(), message);
         assert_eq!(sandbox.calls(), 1);
     }
@@ -440,7 +440,7 @@ fn a_wait_shows_in_the_status_and_can_be_cancelled() {
         Ran::finish(run)
             .exits(130)
             .says(wait)
-            .says("after 0 iterations");
+            .says("in its first iteration");
     }
 }
 
@@ -504,7 +504,7 @@ fn an_agent_that_is_always_denied_stops_early() {
     sandbox
         .run_cli(&[])
         .exits(1)
-        .says("failed after 0 iterations")
+        .says("failed in its first iteration")
         .says("denied `Bash: make`")
         .says("your approval");
     assert_eq!(sandbox.calls(), 3);

@@ -71,7 +71,7 @@ fn suppressions_and_stubs_are_flagged_and_their_mere_names_are_not() {
     let flags: Vec<_> = ran
         .stdout
         .lines()
-        .filter_map(|line| line.strip_prefix("Review: "))
+        .filter_map(|line| line.strip_prefix("Flag: "))
         .collect();
     assert_eq!(flags, expected);
 }

@@ -486,7 +486,8 @@ fn a_conversation_s_loop_of_format_1_opens_whole_and_resumes() {
     sandbox
         .ralph(&["status", "4567cdef"])
         .ok()
-        .says("is at its limit, in Gemini CLI");
+        .says("is at its limit")
+        .says(", in Gemini CLI");
     sandbox
         .ralph(&["log", "4567cdef"])
         .ok()

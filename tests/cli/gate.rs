@@ -1,4 +1,4 @@
-//! The Review Gate, protected files, flags, and the settings that set them up.
+//! The checks, protected files, flags, and the settings that set them up.
 
 use crate::sandbox::{Ran, Sandbox, assert_has, assert_lacks};
 
@@ -36,7 +36,7 @@ fn a_missing_program_a_timeout_or_an_edited_config_is_never_a_pass() {
         match reason {
             "not found" => drop(run.says("`no-such-program` is not installed")),
             "timed out after 1s" => sandbox.wait_for_exit("../pid"),
-            _ => drop(run.says("CI configuration changed: ralph.toml")),
+            _ => drop(run.says("ralph's settings changed: ralph.toml")),
         }
     }
 }
@@ -124,7 +124,7 @@ fn the_summary_flags_what_could_be_cheating() {
     sandbox
         .run_loop(&["--check=true"])
         .ok()
-        .says("Review: test file deleted: tests/old.rs");
+        .says("Flag: test file deleted: tests/old.rs");
     let flags = [
         "CI configuration changed: .github/workflows/ci.yml",
         "test file deleted: tests/old.rs",
@@ -363,7 +363,7 @@ fn files_that_a_check_changes_are_checked_again() {
         sandbox
             .run_loop(&["--check=echo $$ >> answer", "--max-iterations=1"])
             .ok()
-            .says("Review: files changed during each run");
+            .says("Flag: files changed during each run");
         std::fs::remove_dir_all(sandbox.project.join(".git")).ok();
     }
 }

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod acp;
+mod account;
 mod agent_limits;
 mod agents;
 mod background;
@@ -21,6 +22,7 @@ mod guard;
 mod init;
 mod inside;
 mod install;
+mod kept;
 mod layers;
 mod limits;
 mod looks;

@@ -274,7 +274,7 @@ fn a_terminal_gets_a_live_panel_in_colour_unless_it_asks_for_less() {
         "iteration 2 of 100 · ",
         " · $0.40",
         "Build Agent (last output",
-        "Gate  ✓ true",
+        "Checks  ✓ true",
     ] {
         assert_has(&drawn, part);
     }

@@ -205,7 +205,7 @@ fn the_summary_names_a_task_that_took_no_work_and_why_a_check_failed() {
     let ran = sandbox
         .run_loop(&["--tasks=tasks.md", check, "--max-attempts=1"])
         .exits(2);
-    ran.says("Review: done with no change to any file: two\n");
+    ran.says("Flag: done with no change to any file: two\n");
     for command in [&["status"][..], &["log"], &["report", "-o", "-"]] {
         sandbox.ralph(command).ok().says("FAIL: three is wrong");
     }

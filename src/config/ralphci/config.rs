@@ -12,7 +12,7 @@ use crate::workspace::git::Git;
 use crate::{agents, forge};
 
 pub const ONLY_GREEN: &str = "a loop with CI ends only on a green commit; --no-ci does without CI";
-pub const ONLY_PASSED: &str = "ralph pushes only what has passed the gate";
+pub const ONLY_PASSED: &str = "ralph pushes only what has passed the checks";
 pub const NO_SERVER: &str = "ralph starts no preview server";
 const ALWAYS_DOCTOR: &str = "a red pipeline always goes to the CI Doctor";
 const DIGEST: &str = "the Doctor gets a digest of each failed job's log";

@@ -10,9 +10,11 @@ use crate::engine::{Fact, reruns};
 use crate::proof::checks::{self, CheckObserver, Checked, Failed, Selection};
 use crate::proof::failure;
 use crate::proof::memory::Memory;
+use crate::store::Kept;
 use crate::store::model::{
     Activity, Check, Event, Feedback, Origin, Phase, Scope, Snapshot, Subject,
 };
+use crate::ui;
 use crate::workspace::sandbox::Sandbox;
 use crate::workspace::stamps;
 
@@ -207,7 +209,10 @@ impl CheckObserver for InLoop<'_, '_> {
     }
 
     fn ended(&mut self, check: &Check, checked: &Checked, reruns_so_far: u32) -> Result<bool> {
-        self.context.log(checks::event(check, checked));
+        let event = checks::event(check, checked);
+        let account = format!("==> {}\n{}\n", ui::event(&event), checked.printed.text());
+        self.context.keep_more(Kept::Checks, &account);
+        self.context.log(event);
         let on = self.on.clone();
         let mut is_rerun = false;
         let fact = if checked.exit.is_success() {

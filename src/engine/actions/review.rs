@@ -15,8 +15,8 @@ use crate::engine::facts::ReviewVerdict;
 use crate::engine::rules::waits;
 use crate::engine::{Fact, prompt, reply};
 use crate::proof::review::{self, ShownDiff};
-use crate::store::Record;
 use crate::store::model::{Activity, Phase, ProofStep, Trouble, Usage};
+use crate::store::{Kept, Record};
 use crate::sys::secrets;
 use crate::sys::span::Span;
 
@@ -37,7 +37,15 @@ pub fn review(context: &mut Context) -> Result<Fact> {
     };
     Ok(Fact::Delayed(match turn {
         Turn::Replied(text, extent) => match reply::read_verdict(&text, extent) {
-            Some(verdict) => return Ok(Fact::Reviewed(verdict)),
+            Some(verdict) => {
+                match &verdict {
+                    ReviewVerdict::Accept => {
+                        context.keep(Kept::Acceptance, &reply::before_acceptance(&text))
+                    }
+                    ReviewVerdict::Reject { findings } => context.keep(Kept::Findings, findings),
+                }
+                return Ok(Fact::Reviewed(verdict));
+            }
             None => transient("its reply did not end with a verdict", None),
         },
         Turn::Failed(message) => transient(&message, None),
@@ -57,6 +65,7 @@ fn call_reviewer(record: &Record) -> Result<(Turn, Usage)> {
         .tree()
         .context("the review needs a git repository")?;
     let prompt = write_prompt(record)?;
+    record.keep(Kept::ReviewPrompt, &prompt);
     let copy = in_copy::copy(record, tree)?;
     let launch = review::launch(record, copy.project())?;
     let budget = record

@@ -5,7 +5,7 @@ use crate::engine::rules::proof;
 use crate::proof::{checks, digest};
 use crate::store::model::{
     Event, Feedback, FeedbackKind, Freshness, Pass, ProofStage, ProofStep, Reading, Scope,
-    Snapshot, TaskStatus,
+    Snapshot, StepWord, TaskStatus,
 };
 use crate::ui;
 
@@ -101,6 +101,7 @@ impl Update<'_> {
 
     /// Notes that a step has passed on the files as they are now.
     pub(super) fn pass(&mut self, step: ProofStep) {
+        self.note_last_word(step, true);
         if let Some(files) = self.state.work.content().cloned()
             && !self.state.has_passed(step)
         {
@@ -109,6 +110,18 @@ impl Update<'_> {
                 &mut self.state.proof.passes,
                 MAX_PASSES * ProofStep::ALL.len(),
             );
+        }
+    }
+
+    fn note_last_word(&mut self, step: ProofStep, has_passed: bool) {
+        if let Some(files) = self.state.work.content().cloned() {
+            let words = &mut self.state.proof.last_words;
+            words.retain(|word| word.step != step);
+            words.push(StepWord {
+                step,
+                files,
+                has_passed,
+            });
         }
     }
 
@@ -163,6 +176,10 @@ impl Update<'_> {
     }
 
     fn refuse(&mut self, feedback: Feedback) {
+        let mut steps = ProofStep::ALL.into_iter();
+        if let Some(step) = steps.find(|step| step.refusal() == feedback.kind()) {
+            self.note_last_word(step, false);
+        }
         self.count_repeat(&feedback);
         self.state.proof.stage = ProofStage::Refused(feedback);
     }

@@ -228,6 +228,7 @@ impl Update<'_> {
     fn complete_task(&mut self, at: usize) {
         let state = &mut *self.state;
         state.tasks.entries[at].status = TaskStatus::Done;
+        state.tasks.entries[at].findings = None;
         if !state.has_list() {
             state.tasks.current = None;
             return;
@@ -308,7 +309,8 @@ impl Update<'_> {
         {
             self.state.proof.stage = ProofStage::Started;
         }
-        self.state.proof.rejection = None;
+        let rejection = self.state.proof.rejection.take();
+        self.state.tasks.entries[at].findings = rejection.map(|it| it.findings);
         self.state.repeats.clear(FeedbackKind::Review);
         self.note_unfinished(title);
     }
@@ -338,6 +340,7 @@ impl Update<'_> {
         entries.retain(|entry| entry.status != TaskStatus::Missing);
         for entry in entries {
             entry.attempts = 0;
+            entry.findings = None;
             if matches!(entry.status, TaskStatus::SetAside(_)) {
                 entry.status = TaskStatus::Open;
                 entry.work = None;

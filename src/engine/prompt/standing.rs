@@ -72,7 +72,7 @@ fn checks_not_run(state: &Loop) -> Vec<String> {
 }
 
 /// The commands of `local` CI, if that is what is red. It may also run ahead of a push to another provider.
-fn local_ci(state: &Loop) -> Vec<&str> {
+fn local_ci(state: &Loop) -> Vec<String> {
     let settings = &state.settings;
     let is_red_here = state.red().is_some_and(|red| {
         let mut open = state.failures.open.iter();
@@ -80,12 +80,6 @@ fn local_ci(state: &Loop) -> Vec<&str> {
             || open
                 .any(|it| it.failure.origin == Origin::LocalCi && it.on.is_commit(&red.commit.sha))
     });
-    if !is_red_here {
-        Vec::new()
-    } else if settings.ci.commands.is_empty() {
-        let judges = settings.checks.iter().filter(|check| !check.fix);
-        judges.map(|check| check.run.as_str()).collect()
-    } else {
-        settings.ci.commands.iter().map(String::as_str).collect()
-    }
+    let checks = settings.ci_commands().into_iter().filter(|_| is_red_here);
+    checks.map(|check| check.run).collect()
 }

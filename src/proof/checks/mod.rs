@@ -1,6 +1,7 @@
 //! Runs the project's checks: ordinary commands, with no model involved.
 
 mod arguments;
+mod excerpt;
 mod run;
 mod schedule;
 mod selection;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::excerpt::Excerpt;
 use crate::proof::digest;
 use crate::proof::digest::Digest;
 use crate::proof::failure;
@@ -21,6 +22,8 @@ pub struct Checked {
     pub took: Duration,
     /// A digest of its output, if it failed.
     pub log: String,
+    /// Its output as it was printed, whether or not it failed.
+    pub printed: Excerpt,
 }
 
 impl Checked {
@@ -61,6 +64,7 @@ pub fn run(check: &Check, command: Command, stop: &dyn Fn() -> bool) -> Result<C
 /// Runs a check's commands until one fails. They share its timeout.
 pub fn run_each(check: &Check, commands: Vec<Command>, stop: &dyn Fn() -> bool) -> Result<Checked> {
     let started = Instant::now();
+    let mut printed = Excerpt::default();
     for command in commands {
         let mut output = Digest::new(digest::BUDGET);
         let Some(left) = check.timeout.0.checked_sub(started.elapsed()) else {
@@ -68,11 +72,13 @@ pub fn run_each(check: &Check, commands: Vec<Command>, stop: &dyn Fn() -> bool) 
                 exit: Exit::TimedOut,
                 took: started.elapsed(),
                 log: String::new(),
+                printed,
             });
         };
         let exit = Job::new(command, left)
             .stop_when(stop)
             .stream(&mut |_, bytes| {
+                printed.push(bytes);
                 // A digest takes any bytes.
                 let _ = output.write_all(bytes);
             })?;
@@ -81,6 +87,7 @@ pub fn run_each(check: &Check, commands: Vec<Command>, stop: &dyn Fn() -> bool) 
                 exit,
                 took: started.elapsed(),
                 log: output.finish(),
+                printed,
             });
         }
     }
@@ -88,5 +95,6 @@ pub fn run_each(check: &Check, commands: Vec<Command>, stop: &dyn Fn() -> bool) 
         exit: Exit::Finished(ExitStatus::default()),
         took: started.elapsed(),
         log: String::new(),
+        printed,
     })
 }

@@ -77,7 +77,21 @@ pub fn gist(digest: &str) -> &str {
             .map(str::trim)
             .filter(|line| !line.is_empty() && !line.starts_with("[… "))
     };
-    let first = |severity| lines().find(|line| Severity::parse(line) == severity);
+    // pytest sums up each failure in a line at the end, and opens its sections with banners that name none.
+    let sums_up = |line: &&str| {
+        let test = line.strip_prefix("FAILED ").or(line.strip_prefix("ERROR "));
+        test.is_some_and(|test| {
+            test.split([':', ' '])
+                .next()
+                .is_some_and(|it| it.ends_with(".py"))
+        })
+    };
+    if let Some(summary) = lines().find(sums_up) {
+        return summary;
+    }
+    let is_banner = |line: &str| line.starts_with("===") && line.ends_with("===");
+    let first =
+        |severity| lines().find(|line| !is_banner(line) && Severity::parse(line) == severity);
     let telling = [Severity::Failure, Severity::Detail, Severity::Trouble]
         .into_iter()
         .find_map(first);

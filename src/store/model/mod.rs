@@ -121,6 +121,9 @@ pub struct Loop {
     pub needs_human: Option<String>,
     pub is_approved: bool,
     pub was_resumed: bool,
+    /// Whether its state file was damaged, so that this is only what the event log tells.
+    #[serde(default)]
+    pub is_salvaged: bool,
     /// What the user should know about this loop, though it does not stop it.
     pub warnings: Vec<String>,
 }
@@ -159,6 +162,7 @@ impl Loop {
             needs_human: None,
             is_approved: false,
             was_resumed: false,
+            is_salvaged: false,
             warnings,
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangedTests, CommitId, Feedback, Fingerprint, Loop, TreeId};
+use super::{ChangedTests, CommitId, Feedback, FeedbackKind, Fingerprint, Loop, TreeId};
 
 /// The steps that have passed, each on exact files, and the refusal if there is one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -11,6 +11,8 @@ pub struct Proof {
     pub stage: ProofStage,
     /// The latest passes. A step is not run again on files that it has passed.
     pub passes: Vec<Pass>,
+    /// The last word of each step that has run, on whatever files. It only tells people what is out of date.
+    pub last_words: Vec<StepWord>,
     /// The files that last passed only those checks that their changes called for.
     pub partly_checked: Option<Fingerprint>,
     /// The git tree that selective checks count changes from: the last that passed, or else the first.
@@ -62,6 +64,14 @@ pub enum ProofStep {
 pub struct Pass {
     pub step: ProofStep,
     pub files: Fingerprint,
+}
+
+/// What a step made of exact files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StepWord {
+    pub step: ProofStep,
+    pub files: Fingerprint,
+    pub has_passed: bool,
 }
 
 /// How much of the project the checks look at.
@@ -121,6 +131,16 @@ impl ProofStep {
             }
             Self::HiddenChecks => !settings.hidden_checks.is_empty(),
             Self::Review => settings.review.enabled,
+        }
+    }
+
+    /// The kind of feedback by which it refuses files.
+    pub fn refusal(self) -> FeedbackKind {
+        match self {
+            Self::Checks => FeedbackKind::Check,
+            Self::OriginalTests => FeedbackKind::OriginalTests,
+            Self::HiddenChecks => FeedbackKind::HiddenCheck,
+            Self::Review => FeedbackKind::Review,
         }
     }
 

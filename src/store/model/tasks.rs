@@ -49,6 +49,9 @@ pub struct TaskEntry {
     /// Whether it has had the one more turn that it gets once a later task passes on top of its work.
     #[serde(default)]
     pub is_taken_up_again: bool,
+    /// The reviewer's findings that were open when it was set aside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub findings: Option<String>,
 }
 
 /// The changes that were made for a task.
@@ -73,6 +76,7 @@ impl TaskEntry {
             work: None,
             times_undone: 0,
             is_taken_up_again: false,
+            findings: None,
         }
     }
 }

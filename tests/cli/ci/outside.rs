@@ -196,7 +196,7 @@ fn with_no_request_a_conflict_is_flagged() {
     project.sandbox.write("../build", build);
     Ran::finish(project.begin(&["--no-pr"]))
         .ok()
-        .says("Review: the branch conflicts with main");
+        .says("Flag: the branch conflicts with main");
     assert_eq!(project.sandbox.calls(), 1);
 }
 

@@ -100,7 +100,7 @@ fn the_agent_may_commit_what_a_check_made() {
     sandbox
         .run_loop(&["--ci-provider=local", "--check=echo 1 > lock"])
         .ok()
-        .says("Review: untracked file committed by the agent: lock");
+        .says("Flag: untracked file committed by the agent: lock");
     assert_eq!(ever_pushed(&sandbox), "code lock tracked");
 }
 
@@ -147,8 +147,8 @@ fn deleted_hooks_and_files_of_the_users_are_flagged() {
     sandbox
         .run_loop(&["--check=true"])
         .ok()
-        .says("Review: your uncommitted files are gone: .env, notes\n")
-        .says("Review: git hooks were changed or deleted: core.hooksPath, pre-commit");
+        .says("Flag: your uncommitted files are gone: .env, notes\n")
+        .says("Flag: git hooks were changed or deleted: core.hooksPath, pre-commit");
 }
 
 /// macOS refuses such names.

@@ -126,4 +126,4 @@ class Headless(Scenario):
         self.fail_calls_until(429, self.words_of(429), lambda: self.loop("Rename the modules")["state"] != "running")
         self.assertIn("the usage limit to reset", self.loop("Rename the modules").get("phase", ""))
         self.box.run("ralph", "cancel")
-        self.assertIn("cancelled after 0 iterations", self.ends(run, 130))
+        self.assertIn("cancelled in its first iteration", self.ends(run, 130))
