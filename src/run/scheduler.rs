@@ -142,7 +142,7 @@ fn sum_up(run: &RunRecord, driven: &[Record], console: &Console) -> Ending {
     } else {
         let all = run.loops();
         console.conclude(format!("\n{}", ui::variants::comparison(&states(&all))));
-        if let Err(error) = ui::job_summary::append(&states(&all)) {
+        if let Err(error) = ui::job_summary::append(&Vec::from_iter(&all)) {
             console.conclude(ui::error(&error));
         }
     }

@@ -12,8 +12,8 @@
 mod damage;
 mod events;
 mod inbox;
-mod members;
 mod kept;
+mod members;
 mod migrate;
 pub mod model;
 mod record;

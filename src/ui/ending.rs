@@ -1,7 +1,7 @@
 //! What a loop says when it has ended.
 
 use super::{feedback, proof};
-use crate::store::model::{Feedback, Loop, Outcome};
+use crate::store::model::{Feedback, Loop, Outcome, TaskStatus};
 use crate::sys::text;
 use crate::ui::fragments::{failure, left_out, request_url};
 use crate::ui::status::summary;
@@ -115,7 +115,9 @@ fn lines(state: &Loop, shows_proof: bool) -> String {
 /// Why the reviewer rejected each task that was then given up on.
 fn findings_on_tasks_set_aside(state: &Loop) -> Vec<String> {
     const MAX_SHOWN: usize = 5;
-    let rejected = state.tasks.entries.iter().filter_map(|entry| {
+    let entries = state.tasks.entries.iter();
+    let set_aside = entries.filter(|entry| matches!(entry.status, TaskStatus::SetAside(_)));
+    let rejected = set_aside.filter_map(|entry| {
         let findings = text::printable(entry.findings.as_ref()?);
         Some(format!(
             "Open findings on “{}”, which was set aside:\n{}",

@@ -9,6 +9,7 @@
 //! | The live lines at the foot of a terminal | `panel` |
 //! | The last lines of a loop, and the table above them | `ending`, `table` |
 //! | The account of the proof, and the answer of `ralph verify` | `proof`, `verify` |
+//! | Whether to merge, and what became of each task | `advice`, `task_story` |
 //! | Why a loop ended | `reasons` |
 //! | Why work was sent back, and the flags | `feedback`, `guard` |
 //! | `ralph status` | `status`, and `activity` for the agent's last output |
@@ -22,6 +23,7 @@
 //! `history` folds the event log for all of them. `console`, `watch` and `outlets` decide what is written where.
 
 pub mod activity;
+mod advice;
 pub mod console;
 pub mod crew;
 mod ending;
@@ -48,6 +50,7 @@ pub mod sandbox;
 mod start;
 mod status;
 mod table;
+mod task_story;
 mod terms;
 mod turn;
 mod variant_branch;

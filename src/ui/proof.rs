@@ -52,26 +52,28 @@ pub fn account(state: &Loop) -> Vec<StepAccount> {
 
 /// The account in a line: `checks passed; original tests passed; not reviewed; no CI`.
 pub fn summary(state: &Loop) -> String {
-    let words = account(state)
-        .into_iter()
-        .filter_map(|step| match step.result {
-            StepResult::Off if step.detail.is_empty() => None,
-            StepResult::Off => Some(step.detail),
-            StepResult::Passed if step.step == "original_tests" && !step.detail.is_empty() => {
-                Some(step.detail)
-            }
-            StepResult::Passed if step.step == "protected_files" => {
-                Some(format!("{} intact", step.title))
-            }
-            StepResult::Pending if state.ending().is_some() && !step.detail.is_empty() => {
-                Some(format!("{} {}", step.title, step.detail))
-            }
-            StepResult::Pending if state.ending().is_some() => {
-                Some(format!("{} not run", step.title))
-            }
-            result => Some(format!("{} {}", step.title, result.name())),
-        });
-    words.collect::<Vec<_>>().join("; ")
+    let steps = account(state).into_iter();
+    let phrases: Vec<_> = steps.filter_map(|step| phrase(state, step)).collect();
+    phrases.join("; ")
+}
+
+/// A step's part of the summary. `None` if it is off, and that goes without saying.
+pub fn phrase(state: &Loop, step: StepAccount) -> Option<String> {
+    match step.result {
+        StepResult::Off if step.detail.is_empty() => None,
+        StepResult::Off => Some(step.detail),
+        StepResult::Passed if step.step == "original_tests" && !step.detail.is_empty() => {
+            Some(step.detail)
+        }
+        StepResult::Passed if step.step == "protected_files" => {
+            Some(format!("{} intact", step.title))
+        }
+        StepResult::Pending if state.ending().is_some() && !step.detail.is_empty() => {
+            Some(format!("{} {}", step.title, step.detail))
+        }
+        StepResult::Pending if state.ending().is_some() => Some(format!("{} not run", step.title)),
+        result => Some(format!("{} {}", step.title, result.name())),
+    }
 }
 
 /// A step's name for people.

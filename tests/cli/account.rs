@@ -3,8 +3,6 @@
 
 use std::path::Path;
 
-use crate::released::conversation::Cli;
-use crate::released::stage::Stage;
 use crate::sandbox::{Sandbox, assert_has, assert_lacks};
 
 #[test]
@@ -82,16 +80,15 @@ fn a_pytest_failure_is_summed_up_by_its_test() {
 
 #[test]
 fn a_loop_with_a_damaged_state_is_not_advised_to_resume() {
-    let stage = Stage::new();
-    let line = "/ralph Fix the parser";
-    Cli::Claude.submit(&stage, line);
-    let page = stage.ralph(&["report"]).ok().stdout;
-    let state = Path::new(page.trim_end()).with_file_name("state.json");
-    stage.sandbox.write(state, "{");
-    let told = Cli::Claude.end_turn(&stage, line, &["working"]).answer.to_string();
-    assert_has(&told, "It cannot be resumed");
-    assert_lacks(&told, "To go on");
-    stage.ralph(&["resume"]).exits(2);
+    let sandbox = Sandbox::new();
+    let state = sandbox.state();
+    sandbox.agent(&format!(
+        "cd '{}'/projects/*/$RALPH_LOOP && echo '{{' > state.json; echo working",
+        state.display()
+    ));
+    let ran = sandbox.run_loop(&[]).exits(1).says("It cannot be resumed");
+    assert_lacks(&ran.stdout, "To go on");
+    sandbox.ralph(&["resume"]).exits(2);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Tests of the binary, with real git, real processes and HTTP on loopback. One program, to save link time.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
-mod acp;
 mod account;
+mod acp;
 mod agent_limits;
 mod agents;
 mod background;

@@ -48,6 +48,10 @@ fn it_tells_the_attempt_how_the_last_turn_ended_and_what_is_half_done() {
     run_list(&sandbox, &checks).ok();
 
     assert_has(&sandbox.prompt(1), "attempt 1 of");
+    assert_has(
+        &sandbox.prompt(1),
+        "as much of the next task as that takes.\n3. ",
+    );
     assert_lacks(&sandbox.prompt(1), "The last turn");
     for wanted in [
         "attempt 2 of",

@@ -145,3 +145,155 @@ fn a_loop_that_runs_or_was_killed_has_a_page_too() {
         "the time until the resume is not the agent's"
     );
 }
+
+/// The page's words, without its markup and its style.
+fn words(sandbox: &Sandbox) -> String {
+    let page = page(sandbox);
+    let body = page.split_once("<body>").unwrap().1;
+    let texts = body
+        .split('<')
+        .filter_map(|part| Some(part.split_once('>')?.1));
+    let texts = texts.collect::<Vec<_>>().join(" ").replace("&#x2f;", "/");
+    texts.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[track_caller]
+pub fn assert_in_order(text: &str, parts: &[&str]) {
+    let mut rest = text;
+    for part in parts {
+        let found = rest.split_once(part);
+        rest = found
+            .unwrap_or_else(|| panic!("no {part:?} in its place in:\n{text}"))
+            .1;
+    }
+}
+
+#[test]
+fn it_opens_with_the_answer_and_then_has_each_task_s_criteria_proof_review_and_diff() {
+    let sandbox = crate::proof::project();
+    sandbox.write(
+        "tasks.md",
+        "# Answers\n- [ ] One\n  Must be metric.\n- [ ] Two\n",
+    );
+    sandbox.commit_all("Plan");
+    sandbox.agent(
+        "case $N in
+            1) echo 42 > answer;;
+            2) echo metres > 'the unit';;
+            3) echo 43 > answer; echo 'grep -q 43 answer' > tests/answer.sh
+               echo '<test-change>It is 43 now.</test-change>';;
+        esac; claim",
+    );
+    sandbox.reviewer("[ $N = 1 ] && reject 'No unit.' || { echo Tried $N.; accept; }");
+    let options = ["--tasks=tasks.md", "--review-cmd=../reviewer"];
+    sandbox
+        .run_loop(&[&options[..], &crate::proof::CHECK].concat())
+        .ok();
+    let words = words(&sandbox);
+    assert_in_order(
+        &words,
+        &[
+            "Look at 1 thing before you merge",
+            "leaves open: no CI.",
+            "Needs your eyes Changed tests: tests/answer.sh, because “It is 43 now.”",
+            "One +2 −1 done Criteria Must be metric.",
+            "✓ sh tests/answer.sh ✓ review",
+            "Rejected after iteration 1 No unit.",
+            "Accepted after iteration 2 Tried 2.",
+            "-41 +42 the unit new",
+            "+metres Two",
+            "Tried 3. Changed tests",
+            "-42 +43",
+            "Timeline",
+        ],
+    );
+    for unwanted in ["outside the finished tasks", "Gate", " gate"] {
+        assert_lacks(&words, unwanted);
+    }
+}
+
+#[test]
+fn only_proved_work_is_called_ready() {
+    for (agent, options, answer) in [
+        (
+            "touch work; claim",
+            &["--check=true"][..],
+            "Ready to merge done",
+        ),
+        ("touch work; claim", &[], "Read it all before you merge"),
+        (
+            "touch work; claim",
+            &["--check=false", "--max-iterations=1"],
+            "Not ready to merge limit",
+        ),
+        (
+            "echo '// TODO' > work; claim",
+            &["--check=true"],
+            "Look at 1 thing",
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.agent(agent);
+        sandbox.run_loop(options);
+        assert_has(&words(&sandbox), answer);
+    }
+}
+
+#[test]
+fn the_edits_of_a_task_that_was_set_aside_are_shown_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("tasks.md", "- [ ] One\n- [ ] Two\n");
+    sandbox.agent("echo text-$N > file-$N; claim");
+    sandbox.reviewer("[ $N = 1 ] && reject 'Not metric.' || accept");
+    let options = [
+        "--tasks=tasks.md",
+        "--review-cmd=../reviewer",
+        "--review-rounds=1",
+    ];
+    sandbox.run_loop(&options).exits(2);
+    let parts = [
+        "Not ready to merge",
+        "Task set aside: One",
+        "Rejected after iteration 1 Not metric.",
+        "+text-2",
+        "outside the finished tasks",
+        "+text-1",
+    ];
+    assert_in_order(&words(&sandbox), &parts);
+}
+
+#[test]
+fn a_diff_of_any_size_or_content_gives_a_small_page_of_text() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("GITHUB_TOKEN", "a-token-of-the-users");
+    sandbox.write("old name", "It keeps its words.\n");
+    sandbox.write("a-config", "a-token-of-the-users\n");
+    sandbox.commit_all("Set up");
+    sandbox.agent(&format!(
+        "printf '%s\\ndiff --git a/fake b/fake\\n' '{MARKUP}' > 'a <b>'; printf '\\0\\1' > a-blob; echo more >> a-config
+         seq 400000 > a-huge; seq 9000 | tr -d '\\n' > a-line; mv 'old name' 'a-né'
+         for n in $(seq 250); do seq $n 1500 > many-$n; done; claim"
+    ));
+    sandbox.run_loop(&["--check=true"]).ok();
+    let page = page(&sandbox);
+    assert!(page.len() < 300_000, "{}", page.len());
+    for unwanted in ["<img", "a <b>", "a-token-of-the-users", "<code>fake"] {
+        assert_lacks(&page, unwanted);
+    }
+    let words = words(&sandbox);
+    let parts = [
+        "+&lt;img",
+        "a-blob new, binary",
+        "a-né was old name",
+        "200 of its 255 files",
+        "too large for any diff: a-huge",
+    ];
+    assert_in_order(&words, &parts);
+    let command = words.split_once("For all of it: git ").unwrap().1;
+    let command: Vec<_> = command.split(' ').take(3).chain(["--name-only"]).collect();
+    assert_has(&sandbox.git(&command), "many-99");
+
+    sandbox.git(&["read-tree", "HEAD"]);
+    sandbox.git(&["prune", "--expire=now"]);
+    assert_has(&self::page(&sandbox), "Git no longer has these changes");
+}

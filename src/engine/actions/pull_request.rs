@@ -86,7 +86,7 @@ fn write_and_report(
 fn write(record: &Record, status: &str, is_ready: bool) -> Result<PullRequest, CiError> {
     let mut forge = connect(record)?;
     let delivery = delivery(record).map_err(needs_human)?;
-    let body = ui::request_body(record, status);
+    let body = ui::request_body(record, status, is_ready);
     let mut request = match delivery.pull_request.clone() {
         Some(request) => request,
         None => forge.ensure_request(&Proposal {

@@ -228,7 +228,6 @@ impl Update<'_> {
     fn complete_task(&mut self, at: usize) {
         let state = &mut *self.state;
         state.tasks.entries[at].status = TaskStatus::Done;
-        state.tasks.entries[at].findings = None;
         if !state.has_list() {
             state.tasks.current = None;
             return;

@@ -85,7 +85,7 @@ fn parts(iteration: &Iteration, whole: f64) -> Vec<Value> {
     let part = |&(activity, time): &(TimeUse, Duration)| {
         let (kind, name) = match activity {
             TimeUse::Agent => (role(iteration), ui::terms::role(iteration.role)),
-            TimeUse::Ralph => ("gate", "gate and git"),
+            TimeUse::Ralph => ("proving", "checks, review and git"),
             TimeUse::Waiting => ("waiting", "waiting"),
         };
         let tip = format!(

@@ -1,9 +1,11 @@
-//! One HTML page about a loop, made from its event log. It has no script and loads nothing.
+//! One HTML page about a loop, made from its event log and from git. It has no script and loads nothing.
 //!
 //! The modules here only gather plain values. The template is the one place with markup, and escapes every value.
 
 mod charts;
+mod diff;
 mod story;
+mod work;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -13,7 +15,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use crate::store::Record;
-use crate::store::model::{Loop, TaskStatus};
+use crate::store::model::Loop;
 use crate::sys::span::Span;
 use crate::sys::{secrets, text};
 use crate::ui;
@@ -42,7 +44,8 @@ pub fn page(run: &[Record]) -> Result<String> {
         facts["iterations"] = story::iterations(record, history, &zone);
         facts["checks"] = story::checks(history);
         facts["commits"] = story::commits(history);
-        facts["flags"] = story::flags(record, history, notices::last_failure(record));
+        facts["work"] = work::work(record, history, diff::PAGE_LINES / run.len());
+        facts["warnings"] = story::warnings(record, history, notices::last_failure(record));
         facts
     });
     let mut facts = json!({
@@ -57,6 +60,9 @@ pub fn page(run: &[Record]) -> Result<String> {
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.set_auto_escape_callback(|_| AutoEscape::Html);
     templates.add_template("style.css", include_str!("style.css"))?;
+    templates.add_template("answer.html", include_str!("answer.html"))?;
+    templates.add_template("diff.html", include_str!("diff.html"))?;
+    templates.add_template("work.html", include_str!("work.html"))?;
     templates.add_template("legend.html", include_str!("legend.html"))?;
     templates.add_template("loop.html", include_str!("loop.html"))?;
     templates.add_template("timeline.html", include_str!("timeline.html"))?;
@@ -68,18 +74,9 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
     let state = state.as_seen();
 
     let usage = state.spent.usage;
-    let tasks = state.list().map(|tasks| {
-        let entries = tasks.entries.iter().map(|entry| {
-            let (standing, note) = match &entry.status {
-                TaskStatus::Done => ("done", ""),
-                TaskStatus::Open | TaskStatus::Claimed => ("open", ""),
-                TaskStatus::SetAside(reason) => ("set aside", reason.as_str()),
-                TaskStatus::Missing => ("deleted", ""),
-            };
-            json!({"title": entry.title, "standing": standing, "note": note})
-        });
-        json!({"done": tasks.done(), "entries": entries.collect::<Vec<_>>()})
-    });
+    let tasks = state
+        .list()
+        .map(|tasks| json!({"done": tasks.done(), "total": tasks.total()}));
 
     json!({
         "id": state.id,
@@ -99,7 +96,7 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
         "tokens": Some(usage.input_tokens.saturating_add(usage.output_tokens)).filter(|&it| it > 0).map(amount),
         "tasks": tasks,
         "proof": proof::account(&state).iter().map(|step| json!({"title": step.title, "result": step.result, "detail": step.detail})).collect::<Vec<_>>(),
-        "test_changes": proof::test_changes(&state).collect::<Vec<_>>(),
+        "advice": ui::advice::advice(&state, state.is_done()),
         "failure": story::failure(&state),
         "variant": variant(&state),
     })

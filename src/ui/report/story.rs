@@ -1,4 +1,4 @@
-//! What happened: each iteration, check, commit and flag.
+//! What happened: each iteration, check, commit and warning.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -40,7 +40,8 @@ pub fn iterations(record: &Record, history: &History, zone: &TimeZone) -> Value 
             "role": charts::role(iteration),
             "role_name": ui::terms::role(iteration.role),
             "task": text::one_line(iteration.task.as_deref().unwrap_or(job), 200),
-            "gate": iteration.passed_checks(),
+            "loop_id": record.id,
+        "passed": iteration.passed_checks(),
             "ci": iteration.ci().map(verdict),
             "time": iteration.has_replied().then(|| Span::rounded(iteration.took())),
             "cost": iteration.usage.cost.map(dollars),
@@ -173,24 +174,19 @@ pub fn commits(history: &History) -> Value {
     order.into_iter().map(describe).collect()
 }
 
-/// All that a reviewer should look at before trusting the result.
-pub fn flags(record: &Record, history: &History, more: Option<String>) -> Value {
-    let logged = history
-        .entries()
-        .filter(|entry| matches!(entry.event, Event::Warning { .. } | Event::Flaked(_)));
-    let stored = feedback::flags(record)
-        .into_iter()
-        .chain(record.warnings.clone());
-    let mut flags = Vec::new();
-    for flag in stored
-        .chain(logged.map(|entry| ui::event::event(&entry.event)))
-        .chain(more)
-    {
-        if !flags.contains(&flag) {
-            flags.push(flag);
+/// The trouble that did not stop the loop.
+pub fn warnings(record: &Record, history: &History, more: Option<String>) -> Value {
+    let logged = history.entries().filter_map(|entry| match &entry.event {
+        Event::Warning { message } => Some(message),
+        _ => None,
+    });
+    let mut warnings = Vec::new();
+    for warning in record.warnings.iter().chain(logged).chain(&more) {
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
         }
     }
-    flags.into()
+    json!(warnings)
 }
 
 /// The log of what keeps the work from being accepted, as the agent was shown it.

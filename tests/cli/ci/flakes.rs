@@ -63,7 +63,7 @@ fn a_flaky_job_costs_one_rerun_and_no_turn_and_is_then_known() {
             .ok()
             .says("rerun 1 of 2")
             .says("a flake");
-        assert_has(&project.ci.pulls()[0].body, "## Flaky");
+        assert_has(&project.ci.pulls()[0].body, "**Flaky:**");
         assert_has(&project.ci.pulls()[0].body, CAUSE);
 
         project.start_over();

@@ -104,7 +104,7 @@ fn a_base_that_moves_and_conflicts_is_merged_in_and_is_not_the_agent_s_change() 
         project.sandbox.write("../build", build);
         let ran = Ran::finish(project.begin(&[])).ok();
         assert_lacks(&ran.stdout, "Review:");
-        assert_lacks(&project.ci.pulls()[0].body, "Flags");
+        assert_lacks(&project.ci.pulls()[0].body, "Needs your eyes");
         assert_eq!(project.sandbox.calls(), 2);
         assert_has(&project.sandbox.prompt(2), "conflict: feature");
         assert_lacks(&project.sandbox.read("../checked"), "<<<<");

@@ -40,6 +40,7 @@ fn it_is_a_draft_until_green_and_keeps_what_people_add() {
                 .any(|commit| commit.has("bug") && commit.looks > 0)
         });
         assert!(project.only_pull().draft);
+        assert_has(&project.only_pull().body, "## Not ready to merge yet\n");
         project.ci.edit_pull(|pull| {
             pull.title = "Sums, at last".into();
             pull.body = format!(
@@ -54,6 +55,7 @@ fn it_is_a_draft_until_green_and_keeps_what_people_add() {
             title, body, draft, ..
         } = project.only_pull();
         assert_eq!((&*title, draft), ("Sums, at last", false));
+        assert_has(&body, "## Ready to merge\n");
         assert!(
             body.starts_with("Closes #3\r\n") && body.ends_with("\r\nLooks good"),
             "{body}"
@@ -305,4 +307,41 @@ fn finished_work_is_not_done_until_its_request_is_open() {
         assert!(!project.only_pull().draft);
         assert_eq!(project.prompts().len(), 1);
     }
+}
+
+#[test]
+fn its_body_is_the_short_form_of_the_report() {
+    let mut sandbox = crate::sandbox::Sandbox::new();
+    sandbox.write(
+        "tasks.md",
+        "# Add units\n- [ ] One\n  Must be metric, says @someone.\n- [ ] Two\n",
+    );
+    let ci = super::fake::FakeCi::start(&mut sandbox, Service::Github);
+    ci.always(vec![Run::new("build", Passed)]);
+    sandbox.agent("echo '// TODO' > file; touch work-$N; claim");
+    sandbox.reviewer("[ $N = 1 ] && reject 'No unit.' || { echo Tried $N.; accept; }");
+    let options = [
+        "--tasks=tasks.md",
+        "--ci",
+        "--check=true",
+        "--review-cmd=../reviewer",
+    ];
+    sandbox
+        .ralph(&[&["run", "--agent-cmd=../agent"], &options[..]].concat())
+        .ok();
+    let [pull] = ci.pulls().try_into().unwrap();
+    assert_eq!(pull.title, "Add units");
+    let head = sandbox.git(&["rev-parse", "--short=7", "HEAD"]);
+    crate::report::assert_in_order(
+        &pull.body,
+        &[
+            "## Look at 1 thing before you merge\n",
+            "## Needs your eyes\n\n- **Flag:** `TODO or stub added: file`\n",
+            "- [x] `One` ",
+            "\n  - Criteria: `Must be metric, says @someone.`\n",
+            "  - The reviewer accepted it, after 1 earlier rejection: `Tried 2.`\n",
+            &format!("- [x] `Two` {}\n", head.trim()),
+            "- checks: passed (`true`)\n",
+        ],
+    );
 }
