@@ -20,6 +20,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         );
     };
     assert_eq!(before.ready(&[], &[])[0].key, next.key);
+    // A tick would start another program.
+    if !before.is_only_files() {
+        return;
+    }
 
     if TaskList::set_done(&path, &next.key, true).is_err() {
         return assert_eq!(

@@ -1,6 +1,7 @@
 //! The lists of other tools, and what ralph says of a list that it does not wholly understand.
 
 use ralph::files::Encoding;
+use ralph::tasks::TaskList;
 
 use crate::sandbox::{Sandbox, assert_has, assert_lacks};
 use crate::tasks::{File, read, run};
@@ -383,6 +384,11 @@ fn backlog_md_has_a_task_in_each_file() {
     assert_eq!(sandbox.read("../order"), "10 T10\n3 T3\n4.1 T4.1\n4 T4\n");
     assert_eq!(sandbox.read(path("4")), task("4", "Fertig", ""));
     assert_has(&sandbox.prompt(1), "- [ ] #2 Two");
+    sandbox.write(path("04"), task("4", "Offen", ""));
+    sandbox
+        .ralph(&["tasks"])
+        .ok()
+        .says("another task has this id too");
 }
 
 #[test]
@@ -411,6 +417,48 @@ fn every_format_reads_and_ticks_alike_however_it_is_saved() {
                 File::new(saved(list)).set(place, true),
                 saved(&ticked(list, place))
             );
+        }
+    }
+}
+
+#[test]
+fn a_damaged_list_is_refused_or_says_what_is_next_and_can_be_ticked() {
+    let lists = [
+        PLAN,
+        TASK_MASTER,
+        PHASES,
+        BEADS,
+        include_str!("../../fuzz/seeds/tasks/sections"),
+        include_str!("../../fuzz/seeds/tasks/backlog"),
+    ];
+    let pieces = "\n|\r|\u{A0}|é|✅|#|## |**|[ ]|[x] |- ☐ |```|:|1|.|\"|\n---\n|Task 2: |\nStatus: done\n|\nDepends on: 1\n";
+    let pieces: Vec<_> = pieces.split('|').collect();
+    let mut random = fastrand::Rng::with_seed(7);
+    for round in 0..30_000 {
+        let mut text: Vec<_> = lists[round % lists.len()].chars().collect();
+        for _ in 0..random.usize(1..5) {
+            let at = random.usize(..text.len() - 3);
+            let piece = pieces[random.usize(..pieces.len())];
+            text.splice(at..at + random.usize(..3), piece.chars());
+        }
+        let text: String = text.into_iter().collect();
+        let file = File::new(&text);
+        let Ok(list) = TaskList::read(&file.path) else {
+            continue;
+        };
+        match list.next(&[]) {
+            Some(next) if list.is_only_files() => {
+                for done in [true, false] {
+                    let marked = TaskList::set_done(&file.path, &next.key, done);
+                    assert!(marked.is_ok(), "{marked:?} in {text:?}");
+                    assert_eq!(file.list().get(&next.key).unwrap().done, done);
+                }
+            }
+            Some(_) => {}
+            None => {
+                let (done, all) = list.progress();
+                assert!(done == all || !list.warnings().is_empty(), "{text:?}");
+            }
         }
     }
 }

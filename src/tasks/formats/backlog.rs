@@ -54,7 +54,7 @@ impl ListFormat for Backlog {
             heads.push(head);
         }
         order::rank(&mut list.tasks, &ranks);
-        link(folder, &heads, &mut list.tasks);
+        link(folder, &heads, list);
         Ok(Recognition::Read)
     }
 }
@@ -160,31 +160,36 @@ fn task(file: &ListFile, head: &Node, body: &str, statuses: &[String]) -> Result
 }
 
 /// Resolves dependencies, by number. Finished tasks move to `completed`. A parent waits for its subtasks.
-fn link(folder: &Path, heads: &[Node], tasks: &mut [Task]) {
+fn link(folder: &Path, heads: &[Node], list: &mut ListContents) {
+    let tasks = &mut list.tasks;
     let number_of = |path: &Path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         order::numbers_in(name.split(' ').next().unwrap_or_default())
     };
     let completed = file::entries(&folder.join("../completed"), |name| name.ends_with(".md"));
     let completed: HashSet<_> = completed.iter().map(|path| number_of(path)).collect();
-    let places: HashMap<_, _> = tasks
-        .iter()
-        .map(|task| order::numbers_in(task.name()))
-        .zip(0..)
-        .collect();
+    let mut places = HashMap::<_, Vec<usize>>::new();
+    for (place, task) in tasks.iter().enumerate() {
+        let twins = places.entry(order::numbers_in(task.name())).or_default();
+        if !twins.is_empty() {
+            let remark = "another task has this id too, so what depends on it waits for both";
+            list.doubts.add(&task.file, task.line, remark);
+        }
+        twins.push(place);
+    }
     let mut implied = HashSet::new();
     for (place, head) in heads.iter().enumerate() {
         for id in head.items_of("dependencies").iter().filter_map(Node::text) {
             let number = order::numbers_in(id);
             match places.get(&number) {
-                Some(&need) => tasks[place].needs.push(need),
+                Some(needs) => tasks[place].needs.extend(needs),
                 None if completed.contains(&number) => {}
                 None => tasks[place].wait_for_unknown(id),
             }
         }
         let parent = head
             .text_of("parenttaskid")
-            .and_then(|id| places.get(&order::numbers_in(id)));
+            .and_then(|id| places.get(&order::numbers_in(id))?.first());
         implied.extend(
             parent
                 .filter(|_| !tasks[place].optional)
