@@ -18,9 +18,9 @@ const MIN_PERCENT: usize = 75;
 /// A file's lines that are not blank, each with the number of equal ones before it.
 type Lines<'a> = HashSet<(&'a [u8], usize)>;
 
-/// A task that is done, and what it changed.
+/// A task that is done, or whose claim a check has refused, and what it changed.
 struct DoneTask<'a> {
-    key: &'a str,
+    entry: &'a TaskEntry,
     changes: Vec<FileChange>,
 }
 
@@ -35,7 +35,7 @@ pub fn tasks(
     let mut done: Vec<_> = entries
         .iter()
         .filter(|entry| matches!(entry.status, TaskStatus::Done | TaskStatus::SetAside(_)))
-        .filter_map(|entry| Some((&entry.key, entry.work.as_ref()?)))
+        .filter_map(|entry| Some((entry, entry.work.as_ref()?)))
         .collect();
     if done.is_empty() || last == now {
         return Ok(Vec::new());
@@ -54,7 +54,7 @@ pub fn tasks(
     let done: Vec<_> = done
         .iter()
         .zip(changes)
-        .map(|((key, _), changes)| DoneTask { key, changes })
+        .map(|((entry, _), changes)| DoneTask { entry, changes })
         .collect();
 
     let returns = returned_files(git, &done, &turn)?;
@@ -75,8 +75,15 @@ pub fn tasks(
             .iter()
             .filter(|change| !made_in_loop.contains(&change.path))
             .collect();
-        if lost * 2 > task.changes.len() || (!edits.is_empty() && edits.iter().all(is_lost)) {
-            undone.push(task.key.to_owned());
+        let is_undone = match task.entry.status {
+            TaskStatus::Done => {
+                lost * 2 > task.changes.len() || (!edits.is_empty() && edits.iter().all(is_lost))
+            }
+            // Any part that has gone may be what the check refused.
+            _ => lost > 0,
+        };
+        if is_undone {
+            undone.push(task.entry.key.clone());
         }
     }
     Ok(undone)

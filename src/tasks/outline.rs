@@ -17,6 +17,7 @@ pub struct Outline<'a> {
     pub items: Vec<OutlineItem<'a>>,
     /// What is inside each code fence.
     pub fences: Vec<Fence>,
+    /// The headings that start with `#`. A rule right under some prose makes a heading too, but seldom by design.
     pub headings: Vec<Heading>,
     /// Where each line starts that looks like an open task, and has no checkbox at its start.
     pub strays: Vec<usize>,
@@ -176,12 +177,13 @@ impl<'a> Outline<'a> {
                     path.push((level, text::one_line(title, 200)));
                     headings = path.iter().map(|(_, title)| title.clone()).collect();
                     let start = span.start + block.find(title).unwrap_or_default();
-                    self.headings.push(Heading {
-                        level: level as usize,
-                        title: start..start + title.len(),
-                        end: span.end,
-                        path: headings.clone(),
-                    });
+                    self.headings
+                        .extend(block.trim_start().starts_with('#').then(|| Heading {
+                            level: level as usize,
+                            title: start..start + title.len(),
+                            end: span.end,
+                            path: headings.clone(),
+                        }));
                     blocks.push((span, Block::Heading(headings.clone())));
                 }
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {

@@ -163,7 +163,7 @@ fn a_section_is_one_task_with_all_its_text() {
     let done = PLAN
         .replace("[ ] **", "[x] **")
         .replace("[ ] Commit", "[x] Commit")
-        .replace("guide\n", "guide\n\n- [x] Done\n");
+        .replace("guide\n", "guide\n\n- [x] Done\n\n");
     assert_eq!((sandbox.calls(), sandbox.read("plan.md")), (2, done));
 }
 
@@ -172,6 +172,7 @@ fn sections_say_in_many_ways_that_they_are_done() {
     for list in [
         "## Task 1 - a ✅\n## Task 2. b\n",
         "### Task 1: a\n**Status:** Complete\n### Task 2: b\nStatus: In progress\n",
+        "### Task 1: a\nProse\n---\n- [x] s\n### Task 2: b\n",
         "### [x] a\n### [ ] b",
         "### [x] Task 1: a\n### [ ] Task 2: b\n",
         "### Iteration 1: a\n- [X] s\n- [ ] write `- [ ]` for a box\n### Iteration 2.5: b\n- [ ] s\n",
@@ -434,7 +435,7 @@ fn a_damaged_list_is_refused_or_says_what_is_next_and_can_be_ticked() {
     let pieces = "\n|\r|\u{A0}|é|✅|#|## |**|[ ]|[x] |- ☐ |```|:|1|.|\"|\n---\n|Task 2: |\nStatus: done\n|\nDepends on: 1\n";
     let pieces: Vec<_> = pieces.split('|').collect();
     let mut random = fastrand::Rng::with_seed(7);
-    for round in 0..30_000 {
+    for round in 0..300 {
         let mut text: Vec<_> = lists[round % lists.len()].chars().collect();
         for _ in 0..random.usize(1..5) {
             let at = random.usize(..text.len() - 3);

@@ -322,9 +322,15 @@ impl Section<'_> {
             .trim_end_matches(['\r', '\n'])
             .len();
         let newline = file.newline_near(at);
+        let next_line = file.text[at..].lines().nth(1).unwrap_or_default();
+        let gap = if next_line.trim().is_empty() {
+            ""
+        } else {
+            newline
+        };
         Marker {
             span: at..at,
-            done: format!("{newline}{newline}- [x] Done"),
+            done: format!("{newline}{newline}- [x] Done{gap}"),
             open: String::new(),
         }
     }
