@@ -24,11 +24,11 @@ const ACTIVITY_POLL_MS = 1000
 /**
  * @typedef {'prompt' | 'fresh' | 'note'} Mark What a part of ours is. The model sees nothing before a `fresh` one.
  * @typedef {{type: string, text?: string, synthetic?: boolean, ignored?: boolean, metadata?: {ralph?: Mark}}} Part
- * @typedef {{id: string, sessionID: string, role: string, finish?: string, cost?: number}} Info
+ * @typedef {{id: string, sessionID: string, role: string, finish?: string, cost?: number, tokens?: object}} Info
  * @typedef {{info: Info, parts: Part[]}} Message
  * @typedef {{agent?: string, model?: object, variant?: string}} Choices What the user picked to answer with.
  * @typedef {{message?: string, prompt?: string, fresh?: boolean, activity?: string}} Answer
- * @typedef {{choices: Choices, costs: Map<string, number>, error?: object}} Turn
+ * @typedef {{choices: Choices, replies: Map<string, Info>, error?: object}} Turn
  * @typedef {{sessionID: string, error?: object, info: Info & {parentID?: string}}} EventProperties
  * @typedef {(request: object) => Promise<{error?: unknown}>} Call
  * @typedef {object} Client
@@ -141,7 +141,8 @@ export const Ralph = async ({ client, directory }) => {
       finish: last?.info.finish,
       reply: textOf(last?.parts ?? []),
       error: turn.error,
-      cost: [...turn.costs.values()].reduce((sum, cost) => sum + cost, 0),
+      cost: [...turn.replies.values()].reduce((sum, { cost = 0 }) => sum + cost, 0),
+      usages: [...turn.replies.values()].map(({ tokens }) => ({ tokens })),
     })
   }
 
@@ -199,7 +200,7 @@ export const Ralph = async ({ client, directory }) => {
       const mark = parts[0]?.metadata?.ralph
       if (mark === 'note' || parts.every(({ synthetic }) => synthetic)) return
       const running = turns.get(sessionID)
-      turns.set(sessionID, { costs: running?.costs ?? new Map(), choices: { agent, model, variant } })
+      turns.set(sessionID, { replies: running?.replies ?? new Map(), choices: { agent, model, variant } })
       judged.delete(sessionID)
       if (mark) return
       const event = { event: 'message', text: textOf(parts), mid_turn: Boolean(running) }
@@ -214,8 +215,8 @@ export const Ralph = async ({ client, directory }) => {
       if (type === 'session.error' && turn) turn.error = error
       if (type === 'session.compacted' && turn) turn.error = undefined
       if (type === 'session.created' && info.parentID) payers.set(info.id, payers.get(info.parentID) ?? info.parentID)
-      if (type === 'message.updated' && info.cost) {
-        turns.get(payers.get(info.sessionID) ?? info.sessionID)?.costs.set(info.id, info.cost)
+      if (type === 'message.updated' && info.tokens) {
+        turns.get(payers.get(info.sessionID) ?? info.sessionID)?.replies.set(info.id, info)
       }
     },
 

@@ -83,11 +83,13 @@ export default function ralph(pi) {
   /** @type {number | undefined} How many entries the session had when the loop's running turn was asked for. */
   let turnStart
   /** Counts the user's messages between two turns. Each one makes an answer that is on its way stale. */
-  let messages = 0
+  let messageCount = 0
   /** Until a command is typed there is no loop here, and ralph is never started. */
   let isUsed = false
   /** Pi throws at any call from an extension that it has unloaded. */
   let isUnloaded = false
+  /** @type {Promise<unknown>} Settles once every command so far has been answered. */
+  let commands = Promise.resolve()
 
   /**
    * Starts the turn that an answer asks for, or leaves its message as a note that the model never sees.
@@ -100,7 +102,8 @@ export default function ralph(pi) {
       turnStart ??= ctx.sessionManager.getEntries().length
       const details = { message, fresh }
       // Unlike a user's message, this one is never read as a command or a template.
-      pi.sendMessage({ customType: 'ralph', content: prompt, display: true, details }, { triggerTurn: true, deliverAs: 'followUp' })
+      const delivery = { triggerTurn: true, deliverAs: 'followUp' }
+      pi.sendMessage({ customType: 'ralph', content: prompt, display: true, details }, delivery)
     } else if (message) {
       if (ctx.hasUI) pi.appendEntry('ralph-note', message)
       else console.error(message)
@@ -141,6 +144,7 @@ export default function ralph(pi) {
         isUsed = true
         const event = { event: 'command', line: `/${name} ${text}`, headless: !ctx.hasUI }
         const done = askAndWatch(ctx, event).then((answer) => act(answer, ctx))
+        commands = Promise.allSettled([commands, done])
         // A resume may wait for CI, and Pi would take no other command meanwhile.
         if (!ctx.hasUI) await done
       },
@@ -151,7 +155,7 @@ export default function ralph(pi) {
     if (!isUsed) return
     const isMidTurn = turnStart !== undefined && streamingBehavior !== undefined
     if (!isMidTurn) {
-      messages += 1
+      messageCount += 1
       turnStart = undefined
     }
     await ask(ctx, { event: 'message', text, mid_turn: isMidTurn })
@@ -163,10 +167,13 @@ export default function ralph(pi) {
     turnStart = undefined
     const message = entries.findLast((entry) => entry.message?.role === 'assistant')?.message
     const usages = entries.flatMap((entry) => entry.message?.usage ?? entry.usage ?? [])
-    const before = messages
+    const before = messageCount
     // Not awaited, since Pi holds all input back while this handler runs.
-    askAndWatch(ctx, { event: 'settled', aborted, message, usages }).then((answer) => {
-      if (messages === before || !answer.prompt) act(answer, ctx)
+    commands.then(async () => {
+      // A command has just started another loop, which must not be judged by this reply.
+      if (turnStart !== undefined || isUnloaded) return
+      const answer = await askAndWatch(ctx, { event: 'settled', aborted, message, usages })
+      if (messageCount === before || !answer.prompt) act(answer, ctx)
     })
   })
 

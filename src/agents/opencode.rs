@@ -11,6 +11,7 @@ use super::definition::{
 use super::error::{AgentError, Cause};
 use super::opencode_log;
 use super::transcript::{Transcript, text};
+use crate::store::model::Usage;
 
 pub const AGENT: BuiltinAgent = BuiltinAgent {
     name: "opencode",
@@ -117,6 +118,11 @@ fn add_usage(transcript: &mut Transcript, part: &Value) {
     if let Some(cost) = part["cost"].as_f64().filter(|cost| *cost > 0.0) {
         *transcript.usage.cost.get_or_insert(0.0) += cost;
     }
+}
+
+/// The sum of what some of OpenCode's messages have used.
+pub fn total_usage(messages: &[Value]) -> Usage {
+    Transcript::total_usage(messages, add_usage)
 }
 
 /// Reads what `opencode export` prints about a session. Its figures leave out the session's own subagents.

@@ -90,11 +90,7 @@ fn add_usage(transcript: &mut Transcript, usage: &Value) {
 
 /// The sum of some of Pi's `usage` objects.
 pub fn total_usage(usages: &[Value]) -> Usage {
-    let mut transcript = Transcript::default();
-    for usage in usages {
-        add_usage(&mut transcript, usage);
-    }
-    transcript.usage
+    Transcript::total_usage(usages, add_usage)
 }
 
 /// The text of a message, without its thinking and its tool calls.

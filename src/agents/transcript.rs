@@ -123,6 +123,15 @@ impl Transcript {
         });
     }
 
+    /// The sum of some reports of usage, each of which `add` reads.
+    pub(super) fn total_usage(reports: &[Value], add: fn(&mut Self, &Value)) -> Usage {
+        let mut transcript = Self::default();
+        for report in reports {
+            add(&mut transcript, report);
+        }
+        transcript.usage
+    }
+
     /// Adds up token counts. Input includes what was read from a cache or written to one.
     pub(super) fn add_tokens(&mut self, input: &[&Value], output: &[&Value]) {
         let add = |sum, counts: &[&Value]| {

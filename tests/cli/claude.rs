@@ -219,6 +219,30 @@ fn a_refused_reset_is_reported() {
 }
 
 #[test]
+fn the_mod_sends_only_the_task_unless_the_rest_is_too_long_for_the_hook() {
+    let task = "fix it\n\nall of it";
+    let mut chat = Chat::<Modded>::new();
+    chat.start(task);
+    let next = |chat: &mut Chat<Modded>| {
+        chat.stop("working");
+        let fields = json!({"current_session_id": "A", "wants_opening": true});
+        let answer = chat.send("ModReset", fields);
+        let sent = answer["prompt"].as_str().unwrap().to_owned();
+        let rest = chat.submit(&sent)["hookSpecificOutput"]["additionalContext"].take();
+        (sent, rest)
+    };
+    let (sent, rest) = next(&mut chat);
+    assert_eq!(sent, task);
+    assert_has(rest.as_str().unwrap(), "iteration 2 ");
+
+    for word in ["one ", "two ", "six "] {
+        chat.sandbox.ralph(&["steer", &word.repeat(900)]).ok();
+    }
+    let (sent, rest) = next(&mut chat);
+    assert!(sent.starts_with(task) && sent.contains("iteration 3 ") && rest.is_null());
+}
+
+#[test]
 fn a_cancel_stops_the_prompt_that_the_mod_is_sending() {
     let mut chat = looping::<Modded>();
     chat.stop("working");

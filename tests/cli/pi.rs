@@ -66,12 +66,13 @@ fn events(messages: &[Value]) -> String {
 #[test]
 fn each_iteration_leads_with_why_the_loop_goes_on() {
     let sandbox = Sandbox::new();
-    sandbox.write("tasks.md", "- [ ] Parse\n- [ ] Print\n");
+    sandbox.write("tasks.md", "# CSV export\n\n- [ ] Parse\n- [ ] Print\n");
     sandbox.script(
         "../check",
         "test ! -e bug || { echo 'error: a bug'; exit 1; }",
     );
-    start(&sandbox, "--tasks tasks.md --check ../check");
+    let started = start(&sandbox, "--tasks tasks.md --check ../check");
+    assert_has(started["message"].as_str().unwrap(), ": CSV export\n");
     assert_eq!(
         notice_after(&sandbox, message("Not yet.")),
         "ralph: iteration 2 of 100: the agent has not said that it is done\nTask: Parse (0 of 2 done)"

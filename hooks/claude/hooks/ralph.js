@@ -9,8 +9,7 @@ const ACTIVITY_POLL_MS = 1000
 
 /**
  * @typedef {{systemMessage?: string, step?: 'reset' | 'keep' | 'wait', prompt?: string, activity?: string}} Answer
- * @typedef {{text: string, isExpanded: boolean, origin: {kind: string, name?: string}}} Row A prompt on the screen.
- * @typedef {{isInteractive?: boolean, command?: string, agentId?: string, reason?: string, props?: Row}} Event
+ * @typedef {{isInteractive?: boolean, command?: string, agentId?: string, reason?: string}} Event
  * @typedef {(api: Api, event: Event, next: (event: Event) => Promise<object>) => Promise<object>} Hook
  * @typedef {{(name: string, hook: Hook): void, (name: string, filter: object, hook: Hook): void}} On
  * @typedef {object} Session
@@ -91,17 +90,6 @@ async function showActivity($, event, next) {
 }
 
 /**
- * Draws a prompt of ralph's as its first line. The model gets all of it, and Ctrl+O shows all of it.
- * @type {Hook}
- */
-async function foldPrompt(_$, event, next) {
-  const { props } = event
-  if (!props || props.isExpanded || props.origin.kind !== 'plugin' || props.origin.name !== 'ralph') return next(event)
-  const [first] = props.text.trimStart().split('\n', 1)
-  return next({ ...event, props: { ...props, text: `${first} … (ctrl+o shows the whole prompt)` } })
-}
-
-/**
  * Rewinds to before the loop. Where there is nothing to rewind to, or it has been compacted away, it clears.
  * @param {Api} $
  * @param {string} id
@@ -134,7 +122,7 @@ async function carryOn($, ended, turn) {
     return
   }
   for (const answer of answers.splice(0)) if (step === 'reset' && !refusal) show($, answer)
-  const { prompt } = await tell($, 'ModReset', { ...ended, refusal })
+  const { prompt } = await tell($, 'ModReset', { ...ended, refusal, wants_opening: true })
   if (prompt) await $.prompt.submit({ text: prompt, asUser: true })
 }
 
@@ -162,7 +150,6 @@ export function register(on) {
   on('classic.UserPromptSubmit', showActivity)
   on('classic.Stop', showActivity)
   on('classic.StopFailure', showActivity)
-  on('ui.render', { component: 'UserMessage' }, foldPrompt)
 
   on('session.stop', async ($, event, next) => {
     await tell($, 'ModEsc')

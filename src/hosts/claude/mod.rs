@@ -71,6 +71,8 @@ struct ClaudePayload {
     current_session_id: String,
     /// From the mod: why it could not reset the context.
     refusal: Option<String>,
+    /// From the mod: it is to send only the prompt's opening, so that the rest stays off the screen.
+    wants_opening: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -92,6 +94,8 @@ enum ClaudeState {
     Due,
     /// The mod is sending the prompt that has this fingerprint.
     Sent(String),
+    /// Like `Sent`, for only the opening of a prompt. `UserPromptSubmit` adds the rest.
+    SentOpening { fingerprint: String, rest: String },
 }
 
 fn answer(payload: &str) -> Result<Option<Value>> {
@@ -103,7 +107,7 @@ fn answer(payload: &str) -> Result<Option<Value>> {
     let conversation = &mut Conversation::<ClaudeState>::open(&HOST, &payload.session_id)?;
     let is_running = matches!(
         conversation.memory,
-        ClaudeState::Running(_) | ClaudeState::Sent(_)
+        ClaudeState::Running(_) | ClaudeState::Sent(_) | ClaudeState::SentOpening { .. }
     );
     match payload.hook_event_name.as_str() {
         "UserPromptSubmit" => prompt_submitted(conversation, &payload),
@@ -141,11 +145,18 @@ fn prompt_submitted(
     payload: &ClaudePayload,
 ) -> Result<Option<Value>> {
     let running = ClaudeState::Running(payload.prompt_id.clone());
-    if matches!(&conversation.memory, ClaudeState::Sent(sent) if *sent == fingerprint(&payload.prompt))
+    let sent = match &conversation.memory {
+        ClaudeState::Sent(fingerprint) => Some((fingerprint, None)),
+        ClaudeState::SentOpening { fingerprint, rest } => Some((fingerprint, Some(rest))),
+        _ => None,
+    };
+    if let Some((sent, rest)) = sent
+        && *sent == fingerprint(&payload.prompt)
     {
+        let reply = rest.map(|rest| json!({"hookSpecificOutput": context(payload, rest)}));
         conversation.memory = running;
         if conversation.save()? {
-            return Ok(None);
+            return Ok(reply);
         }
         return Ok(Some(block("ralph: the loop has ended.")));
     }
@@ -250,7 +261,10 @@ fn stop(
             return Ok(None);
         }
         // A message or report that slipped in between two iterations got a turn of its own.
-        ClaudeState::Paused | ClaudeState::Due | ClaudeState::Sent(_) => return Ok(None),
+        ClaudeState::Paused
+        | ClaudeState::Due
+        | ClaudeState::Sent(_)
+        | ClaudeState::SentOpening { .. } => return Ok(None),
     }
     // A shell in the background may be a server that never ends, so only agents are waited for.
     if payload
@@ -356,6 +370,11 @@ fn mod_reset(
     else {
         return Ok(None);
     };
+    let task = conversation.live().map_or("", |record| &record.task);
+    let rest = payload
+        .wants_opening
+        .then(|| split_off_rest(&mut prompt, task))
+        .flatten();
     // Claude Code would take a leading slash for a command, and refuse the prompt.
     if prompt.trim_start().starts_with('/') {
         prompt.insert_str(0, "The task:\n");
@@ -366,7 +385,11 @@ fn mod_reset(
             text::one_line(refusal, 200)
         );
     }
-    conversation.memory = ClaudeState::Sent(fingerprint(&prompt));
+    let fingerprint = fingerprint(&prompt);
+    conversation.memory = match rest {
+        Some(rest) => ClaudeState::SentOpening { fingerprint, rest },
+        None => ClaudeState::Sent(fingerprint),
+    };
     let is_saved = if payload.current_session_id == payload.session_id {
         conversation.save()
     } else {
@@ -376,6 +399,21 @@ fn mod_reset(
         return Ok(None);
     }
     Ok(Some(json!({"prompt": prompt, "systemMessage": notice})))
+}
+
+/// Cuts a prompt down to the task that it opens with, or else to its first paragraph. Gives the rest, and cuts
+/// nothing if that is too long for `additionalContext`.
+fn split_off_rest(prompt: &mut String, task: &str) -> Option<String> {
+    let start = if prompt.starts_with(task) {
+        task.len()
+    } else {
+        0
+    };
+    let end = start + prompt[start..].find("\n\n")?;
+    let fits = IN_CONTEXT
+        .limit
+        .is_none_or(|limit| prompt.len() - end <= limit);
+    (fits && end > 0).then(|| prompt.split_off(end).trim_start().to_owned())
 }
 
 /// The sign by which the transcript shows an Esc.
@@ -414,8 +452,11 @@ fn fingerprint(prompt: &str) -> String {
 
 /// A reply that gives the model the prompt, and the user the notice.
 fn add_context(payload: &ClaudePayload, prompt: &str, notice: &str) -> Value {
-    let output = json!({"hookEventName": payload.hook_event_name, "additionalContext": prompt});
-    json!({"systemMessage": notice, "hookSpecificOutput": output})
+    json!({"systemMessage": notice, "hookSpecificOutput": context(payload, prompt)})
+}
+
+fn context(payload: &ClaudePayload, text: &str) -> Value {
+    json!({"hookEventName": payload.hook_event_name, "additionalContext": text})
 }
 
 /// A reply that shows the message in place of a call to the model.

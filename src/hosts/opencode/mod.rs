@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::Adapter;
 use super::conversation::{Conversation, Response};
 use super::relay::{self, RelayPayload, TypedCommand, TypedMessage};
-use crate::agents::opencode::read_error;
+use crate::agents::opencode::{read_error, total_usage};
 use crate::agents::{Extent, Turn};
 use crate::store::model::{Ending, Host, Outcome, Usage};
 
@@ -59,6 +59,9 @@ struct IdleEvent {
     error: Option<Value>,
     /// The cost of the whole turn, subagents included. A model whose price OpenCode does not know costs 0.
     cost: Option<f64>,
+    /// The `tokens` of each of the model's messages. An earlier plugin sends none.
+    #[serde(default)]
+    usages: Vec<Value>,
 }
 
 /// What this adapter stores with a loop.
@@ -99,7 +102,7 @@ fn went_idle(conversation: &mut Conversation<OpencodeState>, idle: IdleEvent) ->
     conversation.memory.judged = idle.id.clone();
     let usage = Usage {
         cost: idle.cost.filter(|cost| *cost > 0.0),
-        ..Usage::default()
+        ..total_usage(&idle.usages)
     };
     conversation.relayed_turn(idle.into_turn(), usage)
 }

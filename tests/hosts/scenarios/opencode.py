@@ -40,6 +40,7 @@ class Plugin(Scenario):
         self.model.next_call().say("Two calls so far.")
         self.iteration(task).say("Three calls so far.")
         self.assertIn("spent $0.30", self.reaches(task, "limit")["reason"])
+        self.assertIn("300 tokens in, 30 out", self.box.run("ralph", "status", self.loop(task)["id"]))
 
     def test_every_iteration_keeps_the_chosen_agent(self):
         task = "Plan the move"

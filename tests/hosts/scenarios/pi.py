@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from rig.scenario import Scenario
+from rig.scenario import PROMISE, Scenario
 from rig.waiting import LIMIT, wait_for
 
 
@@ -36,6 +36,15 @@ class Extension(Scenario):
         self.model.next_call().say("Two calls so far.")
         self.iteration(task).say("Three calls so far.")
         self.assertIn("spent $0.30", self.reaches(task, "limit")["reason"])
+        self.assertIn("300 tokens in, 30 out", self.box.run("ralph", "status", self.loop(task)["id"]))
+
+    def test_a_loop_started_during_a_turn_is_not_finished_by_that_turn(self):
+        call = self.start("Paint the shed")
+        self.ui.send_now('/ralph "Tile the roof"')
+        self.reaches("Paint the shed", "cancelled")
+        call.say(PROMISE)
+        self.iteration("Tile the roof").say("Half of it is tiled.")
+        self.assertEqual(self.finish(self.iteration("Tile the roof"), "Tile the roof")["iteration"], 2)
 
     def answer_until(self, status, task, state):
         def is_over():
@@ -57,7 +66,7 @@ class Extension(Scenario):
     def test_a_new_session_and_a_reload_interrupt_the_loop(self):
         for command, reason in [("/new", "cleared its conversation"), ("/reload", "reloaded")]:
             task = f"Outlast {command}"
-            self.start(task, "--check 'sleep 600'").say("<promise>DONE</promise>")
+            self.start(task, "--check 'sleep 600'").say(PROMISE)
             self.ui.expect("running the check")
             self.ui.send(command)
             self.assertIn(reason, self.reaches(task, "interrupted")["reason"])
