@@ -45,8 +45,6 @@ const TEMPLATES: &[(&str, &str)] = &[
 const LOG_BUDGETS: [usize; 3] = [digest::BUDGET, 4000, 1500];
 /// How many failures a prompt tells the history of, and how many it names as recurring.
 const MAX_REMEMBERED: usize = 4;
-/// How much of a task's details the report shows, in characters.
-const MAX_CRITERIA: usize = 4000;
 
 /// What a host needs of a prompt.
 #[derive(Clone, Copy, Debug, Default)]
@@ -81,8 +79,8 @@ pub fn render(record: &Record, shape: Shape) -> Result<String> {
 fn keep(record: &Record, prompt: &str) {
     record.forget_old_texts();
     record.keep(Kept::Prompt, prompt);
-    if let Some(task) = record.current_task().filter(|it| !it.details.is_empty()) {
-        record.keep(Kept::Criteria, &text::clip(&task.details, MAX_CRITERIA));
+    if let Some(task) = record.current_task() {
+        record.keep_criteria(task);
     }
 }
 
@@ -99,7 +97,7 @@ pub fn list_task(state: &Loop) -> Result<String> {
 /// The task of a member, which does one task of its lead's list.
 pub(crate) fn member_task(lead: &Loop, task: &crate::store::model::Assignment) -> Result<String> {
     let mut facts = facts(lead, Shape::default(), &[]);
-    facts["list"]["current"] = json!(task);
+    facts["list"]["current"] = standing::shown_task(lead, task);
     if lead.task != list_task(lead)? {
         facts["list"]["instructions"] = json!(lead.task);
     }
@@ -221,7 +219,7 @@ fn facts(state: &Loop, shape: Shape, steering: &[String]) -> Value {
             "path": path.strip_prefix(&state.project).map_or_else(|_| path.to_string_lossy().into(), slashed),
             "goal": state.goal,
             "instructions": "",
-            "current": tasks.current,
+            "current": tasks.current.as_ref().map(|task| standing::shown_task(state, task)),
             "attempt": standing::attempt(state),
             "max_attempts": settings.max_attempts.max(standing::attempt(state)),
             "done": tasks.done(),

@@ -5,10 +5,13 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::Record;
+use super::model::Assignment;
 use crate::sys::{secrets, text};
 
 /// The largest kept text, in bytes.
 const MAX_BYTES: usize = 256 << 10;
+/// How much of a task's criteria is kept, in characters.
+const MAX_CRITERIA: usize = 4000;
 /// How many of the latest iterations have their prompts and the output of their checks.
 pub const KEPT_ITERATIONS: u32 = 200;
 
@@ -38,6 +41,17 @@ impl Record {
     pub fn keep_more(&self, kind: Kept, more: &str) {
         let earlier = self.kept(kind, self.turns.iteration).unwrap_or_default();
         self.keep(kind, &(earlier + more));
+    }
+
+    /// Keeps what a task asks for, which the list's file may no longer say by the time that someone reads it.
+    pub fn keep_criteria(&self, task: &Assignment) {
+        let (criteria, _) = task.criteria_and_section();
+        if !criteria.is_empty() {
+            self.keep(
+                Kept::Criteria,
+                &text::clip(&secrets::redact(criteria), MAX_CRITERIA),
+            );
+        }
     }
 
     /// Deletes the large texts of the iteration that is no longer among the latest.

@@ -32,7 +32,8 @@ pub fn request_body(record: &Record, status: &str, is_finished: bool) -> String 
     if let Some(issue) = &record.settings.issue {
         parts.push(format!("Closes #{}", issue.number));
     }
-    let stories = task_story::all(record, &History::new(record.events()));
+    let members = task_story::members(record);
+    let stories = task_story::all(record, &History::new(record.events()), &members);
     match record.list() {
         Some(tasks) => {
             let is_detailed = stories.len() <= MAX_DETAILED_TASKS;

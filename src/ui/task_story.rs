@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::history::{History, Iteration};
 use super::proof;
-use crate::store::model::{CommitId, Event, TaskEntry, TaskStatus};
+use crate::store::model::{CommitId, Event, TaskEntry, TaskStatus, TreeId};
 use crate::store::{Kept, Record};
 
 /// One task. A loop with no list has one.
@@ -24,6 +24,15 @@ pub struct TaskStory<'a> {
     pub reviews: Vec<Review>,
     pub test_changes: Vec<String>,
     pub commits: Vec<CommitId>,
+    /// The files before and after a member's work that has not landed.
+    #[serde(skip)]
+    pub unlanded: Option<(&'a TreeId, &'a TreeId)>,
+}
+
+/// A loop that had one task of a run of parallel tasks, and what happened in it.
+pub struct Member {
+    pub record: Record,
+    pub history: History,
 }
 
 /// The word of one check, or of another step of the proof.
@@ -40,8 +49,22 @@ pub struct Review {
     pub words: String,
 }
 
+/// The members of a loop. It has none unless it runs its tasks in parallel.
+pub fn members(lead: &Record) -> Vec<Member> {
+    let member = |record: Record| Member {
+        history: History::new(record.events_as_seen()),
+        record,
+    };
+    lead.members().into_iter().map(member).collect()
+}
+
 /// The story of each task, in the order of the list.
-pub fn all<'a>(record: &'a Record, history: &History) -> Vec<TaskStory<'a>> {
+pub fn all<'a>(record: &'a Record, history: &History, members: &'a [Member]) -> Vec<TaskStory<'a>> {
+    // Of several members that have had a task, the latest counts.
+    let by_key: HashMap<_, _> = members
+        .iter()
+        .filter_map(|member| Some((&member.record.part.as_ref()?.key, member)))
+        .collect();
     let mut by_title = HashMap::<_, Vec<_>>::new();
     for iteration in &history.iterations {
         by_title
@@ -50,6 +73,9 @@ pub fn all<'a>(record: &'a Record, history: &History) -> Vec<TaskStory<'a>> {
             .push(iteration);
     }
     let story = |entry: &'a TaskEntry| {
+        if let Some(member) = by_key.get(&entry.key) {
+            return TaskStory::of_member(entry, member, history);
+        }
         let title = record.has_list().then_some(&entry.title);
         let turns = by_title.entry(title).or_default();
         // Turns after it was done were for another task with the same title.
@@ -68,7 +94,9 @@ impl<'a> TaskStory<'a> {
             entry,
             loop_id: record.id.clone(),
             iterations: turns.iter().map(|turn| turn.number).collect(),
-            criteria: turns.last().and_then(|turn| criteria(record, turn.number)),
+            criteria: turns
+                .last()
+                .and_then(|turn| record.kept(Kept::Criteria, turn.number)),
             proof: Vec::new(),
             reviews: turns
                 .iter()
@@ -76,6 +104,7 @@ impl<'a> TaskStory<'a> {
                 .collect(),
             test_changes: Vec::new(),
             commits: Vec::new(),
+            unlanded: None,
         };
         for event in turns.iter().flat_map(|turn| turn.events()) {
             if let Event::Committed { sha, .. } = event {
@@ -92,6 +121,21 @@ impl<'a> TaskStory<'a> {
                 Event::TaskDone { .. } | Event::TaskSetAside { .. } => break,
                 _ => {}
             }
+        }
+        story
+    }
+
+    /// A member has the turns and the review. The commit that counts is the one by which its lead landed the work.
+    fn of_member(entry: &'a TaskEntry, member: &'a Member, lead: &History) -> Self {
+        let Member { record, history } = member;
+        let turns: Vec<_> = history.iterations.iter().collect();
+        let mut story = Self::new(entry, record, &turns);
+        let mut latest_first = (0..=record.turns.iteration).rev();
+        story.criteria = latest_first.find_map(|number| record.kept(Kept::Criteria, number));
+        story.test_changes = proof::test_changes(record).collect();
+        story.commits = Vec::from_iter(landing_commit(lead, &entry.title));
+        if entry.work.is_none() {
+            story.unlanded = record.work.baseline.tree.as_ref().zip(record.work.tree());
         }
         story
     }
@@ -115,16 +159,14 @@ impl<'a> TaskStory<'a> {
     }
 }
 
-/// A task's details, less the heading that it stands under, which asks for nothing.
-fn criteria(record: &Record, iteration: u32) -> Option<String> {
-    let details = record.kept(Kept::Criteria, iteration)?;
-    let (before, last) = details.rsplit_once('\n').unwrap_or(("", &details));
-    let criteria = if last.starts_with("Section: ") {
-        before.trim_end()
-    } else {
-        &details
-    };
-    (!criteria.is_empty()).then(|| criteria.to_owned())
+/// The commit that follows the latest news that the task with this title is done.
+fn landing_commit(lead: &History, task: &str) -> Option<CommitId> {
+    let pairs = lead.entries().zip(lead.entries().skip(1));
+    let commits = pairs.filter_map(|(first, next)| match (&first.event, &next.event) {
+        (Event::TaskDone { title }, Event::Committed { sha, .. }) if title == task => Some(sha),
+        _ => None,
+    });
+    commits.last().cloned()
 }
 
 fn reviews(record: &Record, iteration: u32) -> impl Iterator<Item = Review> {

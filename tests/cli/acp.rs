@@ -182,7 +182,7 @@ fn a_turn_that_never_ended_well_is_no_claim() {
         .says("gave no reply")
         .says("stopped as \"cancelled\"")
         .says("broke at line 429")
-        .says("failed after 0 iterations");
+        .says("failed in its first iteration");
 }
 
 #[test]

@@ -20,6 +20,7 @@ fn the_current_task_comes_first_and_the_user_s_words_follow() {
     assert!(prompt.starts_with("The current task is: Lex\n"), "{prompt}");
     assert_has(&prompt, "whose goal is \"Read dates\"");
     assert_lacks(&prompt, "Complete the tasks");
+    assert_lacks(&prompt, "Section: ");
 
     sandbox.write("tasks.md", LIST);
     run_list(&sandbox, &["Use {{ no }} library."]).ok();
@@ -47,7 +48,7 @@ fn it_tells_the_attempt_how_the_last_turn_ended_and_what_is_half_done() {
     ];
     run_list(&sandbox, &checks).ok();
 
-    assert_has(&sandbox.prompt(1), "attempt 1 of");
+    assert_has(&sandbox.prompt(1), "the first attempt");
     assert_has(
         &sandbox.prompt(1),
         "as much of the next task as that takes.\n3. ",
@@ -69,7 +70,7 @@ fn it_tells_the_attempt_how_the_last_turn_ended_and_what_is_half_done() {
     ] {
         assert_has(&sandbox.prompt(3), wanted);
     }
-    assert_has(&sandbox.prompt(4), "attempt 1 of");
+    assert_has(&sandbox.prompt(4), "the first attempt");
     for unwanted in ["The last turn", "lex.rs"] {
         assert_lacks(&sandbox.prompt(4), unwanted);
     }

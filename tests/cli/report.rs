@@ -297,3 +297,48 @@ fn a_diff_of_any_size_or_content_gives_a_small_page_of_text() {
     sandbox.git(&["prune", "--expire=now"]);
     assert_has(&self::page(&sandbox), "Git no longer has these changes");
 }
+
+#[test]
+fn tasks_that_ran_in_parallel_have_their_own_criteria_review_diff_and_turns() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "tasks.md",
+        "- [ ] One\n  Must be metric.\n- [ ] Two\n- [ ] Three\n",
+    );
+    sandbox.commit_all("Plan");
+    let agent = "--agent-cmd=T=$(sed -n 's/^The current task is: //p'); echo text-$T > $T; \
+                 echo Said of $T.; echo '<promise>DONE</promise>'";
+    let reviewer = "--review-cmd=if grep -q +text-Two; then seq 200; echo 'Too few.'; V=reject; \
+                    else echo Tried.; V=accept; fi; echo \"<verdict>$V</verdict>\"";
+    let options = [
+        "--tasks=tasks.md",
+        "--parallel=3",
+        "--check=true",
+        "--review-rounds=1",
+    ];
+    sandbox
+        .ralph(&[&["run", agent, reviewer], &options[..]].concat())
+        .exits(2)
+        .says("Open findings on “Two”")
+        .says("Too few.");
+    let commit = sandbox.git(&["log", "--format=%h", "--abbrev=7", "--", "One"]);
+    let words = words(&sandbox);
+    let parts = [
+        "Not ready to merge",
+        "Task set aside: Two",
+        "Criteria Must be metric. Proof ✓ true ✓ review",
+        &commit,
+        "Accepted after iteration 1 Tried.",
+        "+text-One",
+        "Too few. Diff, which is not on the branch",
+        "+text-Two",
+        "+text-Three",
+        "Timeline",
+    ];
+    assert_in_order(&words, &parts);
+    for task in ["One", "Two", "Three"] {
+        assert_eq!(words.matches(&format!("+text-{task}")).count(), 1);
+        assert_has(&words, &format!("Said of {task}."));
+    }
+    assert_lacks(&words, "outside the finished tasks");
+}

@@ -11,7 +11,11 @@ pub enum CrewFact {
     /// The members have used this much in all.
     Counted(Tally),
     /// The member that had the task with this key has stopped short of a proof.
-    SetAside { key: String, reason: String },
+    SetAside {
+        key: String,
+        reason: String,
+        findings: Option<String>,
+    },
     /// The lead's own files hold changes that no commit does.
     FoundChanges { is_list_only: bool },
     /// These commits have passed as merged.
@@ -31,7 +35,11 @@ impl Update<'_> {
     pub(super) fn take_crew(&mut self, fact: CrewFact) {
         match fact {
             CrewFact::Counted(tally) => self.count_members(tally),
-            CrewFact::SetAside { key, reason } => self.set_members_task_aside(&key, reason),
+            CrewFact::SetAside {
+                key,
+                reason,
+                findings,
+            } => self.set_members_task_aside(&key, reason, findings),
             CrewFact::FoundChanges { is_list_only } => self.take_changes_along(is_list_only),
             CrewFact::Proposed(landing) => self.state.crew.landing = Some(landing),
             CrewFact::Landed => self.take_landing(),
@@ -61,7 +69,7 @@ impl Update<'_> {
         state.spent.usage += tally.usage.since(before.usage);
     }
 
-    fn set_members_task_aside(&mut self, key: &str, reason: String) {
+    fn set_members_task_aside(&mut self, key: &str, reason: String, findings: Option<String>) {
         let tasks = &mut self.state.tasks;
         if let Some(entry) = tasks.entries.iter_mut().find(|entry| entry.key == key) {
             self.events.push(Event::TaskSetAside {
@@ -69,6 +77,7 @@ impl Update<'_> {
                 reason: reason.clone(),
             });
             entry.status = TaskStatus::SetAside(reason);
+            entry.findings = findings;
             tasks.is_marked = false;
         }
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::engine::promise;
 use crate::proof::checks;
-use crate::store::model::{Feedback, Loop, Origin, ProviderName, Push};
+use crate::store::model::{Assignment, Feedback, Loop, Origin, ProviderName, Push};
 use crate::sys::text;
 use crate::workspace::git::Git;
 
@@ -21,6 +21,19 @@ pub fn add_facts(facts: &mut Value, state: &Loop) {
     facts["pushes"] = json!(has_remote && settings.git.push != Push::Never);
     facts["ci"] = json!(settings.ci.enabled.then_some(&settings.ci.provider));
     facts["local_ci"] = json!(local_ci(state));
+}
+
+/// A task as a prompt has it. The heading that it stands under is left out where that only repeats the list's goal.
+pub fn shown_task(state: &Loop, task: &Assignment) -> Value {
+    let (criteria, section) = task.criteria_and_section();
+    let is_goal = section
+        .zip(state.goal.as_ref())
+        .is_some_and(|(section, goal)| section.ends_with(goal));
+    let mut shown = json!(task);
+    if is_goal {
+        shown["details"] = json!(criteria);
+    }
+    shown
 }
 
 /// The number of this turn among those on the current task, from 1.

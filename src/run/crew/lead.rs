@@ -231,7 +231,16 @@ impl<'a> Lead<'a> {
             }
             Finding::Stuck(reason) => {
                 let key = job.order.task.key;
-                report(record, CrewFact::SetAside { key, reason });
+                let member = store::find(&Part::loop_id(&record.id, number)).ok();
+                let findings = member.and_then(|it| Some(it.proof.rejection.clone()?.findings));
+                report(
+                    record,
+                    CrewFact::SetAside {
+                        key,
+                        reason,
+                        findings,
+                    },
+                );
                 return true;
             }
             Finding::RedAt(tip, ending) => {

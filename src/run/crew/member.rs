@@ -78,6 +78,7 @@ fn see_through(shared: &Shared, order: &Order) -> Result<Finding> {
             .filter(|tip| !git.contains(&own, &tip.sha));
         engine::recall(&mut record, fresh, incoming)?;
     }
+    record.keep_criteria(&order.task);
     let list = in_worktree_of(&record, &lead)?;
     let tip = lead
         .work

@@ -103,6 +103,20 @@ pub struct Assignment {
     pub details: String,
 }
 
+impl Assignment {
+    /// Its details in two parts: what it asks for, and the heading that it stands under in a Markdown list.
+    pub fn criteria_and_section(&self) -> (&str, Option<&str>) {
+        let (before, last) = self
+            .details
+            .rsplit_once('\n')
+            .unwrap_or(("", &self.details));
+        match last.strip_prefix("Section: ") {
+            Some(section) => (before.trim_end(), Some(section)),
+            None => (&self.details, None),
+        }
+    }
+}
+
 impl TaskProgress {
     /// The list of a loop that has only its own task. There is no file to mark.
     pub fn single() -> Self {

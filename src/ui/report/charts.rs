@@ -5,8 +5,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::dollars;
-use crate::store::model::Role;
+use crate::store::Record;
+use crate::store::model::{Role, time_between};
 use crate::sys::span::Span;
+use crate::sys::text;
 use crate::ui;
 use crate::ui::history::{History, Iteration, TimeUse};
 
@@ -33,6 +35,39 @@ pub fn scale(time: Duration) -> Duration {
 pub fn timeline(history: &History, longest: Duration) -> Value {
     let blocks = |iteration: &Iteration| parts(iteration, longest.as_secs_f64());
     history.iterations.iter().flat_map(blocks).collect()
+}
+
+/// A timeline for each loop of a run of parallel tasks, by the clock, so that it shows what ran side by side.
+/// The lead comes first. It is null for a loop that has no members.
+pub fn lanes(loops: &[(&Record, &History)]) -> Value {
+    let [(lead, _), _, ..] = loops else {
+        return Value::Null;
+    };
+    let start = |iteration: &Iteration| time_between(lead.started, iteration.began);
+    let all = loops.iter().flat_map(|(_, history)| &history.iterations);
+    let longest = scale(
+        all.map(|it| start(it) + it.took())
+            .max()
+            .unwrap_or_default(),
+    );
+    let lane = |(record, history): &(&Record, &History)| {
+        let mut blocks = Vec::new();
+        let mut reached = Duration::ZERO;
+        for iteration in &history.iterations {
+            let idle = start(iteration).saturating_sub(reached);
+            let size = percent(idle.as_secs_f64(), longest.as_secs_f64());
+            blocks
+                .push(json!({"number": iteration.number, "kind": "idle", "size": size, "tip": ""}));
+            blocks.extend(parts(iteration, longest.as_secs_f64()));
+            reached += idle + iteration.took();
+        }
+        let title = record.part.as_ref().map_or("Repairs", |part| &part.title);
+        json!({"id": record.id, "title": text::one_line(title, 100), "timeline": blocks})
+    };
+    let with_turns = loops
+        .iter()
+        .filter(|(_, history)| !history.iterations.is_empty());
+    json!({"rows": with_turns.map(lane).collect::<Vec<_>>(), "axis": axis(longest)})
 }
 
 pub fn axis(longest: Duration) -> Value {

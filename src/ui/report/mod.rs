@@ -21,7 +21,7 @@ use crate::sys::{secrets, text};
 use crate::ui;
 use crate::ui::history::History;
 use crate::ui::notices;
-use crate::ui::proof;
+use crate::ui::{proof, task_story};
 
 /// The page for one loop, or for all the variants of a run.
 pub fn page(run: &[Record]) -> Result<String> {
@@ -39,12 +39,16 @@ pub fn page(run: &[Record]) -> Result<String> {
     let zone = TimeZone::system();
     let loops = run.iter().zip(&histories).map(|(record, history)| {
         let mut facts = summary(record, &zone);
+        let members = task_story::members(record);
+        let mut all = vec![(record, history)];
+        all.extend(members.iter().map(|it| (&it.record, &it.history)));
         facts["timeline"] = charts::timeline(history, longest);
+        facts["lanes"] = charts::lanes(&all);
         facts["plots"] = charts::plots(history);
-        facts["iterations"] = story::iterations(record, history, &zone);
-        facts["checks"] = story::checks(history);
+        facts["iterations"] = story::iterations(&all, &zone);
+        facts["checks"] = story::checks(all.iter().flat_map(|(_, history)| history.entries()));
         facts["commits"] = story::commits(history);
-        facts["work"] = work::work(record, history, diff::PAGE_LINES / run.len());
+        facts["work"] = work::work(record, history, &members, diff::PAGE_LINES / run.len());
         facts["warnings"] = story::warnings(record, history, notices::last_failure(record));
         facts
     });

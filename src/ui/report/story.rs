@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{charts, dollars, link};
 use crate::store::Record;
-use crate::store::model::{CiReport, CommitId, Event, Loop, Outcome, Role, Verdict};
+use crate::store::model::{CiReport, CommitId, Entry, Event, Loop, Outcome, Role, Verdict};
 use crate::sys::span::Span;
 use crate::sys::{files, text};
 use crate::ui;
@@ -19,9 +19,17 @@ use crate::ui::history::{History, Iteration};
 const OUTPUT_BYTES: u64 = 4000;
 const MAX_OUTPUTS: usize = 200;
 
-pub fn iterations(record: &Record, history: &History, zone: &TimeZone) -> Value {
-    let first_with_output = history.iterations.len().saturating_sub(MAX_OUTPUTS);
-    let describe = |(place, iteration): (usize, &Iteration)| {
+/// The iterations of a loop and of its members, in the order in which they began.
+pub fn iterations(loops: &[(&Record, &History)], zone: &TimeZone) -> Value {
+    let mut all: Vec<_> = loops
+        .iter()
+        .flat_map(|&(record, history)| history.iterations.iter().map(move |it| (record, it)))
+        .collect();
+    if loops.len() > 1 {
+        all.sort_by_key(|(_, iteration)| iteration.began);
+    }
+    let first_with_output = all.len().saturating_sub(MAX_OUTPUTS);
+    let describe = |(place, (record, iteration)): (usize, (&Record, &Iteration))| {
         let events = iteration
             .entries
             .iter()
@@ -30,10 +38,10 @@ pub fn iterations(record: &Record, history: &History, zone: &TimeZone) -> Value 
                 let time = zone.to_datetime(it.at).strftime("%T").to_string();
                 json!({"time": time, "text": ui::event::event(&it.event), "tone": tone(&it.event)})
             });
-        let job = if iteration.role == Role::Doctor {
-            "Repair the red pipeline"
-        } else {
-            "Work on the task"
+        let job = match (iteration.role, &record.part) {
+            (Role::Doctor, _) => "Repair the red pipeline",
+            (_, Some(part)) => &part.title,
+            (_, None) => "Work on the task",
         };
         json!({
             "number": iteration.number,
@@ -49,12 +57,7 @@ pub fn iterations(record: &Record, history: &History, zone: &TimeZone) -> Value 
             "output": (place >= first_with_output).then(|| output(record, iteration.number)).flatten(),
         })
     };
-    history
-        .iterations
-        .iter()
-        .enumerate()
-        .map(describe)
-        .collect()
+    all.into_iter().enumerate().map(describe).collect()
 }
 
 fn output(record: &Record, iteration: u32) -> Option<String> {
@@ -104,9 +107,9 @@ fn verdict_tone(verdict: &Verdict) -> &'static str {
 }
 
 /// Each check, with how often it ran and failed.
-pub fn checks(history: &History) -> Value {
+pub fn checks<'a>(entries: impl Iterator<Item = &'a Entry>) -> Value {
     let mut checks: Vec<(&str, Vec<bool>, Duration)> = Vec::new();
-    for entry in history.entries() {
+    for entry in entries {
         let Event::Checked {
             name,
             took,

@@ -10,14 +10,14 @@ use crate::store::model::{Snapshot, TaskStatus, TreeId};
 use crate::sys::paths::slashed;
 use crate::sys::text;
 use crate::ui::history::History;
-use crate::ui::task_story::{self, TaskStory};
+use crate::ui::task_story::{self, Member, TaskStory};
 use crate::workspace::git::Git;
 
 /// The most tasks that get a card, and the most others that are named.
 const MAX_CARDS: usize = 200;
 
 /// `lines` is this loop's share of the lines of diff on the page.
-pub fn work(record: &Record, history: &History, lines: usize) -> Value {
+pub fn work(record: &Record, history: &History, members: &[Member], lines: usize) -> Value {
     // A worktree may be gone by now. Its files are still in the project's git.
     let git = Git::around(record.home());
     let mut reader = git.map(|git| DiffReader {
@@ -27,7 +27,7 @@ pub fn work(record: &Record, history: &History, lines: usize) -> Value {
     let has_card = |story: &TaskStory| {
         !record.has_list() || !story.iterations.is_empty() || story.entry.work.is_some()
     };
-    let (mut worked_on, mut others): (Vec<_>, Vec<_>) = task_story::all(record, history)
+    let (mut worked_on, mut others): (Vec<_>, Vec<_>) = task_story::all(record, history, members)
         .into_iter()
         .partition(has_card);
     others.splice(..0, worked_on.split_off(MAX_CARDS.min(worked_on.len())));
@@ -37,7 +37,8 @@ pub fn work(record: &Record, history: &History, lines: usize) -> Value {
     for story in &worked_on {
         let trees = match &story.entry.work {
             Some(work) => Some((&work.from, &work.to)),
-            None => whole.filter(|_| !record.has_list()),
+            None if record.has_list() => story.unlanded,
+            None => whole,
         };
         let diff = reader
             .as_mut()
@@ -45,6 +46,7 @@ pub fn work(record: &Record, history: &History, lines: usize) -> Value {
             .map(|(reader, (from, to))| reader.read(from, to, |_| true));
         let mut card = row(story);
         card["story"] = json!(story);
+        card["is_unlanded"] = json!(story.unlanded.is_some());
         card["diff"] = json!(diff);
         cards.push(card);
     }

@@ -28,7 +28,7 @@ class Acp(Headless):
         pid = self.box.root / "pid"
         wait_for("the command to start", lambda: pid.exists() and pid.read_text())
         self.box.run("ralph", "cancel")
-        self.assertIn("cancelled after 0 iterations", self.ends(run, 130))
+        self.assertIn("cancelled in its first iteration", self.ends(run, 130))
         status = Path("/proc", pid.read_text().strip(), "status")
         self.assertTrue(not status.exists() or "zombie" in status.read_text())
 
