@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::measure::{self, Place, RALPH};
-use crate::repository;
+use crate::{lists, repository};
 
 /// The first two turns are left out, since they hold `local` CI's first checkout.
 const SKIPPED: u32 = 2;
@@ -24,16 +24,16 @@ pub fn report() -> Result<()> {
             );
         };
 
-        let status = median(turns, || place.shell("exec git status"))?;
+        let status = median(turns, |_| place.shell("exec git status"))?;
         let options = ["Work", "--check=true", "--no-ci"];
         let turn = per_turn(&place, turns, &options, "working")?;
         show("a turn with a check", turn, "git status", status);
 
-        let list = crate::lists::checklist(SKIPPED + turns + 1);
+        let list = lists::checklist(SKIPPED + turns + 1);
         fs::write(place.root().join("project/tasks.md"), list)?;
         place.shell(REMOTE)?;
         let bare = format!("{EDIT} && git add -A && git commit -qm Work && git push -q");
-        let bare = median(turns, || place.shell(&bare))?;
+        let bare = median(turns, |_| place.shell(&bare))?;
         let options = ["--tasks=tasks.md", "--check=true", "--ci-provider=local"];
         let task = per_turn(&place, turns, &options, "<promise>DONE</promise>")?;
         show("a task with local CI", task, "add, commit and push", bare);
@@ -41,21 +41,23 @@ pub fn report() -> Result<()> {
     Ok(())
 }
 
-fn median(runs: u32, run: impl Fn() -> Result<Duration>) -> Result<Duration> {
-    let mut times = (0..runs).map(|_| run()).collect::<Result<Vec<_>>>()?;
+fn median(runs: u32, run: impl Fn(u32) -> Result<Duration>) -> Result<Duration> {
+    let mut times = (0..runs).map(run).collect::<Result<Vec<_>>>()?;
     times.sort();
     Ok(times[times.len() / 2])
 }
 
 /// The median time from the start of one turn to that of the next, with an agent that edits one file.
 fn per_turn(place: &Place, turns: u32, options: &[&str], reply: &str) -> Result<Duration> {
-    let agent = format!("echo > ../turn-$RALPH_ITERATION; {EDIT}; echo '{reply}'");
+    let reply = lists::claude_reply(reply);
+    place.install_claude(&format!(
+        "echo > ../turn-$RALPH_ITERATION; {EDIT}; echo '{reply}'"
+    ))?;
     let mut ralph = place.command(RALPH);
-    ralph.args(["run", "--agent-cmd", &agent]).args(options);
+    ralph.args(["run", "--agent=claude"]).args(options);
     measure::run(ralph.arg(format!("--max-iterations={}", SKIPPED + turns + 1)))?;
-    let next = std::cell::Cell::new(SKIPPED + 1);
-    median(turns, || {
-        let turn = next.replace(next.get() + 1);
+    median(turns, |number| {
+        let turn = SKIPPED + 1 + number;
         place.time_between(&format!("turn-{turn}"), &format!("turn-{}", turn + 1))
     })
 }

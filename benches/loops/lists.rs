@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use serde_json::json;
 
 use crate::measure::{self, RALPH};
 use crate::repository;
@@ -17,7 +18,6 @@ const WORK: [(&str, &str); 2] = [
     ("changes nothing", ""),
     ("adds a file", "echo $$ > work-$$"),
 ];
-const REPLY: &str = r#"{"type":"result","subtype":"success","result":"<promise>DONE</promise>","usage":{"input_tokens":1,"output_tokens":1}}"#;
 
 pub fn report() -> Result<()> {
     let ralphy = measure::ralphy();
@@ -45,6 +45,12 @@ pub fn report() -> Result<()> {
     Ok(())
 }
 
+/// A turn's last event, in Claude Code's format.
+pub fn claude_reply(text: &str) -> String {
+    let usage = json!({"input_tokens": 1, "output_tokens": 1});
+    json!({"type": "result", "subtype": "success", "result": text, "usage": usage}).to_string()
+}
+
 pub fn checklist(tasks: u32) -> String {
     (0..tasks)
         .map(|task| format!("- [ ] Task {task}\n"))
@@ -58,8 +64,8 @@ fn per_task(program: &Path, options: &[&str], work: &str) -> Result<Duration> {
     fs::write(&list, checklist(TASKS))?;
     place.shell("git add -A && git commit -qm Tasks")?;
     place.install_claude(&format!(
-        "case $1 in --version | --help) echo 2.1.0; exit; esac\ncat > /dev/null\n\
-         [ -e ../first ] || echo > ../first; echo >> ../last\n{work}\necho '{REPLY}'"
+        "cat > /dev/null\n[ -e ../first ] || echo > ../first; echo >> ../last\n{work}\necho '{}'",
+        claude_reply("<promise>DONE</promise>")
     ))?;
     measure::run(place.command(program).args(options).stderr(Stdio::null()))?;
     let turns = fs::metadata(place.root().join("last"))?.len();

@@ -42,6 +42,8 @@ pub struct Call<'a> {
     pub show: Show<'a>,
     /// Whether the text so far finishes the work. Some agents print their answer and then never exit.
     pub is_answer: &'a dyn Fn(&str) -> bool,
+    /// Whether the turn has changed nothing, if the caller can tell. That saves a visit to every file before it.
+    pub are_files_as_before: Option<&'a dyn Fn() -> bool>,
 }
 
 impl Call<'_> {
@@ -105,6 +107,7 @@ impl Call<'_> {
     fn read_events(self, format: EventFormat) -> Result<(Turn, Usage)> {
         let files_before = match self.launch.access {
             Access::ReadOnly => None,
+            _ if self.are_files_as_before.is_some() => None,
             Access::Working | Access::Sandboxed => glance(self.project),
         };
         let reporter = Reporter::new(self.launch, &self.command);
@@ -169,8 +172,10 @@ impl Call<'_> {
         if let Some(denial) = &ended.transcript.denial
             && ended.has_ended_well()
             && !(self.is_answer)(reply)
-            && files_before.is_some()
-            && files_before == glance(self.project)
+            && match self.are_files_as_before {
+                Some(ask) => ask(),
+                None => files_before.is_some() && files_before == glance(self.project),
+            }
         {
             let message = format!(
                 "{} was denied `{denial}` and changed nothing. {}",

@@ -21,7 +21,7 @@ mod verify;
 
 use std::time::Duration;
 
-pub(crate) use actions::{assignment, landing_message};
+pub(crate) use actions::{are_files_as_last_seen, assignment, landing_message};
 pub use actions::{report_ending, task_branch};
 use anyhow::Result;
 use context::Context;

@@ -201,6 +201,7 @@ fn call(
         record.time_left().saturating_add(Duration::from_secs(1)),
     ));
     let stop = || record.is_superseded();
+    let is_as_last_seen = || engine::are_files_as_last_seen(record);
     Call {
         launch,
         command,
@@ -210,6 +211,7 @@ fn call(
         stop: &stop,
         show: &show,
         is_answer: &is_answer,
+        are_files_as_before: record.work.tree().is_some().then_some(&is_as_last_seen),
     }
     .make()
 }

@@ -105,6 +105,7 @@ impl<'a> Planner<'a> {
             stop: &|| false,
             show: &|voice, lines| console.agent_output(voice, lines),
             is_answer: &|text| text.trim_end().ends_with("</tasks>"),
+            are_files_as_before: None,
         }
         .make()
     }

@@ -56,11 +56,9 @@ pub fn size(bytes: u64) -> String {
 
 /// A short, stable name for some content.
 pub fn fingerprint(content: impl AsRef<[u8]>) -> String {
-    Sha256::digest(content)
-        .iter()
-        .take(16)
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    let digest = Sha256::digest(content);
+    let start = u128::from_be_bytes(std::array::from_fn(|at| digest[at]));
+    format!("{start:032x}")
 }
 
 /// About the last `limit` bytes of the text, trimmed.

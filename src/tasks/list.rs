@@ -60,6 +60,11 @@ impl TaskList {
         &self.contents.tasks
     }
 
+    /// Whether a tick runs another tool, which may write files of its own.
+    pub fn has_database(&self) -> bool {
+        self.contents.database.is_some()
+    }
+
     /// The task with this key.
     pub fn get(&self, key: &str) -> Option<&Task> {
         self.contents.tasks.iter().find(|task| task.key == key)

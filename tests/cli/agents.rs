@@ -499,31 +499,38 @@ fn work_about_rate_limits_that_times_out_is_a_timeout() {
 
 #[test]
 fn an_agent_that_is_always_denied_stops_early() {
-    let sandbox = Sandbox::new();
-    sandbox.cli("claude", &[denied("I need your approval.")]);
-    sandbox
-        .run_cli(&[])
-        .exits(1)
-        .says("failed in its first iteration")
-        .says("denied `Bash: make`")
-        .says("your approval");
-    assert_eq!(sandbox.calls(), 3);
+    for options in [&[][..], &["--check=true"]] {
+        let sandbox = Sandbox::new();
+        sandbox.cli("claude", &[denied("I need your approval.")]);
+        sandbox
+            .run_cli(options)
+            .exits(1)
+            .says("failed in its first iteration")
+            .says("denied `Bash: make`")
+            .says("your approval");
+        assert_eq!(sandbox.calls(), 3);
+    }
 }
 
 #[test]
 fn an_agent_that_is_denied_but_makes_progress_goes_on() {
-    let sandbox = Sandbox::new();
-    let after = |work| format!("{work}; {}", denied("I did what I could."));
-    sandbox.cli(
-        "claude",
-        &[
-            after("touch a"),
-            after("git commit -qm x --allow-empty"),
-            after("rm a"),
-            denied(TAG),
-        ],
-    );
-    sandbox.run_cli(&[]).ok().says("done after 4 iterations");
+    for options in [&[][..], &["--check=true"]] {
+        let sandbox = Sandbox::new();
+        let after = |work| format!("{work}; {}", denied("I did what I could."));
+        sandbox.cli(
+            "claude",
+            &[
+                after("touch a"),
+                after("git commit -qm x --allow-empty"),
+                after("rm a"),
+                denied(TAG),
+            ],
+        );
+        sandbox
+            .run_cli(options)
+            .ok()
+            .says("done after 4 iterations");
+    }
 }
 
 #[test]

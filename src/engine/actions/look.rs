@@ -11,6 +11,7 @@ use crate::engine::Fact;
 use crate::engine::context::{Context, with_files, with_git};
 use crate::engine::facts::{Observation, RemoteFact};
 use crate::proof::{checks, flags, undone};
+use crate::store::Record;
 use crate::store::model::{
     Activity, Feedback, Freshness, Loop, Phase, Snapshot, Vetted, time_between,
 };
@@ -68,6 +69,18 @@ pub fn look(context: &mut Context) -> Result<Fact> {
         flags,
         refusal,
     })))
+}
+
+/// Whether a look now would find the loop's snapshot again. It leaves the loop as it is.
+pub fn are_files_as_last_seen(record: &Record) -> bool {
+    let now = with_files(record, |files| {
+        let mut baseline = record.work.baseline.clone();
+        files.adopt_changes(&mut baseline, Author::Builder)?;
+        files.look(&baseline)
+    });
+    now.is_ok_and(|now| {
+        record.work.content() == Some(&now.content) && record.work.head() == now.head()
+    })
 }
 
 /// Reports the done tasks whose work is no longer in these files.

@@ -46,7 +46,7 @@ pub fn mark(context: &mut Context) -> Result<Fact> {
 
     let mut ticks = None;
     if !wrong.is_empty() {
-        ticks = Some(flip_marks(context, &path, &wrong)?);
+        ticks = Some(flip_marks(context, &path, &list, &wrong)?);
         list = TaskList::read(&path)?;
     }
     let next = list.next(&set_aside).map(assignment);
@@ -62,7 +62,12 @@ pub fn assignment(task: &Task) -> Assignment {
     }
 }
 
-fn flip_marks(context: &mut Context, path: &Path, tasks: &[&Task]) -> Result<Ticks> {
+fn flip_marks(
+    context: &mut Context,
+    path: &Path,
+    list: &TaskList,
+    tasks: &[&Task],
+) -> Result<Ticks> {
     let earlier = context.status.take();
     // The loop is saved first, so that after a crash the file's ticks are not taken for the agent's.
     context.show(Phase::Working(Activity::Ticking))?;
@@ -81,6 +86,7 @@ fn flip_marks(context: &mut Context, path: &Path, tasks: &[&Task]) -> Result<Tic
         if was_intact {
             files.accept_protected(baseline)?;
         }
+        let status = status.filter(|_| !list.has_database());
         let status = files.status_after_write(status, path)?;
         Ok((before, files.as_of(status.as_ref()).look(baseline)?))
     })?;

@@ -29,6 +29,7 @@ mod until_merged;
 use anyhow::Result;
 pub use checks::failed_check;
 pub use commit_message::landing_message;
+pub use look::are_files_as_last_seen;
 pub use look::{note_users_changes, refuse_tampering};
 pub use mark::{assignment, task_entries};
 pub use prepare::prepare;

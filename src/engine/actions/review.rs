@@ -93,6 +93,7 @@ fn call_reviewer(record: &Record) -> Result<(Turn, Usage)> {
         stop: &|| record.must_stop(),
         // The output is for people to read later; the loop can go on without it.
         show: &|_, lines| drop((&output).write_all(lines.as_bytes())),
+        are_files_as_before: None,
         // A reviewer that times out has not accepted, whatever it has printed.
         is_answer: &|text| {
             matches!(
