@@ -45,6 +45,9 @@ pub struct ResumeCommand {
     /// Take over what has changed in the settings files and the prompt file
     #[arg(long)]
     reload: bool,
+    /// Trust this project's settings as they are now, as `ralph trust` does
+    #[arg(long, requires = "reload")]
+    trust: bool,
     #[command(flatten)]
     limits: options::Limits,
     #[command(flatten)]
@@ -151,7 +154,7 @@ impl ResumeCommand {
         }
         let mut run = self.pick.stopped_run()?;
         let reload = |state: &Loop| match self.reload {
-            true => Reload::read(state, Consent::Given, false),
+            true => Reload::read(state, Consent::Given, self.trust),
             false => Ok(Reload::declined(state)),
         };
         let _awake = self.terminal.keep_awake();

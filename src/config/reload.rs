@@ -1,6 +1,7 @@
 //! `resume --reload`: takes over what has changed in the settings files and the prompt file.
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 
 use super::{Consent, FromFiles, Options, sources};
 use crate::store::model::{Loop, Settings, Sources};
@@ -48,8 +49,10 @@ impl Reload {
             settings.watches_files() == state.settings.watches_files(),
             "a loop cannot gain its first check, or lose its last; start a new one with these settings"
         );
+        // The agent that the sandbox holds can edit the file, so to loosen it takes trust in a terminal too.
+        let changes_sandbox = reload.taken.iter().any(|name| name.starts_with("sandbox."));
         let options = Options {
-            sandbox_checks: state.settings.sandbox.enabled,
+            sandbox_checks: state.settings.sandbox.enabled && changes_sandbox,
             ..Options::default()
         };
         files.require_trust(&options, &settings, consent)?;
@@ -81,7 +84,12 @@ impl Reload {
     }
 
     fn merge(&mut self, own: &Settings, files: &Settings, sources: &Sources) -> Result<Settings> {
-        let (old, new) = (sources::by_name(own), sources::by_name(files));
+        let (old, mut new) = (sources::by_name(own), sources::by_name(files));
+        for (name, added) in &sources.added_by_flags {
+            if let Some(list) = new.get_mut(name).and_then(Value::as_array_mut) {
+                list.extend(added.iter().map(|item| item.as_str().into()));
+            }
+        }
         let mut merged = serde_json::to_value(own)?;
         for name in differences(&sources.from_files, &sources::fingerprints(files)) {
             let Some(value) = new.get(&name).filter(|it| old.get(&name) != Some(it)) else {
@@ -124,7 +132,7 @@ impl Reload {
 
 fn reason_to_keep(name: &str, sources: &Sources) -> Option<&'static str> {
     let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-    if sources.from_flags.contains(name) {
+    if sources.from_flags.contains(name) && !sources.added_by_flags.contains_key(name) {
         Some("as a flag set it when the loop started")
     } else if is_among(&["agent.name", "agent.model", "agent.timeout", "agent.doctor"]) {
         Some("as a resume takes the agent from its flags, such as --agent and --model")

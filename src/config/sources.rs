@@ -48,10 +48,20 @@ pub(super) fn at_start(from_files: &Settings, options: &Options, folder: &Path) 
     let path = options.prompt_file.as_ref().map(|path| folder.join(path));
     // A pipe can be read only once.
     let path = path.and_then(|path| dunce::canonicalize(path).ok().filter(|it| it.is_file()));
+    // A flag that agrees with the files today still outranks them tomorrow.
+    let mut flags_alone = Settings::default();
+    options.apply(&mut flags_alone, folder);
+    let lists = [
+        ("git.allow_paths", &options.allow_path),
+        ("pass_env", &options.pass_env),
+    ];
     Sources {
         from_files: fingerprints(from_files),
+        from_flags: fingerprints(&flags_alone).into_keys().collect(),
+        added_by_flags: lists
+            .map(|(name, added)| (name.into(), added.clone()))
+            .into(),
         prompt_file: path.and_then(|path| Some(read_prompt(&path).ok()?.0)),
-        ..Sources::default()
     }
 }
 
@@ -59,7 +69,9 @@ pub(super) fn at_start(from_files: &Settings, options: &Options, folder: &Path) 
 pub fn note_flags(settings: &mut Settings) {
     let now = fingerprints(settings);
     if let Some(sources) = &mut settings.sources {
-        sources.from_flags = differences(&sources.from_files, &now).into_iter().collect();
+        sources
+            .from_flags
+            .extend(differences(&sources.from_files, &now));
     }
 }
 

@@ -223,7 +223,10 @@ fn repeated(state: &Loop, kind: FeedbackKind) -> String {
         _ => state.feedback().map(feedback::summary).unwrap_or_default(),
     };
     if kind == FeedbackKind::Guard {
-        failure.push_str(". Put that right and resume, or name the path under `allow_paths`");
+        failure += &format!(
+            ". Put that right and resume, or name the path under `allow_paths` in [git] and use `{} --reload`",
+            state.driver.command("resume")
+        );
     }
     let stale = state.repeats.stale(kind);
     if stale >= count {

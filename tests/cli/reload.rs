@@ -185,3 +185,74 @@ fn an_agent_cannot_reload_a_loop() {
     sandbox.run_loop(&[]).ok();
     assert_has(&sandbox.read("../refusal"), "this command is for the user");
 }
+
+#[test]
+fn a_list_that_a_flag_added_to_keeps_that_and_gains_the_files() {
+    let mut sandbox = stopped(WRONG, &["--pass-env", "GH_TOKEN"]);
+    sandbox.set_env("GH_TOKEN", "one");
+    sandbox.set_env("GITLAB_TOKEN", "two");
+    let check = "[[check]]\nrun = 'echo $GH_TOKEN $GITLAB_TOKEN > $HOME/got'";
+    sandbox.write(
+        "ralph.toml",
+        format!("pass_env = ['GITLAB_TOKEN']\n{check}"),
+    );
+    sandbox.ralph(&["resume", "--reload"]).ok();
+    assert_eq!(sandbox.read("../home/got"), "one two\n");
+}
+
+#[test]
+fn a_looser_sandbox_needs_trust_and_its_flag_keeps_it_on() {
+    let sandbox = Sandbox::new();
+    sandbox.script("../bin/jail", "export JAIL=$1; shift; exec \"$@\"");
+    let mktemp = which::which("mktemp").unwrap();
+    sandbox.script(
+        "../bin/mktemp",
+        &format!("exec {} \"$@\"", mktemp.display()),
+    );
+    let settings = |jail: &str| {
+        let check = "[[check]]\nrun = 'test \"$JAIL\" = loose'\n";
+        sandbox.write(
+            "ralph.toml",
+            format!("{check}[sandbox]\nwrapper = 'jail {jail}'\n"),
+        );
+    };
+    settings("tight");
+    sandbox.agent("claim");
+    let options = ["--max-iterations=1", "--sandbox-checks", "--trust"];
+    sandbox.run_loop(&options).exits(1);
+
+    settings("loose");
+    sandbox.write(
+        "ralph.toml",
+        sandbox.read("ralph.toml") + "enabled = false\n",
+    );
+    sandbox
+        .ralph(&["resume", "--reload"])
+        .exits(2)
+        .says("--trust");
+    sandbox
+        .ralph(&["resume", "--reload", "--trust"])
+        .ok()
+        .says("Reloaded: sandbox.wrapper.")
+        .says("Not reloaded: sandbox.enabled");
+}
+
+#[test]
+fn the_tasks_of_a_parallel_run_get_the_corrected_check() {
+    let sandbox = Sandbox::new();
+    sandbox.write("../home/.config/ralph/config.toml", WRONG);
+    sandbox.write("plan.md", "- [ ] One\n- [ ] Two\n");
+    sandbox.commit_all("Set up");
+    let agent = format!("touch work-$$; echo '{TAG}'");
+    let options = ["--tasks=plan.md", "--parallel=2", "--max-attempts=1"];
+    let start = [&["run", "--agent-cmd", &agent], &options[..]].concat();
+    sandbox.ralph(&start).exits(2).says("wrong suite");
+    sandbox.write("../home/.config/ralph/config.toml", RIGHT);
+    sandbox
+        .ralph(&["resume", "--reload", "--detach"])
+        .ok()
+        .says("Reloaded: checks.");
+    crate::sandbox::wait_until("it has ended", || sandbox.status()["reason"].is_string());
+    assert_eq!(sandbox.status()["state"], "done");
+    assert_eq!(sandbox.read("plan.md"), "- [x] One\n- [x] Two\n");
+}

@@ -346,10 +346,17 @@ impl Settings {
         }
     }
 
-    /// Whether files that pass the proof under these settings pass it under the others too.
+    /// Whether the proof would say the same of any files under the other settings.
     pub fn proves_like(&self, other: &Self) -> bool {
         let proof = |it: &Self| {
-            serde_json::json!([it.checks, it.hidden_checks, it.changed_tests, it.review])
+            serde_json::json!([
+                it.checks,
+                it.hidden_checks,
+                it.changed_tests,
+                it.review,
+                it.sandbox,
+                it.pass_env
+            ])
         };
         proof(self) == proof(other)
     }

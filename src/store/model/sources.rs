@@ -13,6 +13,8 @@ pub struct Sources {
     pub from_files: BTreeMap<String, String>,
     /// The settings that a flag has overridden.
     pub from_flags: BTreeSet<String>,
+    /// What flags have added to a list, which they do not replace.
+    pub added_by_flags: BTreeMap<String, Vec<String>>,
     pub prompt_file: Option<PromptFile>,
 }
 

@@ -78,7 +78,13 @@ fn an_agent_that_never_mends_it_is_stopped_and_a_user_can_allow_the_path() {
         (sandbox.calls(), ever_pushed(&sandbox)),
         (3, "tracked".into())
     );
-    sandbox.ralph(&["resume"]).exits(2);
+    sandbox
+        .ralph(&["resume"])
+        .exits(2)
+        .says("`ralph resume --reload`");
+    sandbox.write("ralph.toml", "[git]\nallow_paths = ['fixtures/']");
+    sandbox.ralph(&["resume", "--reload"]).ok();
+    assert_has(&ever_pushed(&sandbox), "fixtures/key");
 
     let sandbox = project();
     sandbox.agent(&agent);
