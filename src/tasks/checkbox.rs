@@ -47,7 +47,7 @@ pub fn parse(line: &str) -> Option<Checkbox<'_>> {
         _ => return None,
     };
     let is_link =
-        rest.starts_with(['(', ':']) || rest.starts_with('[') && !inside.trim().is_empty();
+        rest.starts_with(['(', ':']) || rest.starts_with('[') && !done && !inside.trim().is_empty();
     if is_link {
         return None;
     }

@@ -169,11 +169,7 @@ impl<'a> Outline<'a> {
                 // A rule right under a bare checkbox would make a heading of it.
                 Event::Start(Tag::Heading { level, .. }) if !has_checkbox(block) => {
                     while path.pop_if(|(outer, _)| *outer >= level).is_some() {}
-                    let title = block
-                        .lines()
-                        .next()
-                        .unwrap_or_default()
-                        .trim_matches(['#', ' ', '\t']);
+                    let title = without_hashes(block.lines().next().unwrap_or_default());
                     path.push((level, text::one_line(title, 200)));
                     headings = path.iter().map(|(_, title)| title.clone()).collect();
                     let start = span.start + block.find(title).unwrap_or_default();
@@ -231,4 +227,13 @@ fn indent_of(line: &str) -> usize {
             column + 1
         }
     })
+}
+
+/// A heading's text. A `#` at the end of a word, as in `C#`, is part of it.
+fn without_hashes(line: &str) -> &str {
+    let title = line
+        .trim_start_matches(['#', ' ', '\t'])
+        .trim_end_matches([' ', '\t']);
+    let before_closing = title.trim_end_matches('#').strip_suffix([' ', '\t']);
+    before_closing.map_or(title, |text| text.trim_end_matches([' ', '\t']))
 }

@@ -134,6 +134,7 @@ fn a_tick_sets_every_marker_in_the_words_of_the_list() {
 #[test]
 fn a_section_is_one_task_with_all_its_text() {
     assert_eq!(read(PLAN), ">Quote commas, Write the guide");
+    assert_eq!(read("### Task 1: C#\n### Task 2: F# ###\n"), ">C#, F#");
     let tasks = run(PLAN).json();
     let details = tasks[0]["details"].as_str().unwrap();
     for text in [
@@ -239,6 +240,7 @@ fn every_open_box_is_a_task_or_is_named_with_its_line() {
         assert_eq!(read(&list), "+One, >Two");
         assert_eq!(ticked(&list, 1), format!("- [x] One\n{after}\n"));
     }
+    assert_eq!(ticked("- [ ][UI] One\n", 0), "- [x][UI] One\n");
     for second in [
         "### [ ] Two",
         "| [ ] | Two |",

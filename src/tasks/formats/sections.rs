@@ -283,7 +283,7 @@ impl Section<'_> {
         self.title.checkbox.is_none().then(|| Marker {
             span: start..start + sign.len(),
             done: sign.into(),
-            open: String::new(),
+            open: " ".into(),
         })
     }
 
