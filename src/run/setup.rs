@@ -16,7 +16,8 @@ use crate::workspace::scratch::Mirror;
 
 const TIME_LIMIT: Span = Span::minutes(30);
 /// Parts of the names of the files that decide what a package manager installs.
-const MANIFESTS: [&str; 16] = [
+const MANIFESTS: [&str; 17] = [
+    ".prisma",
     "package",
     "lock",
     "requirements",
@@ -127,6 +128,7 @@ impl SharedSetup {
         };
         if !made.iter().any(is_package_folder)
             || !made.iter().all(is_shareable)
+            || has_install_script(git)?
             || !git.uncommitted()?.is_empty()
         {
             return Ok(FirstSetup::OneOff);
@@ -139,8 +141,26 @@ impl SharedSetup {
 }
 
 fn copy(from: &Path, to: &Path, paths: &[PathBuf]) -> Result<()> {
-    let mut mirror = Mirror::new(from, to);
+    let mut mirror = Mirror::new(from, to).without_links();
     paths.iter().try_for_each(|path| mirror.add(path))
+}
+
+/// Gives a worktree the packages that are installed in the user's own folder, where there is no `setup` to do so.
+pub fn borrow_packages(home: Git, worktree: &Path) -> Result<()> {
+    let mut folders = home.ignored()?;
+    folders.retain(|path| holds_packages(&home.top.join(path)));
+    copy(home.top, worktree, &folders)
+}
+
+/// Whether an install runs a script of the project's own, which may build from its source code.
+fn has_install_script(git: Git) -> Result<bool> {
+    let manifests = git.paths(&["ls-files", "-z", "--", "*package.json"])?;
+    let text = |path| fs::read_to_string(git.top.join(path)).unwrap_or_default();
+    let scripts = ["\"preinstall\"", "\"install\"", "\"postinstall\""];
+    Ok(manifests
+        .iter()
+        .map(text)
+        .any(|text| scripts.iter().any(|name| text.contains(name))))
 }
 
 fn holds_packages(folder: &Path) -> bool {

@@ -38,9 +38,14 @@ impl Inbox {
 }
 
 impl Record {
+    /// What was sent to this loop by its own id.
+    pub fn own_inbox(&self) -> Inbox {
+        Inbox::read(self.folder())
+    }
+
     /// A note to a lead is for each of its members too.
     pub fn inbox(&self) -> Inbox {
-        let mut inbox = Inbox::read(self.folder());
+        let mut inbox = self.own_inbox();
         if let Some(leads) = self.lead_folder().map(Inbox::read) {
             inbox.sent += leads.sent;
             inbox.steering.splice(..0, leads.steering);
@@ -92,7 +97,7 @@ impl Record {
 
     fn send(&self, event: Event, change: impl FnOnce(&mut Inbox)) -> Result<()> {
         let _lock = self.lock()?;
-        let mut inbox = Inbox::read(self.folder());
+        let mut inbox = self.own_inbox();
         change(&mut inbox);
         files::replace(&self.folder().join(INBOX), &serde_json::to_vec(&inbox)?)?;
         self.append(&[Entry {

@@ -1,5 +1,6 @@
 //! What any program needs of its system: processes, files, paths, text, durations and secrets. Nothing here knows a loop.
 
+pub mod cargo;
 pub mod files;
 pub mod json;
 pub mod npm;

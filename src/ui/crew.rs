@@ -85,6 +85,20 @@ pub fn why_set_aside(member: &Loop, ending: &Ending) -> String {
     )
 }
 
+/// What follows the words "was set aside", for work that is proved again and again and still does not land.
+pub fn never_lands(member: &Loop, conflicts: &[String]) -> String {
+    let why = match conflicts {
+        [] => "as it passes only in its own worktree: it may need a file that git ignores, or packages that `setup` \
+               must install"
+            .into(),
+        _ => format!("as it keeps conflicting in {}", text::listing(conflicts)),
+    };
+    format!(
+        "{why} (its work is on {})",
+        member.branch().map_or("", String::as_str)
+    )
+}
+
 pub fn check_fails_every_task(member: &Loop) -> String {
     format!(
         "{}, and no task's work is the cause. No task can pass while that check fails, so put it right and resume",

@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 
 pub(crate) use self::mirror::Mirror;
 use crate::store::model::TreeId;
+use crate::sys::cargo;
 use crate::sys::python::ImportRedirect;
 use crate::workspace::git::Git;
 use crate::workspace::names;
@@ -100,17 +101,7 @@ impl ScratchCopy {
         }
 
         self.python.apply(command);
-
-        // Cargo goes by the times of files, so two trees that share a build folder would run each other's code.
-        let inside = self.project.ancestors();
-        let workspace = inside
-            .filter(|folder| folder.starts_with(&self.top) && folder.join("Cargo.lock").exists())
-            .last();
-        for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
-            if workspace.is_some() || variables.contains_key(OsStr::new(name)) {
-                command.env(name, workspace.unwrap_or(&self.project).join("target"));
-            }
-        }
+        cargo::build_inside(command, &self.top, &self.project);
     }
 
     /// Copies the repository at `path`, and then its submodules.

@@ -405,7 +405,8 @@ fn installed_packages_are_copied_until_a_manifest_changes() {
     let install =
         r#"--setup=echo setup >> "$OUT/calls"; mkdir node_modules; pwd > node_modules/where"#;
     let check = r#"--check=test "$(cat node_modules/where)" = "$PWD""#;
-    for (extra, runs) in [("", 2..=2), ("; touch node_modules/$RALPH_VARIANT", 5..=8)] {
+    // It runs at first, and after the manifest has changed on the stage and for the last task.
+    for (extra, runs) in [("", 3..=3), ("; touch node_modules/$RALPH_VARIANT", 8..=10)] {
         let sandbox = project(list, "touch $TASK; claim");
         sandbox.write(".git/info/exclude", "node_modules\n");
         run(&sandbox, &[&format!("{install}{extra}"), check]).ok();
@@ -462,6 +463,64 @@ fn a_project_in_a_subfolder_keeps_its_hooks_and_a_member_can_be_cancelled() {
     sandbox.ralph(&["cancel", member.as_str().unwrap()]).ok();
     finish(child).exits(2).says("“B” was set aside");
     assert_eq!(landed(&sandbox), "feat: A");
+}
+
+#[test]
+fn work_that_passes_only_thanks_to_an_ignored_file_never_lands() {
+    let agent = r#"touch A ignored; echo "$CARGO_TARGET_DIR" > "$OUT/cargo"; claim"#;
+    let mut sandbox = project(&checklist("A"), agent);
+    sandbox.write(".git/info/exclude", "ignored\n");
+    sandbox.set_env("CARGO_TARGET_DIR", "shared-by-all");
+    let ran = run(
+        &sandbox,
+        &["--check=test ! -e A || test -e ignored", "--unlimited"],
+    );
+    ran.exits(2).says("it passes only in its own worktree");
+    assert_eq!((landed(&sandbox).as_str(), calls(&sandbox, "A")), ("", 3));
+    assert_has(&sandbox.read("../cargo"), "worktrees");
+}
+
+#[test]
+fn merged_work_that_a_fixer_would_change_goes_back_to_be_fixed() {
+    let sandbox = project(
+        &checklist("A B"),
+        r#"touch "$OUT/$TASK" $TASK.part; await A; await B; claim"#,
+    );
+    let checks =
+        "[[check]]\nrun = 'ls *.part | wc -l > count'\nfix = true\n[[check]]\nrun = 'true'\n";
+    sandbox.write("ralph.toml", checks);
+    sandbox.write("count", "");
+    sandbox.commit_all("Count the parts");
+    run(&sandbox, &[])
+        .ok()
+        .says("passes alone but not as merged");
+    assert_eq!(sandbox.git(&["show", "HEAD:count"]).trim(), "2");
+}
+
+#[test]
+fn a_task_that_the_user_rewords_meanwhile_goes_back() {
+    let agent =
+        r#"touch A "$OUT/A"; await go; case $PROMPT in *"in blue"*) touch blue;; esac; claim"#;
+    let sandbox = project(&checklist("A"), agent);
+    let child = start(&sandbox, &[]);
+    sandbox.wait_for_file("../A");
+    sandbox.write("tasks.md", "- [ ] A\n  - in blue\n");
+    sandbox.write("../go", "");
+    finish(child).ok();
+    assert!(sandbox.has("blue"));
+}
+
+#[test]
+fn a_commit_that_the_user_takes_off_the_branch_does_not_come_back() {
+    let sandbox = project(&checklist("A"), r#"touch A "$OUT/A"; await go; claim"#);
+    sandbox.write("regret", "");
+    sandbox.commit_all("A mistake");
+    let child = start(&sandbox, &[]);
+    sandbox.wait_for_file("../A");
+    sandbox.git(&["reset", "-q", "--hard", "HEAD~"]);
+    sandbox.write("../go", "");
+    finish(child).ok();
+    assert!(sandbox.has("A") && !sandbox.has("regret"));
 }
 
 #[test]

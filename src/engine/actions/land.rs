@@ -21,6 +21,9 @@ pub fn land(context: &mut Context) -> Result<Fact> {
     let landing = context.crew.landing.clone().context("no landing is due")?;
     let tip = &landing.tasks.last().context("no task is to land")?.commit;
     if with_git(context, |git| Ok(git.head()))?.as_deref() == Some(&*landing.onto) {
+        if is_stale(context, tip)? {
+            return Ok(Fact::Crew(CrewFact::Overtaken));
+        }
         if let Some(hindrance) = move_files(context, tip)? {
             return Ok(hindrance);
         }
@@ -29,8 +32,24 @@ pub fn land(context: &mut Context) -> Result<Fact> {
     }
     with_git(context, |git| git.update_submodules())?;
     // A member's fixer may have rewritten a protected file. Only the user is at work in this folder.
-    context.with_baseline(|files, baseline| files.accept_protected(baseline))?;
-    Ok(Fact::Crew(CrewFact::Landed))
+    let fixed = context.with_baseline(|files, baseline| {
+        let fixed = files.tampered(baseline)?;
+        files.accept_protected(baseline).map(|()| fixed)
+    })?;
+    Ok(Fact::Crew(CrewFact::Landed(fixed)))
+}
+
+/// Whether a landing from before a resume has to be made anew: git has pruned it, or the checks have changed and no
+/// file has moved yet.
+fn is_stale(context: &Context, tip: &str) -> Result<bool> {
+    if !context.was_resumed {
+        return Ok(false);
+    }
+    if with_git(context, |git| Ok(git.resolve(&format!("{tip}^{{tree}}"))))?.is_none() {
+        return Ok(true);
+    }
+    let now = with_files(context, |files| files.look(&context.work.baseline))?;
+    Ok(context.crew.has_outdated_proof && now.tree() == context.work.tree())
 }
 
 /// Fast-forwards to `tip`, or gives what keeps it from that.

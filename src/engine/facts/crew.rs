@@ -2,8 +2,8 @@
 
 use super::Update;
 use crate::store::model::{
-    Arrival, Commit, Event, Freshness, Landing, Merge, MergedTask, ProofStage, ProofStep, Tally,
-    TaskStatus, TaskWork,
+    Arrival, Commit, Event, Freshness, Landing, Merge, MergedTask, Pass, ProofStage, ProofStep,
+    Tally, TaskStatus, TaskWork,
 };
 
 /// Something that has happened between a lead and its members.
@@ -20,8 +20,8 @@ pub enum CrewFact {
     FoundChanges { is_list_only: bool },
     /// These commits have passed as merged.
     Proposed(Landing),
-    /// The branch has moved to the commits that were proposed.
-    Landed,
+    /// The branch has moved to the commits that were proposed, which have changed these protected files.
+    Landed(Vec<String>),
     /// Someone has changed the lead's files or its branch, so the tasks must be merged anew.
     Overtaken,
     /// A member is at work again, on its task as the list now words it.
@@ -42,19 +42,32 @@ impl Update<'_> {
             } => self.set_members_task_aside(&key, reason, findings),
             CrewFact::FoundChanges { is_list_only } => self.take_changes_along(is_list_only),
             CrewFact::Proposed(landing) => self.state.crew.landing = Some(landing),
-            CrewFact::Landed => self.take_landing(),
+            CrewFact::Landed(fixed) => self.take_landing(fixed),
             CrewFact::Overtaken => {
                 self.state.crew.landing = None;
+                self.state.crew.has_outdated_proof = false;
                 self.state.work.freshness = Freshness::AfterBreak;
             }
-            CrewFact::Recalled { task, incoming } => {
-                self.state.task = task;
-                // What the merge brings in may have mended a check.
-                self.state.failures.red_since.clear();
-                if let Some(part) = &mut self.state.part {
-                    part.incoming = incoming;
-                }
+            CrewFact::Recalled { task, incoming } => self.recall(task, incoming),
+        }
+    }
+
+    fn recall(&mut self, task: String, incoming: Option<Commit>) {
+        if self.state.task != task {
+            self.revise_task(task);
+        }
+        let state = &mut *self.state;
+        // The worktree is new, and lacks whatever no commit holds. A check may have passed only thanks to that.
+        let is_about_change =
+            |pass: &Pass| matches!(pass.step, ProofStep::OriginalTests | ProofStep::Review);
+        state.proof.passes.retain(is_about_change);
+        // What the merge brings in may have mended a check.
+        state.failures.red_since.clear();
+        if let Some(part) = &mut state.part {
+            if let Some(tip) = &incoming {
+                part.taken_in = Some(tip.sha.clone());
             }
+            part.incoming = incoming;
         }
     }
 
@@ -96,7 +109,7 @@ impl Update<'_> {
         }
     }
 
-    fn take_landing(&mut self) {
+    fn take_landing(&mut self, fixed: Vec<String>) {
         let landing = self.state.crew.landing.take();
         let (Some(landing), Some(mut tree)) = (landing, self.state.work.tree().cloned()) else {
             return;
@@ -120,6 +133,7 @@ impl Update<'_> {
             tree,
             is_all_judged,
             work,
+            fixed,
         });
         state.work.freshness = Freshness::AfterBreak;
         state.turns.stalled = 0;
@@ -157,6 +171,11 @@ impl Update<'_> {
         let Some(arrival) = self.state.crew.arrival.take() else {
             return;
         };
+        for path in arrival.fixed {
+            let flag = format!("a fixer changed the protected file {path}");
+            self.warn(&flag);
+            self.flag(flag);
+        }
         for (key, work) in arrival.work {
             let mut entries = self.state.tasks.entries.iter_mut();
             if let Some(entry) = entries.find(|entry| entry.key == key) {

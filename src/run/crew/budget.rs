@@ -30,15 +30,22 @@ struct Accounts {
 }
 
 impl Accounts {
-    fn note(&mut self, state: &Loop) {
+    fn note(&mut self, state: &Record) {
         self.in_turn.remove(&state.id);
         let Some(part) = &state.part else {
-            return self.lead.clone_from(state);
+            // A member whose file is damaged has no part either.
+            if state.id == self.lead.id {
+                self.lead.clone_from(state);
+            }
+            return;
         };
         let tally = Tally {
             turns: state.turns.finished,
             usage: state.spent.usage,
-            notes_given: state.turns.steering_given,
+            notes_given: state
+                .turns
+                .steering_given
+                .saturating_sub(state.own_inbox().sent),
         };
         self.members.insert(part.number, tally);
     }
@@ -97,7 +104,7 @@ impl Budget {
     }
 
     /// Takes in what a loop has used.
-    pub fn note(&self, state: &Loop) {
+    pub fn note(&self, state: &Record) {
         self.accounts().note(state);
     }
 

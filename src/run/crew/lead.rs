@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::Shared;
 use super::member::{self, Finding, Order, Report};
 use super::stage::Stage;
-use crate::engine::{self, CrewFact, Fact, Upcoming};
+use crate::engine::{self, CrewFact, Fact, Upcoming, prompt};
 use crate::store::model::{
     Activity, Checkout, CommitId, Ending, Event, Loop, Outcome, Part, Phase, TaskEntry, TaskStatus,
 };
@@ -22,6 +22,8 @@ use crate::workspace::git::Git;
 const POLL: Duration = Duration::from_millis(50);
 /// How many tasks are handed out for each thread, so that none is idle while the lead checks or pushes.
 const ORDERS_PER_THREAD: usize = 4;
+/// How often a task may be refused while the branch stays where it is.
+const MAX_REFUSALS: usize = 3;
 
 /// A task that is handed out, and has not landed.
 struct Job {
@@ -29,6 +31,8 @@ struct Job {
     progress: Progress,
     /// The files in which its member was last sent back to resolve conflicts.
     resolving: Vec<String>,
+    /// The tip of the branch at each of its refusals.
+    refused_at: Vec<CommitId>,
 }
 
 enum Progress {
@@ -50,10 +54,14 @@ pub struct Lead<'a> {
     /// The branches that hold nothing that the lead's lacks.
     spent_branches: Vec<String>,
     stage: Option<Stage>,
-    /// Why no more tasks are handed out. The run ends with it once those under way have landed.
-    halt: Option<Ending>,
-    /// The tip of the branch that `halt` is about, if a task that lands can lift it.
-    red_tip: Option<CommitId>,
+    halt: Option<Halt>,
+}
+
+/// Why no more tasks are handed out. The run ends with it once those under way have landed.
+struct Halt {
+    ending: Ending,
+    /// The tip of the branch that it is about, if it is lifted when the branch moves.
+    while_at: Option<CommitId>,
 }
 
 impl<'a> Lead<'a> {
@@ -74,7 +82,6 @@ impl<'a> Lead<'a> {
             spent_branches: Vec::new(),
             stage: None,
             halt: None,
-            red_tip: None,
         };
         let git = repository(record)?;
         for member in members {
@@ -118,13 +125,12 @@ impl<'a> Lead<'a> {
     /// Returns once there is news for the rules. Gives an ending if no task is under way, and none can start.
     fn oversee(&mut self, record: &mut Record) -> Result<Option<Ending>> {
         self.close_jobs(record);
-        if self
-            .red_tip
-            .take_if(|tip| record.work.head() != Some(tip))
-            .is_some()
-        {
-            self.halt = None;
-        }
+        let is_lifted = |halt: &mut Halt| {
+            halt.while_at
+                .as_ref()
+                .is_some_and(|tip| record.work.head() != Some(tip))
+        };
+        self.halt.take_if(is_lifted);
         let path = record
             .settings
             .tasks
@@ -143,8 +149,11 @@ impl<'a> Lead<'a> {
             if has_set_aside {
                 return Ok(None);
             }
-            self.send_back();
             self.hand_out(record, &list);
+            if self.sort_out_stale_work(record, &list)? {
+                continue;
+            }
+            self.send_back();
             self.delete_spent_branches(record);
             if self
                 .jobs
@@ -188,7 +197,7 @@ impl<'a> Lead<'a> {
 
     /// Why the run ends with tasks left. With no halt, the list has changed since the lead last looked at it.
     fn idle_ending(&mut self, record: &mut Record) -> Option<Ending> {
-        match self.halt.take() {
+        match self.halt.take().map(|halt| halt.ending) {
             // A member knows only its own share of a limit.
             Some(halt) if halt.outcome == Outcome::Limit => {
                 self.shared.budget.limit().or(Some(halt))
@@ -249,13 +258,16 @@ impl<'a> Lead<'a> {
                 self.jobs.push(job);
                 // Another task may be the one that mends the check, or may have done so by now.
                 if record.work.head() == Some(&tip) && self.halt.is_none() {
-                    self.red_tip = Some(tip);
-                    self.stop_handing_out(ending);
+                    self.stop_handing_out(ending, Some(tip));
                 }
             }
             Finding::Halted(ending) => {
-                if self.red_tip.take().is_some() || self.halt.is_none() {
-                    self.stop_handing_out(ending);
+                if self
+                    .halt
+                    .as_ref()
+                    .is_none_or(|halt| halt.while_at.is_some())
+                {
+                    self.stop_handing_out(ending, None);
                 }
             }
         }
@@ -263,8 +275,8 @@ impl<'a> Lead<'a> {
     }
 
     /// Takes back the orders that no thread has begun.
-    fn stop_handing_out(&mut self, ending: Ending) {
-        self.halt = Some(ending);
+    fn stop_handing_out(&mut self, ending: Ending, while_at: Option<CommitId>) {
+        self.halt = Some(Halt { ending, while_at });
         for order in std::mem::take(&mut self.shared.orders().waiting) {
             let is_own = |job: &Job| job.order.number == order.number;
             if order.is_new {
@@ -273,6 +285,38 @@ impl<'a> Lead<'a> {
                 job.progress = Progress::Refused(std::mem::take(&mut job.resolving));
             }
         }
+    }
+
+    /// Sends back proved work that is no answer to its task as things now stand. True if a task is to start afresh,
+    /// since its work holds commits that have been taken off the branch.
+    fn sort_out_stale_work(&mut self, record: &Record, list: &TaskList) -> Result<bool> {
+        let git = repository(record)?;
+        let tip = record.work.head().context("the branch has no commit")?;
+        let mut void = Vec::new();
+        for job in &mut self.jobs {
+            if matches!(job.progress, Progress::Working) {
+                continue;
+            }
+            if let Some(task) = list.get(&job.order.task.key) {
+                job.order.task = engine::assignment(task);
+            }
+            let Progress::Proved(member) = &job.progress else {
+                continue;
+            };
+            let start = member.worktree.as_ref().map(|worktree| &worktree.start);
+            let taken_in = member.part.as_ref().and_then(|part| part.taken_in.as_ref());
+            let mut bases = start.into_iter().chain(taken_in);
+            if bases.any(|base| base != tip && !git.contains(tip, base)) {
+                void.push(job.order.number);
+            } else if member.task != prompt::member_task(record, &job.order.task)?
+                || !member.settings.proves_like(&record.settings)
+            {
+                job.progress = Progress::Refused(Vec::new());
+                job.resolving.clear();
+            }
+        }
+        self.jobs.retain(|job| !void.contains(&job.order.number));
+        Ok(!void.is_empty())
     }
 
     /// Has refused work merge the branch in. Tasks that conflict in the same file go one at a time, since each that
@@ -325,8 +369,14 @@ impl<'a> Lead<'a> {
                 task: engine::assignment(task),
                 is_new: part.is_none(),
             };
-            // A resume may have brought other checks.
-            let is_proved = |it: &Loop| it.is_done() && it.settings.proves_like(&record.settings);
+            // The user may have committed to its branch since.
+            let is_proved = |it: &Loop| {
+                let tip = repository(record)
+                    .ok()
+                    .zip(it.branch())
+                    .and_then(|(git, own)| git.tip(own));
+                it.is_done() && tip.as_deref() == it.work.head().map(|head| &**head)
+            };
             let progress = match earlier.filter(is_proved) {
                 Some(member) => Progress::Proved(Box::new(member)),
                 None => {
@@ -339,6 +389,7 @@ impl<'a> Lead<'a> {
                 order,
                 progress,
                 resolving: Vec::new(),
+                refused_at: Vec::new(),
             });
         }
     }
@@ -353,12 +404,22 @@ impl<'a> Lead<'a> {
         });
         let trial = stage.try_batch(record, &proved.collect::<Vec<_>>(), &self.shared.setup)?;
         for (number, conflicts) in trial.refused {
-            if let Some(job) = self.jobs.iter_mut().find(|job| job.order.number == number) {
-                let reason = ui::crew::sent_back(&job.order.task.title, &conflicts);
-                record.log(Event::Refused { reason });
-                job.progress = Progress::Refused(conflicts);
-                job.resolving.clear();
+            let Some(job) = self.jobs.iter_mut().find(|job| job.order.number == number) else {
+                continue;
+            };
+            job.refused_at.retain(|tip| *tip == trial.landing.onto);
+            job.refused_at.push(trial.landing.onto.clone());
+            if let (Progress::Proved(member), MAX_REFUSALS..) =
+                (&job.progress, job.refused_at.len())
+            {
+                let reason = ui::crew::never_lands(member, &conflicts);
+                self.take_report(record, (number, Finding::Stuck(reason)));
+                continue;
             }
+            let reason = ui::crew::sent_back(&job.order.task.title, &conflicts);
+            record.log(Event::Refused { reason });
+            job.progress = Progress::Refused(conflicts);
+            job.resolving.clear();
         }
         if !trial.landing.tasks.is_empty() {
             report(record, CrewFact::Proposed(trial.landing));

@@ -1,7 +1,5 @@
 //! A member: one task of the list, as a loop of its own in a worktree.
 
-use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::Sender;
 
@@ -10,12 +8,15 @@ use anyhow::{Context, Result, anyhow};
 use super::Shared;
 use crate::engine::{self, Decision, Fact, Upcoming, prompt};
 use crate::run::{self, Agents, variants, worktree};
-use crate::store::model::{Assignment, CommitId, Ending, Loop, Outcome, Part, Settings, Until};
+use crate::store::model::{
+    Assignment, Commit, CommitId, Ending, Loop, Outcome, Part, Settings, Stamps, TaskStatus, Until,
+};
 use crate::store::{self, Record};
 use crate::sys::span::Span;
 use crate::tasks::TaskList;
 use crate::ui::{self, console::Console};
 use crate::workspace::git::Git;
+use crate::workspace::stamps;
 
 /// Has a member work on a task. One that exists already goes on from its branch, with the lead's merged in.
 #[derive(Clone)]
@@ -47,9 +48,7 @@ pub fn branch(id: &str) -> String {
 /// Carries out orders until the lead has ended.
 pub fn serve(shared: &Shared, reports: &Sender<Report>) {
     while let Some(order) = shared.next_order() {
-        // The lead would wait for ever for a report that a panic had cost it.
-        let finding = catch_unwind(AssertUnwindSafe(|| see_through(shared, &order)))
-            .unwrap_or_else(|_| Err(anyhow!("the thread of a task has crashed")))
+        let finding = super::catching_panics(|| see_through(shared, &order))
             .unwrap_or_else(|error| Finding::Halted(Outcome::Failed.because(format!("{error:#}"))));
         // Nobody listens once the lead has ended.
         let _ = reports.send((order.number, finding));
@@ -61,6 +60,7 @@ fn see_through(shared: &Shared, order: &Order) -> Result<Finding> {
         return Ok(Finding::Halted(ending));
     }
     let lead = shared.budget.lead();
+    let tip = vetted_tip(&lead)?;
     let fresh = new_member(&lead, order)?;
     let (mut record, fresh) = match order.is_new {
         true => (engine::create(fresh)?, None),
@@ -73,18 +73,13 @@ fn see_through(shared: &Shared, order: &Order) -> Result<Finding> {
         record.reload()?;
         let git = Git::around(&lead.project).context("the project is not in git")?;
         let own = format!("refs/heads/{}", branch(&record.id));
-        let incoming = lead
-            .head_commit()
-            .filter(|tip| !git.contains(&own, &tip.sha));
+        let incoming = Some(tip.clone()).filter(|tip| !git.contains(&own, tip));
+        let incoming = incoming.zip(lead.branch().cloned());
+        let incoming = incoming.map(|(sha, branch)| Commit { sha, branch });
         engine::recall(&mut record, fresh, incoming)?;
     }
     record.keep_criteria(&order.task);
     let list = in_worktree_of(&record, &lead)?;
-    let tip = lead
-        .work
-        .head()
-        .context("the branch has no commit")?
-        .clone();
     drop(lead);
     let could_start = match set_out(shared, &mut record) {
         Ok(mut agents) => {
@@ -126,9 +121,12 @@ fn take_turns(
     let mut decision = engine::advance_through(record, gate)?;
     while decision == Decision::Continue {
         let prompt = prompt::render(record, prompt::Shape::default())?;
-        let marks = marks(list);
+        let before = list_stamp(list);
         let turn = agents.take_turn(record, &prompt, console)?;
-        let ticked = take_back_marks(list, &marks);
+        let ticked = match list_stamp(list) == before {
+            true => Vec::new(),
+            false => take_back_ticks(list, &shared.budget.lead()),
+        };
         // As in any loop with a list, the builder's tick of its own task is a claim.
         if record
             .part
@@ -143,22 +141,32 @@ fn take_turns(
     Ok(())
 }
 
-/// Whether each task is ticked, by its key. A list that cannot be read is dealt with when the work lands.
-fn marks(list: &Path) -> HashMap<String, bool> {
-    let list = TaskList::read(list).unwrap_or_default();
-    let tasks = list.tasks().iter();
-    tasks.map(|task| (task.key.clone(), task.done)).collect()
+/// Changes whenever the files of a list do. It is much quicker than to read the tasks.
+pub fn list_stamp(list: &Path) -> (Option<String>, Stamps) {
+    match list.is_dir() {
+        true => (
+            None,
+            stamps::of(list, stamps::walk(list).unwrap_or_default()),
+        ),
+        false => (stamps::stamp(list), Stamps::new()),
+    }
 }
 
-/// Undoes a turn's ticks, which would conflict with those of the lines around them. Gives their keys.
-fn take_back_marks(list: &Path, before: &HashMap<String, bool>) -> Vec<String> {
-    let mut changed = marks(list);
-    changed.retain(|key, is_done| before.get(key).is_some_and(|was_done| was_done != is_done));
-    for (key, is_done) in &changed {
-        // The landing takes back whatever stays.
-        let _ = TaskList::set_done(list, key, !is_done);
+/// Undoes the ticks of tasks that have not landed, which would conflict with those around them. Gives their keys.
+/// The landing takes back whatever stays.
+fn take_back_ticks(path: &Path, lead: &Loop) -> Vec<String> {
+    let list = TaskList::read(path).unwrap_or_default();
+    let due = lead
+        .tasks
+        .entries
+        .iter()
+        .filter(|entry| entry.status != TaskStatus::Done);
+    let ticked = due.filter(|entry| list.get(&entry.key).is_some_and(|task| task.done));
+    let keys: Vec<_> = ticked.map(|entry| entry.key.clone()).collect();
+    for key in &keys {
+        let _ = TaskList::set_done(path, key, false);
     }
-    changed.into_keys().collect()
+    keys
 }
 
 /// Where the lead's task list is in a worktree.
@@ -213,6 +221,7 @@ fn new_member(lead: &Loop, order: &Order) -> Result<Loop> {
         key: order.task.key.clone(),
         title: order.task.title.clone(),
         incoming: None,
+        taken_in: None,
     });
     Ok(member)
 }
@@ -241,7 +250,12 @@ pub fn offshoot(lead: &Loop, id: String, task: String) -> Result<Loop> {
     let mut model = Loop::new(lead.driver.clone(), lead.project.clone(), task, settings);
     model.attachment.owner = lead.attachment.owner;
     let git = Git::around(&lead.project).context("the project is not in git")?;
-    let start: &CommitId = lead.work.head().context("the branch has no commit")?;
     let branch = branch(&id);
-    variants::in_worktree(&model, id, git, branch, start.clone())
+    variants::in_worktree(&model, id, git, branch, vetted_tip(lead)?)
+}
+
+/// The tip of the lead's branch, without any commit of its own agent's that the guard has refused.
+fn vetted_tip(lead: &Loop) -> Result<CommitId> {
+    let tip = lead.work.baseline.vetted.head.as_ref().or(lead.work.head());
+    tip.cloned().context("the branch has no commit")
 }

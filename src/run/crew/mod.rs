@@ -11,11 +11,12 @@ mod stage;
 
 use std::collections::VecDeque;
 use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use self::budget::Budget;
 use self::lead::Lead;
@@ -124,13 +125,19 @@ pub(super) fn take_turns(
             scope.spawn(move || member::serve(shared, &reports));
         }
         let gate = &mut |record: &mut Record, step: Upcoming| lead.before(record, step);
-        let worked = super::take_turns(record, agents, console, gate);
+        let worked = catching_panics(|| super::take_turns(record, agents, console, gate));
         lead.dismiss(record);
         worked
     });
     let _shield = signals::shield();
     let tidied = lead.tidy_up(record).and(clear_away(record));
     worked.and(tidied)
+}
+
+/// The other threads would wait for ever for one that has panicked.
+fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(anyhow!("a thread of ralph's has crashed")))
 }
 
 /// Removes the lead's stage and its copy of what `setup` made. The caller holds the lead's worktree lock.

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -14,7 +14,7 @@ use crate::engine::{self, Fact};
 use crate::proof::checks::{self, CheckObserver, Checked, Selection};
 use crate::proof::failure;
 use crate::proof::memory::Memory;
-use crate::run::setup::SharedSetup;
+use crate::run::setup::{self, SharedSetup};
 use crate::store::Record;
 use crate::store::model::{Activity, Check, Landing, Loop, MergedTask, Origin, Phase};
 use crate::sys::paths;
@@ -82,17 +82,10 @@ impl Stage {
         self.move_to(lead, &onto)?;
         let mut tasks = Vec::new();
         let mut refused = Vec::new();
-        let mut passing = 0;
         for member in members {
             let number = member.part.as_ref().context("the loop has no part")?.number;
             match self.merge(lead, member, &onto)? {
-                Ok(task) => {
-                    // Work that was proved on top of the branch has passed as merged already.
-                    if tasks.is_empty() && self.has_checks() && self.holds(member, &onto) {
-                        passing = 1;
-                    }
-                    tasks.push(task);
-                }
+                Ok(task) => tasks.push(task),
                 Err(conflicts) if tasks.is_empty() => refused.push((number, conflicts)),
                 // What it conflicts with may not land.
                 Err(_) => {}
@@ -100,6 +93,7 @@ impl Stage {
         }
 
         // The whole batch is tried first, and then halves of it, until the first task that breaks it is known.
+        let mut passing = 0;
         let mut failing = tasks.len() + 1;
         let mut count = tasks.len();
         while count > passing {
@@ -107,6 +101,8 @@ impl Stage {
                 passing = count;
             } else {
                 failing = count;
+                // What was built from work that does not land must not make other work pass.
+                self.set_up = None;
             }
             count = passing.midpoint(failing);
         }
@@ -119,14 +115,6 @@ impl Stage {
     fn has_checks(&self) -> bool {
         let settings = &self.place.settings;
         !settings.checks.is_empty() || !settings.hidden_checks.is_empty()
-    }
-
-    fn holds(&self, member: &Loop, commit: &str) -> bool {
-        let git = Git::at(&self.top);
-        member
-            .work
-            .head()
-            .is_some_and(|tip| git.contains(tip, commit))
     }
 
     /// Makes the files those of `commit`, without what the last checks left.
@@ -157,13 +145,20 @@ impl Stage {
         let tip = member.work.head().context("the member has no commit")?;
         let stop = || lead.must_stop();
         let git = Git::at(&self.top).for_loop(&lead.id, &stop);
-        let before = TaskList::read(&self.list)?;
+        let list_before = member::list_stamp(&self.list);
         let conflicts = git.squash(tip)?;
         if !conflicts.is_empty() {
             return Ok(Err(conflicts));
         }
         self.clean_at = None;
-        let is_list_spoilt = !keeps_tasks(&before, &self.list);
+        let mut is_list_spoilt = false;
+        // Few tasks touch the list, and it is slow to read a long one.
+        if member::list_stamp(&self.list) != list_before {
+            let after = TaskList::read(&self.list).unwrap_or_default();
+            git.start_over_at("HEAD")?;
+            is_list_spoilt = !keeps_tasks(&TaskList::read(&self.list)?, &after);
+            git.squash(tip)?;
+        }
         if is_list_spoilt {
             git.restore(&self.list)?;
         }
@@ -190,7 +185,7 @@ impl Stage {
         }))
     }
 
-    /// Whether the checks, and then the hidden ones, pass on a commit.
+    /// Whether the checks, and then the hidden ones, pass on a commit and leave its files as they are.
     fn passes(&mut self, lead: &mut Record, commit: &str, setup: &SharedSetup) -> Result<bool> {
         if !self.has_checks() {
             return Ok(true);
@@ -203,12 +198,22 @@ impl Stage {
             return Ok(false);
         }
         let settings = &self.place.settings;
-        // A fixer would judge other files than the commit has, so it is left out unless there is no other check.
+        let git = Git::at(&self.top);
+        let changed_by_setup = match settings.setup {
+            Some(_) => git.uncommitted()?,
+            None => Vec::new(),
+        };
         let (fixers, judges) = checks::in_order(&settings.checks);
-        let visible = if judges.is_empty() { fixers } else { judges };
-        for (all, is_hidden) in [(&visible, false), (&settings.hidden_checks, true)] {
+        for (all, is_hidden) in [
+            (&fixers, false),
+            (&judges, false),
+            (&settings.hidden_checks, true),
+        ] {
+            if all.is_empty() {
+                continue;
+            }
             let project = &self.place.project;
-            let selection = Selection::full(all, project, Some(Git::at(&self.top)))?;
+            let selection = Selection::full(all, project, Some(git))?;
             let mut observer = OnStage {
                 lead,
                 place: &self.place,
@@ -218,28 +223,34 @@ impl Stage {
                 return Ok(false);
             }
         }
-        Ok(true)
+        // They would have passed on other files than the commit has. The member merges, and commits the change.
+        Ok(git.uncommitted()? == changed_by_setup)
     }
 
     fn provide(&mut self, lead: &mut Record, commit: &str, setup: &SharedSetup) -> Result<()> {
         let git = Git::at(&self.top);
-        fs::create_dir_all(&self.place.project)?;
-        let still_holds = |(on, _): &(String, _)| setup.still_holds(&self.place, git, on);
-        if self.place.settings.setup.is_none() || self.set_up.as_ref().is_some_and(still_holds) {
+        let has_setup = self.place.settings.setup.is_some();
+        let still_holds =
+            |(on, _): &(String, _)| !has_setup || setup.still_holds(&self.place, git, on);
+        if self.set_up.as_ref().is_some_and(still_holds) {
             return Ok(());
         }
-        engine::enter(lead, Phase::Working(Activity::RunningSetup))?;
         self.set_up = None;
         git.delete_untracked()?;
-        setup.provide(&self.place, &|| lead.must_stop())?;
+        fs::create_dir_all(&self.place.project)?;
+        if has_setup {
+            engine::enter(lead, Phase::Working(Activity::RunningSetup))?;
+            setup.provide(&self.place, &|| lead.must_stop())?;
+        } else if let Some(home) = Git::around(&lead.project) {
+            setup::borrow_packages(home, &self.top)?;
+        }
         self.set_up = Some((commit.into(), git.untracked()?));
         Ok(())
     }
 }
 
-/// Whether the list at `path` still has every task of `before`, with its mark and all that it asks for.
-fn keeps_tasks(before: &TaskList, path: &Path) -> bool {
-    let after = TaskList::read(path).unwrap_or_default();
+/// Whether a list still has every task of `before`, with its mark and all that it asks for.
+fn keeps_tasks(before: &TaskList, after: &TaskList) -> bool {
     let tasks: HashMap<_, _> = after.tasks().iter().map(|task| (&task.key, task)).collect();
     let is_kept = |old: &Task, new: &Task| {
         let is_same_text = old.title == new.title && old.details == new.details;

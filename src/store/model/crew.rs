@@ -64,6 +64,8 @@ pub struct Arrival {
     pub is_all_judged: bool,
     /// The changes of each task, by its key. The search for undone work must not know of them before that look.
     pub work: Vec<(String, TaskWork)>,
+    /// The protected files that came with them, which only a fixer may have changed.
+    pub fixed: Vec<String>,
 }
 
 /// A member's part in its lead's list.
@@ -77,6 +79,8 @@ pub struct Part {
     pub title: String,
     /// The tip of the lead's branch, which the member is to merge in once it has seen its files.
     pub incoming: Option<Commit>,
+    /// The latest tip that it was given to merge in.
+    pub taken_in: Option<CommitId>,
 }
 
 impl Part {

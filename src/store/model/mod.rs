@@ -196,6 +196,9 @@ impl Loop {
             process::mark(command, &part.lead);
             command.env("RALPH_VARIANT", part.number.to_string());
         }
+        if let Some(worktree) = &self.worktree {
+            crate::sys::cargo::build_inside(command, &worktree.path, &self.project);
+        }
         if let Some(redirect) = self.import_redirect() {
             redirect.apply(command);
         }

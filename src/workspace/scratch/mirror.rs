@@ -47,6 +47,15 @@ impl<'a> Mirror<'a> {
         }
     }
 
+    /// Copies every file, however many there are, for a place in which an agent may edit them.
+    pub fn without_links(self) -> Self {
+        Self {
+            package_budget: u64::MAX,
+            other_budget: u64::MAX,
+            ..self
+        }
+    }
+
     /// Brings a file or a whole folder, by its path from the top. What the copy has already stays.
     pub fn add(&mut self, path: &Path) -> Result<()> {
         let path: PathBuf = path.components().collect();
