@@ -121,6 +121,11 @@ pub fn read_task(state: &mut Loop) -> Result<()> {
         *path = dunce::canonicalize(&path)?;
         state.tasks = TaskProgress {
             entries,
+            doubts: list
+                .warnings()
+                .iter()
+                .map(|it| secrets::shown(it))
+                .collect(),
             ..TaskProgress::default()
         };
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::feedback;
 use super::proof::{self, StepResult};
-use crate::store::model::{Loop, TaskStatus};
+use crate::store::model::{Loop, Snapshot, TaskStatus};
 use crate::sys::text;
 
 /// How many things of one kind are named. The rest are counted.
@@ -40,12 +40,17 @@ pub struct Concern {
 
 /// `is_finished` says that the work is all done and proved, though the loop may still wait for a person.
 pub fn advice(state: &Loop, is_finished: bool) -> Advice {
-    let concerns = concerns(state);
+    let by_kind = concerns(state);
+    let count: usize = by_kind.iter().map(|(_, texts)| texts.len()).sum();
     let account = proof::account(state);
-    // Intact files say nothing about the work.
-    let is_proved = account
-        .iter()
-        .any(|step| step.result == StepResult::Passed && step.step != "protected_files");
+    let checks = &state.settings.checks;
+    let has_only_fixers = !checks.is_empty() && checks.iter().all(|check| check.fix);
+    // Intact files say nothing about the work, and nor does a formatter.
+    let is_proved = account.iter().any(|step| match step.step {
+        "protected_files" => false,
+        "checks" if has_only_fixers => false,
+        _ => step.result == StepResult::Passed,
+    });
     let (readiness, headline) = if state.is_merged() {
         (Readiness::Merged, "Merged".into())
     } else if !is_finished && state.ending().is_some() {
@@ -55,15 +60,16 @@ pub fn advice(state: &Loop, is_finished: bool) -> Advice {
     } else if !is_proved {
         let words = "Read it all before you merge: only the agent says that it is done";
         (Readiness::Unproved, words.into())
-    } else if concerns.is_empty() {
+    } else if count == 0 {
         (Readiness::Ready, "Ready to merge".into())
     } else {
-        let things = text::count(concerns.len(), "thing");
+        let things = text::count(count, "thing");
         (
             Readiness::NeedsALook,
             format!("Look at {things} before you merge"),
         )
     };
+    let only_fixers = (is_finished && has_only_fixers).then(|| "only fixers ran as checks".into());
     let gaps = account
         .into_iter()
         .filter(|step| is_finished && step.result != StepResult::Passed)
@@ -71,12 +77,13 @@ pub fn advice(state: &Loop, is_finished: bool) -> Advice {
     Advice {
         readiness,
         headline,
-        concerns,
-        gaps: gaps.collect(),
+        concerns: by_kind.into_iter().flat_map(first_few).collect(),
+        gaps: only_fixers.into_iter().chain(gaps).collect(),
     }
 }
 
-fn concerns(state: &Loop) -> Vec<Concern> {
+/// All that needs a person's eyes, by its kind.
+fn concerns(state: &Loop) -> Vec<(&'static str, Vec<String>)> {
     let entries = || state.list().into_iter().flat_map(|tasks| &tasks.entries);
     let set_aside = entries().filter_map(|entry| match &entry.status {
         TaskStatus::SetAside(reason) => {
@@ -86,7 +93,8 @@ fn concerns(state: &Loop) -> Vec<Concern> {
     });
     let deleted = entries().filter(|entry| entry.status == TaskStatus::Missing);
     let flakes = state.failures.flakes.iter().map(ToString::to_string);
-    let kinds: [(_, Vec<_>); 5] = [
+    let unstored = state.work.snapshot.iter().flat_map(Snapshot::unstored);
+    vec![
         ("Task set aside", set_aside.collect()),
         (
             "Task deleted before it was done",
@@ -95,14 +103,18 @@ fn concerns(state: &Loop) -> Vec<Concern> {
         ("Changed tests", proof::test_changes(state).collect()),
         ("Flag", feedback::flags(state)),
         ("Flaky", flakes.collect()),
-    ];
-    let mut concerns = Vec::new();
-    for (kind, mut texts) in kinds {
-        if texts.len() > MAX_OF_A_KIND + 1 {
-            let more = texts.split_off(MAX_OF_A_KIND).len();
-            texts.push(format!("and {more} more"));
-        }
-        concerns.extend(texts.into_iter().map(|text| Concern { kind, text }));
+        ("In the task list at the start", state.tasks.doubts.clone()),
+        (
+            "Changed, but too large for any diff",
+            unstored.cloned().collect(),
+        ),
+    ]
+}
+
+fn first_few((kind, mut texts): (&'static str, Vec<String>)) -> impl Iterator<Item = Concern> {
+    if texts.len() > MAX_OF_A_KIND + 1 {
+        let more = texts.split_off(MAX_OF_A_KIND).len();
+        texts.push(format!("and {more} more"));
     }
-    concerns
+    texts.into_iter().map(move |text| Concern { kind, text })
 }

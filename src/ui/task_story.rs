@@ -170,7 +170,7 @@ fn landing_commit(lead: &History, task: &str) -> Option<CommitId> {
 }
 
 fn reviews(record: &Record, iteration: u32) -> impl Iterator<Item = Review> {
-    let kinds = [(Kept::Acceptance, true), (Kept::Findings, false)];
+    let kinds = [(Kept::Findings, false), (Kept::Acceptance, true)];
     kinds.into_iter().filter_map(move |(kind, is_accepted)| {
         let words = record.kept(kind, iteration)?;
         Some(Review {

@@ -282,11 +282,11 @@ fn a_diff_of_any_size_or_content_gives_a_small_page_of_text() {
     }
     let words = words(&sandbox);
     let parts = [
+        "too large for any diff: a-huge",
         "+&lt;img",
         "a-blob new, binary",
         "a-né was old name",
         "200 of its 255 files",
-        "too large for any diff: a-huge",
     ];
     assert_in_order(&words, &parts);
     let command = words.split_once("For all of it: git ").unwrap().1;
@@ -295,7 +295,7 @@ fn a_diff_of_any_size_or_content_gives_a_small_page_of_text() {
 
     sandbox.git(&["read-tree", "HEAD"]);
     sandbox.git(&["prune", "--expire=now"]);
-    assert_has(&self::page(&sandbox), "Git no longer has these changes");
+    assert_has(&self::page(&sandbox), "Git cannot show these changes");
 }
 
 #[test]
@@ -340,5 +340,67 @@ fn tasks_that_ran_in_parallel_have_their_own_criteria_review_diff_and_turns() {
         assert_eq!(words.matches(&format!("+text-{task}")).count(), 1);
         assert_has(&words, &format!("Said of {task}."));
     }
+    assert_lacks(&words, "outside the finished tasks");
+}
+
+#[test]
+fn a_formatter_proves_nothing_and_a_task_that_was_not_read_needs_a_look() {
+    let sandbox = Sandbox::new();
+    sandbox.agent("touch work-$N; claim");
+    sandbox.write("ralph.toml", "[[check]]\nrun = 'true'\nfix = true\n");
+    sandbox.run_loop(&[]).ok();
+    assert_in_order(&words(&sandbox), &["Read it all", "only fixers ran"]);
+
+    sandbox.write(
+        "plan.md",
+        "### Task 1: Lex\n- [ ] Do it\n```\n### Task 2: Parse\n```\n",
+    );
+    sandbox
+        .run_loop(&["--tasks=plan.md", "--check=test -e work-2"])
+        .ok();
+    let parts = [
+        "before you merge",
+        "In the task list at the start",
+        "inside a code fence",
+        "Proof",
+    ];
+    assert_in_order(&words(&sandbox), &parts);
+}
+
+#[test]
+fn a_diff_does_not_show_the_secrets_that_the_work_removes() {
+    let sandbox = Sandbox::new();
+    let (begin, body) = ("-----BEGIN RSA PRIVATE", "TWFrZSBiZWxpZXZl".repeat(4));
+    sandbox.write("deploy", format!("{begin} KEY-----\n{body}\n{body}\n"));
+    sandbox.write(".env.production", "A=1\nB=2\nC=3\nD=4\nPIN=sesame\n");
+    sandbox.commit_all("Set up");
+    sandbox.agent("rm deploy; mv .env.production sample; echo E=5 >> sample; claim");
+    sandbox.run_loop(&["--check=true"]).ok();
+    let words = words(&sandbox);
+    assert_eq!(
+        words.matches("not shown, as it may hold secrets").count(),
+        2
+    );
+    assert_lacks(&words, &body);
+    assert_lacks(&words, "sesame");
+}
+
+#[test]
+fn tasks_whose_work_overlaps_leave_nothing_outside_them() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "tasks.md",
+        "- [ ] Write failing tests\n- [ ] Make them pass\n",
+    );
+    sandbox.commit_all("Plan");
+    sandbox.agent("case $N in 1) echo wanted > spec;; 2) echo wanted > code;; esac; claim");
+    let check = "--check=test ! -e spec || test -e code";
+    sandbox
+        .run_loop(&["--tasks=tasks.md", check, "--max-attempts=1"])
+        .ok();
+    assert_eq!(sandbox.calls(), 3);
+    let words = words(&sandbox);
+    assert_has(&words, "+wanted");
+    assert_lacks(&words, "-wanted");
     assert_lacks(&words, "outside the finished tasks");
 }

@@ -24,6 +24,8 @@ pub struct TaskProgress {
     pub may_be_reworded: bool,
     /// The titles of the tasks that were done with no change to any file.
     pub done_without_change: Vec<String>,
+    /// What was not understood in the list's file at the start. It may hide a task that nobody does.
+    pub doubts: Vec<String>,
 }
 
 /// One task, and how far it has got.

@@ -15,6 +15,8 @@ const FILE_LINES: usize = 600;
 const LINES_FOR_A_NAME: usize = 5;
 const MAX_FILES: usize = 200;
 const MAX_LINE_LENGTH: usize = 300;
+/// A patch of this size may have lost its end, since only so much of git's output is read.
+const LONGEST_PATCH: usize = 255 << 20;
 
 #[derive(Default, Serialize)]
 pub struct Diff {
@@ -26,13 +28,16 @@ pub struct Diff {
     /// The command that prints all of it.
     command: String,
     is_cut: bool,
-    /// Whether git could not tell, most likely since it has pruned files that no commit held.
-    pub is_lost: bool,
+    /// Whether it has more files than were counted.
+    is_uncounted: bool,
+    /// Why git could not tell. Most likely it has pruned files that no commit held.
+    pub trouble: Option<String>,
 }
 
 #[derive(Serialize)]
 struct FileDiff {
     path: String,
+    renamed_from: Option<String>,
     /// What its lines do not tell: `new`, `deleted`, and so on.
     notes: Vec<String>,
     added: usize,
@@ -61,16 +66,21 @@ impl DiffReader<'_> {
             command: format!("git diff {from} {to}"),
             ..Diff::default()
         };
-        let Ok(patch) = self.patch(from, to) else {
-            diff.is_lost = true;
-            return diff;
-        };
+        let patch = self.patch(from, to).unwrap_or_else(|error| {
+            diff.trouble = Some(secrets::line(&format!("{error:#}"), 300));
+            String::new()
+        });
+        diff.is_uncounted = patch.len() >= LONGEST_PATCH;
+        diff.is_cut = diff.is_uncounted;
         let mut shown = 0;
         // Every line of a file's content has a sign or a space in front, so none can pass for this one.
-        for section in format!("\n{patch}").split("\ndiff --git ").skip(1) {
+        let sections = patch
+            .strip_prefix("diff --git ")
+            .map(|rest| rest.split("\ndiff --git "));
+        for section in sections.into_iter().flatten() {
             let (header, hunks) = section.split_at(section.find("\n@@ ").unwrap_or(section.len()));
             let mut file = FileDiff::new(header, hunks);
-            if !is_wanted(&file.path) {
+            if !file.paths().any(&is_wanted) {
                 continue;
             }
             diff.count += 1;
@@ -81,7 +91,8 @@ impl DiffReader<'_> {
                 continue;
             }
             self.lines_left -= LINES_FOR_A_NAME;
-            if kinds::is_private(&file.path) {
+            // A diff puts a sign before each line of a key, or shows only a part, and then redaction does not know it.
+            if file.paths().any(kinds::sounds_secret) || hunks.contains("PRIVATE KEY-----") {
                 file.notes.push("not shown, as it may hold secrets".into());
             } else {
                 let room = FILE_LINES.min(DIFF_LINES - shown).min(self.lines_left);
@@ -134,12 +145,19 @@ impl FileDiff {
         let count = |sign| hunks.lines().filter(|line| line.starts_with(sign)).count();
         Self {
             path: path.to_owned(),
+            renamed_from: field("rename from ").map(String::from),
             notes: notes.into_iter().flatten().collect(),
             added: count('+'),
             removed: count('-'),
             runs: Vec::new(),
             lines_left_out: 0,
         }
+    }
+
+    /// Its paths, less the quotes that git puts around an odd one.
+    fn paths(&self) -> impl Iterator<Item = &str> {
+        let paths = [&self.path].into_iter().chain(&self.renamed_from);
+        paths.map(|path| path.trim_matches('"'))
     }
 
     /// Takes in at most `room` lines. True if anything was cut.
