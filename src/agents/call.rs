@@ -229,7 +229,12 @@ impl EndedProcess<'_> {
     fn into_turn(mut self, timeout: Span) -> Turn {
         let has_ended_well = self.has_ended_well();
         if has_ended_well && !self.transcript.reply.trim().is_empty() {
-            return Turn::Replied(self.transcript.reply, Extent::FinalMessage);
+            let extent = if self.transcript.has_other_voices {
+                Extent::WholeTurn
+            } else {
+                Extent::FinalMessage
+            };
+            return Turn::Replied(self.transcript.reply, extent);
         }
         if has_ended_well && self.transcript.has_used_tools {
             return Turn::Replied("(no reply)".into(), Extent::FinalMessage);

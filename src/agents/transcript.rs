@@ -30,6 +30,8 @@ const TELLING_ARGUMENTS: &[&str] = &[
 pub struct Transcript {
     /// The agent's own words since its last tool call.
     pub reply: String,
+    /// The reply may hold a subagent's words before the agent's own.
+    pub has_other_voices: bool,
     /// The CLI has said that the turn is over.
     pub is_over: bool,
     /// The ids of the commands and subagents that run in the background. Each one's end starts the agent again.

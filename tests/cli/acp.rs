@@ -170,6 +170,27 @@ fn a_promise_counts_only_in_the_agents_own_final_message() {
 }
 
 #[test]
+fn the_promise_of_a_copilot_subagent_does_not_count() {
+    let start = |mode| {
+        update(
+            json!({"sessionUpdate": "tool_call", "toolCallId": "t", "rawInput": {"agent_type": "explore", "mode": mode}}),
+        )
+    };
+    let done = update(
+        json!({"sessionUpdate": "tool_call_update", "toolCallId": "t", "status": "completed"}),
+    );
+    let promise = words(&format!("{TAG}\n\n"));
+    let turns = [
+        start("sync") + &promise + &done + &end("end_turn"),
+        start("background") + &done + &promise + &reply("There is more to do."),
+        start("sync") + &words("Found it.") + &done + &reply(TAG),
+    ];
+    let sandbox = Sandbox::new();
+    sandbox.acp_agent("copilot", "Copilot", &turns);
+    sandbox.run_cli(&[]).ok().says("done after 3 iterations");
+}
+
+#[test]
 fn a_turn_that_never_ended_well_is_no_claim() {
     let turns = [
         words(TAG),

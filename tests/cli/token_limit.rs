@@ -105,6 +105,25 @@ fn no_review_starts_past_the_limit() {
 }
 
 #[test]
+fn a_reviewer_that_reports_no_tokens_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.cli(
+        "codex",
+        &[format!("echo new > file\n{}", turn("codex", TAG))],
+    );
+    sandbox.cli(
+        "claude",
+        &[print(&[
+            json!({"type": "result", "result": "<verdict>accept</verdict>"}),
+        ])],
+    );
+    sandbox
+        .run_cli(&["--agent=codex", "--max-tokens=1M", "--review-agent=claude"])
+        .ok()
+        .says("The reviewer reported no tokens");
+}
+
+#[test]
 fn variants_share_the_limit() {
     let sandbox = Sandbox::new();
     let calls = sandbox.root.join("calls");

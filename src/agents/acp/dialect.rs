@@ -1,5 +1,7 @@
 //! Where an agent departs from the protocol. It is known by the name that it gives, however it was started.
 
+use serde_json::Value;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     Standard,
@@ -34,6 +36,11 @@ impl Dialect {
             ("Info" | "Warning", _) => Some(Notice::Remark),
             _ => None,
         }
+    }
+
+    /// Whether a tool call with this input starts a subagent, whose words will come as if they were the agent's own.
+    pub fn starts_unmarked_subagent(self, input: &Value) -> bool {
+        self == Self::Copilot && input["agent_type"].is_string()
     }
 
     /// Whether the tokens that it gives for a turn are only those of its last call to the model.

@@ -20,6 +20,8 @@ pub struct ToolCall {
     /// The argument that says most about it.
     pub input: Value,
     is_shown: bool,
+    /// Whether the words that come while it runs are a subagent's.
+    speaks: bool,
 }
 
 impl ToolCall {
@@ -73,9 +75,9 @@ impl Updates {
                     self.open_calls.clear();
                 }
                 self.open_calls.entry(call_id(update)).or_default();
-                self.read_tool_call(transcript, update);
+                self.read_tool_call(transcript, dialect, update);
             }
-            "tool_call_update" => self.read_tool_call(transcript, update),
+            "tool_call_update" => self.read_tool_call(transcript, dialect, update),
             // It is the session's total. A model whose price the agent does not know costs 0.
             "usage_update" if update["cost"]["currency"] == "USD" => {
                 let cost = update["cost"]["amount"].as_f64().filter(|cost| *cost > 0.0);
@@ -132,17 +134,25 @@ impl Updates {
         }
     }
 
-    fn read_tool_call(&mut self, transcript: &mut Transcript, update: &Value) {
+    fn read_tool_call(&mut self, transcript: &mut Transcript, dialect: Dialect, update: &Value) {
         let id = call_id(update);
         let Some(call) = self.open_calls.get_mut(&id) else {
             return;
         };
         call.update(update);
+        if dialect.starts_unmarked_subagent(&update["rawInput"]) {
+            call.speaks = true;
+            // One in the background goes on speaking after its call has ended.
+            transcript.has_other_voices |= update["rawInput"]["mode"] == "background";
+        }
         let status = text(&update["status"]);
         if !call.input.is_null() || !matches!(status, "" | "pending") {
             call.show(transcript);
         }
         if matches!(status, "completed" | "failed") {
+            if call.speaks && !transcript.reply.is_empty() {
+                transcript.add_message("");
+            }
             self.open_calls.remove(&id);
         }
     }

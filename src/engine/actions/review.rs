@@ -24,6 +24,13 @@ pub fn review(context: &mut Context) -> Result<Fact> {
     context.show(Phase::Working(Activity::Proving(ProofStep::Review)))?;
     let (turn, usage) = call_reviewer(context)?;
     context.report(Fact::Reviewing(usage));
+    if context.settings.max_tokens.is_some()
+        && usage.tokens() == 0
+        && matches!(turn, Turn::Replied(..))
+    {
+        let warning = "The reviewer reported no tokens, so --max-tokens does not count its work.";
+        context.report(Fact::Warned(warning.into()));
+    }
 
     let snapshot = with_files(context, |files| files.look(&context.work.baseline))?;
     if snapshot.tree() != context.work.tree() {

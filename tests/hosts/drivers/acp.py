@@ -5,6 +5,7 @@ from __future__ import annotations
 from drivers.openai_chat import OpenAiChat
 from drivers.opencode import OpenCode
 from rig.box import Box
+from rig.model import Json, Shell, Subagent
 
 
 class Copilot(OpenAiChat):
@@ -17,6 +18,12 @@ class Copilot(OpenAiChat):
 
     def launch(self) -> list[str]:
         return ["copilot"]
+
+    def tool_call(self, reply: Shell | Subagent) -> tuple[str, Json]:
+        if isinstance(reply, Subagent):
+            given = {"prompt": reply.prompt, "agent_type": "general-purpose", "name": "helper", "mode": "sync"}
+            return "task", given | {"description": "Scripted"}
+        return super().tool_call(reply)
 
 
 class Qwen(OpenAiChat):
@@ -39,6 +46,12 @@ class Qwen(OpenAiChat):
 
     def launch(self) -> list[str]:
         return ["qwen"]
+
+    def tool_call(self, reply: Shell | Subagent) -> tuple[str, Json]:
+        if isinstance(reply, Subagent):
+            given = {"prompt": reply.prompt, "subagent_type": "general-purpose", "run_in_background": False}
+            return "agent", given | {"description": "Scripted"}
+        return super().tool_call(reply)
 
 
 class OpenCodeAcp(OpenCode):

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from rig.model import Subagent
+from rig.scenario import PROMISE
 from rig.waiting import wait_for
 from scenarios.run import Headless
 
@@ -21,6 +23,15 @@ class Acp(Headless):
         self.assertIn("was denied `execute: touch made`", output)
         self.assertIn("used 330 tokens of a limit of 300", output)
         self.assertFalse((self.box.repo / "made").exists())
+
+    def test_a_subagents_tokens_count_and_its_promise_does_not(self):
+        run = self.ralph_run("Delegate", "--max-iterations", "1")
+        self.model.next_call().reply.set_result(Subagent("Look around"))
+        self.iteration("Look around").say(f"I have looked.\n\n{PROMISE}\n\n")
+        self.model.next_call().say("There is more to do.")
+        output = self.ends(run, 1)
+        self.assertIn("reached the cap", output)
+        self.assertIn("300 tokens in, 30 out", output)
 
     def test_a_cancel_ends_the_command_that_is_running(self):
         run = self.ralph_run("Wait for ever")
