@@ -43,9 +43,6 @@ pub fn announce(id: &str) {
 fn report(id: &str) -> Result<ExitCode> {
     let record = store::find(id)?;
     let id = record.run_id();
-    for warning in &record.warnings {
-        terminal::print_error(warning);
-    }
     terminal::print_error(&format!(
         "ralph: {id} runs in the background. `ralph status {id}` shows it, and `ralph cancel {id}` stops it."
     ));

@@ -18,7 +18,7 @@ use crate::store::model::{Driver, Ending, Loop, Outcome};
 use crate::sys::process::{Owner, signals};
 use crate::sys::terminal;
 use crate::ui::console::Detail;
-use crate::{config, engine, run};
+use crate::{config, engine, run, store, ui};
 
 #[derive(Args)]
 pub struct RunCommand {
@@ -89,6 +89,7 @@ impl TerminalOptions {
 
     fn drive(&self, record: Record, agents: Agents) -> Result<ExitCode> {
         if self.detached {
+            terminal::print_error(&ui::start(&record, &agents.introductions()));
             background::announce(&record.id);
         }
         run::drive(record, agents, self.detail()).map(exit_code)
@@ -96,6 +97,9 @@ impl TerminalOptions {
 
     fn drive_run(&self, loops: Vec<QueuedLoop>) -> Result<ExitCode> {
         if let Some(first) = loops.first().filter(|_| self.detached) {
+            for warning in &store::find(&first.id)?.warnings {
+                terminal::print_error(warning);
+            }
             background::announce(&first.id);
         }
         scheduler::drive(loops, self.detail()).map(exit_code)

@@ -1,6 +1,6 @@
 //! `resume --reload`: takes over what has changed in the settings files and the prompt file.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{Consent, FromFiles, Options, sources};
@@ -42,11 +42,14 @@ impl Reload {
     /// Reads the files again. They need the same trust as at a start; `grants_trust` is `--trust`.
     pub fn read(state: &Loop, consent: Consent, grants_trust: bool) -> Result<Self> {
         let files = FromFiles::read(state.home(), grants_trust)?;
-        let mut sources = state.settings.sources.clone().unwrap_or_default();
+        let mut sources = state.settings.sources.clone().context(
+            "this loop is from an older ralph, which did not note its flags; resume it without --reload, or start a new one",
+        )?;
         let mut reload = Self::default();
         let mut settings = reload.merge(&state.settings, &files.settings, &sources)?;
         ensure!(
-            settings.watches_files() == state.settings.watches_files(),
+            settings.watches_files() == state.settings.watches_files()
+                && (!settings.checks.is_empty() || state.settings.checks.is_empty()),
             "a loop cannot gain its first check, or lose its last; start a new one with these settings"
         );
         // The agent that the sandbox holds can edit the file, so to loosen it takes trust in a terminal too.

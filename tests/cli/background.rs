@@ -16,6 +16,8 @@ fn a_detached_loop_outlives_the_command_and_finishes() {
     let sandbox = Sandbox::new();
     sandbox.agent(WAITS);
     let started = sandbox.run_loop(&["--detach", "--check", "echo fine"]).ok();
+    assert_has(&started.stderr, "Check: echo fine");
+    assert_has(&started.stderr, "Agent: ");
     let status = sandbox.status();
     assert_eq!(status["id"], started.stdout.trim());
     assert_eq!(status["state"], "running");

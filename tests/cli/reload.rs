@@ -82,7 +82,11 @@ fn flags_and_what_the_loop_was_built_on_stay() {
 #[test]
 fn settings_that_cannot_work_leave_the_loop_as_it_was() {
     let sandbox = stopped(WRONG, &[]);
-    for (settings, error) in [("chek = 1", "chek"), ("", "lose its last")] {
+    for (settings, error) in [
+        ("chek = 1", "chek"),
+        ("", "lose its last"),
+        ("max_stall = 3", "lose its last"),
+    ] {
         sandbox.write("ralph.toml", settings);
         sandbox.ralph(&["status"]).ok().says("Changed since");
         sandbox.ralph(&["resume", "--reload"]).exits(2).says(error);

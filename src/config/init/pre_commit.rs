@@ -21,7 +21,7 @@ pub fn candidate(launch: &str, project: &ProjectFiles) -> Option<Candidate> {
     (!hooks.is_empty()).then(|| Candidate::new(format!("{skip}{once} || {once}"), CONFIG))
 }
 
-/// What the hooks check.
+/// What the hooks check well enough. They see only changed files, which does not do for tests or types.
 pub fn duties(project: &ProjectFiles) -> Vec<Duty> {
     let own = Duty {
         language: None,
@@ -33,7 +33,14 @@ pub fn duties(project: &ProjectFiles) -> Vec<Duty> {
         tools::duty(id, &[]).or_else(|| tools::duty(&words[0], &words[1..]))
     };
     let known = hooks(project);
-    known.iter().filter_map(of_hook).chain([own]).collect()
+    let is_by_file =
+        |duty: &Duty| matches!(duty.purpose, CheckPurpose::Format | CheckPurpose::Lint);
+    known
+        .iter()
+        .filter_map(of_hook)
+        .filter(is_by_file)
+        .chain([own])
+        .collect()
 }
 
 /// The ids of the hooks that run at a commit.
@@ -44,7 +51,9 @@ fn hooks(project: &ProjectFiles) -> Vec<String> {
         .filter_map(|repository| repository["hooks"].as_array())
         .flatten()
         .filter(|hook| {
-            let stages = hook["stages"].as_array();
+            let stages = hook["stages"]
+                .as_array()
+                .or(config["default_stages"].as_array());
             stages.is_none_or(|stages| stages.iter().any(|it| it == "commit" || it == "pre-commit"))
         })
         .filter_map(|hook| hook["id"].as_str().map(String::from))

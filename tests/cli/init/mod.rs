@@ -491,3 +491,22 @@ fn check_names_the_files_that_were_rewritten_or_left_behind() {
         .says("The checks wrote 1 file:\n  report.xml\n");
     assert_lacks(&sandbox.ralph(&["check"]).ok().stdout, "wrote");
 }
+
+#[test]
+fn a_hook_does_not_take_the_place_of_the_tests() {
+    let project = |config| {
+        commands(&[
+            ("pyproject.toml", "[tool.pytest.ini_options]\n"),
+            ("tests/test_a.py", ""),
+            (".pre-commit-config.yaml", config),
+        ])
+    };
+    let hooks = "repos:\n- repo: local\n  hooks:\n  - id: pytest\n";
+    let found = project(hooks);
+    assert!(
+        found.starts_with('!') && found.ends_with("pytest"),
+        "{found}"
+    );
+    let at_push = format!("default_stages: [pre-push]\n{hooks}");
+    assert_lacks(&project(&at_push), "pre-commit");
+}
