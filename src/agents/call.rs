@@ -26,8 +26,8 @@ use crate::workspace::glance;
 const MAX_LINGER: Duration = Duration::from_secs(60);
 /// The same over the Agent Client Protocol, where no work goes on after the turn.
 const MAX_ACP_LINGER: Duration = Duration::from_secs(5);
-/// How long such an agent may take over its first answer. `npx` may have to fetch it first.
-const MAX_GREETING: Duration = Duration::from_secs(180);
+/// How long such an agent may take to open its session. `npx` may have to fetch it first.
+const MAX_START: Duration = Duration::from_secs(180);
 
 /// One turn of an agent, ready to run. It needs no loop and no terminal, so a hook can make one too.
 pub struct Call<'a> {
@@ -126,7 +126,7 @@ impl Call<'_> {
         let stop = || {
             let (events, now) = (events.borrow(), Instant::now());
             (self.stop)()
-                || (events.is_unanswered() && started.elapsed() > MAX_GREETING)
+                || (events.unfinished_start().is_some() && started.elapsed() > MAX_START)
                 || linger_ends.get().is_some_and(|end| end < now)
                 || events
                     .transcript

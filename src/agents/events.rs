@@ -70,14 +70,14 @@ impl<'a> EventReader<'a> {
     pub fn finish(&mut self) {
         self.end_log_line();
         self.end_line();
-        if self.is_unanswered() {
-            self.noise.push(b"\n(It never answered by the Agent Client Protocol, for which most agents need a flag such as --acp.)");
+        if let Some(advice) = self.unfinished_start() {
+            self.noise.push(format!("\n({advice})").as_bytes());
         }
     }
 
-    /// Whether the agent has yet to answer ralph's first request.
-    pub fn is_unanswered(&self) -> bool {
-        self.client.as_ref().is_some_and(Client::is_unanswered)
+    /// What to tell the user, while the agent has yet to open its session.
+    pub fn unfinished_start(&self) -> Option<&'static str> {
+        self.client.as_ref()?.unfinished_start()
     }
 
     fn end_log_line(&mut self) {

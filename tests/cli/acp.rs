@@ -191,6 +191,22 @@ fn the_promise_of_a_copilot_subagent_does_not_count() {
 }
 
 #[test]
+fn a_reply_that_was_cut_off_is_no_claim_and_no_lasting_permission_is_given() {
+    let sandbox = Sandbox::new();
+    let lasting = ask("execute", "make").replace("allow_once", "allow_always");
+    let turns = [words(TAG) + &end("max_tokens"), lasting + &reply(TAG)];
+    sandbox
+        .run_acp(&turns, &[])
+        .ok()
+        .says("cut off: max_tokens")
+        .says("done after 2 iterations");
+    assert_eq!(
+        sandbox.heard()[6]["result"]["outcome"],
+        json!({"outcome": "cancelled"})
+    );
+}
+
+#[test]
 fn a_turn_that_never_ended_well_is_no_claim() {
     let turns = [
         words(TAG),
@@ -260,6 +276,11 @@ fn what_no_retry_can_cure_ends_the_loop_at_once() {
             "OpenCode",
             internal("Internal error: invalid x-api-key", json!({})),
             "x-api-key",
+        ),
+        (
+            "Copilot",
+            reply("Error: 403 <html>Blocked</html>"),
+            "Blocked",
         ),
         ("Scripted", end("refusal"), "refused to go on"),
     ] {
@@ -379,6 +400,14 @@ fn a_program_that_speaks_something_else_is_named_as_such() {
         .run_cli(&["--agent-acp", "agent"])
         .exits(1)
         .says("speaks version 2");
+    sandbox.script(
+        "../bin/agent",
+        &(HEAR.to_owned() + &result(1, json!({"protocolVersion": 1}))),
+    );
+    sandbox
+        .run_cli(&["--agent-acp", "agent"])
+        .exits(1)
+        .says("never opened a session");
     sandbox
         .run_cli(&["--agent-acp", &format!("echo '{TAG}'")])
         .exits(1)

@@ -75,9 +75,17 @@ impl<'a> Client<'a> {
         (client, lines)
     }
 
-    /// Whether the agent has yet to show that it speaks the protocol.
-    pub fn is_unanswered(&self) -> bool {
-        self.stage == Stage::Greeting
+    /// While the agent has yet to open its session: what to tell the user if it never does.
+    pub fn unfinished_start(&self) -> Option<&'static str> {
+        match self.stage {
+            Stage::Greeting => Some(
+                "It never answered by the Agent Client Protocol, for which most agents need a flag such as --acp.",
+            ),
+            Stage::Session => Some(
+                "It never opened a session; start it by hand, to see whether it waits for a sign-in or an MCP server.",
+            ),
+            Stage::Reply | Stage::Cancellation | Stage::Over => None,
+        }
     }
 
     /// Takes one message from the agent.
@@ -187,7 +195,11 @@ impl<'a> Client<'a> {
                 self.reminders += 1;
                 return self.send_prompt(REMINDER);
             }
-            "end_turn" | "max_tokens" | "max_turn_requests" => {}
+            "end_turn" => {}
+            // Its work stands, but the words so far were not its last.
+            limit @ ("max_tokens" | "max_turn_requests") => {
+                transcript.add_message(&format!("\n(the turn was cut off: {limit})"));
+            }
             _ => transcript.fail(
                 Cause::Unknown,
                 &format!("its turn stopped as {}", result["stopReason"]),
@@ -201,7 +213,7 @@ impl<'a> Client<'a> {
         let call = self.updates.show_request(transcript, &request["toolCall"]);
         let is_allowed = self.grant.allows(&call.kind);
         let option = Grant::choose(is_allowed, items(&request["options"]));
-        if !is_allowed {
+        if !is_allowed || option.is_none() {
             self.has_denied = true;
             transcript.deny(call.name(), &call.input);
         }

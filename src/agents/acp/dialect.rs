@@ -26,8 +26,11 @@ impl Dialect {
 
     /// Copilot sends each notice as one whole chunk, and ends a failed turn as it does a good one.
     pub fn notice(self, chunk: &str) -> Option<Notice<'_>> {
-        // A closing tag, as of a promise, is the model's.
-        if self != Self::Copilot || chunk.contains("</") {
+        // Only the model ends an answer with these. A notice may quote a page of HTML.
+        let is_answer = ["</promise>", "</verdict>", "</tasks>"]
+            .iter()
+            .any(|tag| chunk.contains(tag));
+        if self != Self::Copilot || is_answer {
             return None;
         }
         match chunk.split_once(": ")? {

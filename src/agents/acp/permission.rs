@@ -15,17 +15,14 @@ impl Grant {
         self == Self::Everything || matches!(kind, "read" | "search" | "think")
     }
 
-    /// The id of the option that says yes or no. An answer for this once goes first, since the agent stores the other.
+    /// The id of the option that says yes or no for this once. A lasting answer would be stored in the user's settings.
     pub(super) fn choose(is_allowed: bool, options: &[Value]) -> Option<&Value> {
-        let kinds: &[&str] = if is_allowed {
-            &["allow_once", "allow_always"]
+        let kind = if is_allowed {
+            "allow_once"
         } else {
-            &["reject_once"]
+            "reject_once"
         };
-        let offered = |kind: &&str| options.iter().find(|option| option["kind"] == *kind);
-        kinds
-            .iter()
-            .find_map(offered)
-            .map(|option| &option["optionId"])
+        let option = options.iter().find(|option| option["kind"] == kind)?;
+        Some(&option["optionId"])
     }
 }
