@@ -85,13 +85,16 @@ export const Ralph = async ({ client, directory }) => {
     let isAnswered = false
     const showActivity = async () => {
       const { activity } = await callHook({ hook_event_name: 'ralph.activity', session_id: session })
-      if (!activity || isAnswered || Date.now() < answerShowsUntil) return
+      if (isAnswered) return
+      timer = setTimeout(poll, ACTIVITY_POLL_MS)
+      if (!activity || Date.now() < answerShowsUntil) return
       await client.tui.showToast({ body: { message: activity, variant: 'info', duration: 2 * ACTIVITY_POLL_MS } })
     }
-    const timer = setInterval(() => showActivity().catch(() => {}), ACTIVITY_POLL_MS)
+    const poll = () => showActivity().catch(() => {})
+    let timer = setTimeout(poll, ACTIVITY_POLL_MS)
     return callHook({ session, cwd: directory, ...event }).finally(() => {
       isAnswered = true
-      clearInterval(timer)
+      clearTimeout(timer)
     })
   }
 
@@ -154,7 +157,11 @@ export const Ralph = async ({ client, directory }) => {
     turns.delete(session)
     judged.set(session, turn)
     // Without the binary there is no loop, and no reason to disturb the user.
-    const answer = await report(session, turn).catch((error) => (error.code === 'ENOENT' ? {} : failure(error)))
+    const answer = await report(session, turn).catch(async (error) => {
+      if (error.code === 'ENOENT' || judged.get(session) !== turn || closing.signal.aborted) return {}
+      const ending = await ask(session, { event: 'lost', error: String(error) }).catch(() => ({}))
+      return 'message' in ending ? ending : failure(error)
+    })
     if (judged.get(session) !== turn || closing.signal.aborted) return
     judged.delete(session)
     if ('prompt' in answer) {

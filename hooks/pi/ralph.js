@@ -18,7 +18,7 @@ const COMMANDS = {
 const ACTIVITY_POLL_MS = 1000
 
 /**
- * @typedef {{message?: string, prompt?: string, fresh?: boolean, activity?: string}} Answer
+ * @typedef {{message?: string, prompt?: string, fresh?: boolean, activity?: string, error?: string}} Answer
  * @typedef {{customType?: string, details?: Answer}} Marked A message or entry, which may be a prompt of ours.
  * @typedef {Marked & {role: string, content: unknown, timestamp: number, usage?: object}} Message
  * @typedef {Marked & {type: string, timestamp: string, message?: Message, usage?: object}} Entry
@@ -30,7 +30,7 @@ const ACTIVITY_POLL_MS = 1000
  * @property {{getSessionId: () => string, getEntries: () => Entry[]}} sessionManager
  * @property {{setWidget: (name: string, lines?: string[]) => void}} ui
  * @typedef {object} Events What the handlers below read of each event.
- * @property {{text: string, streamingBehavior?: string}} input
+ * @property {{text: string, source: string, streamingBehavior?: string}} input
  * @property {{aborted: boolean}} agent_settled
  * @property {{messages: Message[]}} context
  * @property {{preparation: Preparation, branchEntries: Entry[]}} session_before_compact
@@ -57,12 +57,13 @@ const isFresh = ({ customType, details }) => customType === 'ralph' && details?.
  */
 const callHook = (payload) =>
   new Promise((resolve, reject) => {
-    const child = spawn(RALPH, ['hook', 'pi'], { stdio: ['pipe', 'pipe', 'ignore'], windowsHide: true })
-    let output = ''
+    const child = spawn(RALPH, ['hook', 'pi'], { stdio: 'pipe', windowsHide: true })
+    let [output, complaint] = ['', '']
+    child.stderr.setEncoding('utf8').on('data', (chunk) => (complaint = (complaint + chunk).slice(-200)))
     child.stdout.setEncoding('utf8').on('data', (chunk) => (output += chunk))
     child.on('error', reject).on('close', (code, signal) => {
       if (code === 0) resolve(output)
-      else reject(new Error(`it ended with ${signal ?? `code ${code}`}`))
+      else reject(new Error(`it ended with ${signal ?? `code ${code}`} ${complaint}`.trim()))
     })
     // A child that stops reading is judged by how it ends.
     child.stdin.on('error', () => {}).end(JSON.stringify(payload))
@@ -75,6 +76,7 @@ const callHook = (payload) =>
  */
 const ask = (ctx, event) =>
   callHook({ session: ctx.sessionManager.getSessionId(), cwd: ctx.cwd, ...event }).catch((error) => ({
+    error: String(error),
     message: `Ralph could not go on (${error}). Run \`ralph doctor\` in a terminal.`,
   }))
 
@@ -121,11 +123,13 @@ export default function ralph(pi) {
     const showActivity = async () => {
       const { activity } = await callHook(query)
       if (!isAnswered && !isUnloaded) ctx.ui.setWidget('ralph', activity ? [activity] : undefined)
+      if (!isAnswered) timer = setTimeout(poll, ACTIVITY_POLL_MS)
     }
-    const timer = setInterval(() => showActivity().catch(() => {}), ACTIVITY_POLL_MS)
+    const poll = () => showActivity().catch(() => {})
+    let timer = setTimeout(poll, ACTIVITY_POLL_MS)
     const answer = await ask(ctx, event)
     isAnswered = true
-    clearInterval(timer)
+    clearTimeout(timer)
     if (!isUnloaded) ctx.ui.setWidget('ralph', undefined)
     return answer
   }
@@ -151,8 +155,9 @@ export default function ralph(pi) {
     })
   }
 
-  pi.on('input', async ({ text, streamingBehavior }, ctx) => {
-    if (!isUsed) return
+  pi.on('input', async ({ text, source, streamingBehavior }, ctx) => {
+    // What another extension sends is no word of the user's.
+    if (!isUsed || source === 'extension') return
     const isMidTurn = turnStart !== undefined && streamingBehavior !== undefined
     if (!isMidTurn) {
       messageCount += 1
@@ -174,6 +179,10 @@ export default function ralph(pi) {
       if (turnStart !== undefined || isUnloaded) return
       const answer = await askAndWatch(ctx, { event: 'settled', aborted, message, usages })
       if (messageCount === before || !answer.prompt) act(answer, ctx)
+      if (answer.error && turnStart === undefined && !isUnloaded) {
+        const ending = await ask(ctx, { event: 'lost', error: answer.error })
+        if (!ending.error) act(ending, ctx)
+      }
     })
   })
 

@@ -49,6 +49,7 @@ const OUTAGES: &[&str] = &[
     "high demand",
     "overloaded",
     "at capacity",
+    "connection error",
     "connection failed",
     "connection refused",
     "cannot connect",
@@ -85,6 +86,23 @@ impl Cause {
             _ => Self::Unknown,
         }
     }
+}
+
+/// The status in words such as `401 no such key`, `(http 401)` or `last error: 429`. Any other number may be a count or a line.
+pub(super) fn status_in(message: &str) -> Option<u64> {
+    let message = message.to_lowercase();
+    let words = message
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let before = std::iter::once("error").chain(words.clone());
+    before
+        .zip(words)
+        .filter(|(before, _)| matches!(*before, "http" | "status" | "code" | "error"))
+        .find_map(|(_, word)| {
+            word.parse()
+                .ok()
+                .filter(|status| (400..600).contains(status))
+        })
 }
 
 /// Whether Google's message names a quota of nothing, `limit: 0`. It suggests a wait all the same, which cannot help.

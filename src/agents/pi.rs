@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::definition::{BuiltinAgent, CliCommand, EventFormat, Permission, Reader, strings};
-use super::error::{AgentError, Cause};
+use super::error::{AgentError, Cause, status_in};
 use super::transcript::{Transcript, items, text};
 use crate::store::model::Usage;
 
@@ -110,9 +110,7 @@ pub fn read_error(message: &Value) -> Option<AgentError> {
         return None;
     }
     let said = message["errorMessage"].as_str().unwrap_or(reason);
-    let cause = match Cause::classify(http_status(said), said) {
-        // The providers' own libraries say no more of a server that cannot be reached.
-        Cause::Unknown if said.starts_with("Connection error") => Cause::Overloaded,
+    let cause = match Cause::classify(status_in(said), said) {
         Cause::Unknown => cause_of_failed_start(said),
         known => known,
     };
@@ -120,14 +118,6 @@ pub fn read_error(message: &Value) -> Option<AgentError> {
         cause,
         message: said.to_owned(),
     })
-}
-
-/// The status in an error. Pi has no field for it, and writes `429 …`, `429: …` or `OpenAI API error (429): …`.
-fn http_status(error: &str) -> Option<u64> {
-    let head = error.split([':', '{']).next()?;
-    let rest = head.split_once(" error (").map_or(head, |(_, rest)| rest);
-    let status = rest.split([' ', ')']).next()?.parse().ok()?;
-    (400..600).contains(&status).then_some(status)
 }
 
 fn cause_of_failed_start(message: &str) -> Cause {

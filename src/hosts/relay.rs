@@ -14,7 +14,8 @@ use super::conversation::{Conversation, Response, Situation};
 use super::slash::Command;
 use crate::agents::Turn;
 use crate::engine::prompt::Shape;
-use crate::store::model::{Ending, Usage};
+use crate::store::model::{Ending, Outcome, Usage};
+use crate::sys::secrets;
 
 /// One event of one conversation.
 #[derive(Deserialize)]
@@ -40,6 +41,12 @@ pub struct TypedCommand {
 pub struct TypedMessage {
     text: String,
     mid_turn: bool,
+}
+
+/// The script's word that its last call to the hook gave no answer.
+#[derive(Deserialize)]
+pub struct LostCall {
+    error: String,
 }
 
 /// A reply that only shows a message.
@@ -91,6 +98,12 @@ impl<M: Default + Serialize + DeserializeOwned> Conversation<M> {
                 self.end(interruption)
             }
         }
+    }
+
+    /// Ends the loop, since nothing else would start its next turn.
+    pub fn relayed_loss(&mut self, lost: &LostCall) -> Result<Response> {
+        let error = secrets::line(&lost.error, 300);
+        self.end(Outcome::Interrupted.because(format!("ralph's hook gave no answer: {error}")))
     }
 
     /// Spells a response out for the script.

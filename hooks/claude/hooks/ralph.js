@@ -19,7 +19,7 @@ const ACTIVITY_POLL_MS = 1000
  * @property {(what: {id?: string, messages: object[]}) => Promise<{skip?: string}>} load
  * @typedef {object} Api
  * @property {Session} session
- * @property {Record<'after' | 'every', (ms: number, action: () => unknown) => {cancel: () => void}>} clock
+ * @property {{after: (ms: number, action: () => unknown) => {cancel: () => void}}} clock
  * @property {{set: (name: string, value: string) => Promise<void>}} env
  * @property {{run: (argv: string[], options: {stdin: string}) => Promise<{stdout: string}>}} process
  * @property {{submit: (prompt: {text: string, asUser: true}) => Promise<object>}} prompt
@@ -76,10 +76,13 @@ async function tell($, name, details) {
  */
 async function showActivity($, event, next) {
   let isRunning = true
-  const timer = $.clock.every(ACTIVITY_POLL_MS, async () => {
+  const poll = async () => {
     const { activity } = await ask($, 'ralph.activity', { cwd: undefined })
-    if (isRunning) $.ui.status(activity?.replace(/^ralph: /, ''))
-  })
+    if (!isRunning) return
+    $.ui.status(activity?.replace(/^ralph: /, ''))
+    timer = $.clock.after(ACTIVITY_POLL_MS, poll)
+  }
+  let timer = $.clock.after(ACTIVITY_POLL_MS, poll)
   try {
     return await next(event)
   } finally {

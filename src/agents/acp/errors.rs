@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::agents::error::Cause;
+use crate::agents::error::{Cause, status_in};
 use crate::agents::transcript::text;
 
 const AUTHENTICATION_REQUIRED: i64 = -32000;
@@ -18,7 +18,6 @@ const PHRASES: &[(&str, Cause)] = &[
     ("used all your copilot free", Cause::Limited),
     ("internal server error", Cause::Overloaded),
     ("service unavailable", Cause::Overloaded),
-    ("connection error", Cause::Overloaded),
 ];
 
 /// The cause and the message of a JSON-RPC error.
@@ -59,20 +58,4 @@ pub fn classify(status: Option<u64>, message: &str) -> Cause {
 /// Whether the message is about the agent's own account, and not about a key for a model's service.
 pub fn asks_for_sign_in(message: &str) -> bool {
     message.starts_with("Authentication required") || message.starts_with("Authorization error")
-}
-
-/// The status in words such as `(http 401)` or `last error: 429`. Any other number may be a count or a line.
-fn status_in(message: &str) -> Option<u64> {
-    let words = message
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty());
-    let before = std::iter::once("error").chain(words.clone());
-    before
-        .zip(words)
-        .filter(|(before, _)| matches!(*before, "http" | "status" | "code" | "error"))
-        .find_map(|(_, word)| {
-            word.parse()
-                .ok()
-                .filter(|status| (400..600).contains(status))
-        })
 }

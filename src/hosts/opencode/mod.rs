@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Adapter;
 use super::conversation::{Conversation, Response};
-use super::relay::{self, RelayPayload, TypedCommand, TypedMessage};
+use super::relay::{self, LostCall, RelayPayload, TypedCommand, TypedMessage};
 use crate::agents::opencode::{read_error, total_usage};
 use crate::agents::{Extent, Turn};
 use crate::store::model::{Ending, Host, Outcome, Usage};
@@ -45,6 +45,7 @@ enum OpencodeEvent {
         permission: Value,
     },
     Message(TypedMessage),
+    Lost(LostCall),
     Idle(IdleEvent),
     #[serde(other)]
     Other,
@@ -82,6 +83,7 @@ fn answer(payload: &str) -> Result<Option<Value>> {
         }
         OpencodeEvent::Message(typed) => conversation.relayed_message(&typed)?,
         OpencodeEvent::Idle(idle) => went_idle(&mut conversation, idle)?,
+        OpencodeEvent::Lost(lost) => conversation.relayed_loss(&lost)?,
         OpencodeEvent::Other => Response::Silent,
     };
     Ok(conversation.relayed_answer(response))

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Adapter;
 use super::conversation::{Conversation, Response};
-use super::relay::{self, RelayPayload, TypedCommand, TypedMessage};
+use super::relay::{self, LostCall, RelayPayload, TypedCommand, TypedMessage};
 use crate::agents::{Extent, Turn, pi};
 use crate::store::model::{Ending, Host, Outcome};
 
@@ -35,6 +35,7 @@ static HOST: Host = Host {
 enum PiEvent {
     Command(TypedCommand),
     Message(TypedMessage),
+    Lost(LostCall),
     Settled(SettledRun),
     /// Pi is unloading the extension, which could then start no further turn.
     Shutdown {
@@ -72,6 +73,7 @@ fn answer(payload: &str) -> Result<Option<Value>> {
             }
             Response::Silent
         }
+        PiEvent::Lost(lost) => conversation.relayed_loss(&lost)?,
         PiEvent::Other => Response::Silent,
     };
     Ok(conversation.relayed_answer(response))

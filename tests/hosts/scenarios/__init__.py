@@ -11,12 +11,12 @@ from scenarios.limits import ClaudeLimits, CodexLimits, GeminiLimits, Goal, Open
 from scenarios.looping import Looping
 from scenarios.merging import Merging
 from scenarios.opencode import Plugin
-from scenarios.pi import Compaction, Extension
+from scenarios.pi import Compaction, Extension, Neighbour
 from scenarios.reviewing import Reviewing
 from scenarios.run import Headless
 from scenarios.showing import Showing
 from scenarios.stopping import Stopping
-from scenarios.waiting import Waiting
+from scenarios.waiting import LostCall, Waiting
 
 SCENARIOS = [
     Looping,
@@ -38,6 +38,8 @@ SCENARIOS = [
     Compaction,
     Waiting,
     Showing,
+    LostCall,
+    Neighbour,
     Goal,
     OpenCodeLimits,
     GeminiLimits,

@@ -99,3 +99,21 @@ class Compaction(Scenario):
         self.assertIn("current-work", summarised)
         self.assertNotIn("residue-1", summarised + call.text)
         self.assertEqual(self.finish(call, task)["iteration"], 2)
+
+
+class Neighbour(Scenario):
+    forms = ("pi",)
+
+    def install(self):
+        super().install()
+        extension = "export default (pi) => pi.registerCommand('nudge', { handler: () => pi.sendUserMessage('Nudge') })"
+        self.box.write(self.box.home / ".pi/agent/extensions/nudge.js", extension)
+
+    def test_another_extensions_message_leaves_the_loop_running(self):
+        task = "Rake the leaves"
+        self.start(task, "--check 'until [ -e ../go ]; do sleep 0.1; done'").say(PROMISE)
+        self.ui.expect("running the check")
+        self.ui.send("/nudge")
+        self.iteration("Nudge").say("Noted.")
+        (self.box.root / "go").touch()
+        self.assertEqual(self.reaches(task, "done")["iteration"], 1)

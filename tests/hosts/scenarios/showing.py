@@ -1,5 +1,7 @@
 """What the user sees of ralph's work between two turns, and of each new iteration."""
 
+import time
+
 from rig.scenario import PROMISE, Scenario
 from rig.waiting import wait_for
 
@@ -13,6 +15,8 @@ class Showing(Scenario):
         self.chat()  # On a busy machine, a loop begun on OpenCode's start screen may show no toasts.
         self.start(task, "--check 'sh slow.sh'").say(PROMISE)
         activity = self.driver.fixed_activity or "running the check `sh slow.sh`"
+        self.ui.expect(activity)
+        time.sleep(3)  # A toast that is not renewed has gone by now.
         self.ui.expect(activity)
 
         (self.box.root / "go").touch()

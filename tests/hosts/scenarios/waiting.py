@@ -28,3 +28,24 @@ class Waiting(Scenario):
 
     def test_cancel_from_a_terminal(self):
         self.stop_during_a_check("Fix the tests", lambda: self.box.run("ralph", "cancel"), "cancelled")
+
+
+# Stands where ralph was installed from, and fails at the end of a turn.
+CRASHING = """#!/bin/sh
+[ "$1" = hook ] || exec "$0.real" "$@"
+event=$(cat)
+case $event in *'"event":"settled"'* | *'"event":"idle"'*) exit 7 ;; esac
+printf %s "$event" | exec "$0.real" "$@"
+"""
+
+
+class LostCall(Scenario):
+    forms = ("opencode", "pi")
+
+    def test_a_hook_that_crashes_ends_the_loop(self):
+        call = self.start("Wind the clock")
+        self.box.binary.rename(f"{self.box.binary}.real")
+        self.box.run("tee", str(self.box.binary), stdin=CRASHING)
+        self.box.binary.chmod(0o755)
+        call.say("It is half wound.")
+        self.assertIn("code 7", self.reaches("Wind the clock", "interrupted")["reason"])
