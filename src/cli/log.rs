@@ -41,7 +41,7 @@ pub struct LogCommand {
 impl LogCommand {
     pub fn run(self) -> Result<ExitCode> {
         if self.hidden || self.iteration.is_some() || self.review || self.prompt || self.checks {
-            let output = self.stored_text(&self.pick.one_loop()?)?;
+            let output = self.text_of_crew(&self.pick.one_loop()?)?;
             say!(
                 "{}",
                 text::printable(String::from_utf8_lossy(&output).trim_end())
@@ -75,6 +75,18 @@ impl LogCommand {
             terminal::print_error(&format!("ralph: {failure}"));
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// A lead's turns are mostly its members', so the latest of those that has the text stands in for it.
+    fn text_of_crew(&self, record: &Record) -> Result<Vec<u8>> {
+        self.stored_text(record).or_else(|error| {
+            let mut members = record.members();
+            members.sort_by_key(|member| std::cmp::Reverse(member.updated));
+            let with_text = |member| Some((member, self.stored_text(member).ok()?));
+            let (member, text) = members.iter().find_map(with_text).ok_or(error)?;
+            terminal::print_error(&ui::crew::stands_in(member));
+            Ok(text)
+        })
     }
 
     /// The text that the flags ask for in place of the events.

@@ -61,7 +61,11 @@ impl Record {
             .with_context(|| format!("cannot make {}", folder.display()))?;
         let started = Event::Started {
             driver: state.driver.clone(),
-            task: state.task.clone(),
+            task: state
+                .part
+                .as_ref()
+                .map_or(&state.task, |part| &part.title)
+                .clone(),
         };
         let mut record = Self::new(folder, state, OnDisk::Current);
         record.log(started);

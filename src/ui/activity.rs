@@ -9,7 +9,7 @@ use crate::ui;
 pub fn status(record: &Record) -> String {
     let activity = last_activity(record)
         .map(|(line, at)| format!("\n  Activity   {}: {line}", ui::terms::ago(at)));
-    let members = ui::crew::lines(record).into_iter();
+    let members = ui::crew::status_lines(record).into_iter();
     let members: String = members
         .map(|line| format!("\n  Task       {line}"))
         .collect();

@@ -1,10 +1,12 @@
 //! Tasks in parallel: what each member is doing, and why its work has not landed.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::{feedback, phase};
 use crate::store::Record;
-use crate::store::model::{Ending, Loop, Outcome};
+use crate::store::model::{Ending, Loop, Outcome, TaskStatus};
 use crate::sys::text;
 
 /// How a lead goes about its list, for its start.
@@ -22,16 +24,62 @@ pub fn lines(lead: &Record) -> Vec<String> {
     if !lead.leads() {
         return Vec::new();
     }
+    table(&lead.members_at_work())
+}
+
+/// A line for the latest member of each task that is not done, whether it is at work or has stopped.
+pub fn status_lines(lead: &Record) -> Vec<String> {
+    let mut open: HashSet<_> = lead
+        .tasks
+        .entries
+        .iter()
+        .filter(|entry| entry.status != TaskStatus::Done)
+        .map(|entry| &entry.key)
+        .collect();
+    let is_shown = |member: &Record| {
+        member
+            .part
+            .as_ref()
+            .is_some_and(|part| open.remove(&part.key))
+    };
+    let mut members: Vec<_> = lead.members().into_iter().rev().filter(is_shown).collect();
+    members.reverse();
+    table(&members)
+}
+
+fn table(members: &[Record]) -> Vec<String> {
     let row = |member: &Record| {
         [
             member.id.clone(),
             text::one_line(title(member), 50),
             format!("iteration {}", member.turns.iteration.max(1)),
-            text::one_line(&phase::phase(member).unwrap_or_default(), 80),
+            text::one_line(&standing(&member.as_seen()), 300),
         ]
     };
-    let rows: Vec<_> = lead.members_at_work().iter().map(row).collect();
+    let rows: Vec<_> = members.iter().map(row).collect();
     text::columns(&rows, 0..0).lines().map(Into::into).collect()
+}
+
+/// What a member is doing or why it has stopped, and what last stood in its way.
+fn standing(member: &Loop) -> String {
+    let now = match member.ending() {
+        None => phase::phase(member).unwrap_or_default(),
+        Some(ending) if ending.outcome == Outcome::Done => return "waiting to land".into(),
+        Some(ending) => format!("stopped: {}", ending.reason),
+    };
+    match member.feedback().map(feedback::summary) {
+        Some(failure) if !now.contains(&failure) => format!("{now}; last failure: {failure}"),
+        _ => now,
+    }
+}
+
+/// Says whose text `ralph log` shows for a lead.
+pub fn stands_in(member: &Loop) -> String {
+    format!(
+        "ralph: this is from loop {} ({}); `ralph log` has the ids of the other tasks' loops",
+        member.id,
+        text::one_line(title(member), 50)
+    )
 }
 
 /// Every member so far, for `ralph status --json`.
@@ -44,6 +92,7 @@ pub fn json(lead: &Record) -> Value {
             "task": title(&member),
             "state": member.phase.name(),
             "phase": phase::phase(&member),
+            "failure": member.feedback().map(feedback::summary),
             "iterations": member.turns.finished,
             "cost": member.spent.usage.cost,
             "landed": number.is_some_and(|number| lead.crew.landed.contains(&number)),

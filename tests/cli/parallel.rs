@@ -182,6 +182,14 @@ fn a_task_that_the_checks_or_the_guard_refuse_is_set_aside_and_resumed() {
     ran.says("1 of 3 tasks are done")
         .says("its work is on ralph-task/");
     assert_eq!(landed(&sandbox), "Good");
+    let status = sandbox.ralph(&["status"]).ok().stdout;
+    assert_eq!(status.matches("; last failure: ").count(), 2, "{status}");
+    sandbox
+        .ralph(&["log", "--prompt"])
+        .ok()
+        .says("this is from loop")
+        .says("The current task is: ");
+    assert_lacks(&sandbox.ralph(&["log"]).ok().stdout, "one task of the list");
     assert_nothing_is_left(&sandbox);
     sandbox.write("../mend", "");
     sandbox.ralph(&["resume"]).ok();
@@ -390,10 +398,18 @@ fn a_task_that_weakens_a_test_lands_only_with_its_reason() {
     );
     sandbox.write("tests/run.sh", "test ! -e A\n");
     sandbox.commit_all("Add a test");
-    run(&sandbox, &["--check=sh tests/run.sh"])
+    // The lead has an edit of the user's to judge, which must not bring the member's change up again.
+    sandbox.write("shared.txt", "edited\n");
+    sandbox.script(
+        ".git/hooks/post-commit",
+        r#"[ ! -e "$OUT/calls" ] && echo again >> shared.txt && touch "$OUT/calls"; true"#,
+    );
+    run(&sandbox, &["--check=sh tests/run.sh", "--allow-dirty"])
         .ok()
         .says("A is wanted now");
     assert_eq!((calls(&sandbox, "A"), calls(&sandbox, "B")), (2, 1));
+    assert_eq!(sandbox.read("../calls").lines().count(), 3);
+    assert_has(&sandbox.git(&["show", "HEAD:shared.txt"]), "again");
     let message = sandbox.git(&["log", "--format=%B", "main..", "--", "A"]);
     assert_eq!(message.matches("Test-change: A is wanted now").count(), 1);
 }

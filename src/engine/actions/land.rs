@@ -19,7 +19,8 @@ pub fn land(context: &mut Context) -> Result<Fact> {
         return Ok(Fact::NeedsHuman(need));
     }
     let landing = context.crew.landing.clone().context("no landing is due")?;
-    let tip = &landing.tasks.last().context("no task is to land")?.commit;
+    let last = landing.tasks.last().context("no task is to land")?;
+    let tip = &last.commit;
     if with_git(context, |git| Ok(git.head()))?.as_deref() == Some(&*landing.onto) {
         if is_stale(context, tip)? {
             return Ok(Fact::Crew(CrewFact::Overtaken));
@@ -36,7 +37,16 @@ pub fn land(context: &mut Context) -> Result<Fact> {
         let fixed = files.tampered(baseline)?;
         files.accept_protected(baseline).map(|()| fixed)
     })?;
-    Ok(Fact::Crew(CrewFact::Landed(fixed)))
+    // Changes of the lead's own, such as a repair, stay to be judged.
+    let base = match &context.proof.base {
+        Some(base) if Some(base) != context.work.tree() => {
+            let carried = with_git(context, |git| git.carry_forward(base, &landing.onto, tip));
+            // Git may have pruned a tree that no commit holds. The step that needs it says so.
+            carried.map_or(base.clone(), Into::into)
+        }
+        _ => last.tree.clone(),
+    };
+    Ok(Fact::Crew(CrewFact::Landed { fixed, base }))
 }
 
 /// Whether a landing from before a resume has to be made anew: git has pruned it, or the checks have changed and no

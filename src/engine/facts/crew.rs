@@ -3,7 +3,7 @@
 use super::Update;
 use crate::store::model::{
     Arrival, Commit, Event, Freshness, Landing, Merge, MergedTask, Pass, ProofStage, ProofStep,
-    Tally, TaskStatus, TaskWork,
+    Tally, TaskStatus, TaskWork, TreeId,
 };
 
 /// Something that has happened between a lead and its members.
@@ -20,8 +20,13 @@ pub enum CrewFact {
     FoundChanges { is_list_only: bool },
     /// These commits have passed as merged.
     Proposed(Landing),
-    /// The branch has moved to the commits that were proposed, which have changed these protected files.
-    Landed(Vec<String>),
+    /// The branch has moved to the commits that were proposed.
+    Landed {
+        /// The protected files that they have changed.
+        fixed: Vec<String>,
+        /// What the lead's next claim is compared with. It has their changes, which were judged already.
+        base: TreeId,
+    },
     /// Someone has changed the lead's files or its branch, so the tasks must be merged anew.
     Overtaken,
     /// A member is at work again, on its task as the list now words it.
@@ -42,7 +47,7 @@ impl Update<'_> {
             } => self.set_members_task_aside(&key, reason, findings),
             CrewFact::FoundChanges { is_list_only } => self.take_changes_along(is_list_only),
             CrewFact::Proposed(landing) => self.state.crew.landing = Some(landing),
-            CrewFact::Landed(fixed) => self.take_landing(fixed),
+            CrewFact::Landed { fixed, base } => self.take_landing(fixed, base),
             CrewFact::Overtaken => {
                 self.state.crew.landing = None;
                 self.state.crew.has_outdated_proof = false;
@@ -109,12 +114,12 @@ impl Update<'_> {
         }
     }
 
-    fn take_landing(&mut self, fixed: Vec<String>) {
+    fn take_landing(&mut self, fixed: Vec<String>, base: TreeId) {
         let landing = self.state.crew.landing.take();
         let (Some(landing), Some(mut tree)) = (landing, self.state.work.tree().cloned()) else {
             return;
         };
-        let is_all_judged = self.state.proof.base.as_ref() == Some(&tree);
+        let is_all_judged = self.state.proof.base.replace(base).as_ref() == Some(&tree);
         let earlier = self.state.tasks.entries.iter().flat_map(|it| &it.work);
         // Several tasks land with no turn in between, and this number has to keep their order.
         let last = earlier.map(|work| work.iteration).max().unwrap_or_default();
@@ -197,10 +202,7 @@ impl Update<'_> {
         }
         let proof = &mut self.state.proof;
         proof.stage = ProofStage::Started;
-        proof.checked_tree = Some(arrival.tree.clone());
-        if arrival.is_all_judged {
-            proof.base = Some(arrival.tree);
-        }
+        proof.checked_tree = Some(arrival.tree);
     }
 
     pub(super) fn outdate_landing(&mut self) {
