@@ -193,7 +193,10 @@ fn tasks_left(state: &Loop) -> String {
             TaskStatus::SetAside(reason) => {
                 Some(format!("“{}” was set aside {reason}", entry.title))
             }
-            TaskStatus::Missing => Some(format!("“{}” was deleted from the list", entry.title)),
+            TaskStatus::Missing => Some(format!(
+                "“{}” was deleted from the list, or cancelled or deferred there",
+                entry.title
+            )),
             TaskStatus::Open | TaskStatus::Claimed | TaskStatus::Done => None,
         });
     let mut reasons: Vec<_> = reasons.collect();

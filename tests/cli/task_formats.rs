@@ -336,6 +336,17 @@ fn beads_are_ticked_through_bd() {
         export) cat ../database;;
     esac"#;
     sandbox.script("../bin/bd", bd);
+    let in_variants = sandbox.run_loop(&[
+        "--tasks=.beads/issues.jsonl",
+        "--variants=2",
+        "--check=true",
+    ]);
+    in_variants.exits(2).says("go to a database");
+    sandbox.write(".beads/hooks/on_close", "");
+    start()
+        .exits(2)
+        .says("on_close, which ralph does not allow");
+    std::fs::remove_file(sandbox.project.join(".beads/hooks/on_close")).unwrap();
     start().ok();
     assert_eq!(sandbox.read("../closed"), "d-4\nd-2\nd-1\nd-3\n");
     assert_eq!(
@@ -463,5 +474,35 @@ fn a_damaged_list_is_refused_or_says_what_is_next_and_can_be_ticked() {
                 assert!(done == all || !list.warnings().is_empty(), "{text:?}");
             }
         }
+    }
+}
+
+#[test]
+fn what_a_section_asks_for_is_not_taken_for_its_progress() {
+    for (list, tasks) in [
+        ("### Task 1: Show ✓ beside items\n", ">Show ✓ beside items"),
+        ("### Task 1: a\n- status: completed\n", ">a"),
+        ("### Task 1: a\n- [x] Type\n- [ ] Return []string\n", ">a"),
+        (
+            "### Task 1: a\n**Status:** Done in a1b2c3\n### Task 2: b\nStatus: Won't do\n",
+            "+a, ?b",
+        ),
+        (
+            "## Task 1: x\n- [x] a\n## Backlog\n- [ ] b\n- [ ] c\n",
+            "+a, >b, c",
+        ),
+    ] {
+        assert_eq!(read(list), tasks);
+    }
+    for unclear in [
+        "Task 1: a\n**Status:** ✅",
+        "Task 1: a (cancelled)",
+        "Task 1: a — DONE",
+        "~~Task 1: a~~",
+    ] {
+        assert_has(
+            &warnings(&format!("### {unclear}\n")),
+            "line 1: the task is marked in a way",
+        );
     }
 }

@@ -77,15 +77,15 @@ pub fn require_shareable_list(state: &Loop) -> Result<()> {
     };
     let git = Git::around(&state.project)
         .context("--parallel needs a git repository; run `git init`, and commit")?;
-    ensure!(
-        TaskList::read(list)?.is_only_files(),
-        "the ticks of {} go to a database, so they cannot wait for a merge to pass; use --parallel 1",
-        list.display()
-    );
     require_list_in(git, list)
 }
 
 pub(super) fn require_list_in(git: Git, list: &Path) -> Result<()> {
+    ensure!(
+        TaskList::read(list)?.is_only_files(),
+        "the ticks of {} go to a database, so they cannot be thrown away with a worktree; run one loop, in the project's own folder",
+        list.display()
+    );
     let is_ignored = || {
         git.text(&["check-ignore", "--quiet", &list.to_string_lossy()])
             .is_ok()

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
 use crate::sys::files::{self, TextFile};
@@ -33,6 +33,7 @@ const BOOKKEEPING_TYPES: &[&str] = &[
 const DETAILS: [&str; 4] = ["description", "design", "acceptancecriteria", "notes"];
 /// Epics nest three deep. The bound is for a file in which they form a cycle.
 const MAX_DEPTH: usize = 10;
+const HOOKS: [&str; 3] = ["on_create", "on_update", "on_close"];
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// A line of JSON for each issue.
@@ -238,6 +239,15 @@ fn bd(list: &Path, args: &[&str]) -> Result<String> {
         .ancestors()
         .skip(1)
         .find(|folder| !folder.ends_with(".beads"));
+    // They would run the repository's code as the user, with no trust asked and outside any sandbox.
+    let folders = list.ancestors().map(|folder| folder.join(".beads/hooks"));
+    let mut hooks = folders.flat_map(|folder| HOOKS.map(|name| folder.join(name)));
+    if let Some(hook) = hooks.find(|hook| hook.exists()) {
+        bail!(
+            "`bd` would run {}, which ralph does not allow; move it away for the loop",
+            hook.display()
+        );
+    }
     let mut command = Command::new(program);
     command.args(args).current_dir(project.unwrap_or(&list));
     secrets::withhold(&mut command, &[]);

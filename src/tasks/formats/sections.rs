@@ -190,7 +190,12 @@ fn is_checklist(file: &ListFile, outline: &Outline, sections: &[Section]) -> boo
             .items
             .first()
             .is_some_and(|item| item.line.start < sections[0].body.start);
-    name.starts_with("fixplan") && !outline.items.is_empty() || has_spec_ids || is_log
+    // One section, with most boxes outside it. The box that a tick adds does not count.
+    let inside = sections[0].steps;
+    let is_aside = sections.len() == 1
+        && inside.iter().any(|step| step.checkbox.text != "Done")
+        && outline.items.len() > 2 * inside.len();
+    name.starts_with("fixplan") && !outline.items.is_empty() || has_spec_ids || is_log || is_aside
 }
 
 impl Section<'_> {
@@ -198,9 +203,10 @@ impl Section<'_> {
         let Title {
             id, text: title, ..
         } = self.title;
-        let plain = DONE_SIGNS
-            .iter()
-            .fold(title.to_owned(), |title, sign| title.replace(sign, ""));
+        let plain = match sign_at_edge(title) {
+            Some(sign) => format!("{}{}", &title[..sign.start], &title[sign.end..]),
+            None => title.into(),
+        };
         let title = match text::one_line(&plain, usize::MAX) {
             title if title.is_empty() => format!("Task {}", id.unwrap_or_default()),
             title => title,
@@ -232,7 +238,7 @@ impl Section<'_> {
     fn read_progress(&self, file: &ListFile, task: &mut Task, list: &mut ListContents) {
         // To ralphex, a box whose text shows a box is an example.
         let is_example = |step: &&OutlineItem| {
-            ["[ ]", "[x]", "[]"]
+            ["[ ]", "[x]"]
                 .iter()
                 .any(|it| step.checkbox.text.contains(it))
         };
@@ -249,9 +255,19 @@ impl Section<'_> {
         let sign = self.done_sign(file);
         let says_done = sign.is_some();
         task.done = says_done;
-        if let Some((status, word, marker)) = self.status_line(file) {
-            status.apply(word, task);
-            task.markers.push(marker);
+        let mut is_unclear = self.looks_closed(file);
+        if let Some((start, value)) = self.status_line(file) {
+            match leading_status(value) {
+                Some((status, word)) => {
+                    status.apply(word, task);
+                    task.markers.push(Marker {
+                        span: start..start + word.len(),
+                        done: cased_like(word, "done"),
+                        open: cased_like(word, "pending"),
+                    });
+                }
+                None => is_unclear |= boxes.is_empty(),
+            }
         }
         task.markers.extend(sign);
         if !boxes.is_empty() {
@@ -261,6 +277,16 @@ impl Section<'_> {
                 list.doubts.add(&task.file, task.line, remark);
             }
             task.done = are_ticked;
+        }
+        if is_unclear && !task.done && task.hold.is_none() {
+            task.hold = Some("marked in a way that ralph does not know".into());
+        }
+        for step in self.steps.iter().filter(is_example) {
+            if task.done && !step.checkbox.done {
+                let remark =
+                    "this box shows another, so it is taken for an example and not for a step";
+                list.doubts.add_at(file, step.line.start, remark);
+            }
         }
         for (checkbox, start) in boxes {
             let mut marker = checkbox.marker(start, "x");
@@ -275,43 +301,50 @@ impl Section<'_> {
     }
 
     fn done_sign(&self, file: &ListFile) -> Option<Marker> {
-        let title = &file.text[self.heading.title.clone()];
-        let (at, sign) = DONE_SIGNS
-            .iter()
-            .find_map(|sign| Some((title.find(sign)?, *sign)))?;
-        let start = self.heading.title.start + at;
+        let heading = &file.text[self.heading.title.clone()];
+        let (offset, sign) = match sign_at_edge(heading) {
+            Some(sign) => (0, sign),
+            None => (
+                heading.rfind(self.title.text)?,
+                sign_at_edge(self.title.text)?,
+            ),
+        };
+        let start = self.heading.title.start + offset;
+        let span = start + sign.start..start + sign.end;
         self.title.checkbox.is_none().then(|| Marker {
-            span: start..start + sign.len(),
-            done: sign.into(),
+            done: file.text[span.clone()].into(),
             open: " ".into(),
+            span,
         })
     }
 
-    /// A line such as `**Status:** Done` before the section's first box or block of code.
-    fn status_line<'a>(&self, file: &'a ListFile) -> Option<(Status, &'a str, Marker)> {
+    /// Whether the heading is struck out, or ends as in `(cancelled)` or `— DONE`.
+    fn looks_closed(&self, file: &ListFile) -> bool {
+        let last = self.title.text.rsplit_once(['(', '[', '—', '–']);
+        let last = last.or(self.title.text.rsplit_once(" - "));
+        let status = last.and_then(|(_, word)| Status::of(word));
+        matches!(status, Some(Status::Done | Status::Dropped))
+            || file.text[self.heading.title.clone()].ends_with("~~")
+    }
+
+    /// Where the value starts of a line such as `**Status:** Done`, before the section's first box or block of code.
+    fn status_line<'a>(&self, file: &'a ListFile) -> Option<(usize, &'a str)> {
         let mut end = self.body.start;
         for line in file.text[self.body.clone()].split_inclusive('\n') {
             end += line.len();
             if checkbox::parse(line).is_some() || line.trim_start().starts_with(['`', '~']) {
                 break;
             }
-            let Some((_, rest)) = line
-                .split_once(':')
-                .filter(|(label, _)| normalise(label) == "status")
-            else {
-                continue;
-            };
-            let rest = rest.trim_start_matches(|c: char| !c.is_alphabetic());
-            let word = rest
-                .split(|c: char| !c.is_alphabetic() && !" _".contains(c))
-                .next()?
-                .trim_end();
-            let marker = Marker {
-                span: end - rest.len()..end - rest.len() + word.len(),
-                done: cased_like(word, "done"),
-                open: cased_like(word, "pending"),
-            };
-            return Some((Status::of(word)?, word, marker));
+            // A plain bullet describes a field of the thing to build.
+            let labels = ["Status:", "**Status", "- **Status"];
+            if let Some((label, rest)) = line.split_once(':')
+                && normalise(label) == "status"
+                && labels.iter().any(|label| line.starts_with(label))
+                && !rest.contains('|')
+            {
+                let value = rest.trim_start_matches(|c: char| !c.is_alphabetic());
+                return Some((end - value.len(), value));
+            }
         }
         None
     }
@@ -334,6 +367,27 @@ impl Section<'_> {
             open: String::new(),
         }
     }
+}
+
+/// Where a text has a sign for done, at its start or its end. One in the middle is part of what it says.
+fn sign_at_edge(text: &str) -> Option<Range<usize>> {
+    let text = text.trim_end_matches(['*', '~', ' ', '\u{FE0F}']);
+    DONE_SIGNS.iter().find_map(|sign| {
+        let at_end = text.strip_suffix(sign).map(|rest| rest.len()..text.len());
+        at_end.or(text.starts_with(sign).then_some(0..sign.len()))
+    })
+}
+
+/// The status that a text starts with, as in `In progress (Ann)` or `Done in a1b2c3`, and its spelling.
+fn leading_status(text: &str) -> Option<(Status, &str)> {
+    let phrase = text
+        .split(|c: char| !c.is_alphabetic() && !" _-'’".contains(c))
+        .next()?
+        .trim_end();
+    let first_word = phrase.split(' ').next()?;
+    [phrase, first_word]
+        .into_iter()
+        .find_map(|word| Some((Status::of(word)?, word)))
 }
 
 /// Names the open boxes outside all tasks, and the tasks that a code fence hides.
