@@ -196,6 +196,7 @@ fn it_opens_with_the_answer_and_then_has_each_task_s_criteria_proof_review_and_d
             "Look at 1 thing before you merge",
             "leaves open: no CI.",
             "Needs your eyes Changed tests: tests/answer.sh, because “It is 43 now.”",
+            "original tests changed",
             "One +2 −1 done Criteria Must be metric.",
             "✓ sh tests/answer.sh ✓ review",
             "Rejected after iteration 1 No unit.",
