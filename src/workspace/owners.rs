@@ -43,14 +43,7 @@ impl Files<'_> {
         self.note_open_files(baseline, &untracked);
 
         baseline.opened = Some(SystemTime::now());
-        let mut ignored = git.list(&[
-            "ls-files",
-            "-z",
-            "--others",
-            "--ignored",
-            "--exclude-standard",
-            "--directory",
-        ])?;
+        let mut ignored = git.ignored_entries()?;
         // Where there are too many to keep, those far down are build output.
         ignored.sort_by_key(|path| path.matches('/').count());
         baseline.ignored = ignored.into_iter().take(MAX_LEFT_OUT).collect();

@@ -206,13 +206,7 @@ fn a_list_that_a_flag_added_to_keeps_that_and_gains_the_files() {
 
 #[test]
 fn a_looser_sandbox_needs_trust_and_its_flag_keeps_it_on() {
-    let sandbox = Sandbox::new();
-    sandbox.script("../bin/jail", "export JAIL=$1; shift; exec \"$@\"");
-    let mktemp = which::which("mktemp").unwrap();
-    sandbox.script(
-        "../bin/mktemp",
-        &format!("exec {} \"$@\"", mktemp.display()),
-    );
+    let sandbox = crate::sandbox_checks::wrapped();
     let settings = |jail: &str| {
         let check = "[[check]]\nrun = 'test \"$JAIL\" = loose'\n";
         sandbox.write(

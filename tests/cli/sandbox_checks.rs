@@ -6,7 +6,7 @@ const AGENT: &str = "echo work > work; echo '<promise>DONE</promise>'";
 const OWN_SETTINGS: &str = "../home/.config/ralph/config.toml";
 
 /// A project whose user has a wrapper that tells its command which folder it was confined to.
-fn wrapped() -> Sandbox {
+pub fn wrapped() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.script("../bin/jail", "export JAIL=$1; shift; exec \"$@\"");
     let mktemp = which::which("mktemp").unwrap();

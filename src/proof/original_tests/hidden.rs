@@ -84,14 +84,7 @@ pub fn since_start(work: &Work, baseline: &Baseline) -> Result<Vec<String>> {
     if baseline.opened.is_none() {
         return Ok(Vec::new());
     }
-    let mut ignored = work.git.list(&[
-        "ls-files",
-        "-z",
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "--directory",
-    ])?;
+    let mut ignored = work.git.ignored_entries()?;
     // A build may well write tests, so only what could act on the others counts.
     let is_setting = |path: &str| {
         acts_on_tests(path)

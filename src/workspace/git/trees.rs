@@ -239,6 +239,18 @@ impl Git<'_> {
         Ok(self.run(command, input)?)
     }
 
+    /// The names of what git ignores. A folder that holds only such files is one entry, with a slash at its end.
+    pub fn ignored_entries(&self) -> Result<Vec<String>> {
+        self.list(&[
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+        ])
+    }
+
     /// The files and whole folders that git ignores.
     pub fn ignored(&self) -> Result<Vec<PathBuf>> {
         let entries = self.paths(&[
