@@ -99,7 +99,7 @@ fn summary(state: &Loop, zone: &TimeZone) -> Value {
         "cost": usage.cost.map(dollars),
         "tokens": Some(usage.input_tokens.saturating_add(usage.output_tokens)).filter(|&it| it > 0).map(amount),
         "tasks": tasks,
-        "proof": proof::account(&state).iter().map(|step| json!({"title": step.title, "result": step.result, "detail": step.detail})).collect::<Vec<_>>(),
+        "proof": proof::account(&state).iter().map(|step| json!({"step": step.step, "title": step.title, "result": step.result, "detail": step.detail})).collect::<Vec<_>>(),
         "advice": ui::advice::advice(&state, state.is_done()),
         "failure": story::failure(&state),
         "variant": variant(&state),
