@@ -540,6 +540,31 @@ fn a_commit_that_the_user_takes_off_the_branch_does_not_come_back() {
 }
 
 #[test]
+fn a_fixer_s_change_to_a_protected_file_is_flagged_in_the_run() {
+    let sandbox = project(&checklist("A"), "touch A; claim");
+    let fixer = "[[check]]\nrun = '[ ! -e A ] || echo fixed > shared.txt'\nfix = true\n";
+    sandbox.write("ralph.toml", format!("protect = ['shared.txt']\n{fixer}"));
+    sandbox.commit_all("Protect it");
+    run(&sandbox, &[]).ok();
+    assert_has(
+        &sandbox.status()["flags"].to_string(),
+        "the protected file shared.txt",
+    );
+}
+
+#[test]
+fn an_edit_to_an_installed_package_stays_in_its_own_worktree() {
+    let agent = "touch $TASK; echo patched >> node_modules/lib; claim";
+    let sandbox = project(&checklist("A"), agent);
+    sandbox.write(".git/info/exclude", "node_modules\n");
+    let install = "--setup=mkdir node_modules; echo plain > node_modules/lib";
+    let check = "--check=[ ! -e A ] || grep -q patched node_modules/lib";
+    let ran = run(&sandbox, &[install, check, "--max-iterations=4"]);
+    assert_lacks(&ran.stdout, "ralph: done");
+    assert_eq!(landed(&sandbox), "");
+}
+
+#[test]
 fn a_start_that_cannot_work_is_refused() {
     let sandbox = project(&checklist("A"), "claim");
     run(&sandbox, &["--worktree"]).says("cannot be used with");

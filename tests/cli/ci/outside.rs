@@ -405,3 +405,70 @@ fn a_closed_request_is_seen_while_git_cannot_reach_the_remote() {
     project.pass_ci();
     Ran::finish(child).exits(130).says("closed without a merge");
 }
+
+#[test]
+fn tasks_in_parallel_share_one_request_through_red_ci_and_a_teammate_s_push() {
+    let agent = r#"case $(cat) in
+        *"You are the CI Doctor"*) rm bug;;
+        *"current task is: Last"*) touch last bug;;
+        *) touch "part-$RALPH_VARIANT";;
+    esac; echo '<promise>DONE</promise>'"#;
+    for project in on_each_forge() {
+        let sandbox = &project.sandbox;
+        let list = "## First\n- [ ] One\n- [ ] Two\n## Then\n- [ ] Last\n";
+        project.ci.push(sandbox, "tasks.md", list);
+        project.ci.always(vec![Run::new("build", Running)]);
+        let options = ["--tasks=tasks.md", "--parallel=2", "--check=true"];
+        let child = sandbox.spawn(&[&["run", "--agent-cmd", agent], &options[..]].concat());
+        wait_until("all is pushed", || {
+            project.ci.pushed().iter().any(|it| it.has("last"))
+        });
+        let branch = sandbox.git(&["branch", "--show-current"]);
+        project.teammate(&branch, "touch theirs");
+        project.ci.red_while("bug");
+        Ran::finish(child).ok();
+
+        let [pull] = project.ci.pulls().try_into().unwrap();
+        assert!(!pull.draft);
+        for task in ["One", "Two", "Last"] {
+            assert_has(&pull.body, task);
+        }
+        assert_eq!(project.tip(&branch), project.head());
+        assert!(
+            ["part-1", "part-2", "last", "theirs"]
+                .iter()
+                .all(|it| sandbox.has(it))
+        );
+        assert!(!sandbox.has("bug"));
+    }
+}
+
+#[test]
+fn a_kill_in_each_step_of_a_merge_loses_neither_side() {
+    let project = Project::with_team(Service::Github);
+    let sandbox = &project.sandbox;
+    let hold = |name: &str| format!("[ -e ../{name} ] || {{ touch ../{name}; sleep 60; exit 1; }}");
+    let in_merge = |name| format!("[ -e .git/MERGE_HEAD ] || exit 0\n{}", hold(name));
+    sandbox.write(
+        "../build",
+        "echo ours > feature; teammate main 'echo theirs > feature; touch more'",
+    );
+    sandbox.write(
+        "../resolve",
+        format!("{}\necho both > feature", hold("in-turn")),
+    );
+    sandbox.script("../bin/check", &in_merge("in-check"));
+    sandbox.script(".git/hooks/pre-commit", &in_merge("in-commit"));
+    let mut child = project.begin(&[]);
+    for step in ["in-turn", "in-check", "in-commit"] {
+        sandbox.wait_for_file(&format!("../{step}"));
+        child.kill().unwrap();
+        child.wait().unwrap();
+        child = sandbox.spawn(&["resume"]);
+    }
+    Ran::finish(child).ok();
+    assert_eq!(project.on_remote(BRANCH, "feature"), "both");
+    assert!(sandbox.has("more"));
+    project.holds("main");
+    project.assert_delivered();
+}
