@@ -49,8 +49,7 @@ pub fn report() -> Result<()> {
             "20,000 tasks in JSON, in one chain",
             20_000,
             |place, size| {
-                let task =
-                    |id| json!({"id": id, "title": "Task", "dependsOn": [id + 1], "passes": false});
+                let task = |id| json!({"id": id, "title": "Task", "dependsOn": Vec::from_iter(id + 1..size.min(id + 2)), "passes": false});
                 list(
                     place,
                     "prd.json",
