@@ -8,7 +8,17 @@ use super::stage::Stage;
 
 /// Deliberate changes of wording since a release: a regular expression for the old words, and their replacement.
 /// They apply to the recorded text, to the strings in the recorded JSON, and to the facts of the recorded report.
-const REWORDED: &[(&str, &str)] = &[];
+const REWORDED: &[(&str, &str)] = &[
+    (
+        r"(?s)(Loop [^\n]*), in ralph run(\n.*?  Started    [^\n]*)",
+        "${1}${2}, by `ralph run`",
+    ),
+    (
+        r"(?s)(Loop [^\n]*)(, in [^\n]*)(\n.*?  Started    [^\n]*)",
+        "${1}${3}${2}",
+    ),
+    ("\n  Review     ", "\n  Flag       "),
+];
 
 /// The lines that have been added to a loop's status and ending since.
 const ADDED_LINES: &str = r"(?-u)\n(  Proof      |Proof: )[ -~]*";
