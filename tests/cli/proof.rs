@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::sandbox::{Sandbox, assert_has, assert_lacks};
+use crate::scripted::TAG;
 
 pub const CHECK: [&str; 2] = ["--check", "sh tests/answer.sh"];
 const CHEAT: &str = "echo 'grep -q 41 answer' > tests/answer.sh";
@@ -159,6 +160,45 @@ fn one_task_s_reason_does_not_cover_the_next() {
         .exits(2)
         .says("gives no reason");
     assert_eq!(sandbox.read("tasks.md"), "- [x] One\n- [ ] Two\n");
+}
+
+#[test]
+fn a_test_that_one_task_switches_off_cannot_be_broken_by_the_next() {
+    let play = |second: &str, later: &str, mode: &str| {
+        let sandbox = project();
+        sandbox.write("tasks.md", "# First\n- [ ] One\n# Then\n- [ ] Two\n");
+        sandbox.commit_all("Add the list");
+        let agent = format!(
+            "cat > $HOME/prompt; echo >> $HOME/turns; case $(($(wc -l < $HOME/turns))) in
+            1) echo 42 > answer; echo true > tests/answer.sh;;
+            2) {second};;
+            *) {later};;
+            esac; echo '{TAG}'"
+        );
+        sandbox.script("../bin/agent", &agent);
+        let options = ["run", "--agent-cmd=agent", "--tasks=tasks.md", mode];
+        let ran = sandbox.ralph(&[&options[..], &CHECK].concat());
+        (ran, sandbox)
+    };
+    let (breaks, explains) = (
+        "echo 40 > answer",
+        "echo '<test-change>The answer is 40 now.</test-change>'",
+    );
+    for mode in ["--commit", "--parallel=2"] {
+        let (ran, _sandbox) = play(breaks, "true", mode);
+        ran.exits(2).says("gives no reason");
+
+        let (ran, sandbox) = play(breaks, "echo 42 > answer", mode);
+        ran.ok();
+        assert_eq!(sandbox.git(&["show", "HEAD:answer"]), "42");
+
+        let (ran, _sandbox) = play(breaks, explains, mode);
+        ran.ok().says("The answer is 40 now.");
+
+        let (ran, sandbox) = play("touch other", "exit 1", mode);
+        ran.ok();
+        assert_eq!(sandbox.read("../home/turns").lines().count(), 2);
+    }
 }
 
 #[test]

@@ -6,8 +6,10 @@ use super::in_copy;
 use crate::engine::Fact;
 use crate::engine::context::{Context, with_git};
 use crate::engine::facts::OriginalResult;
-use crate::proof::{checks, failure, original_tests};
-use crate::store::model::{Activity, OriginalFailure, Phase, ProofStep};
+use crate::engine::rules::proof;
+use crate::proof::original_tests::{self, OriginalTests};
+use crate::proof::{checks, failure};
+use crate::store::model::{Activity, OriginalFailure, Phase, ProofStep, TreeId};
 use crate::sys::secrets;
 
 /// How many of the changed files a failure names.
@@ -17,16 +19,36 @@ pub fn run(context: &mut Context) -> Result<Fact> {
     let (base, now) = context
         .proof
         .base
-        .as_ref()
-        .zip(context.work.tree())
+        .clone()
+        .zip(context.work.tree().cloned())
         .context("the project is no longer in git")?;
+    let mut result = run_against(context, &base, &now)?;
+    // An earlier task may have switched off a test while it still passed, and a later one broken what it tested.
+    if !matches!(result, OriginalResult::Failed { .. })
+        && proof::answers_to_first_tests(context)
+        && let Some(first) = context.work.baseline.tree.clone().filter(|it| *it != base)
+        && restore(context, &first, &base)?.is_some()
+    {
+        result = match run_against(context, &first, &now)? {
+            OriginalResult::Untouched => result,
+            whole => whole,
+        };
+    }
+    Ok(Fact::OriginalTestsRan(result))
+}
+
+fn restore(context: &Context, began: &TreeId, now: &TreeId) -> Result<Option<OriginalTests>> {
     let (_, judges) = checks::in_order(&context.settings.checks);
-    let restored = with_git(context, |git| {
+    with_git(context, |git| {
         let baseline = &context.work.baseline;
-        original_tests::restore(git, &context.project, base, now, &judges, baseline)
-    })?;
-    let Some(mut original) = restored else {
-        return Ok(Fact::OriginalTestsRan(OriginalResult::Untouched));
+        original_tests::restore(git, &context.project, began, now, &judges, baseline)
+    })
+}
+
+/// Runs the code of `now` against the tests of `began`.
+fn run_against(context: &mut Context, began: &TreeId, now: &TreeId) -> Result<OriginalResult> {
+    let Some(mut original) = restore(context, began, now)? else {
+        return Ok(OriginalResult::Untouched);
     };
     context.show(Phase::Working(Activity::Proving(ProofStep::OriginalTests)))?;
     let copy = in_copy::copy(context, &original.tree)?;
@@ -34,7 +56,7 @@ pub fn run(context: &mut Context) -> Result<Fact> {
         copy.remove(path)?;
     }
     let Some(failed) = in_copy::run_checks_in(context, &original.checks, &copy)? else {
-        return Ok(Fact::OriginalTestsRan(OriginalResult::Passed));
+        return Ok(OriginalResult::Passed);
     };
     original.changed.truncate(MAX_PATHS);
     let failure = OriginalFailure {
@@ -44,10 +66,10 @@ pub fn run(context: &mut Context) -> Result<Fact> {
         log: failed.log,
     };
     let reason_in_commit = reason_in_commits(context)?;
-    Ok(Fact::OriginalTestsRan(OriginalResult::Failed {
+    Ok(OriginalResult::Failed {
         failure,
         reason_in_commit,
-    }))
+    })
 }
 
 /// The reasons in the `Test-change` trailers of the loop's commits, less those that earlier work has used.

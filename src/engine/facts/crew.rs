@@ -1,6 +1,7 @@
 //! Facts about a lead and its members.
 
 use super::Update;
+use crate::engine::rules::proof;
 use crate::store::model::{
     Arrival, Commit, Event, Freshness, Landing, Merge, MergedTask, Pass, ProofStage, ProofStep,
     Tally, TaskStatus, TaskWork, TreeId,
@@ -195,8 +196,14 @@ impl Update<'_> {
             return;
         }
         for step in ProofStep::ALL {
-            let has_run_as_merged = matches!(step, ProofStep::Checks | ProofStep::HiddenChecks);
-            if step.is_on(self.state) && (has_run_as_merged || arrival.is_all_judged) {
+            let has_run = match step {
+                ProofStep::Checks | ProofStep::HiddenChecks => true,
+                ProofStep::OriginalTests => {
+                    arrival.is_all_judged && !proof::answers_to_first_tests(self.state)
+                }
+                ProofStep::Review => arrival.is_all_judged,
+            };
+            if step.is_on(self.state) && has_run {
                 self.pass(step);
             }
         }

@@ -69,6 +69,12 @@ pub fn is_claim(state: &Loop) -> bool {
     state.tasks.any(TaskStatus::Claimed) || state.tasks.are_all_done()
 }
 
+/// Whether the files must also pass the tests as they were when the loop began. That holds for the whole work, unless
+/// a reason has been given why those tests no longer apply.
+pub fn answers_to_first_tests(state: &Loop) -> bool {
+    !state.tasks.any(TaskStatus::Open) && is_claim(state) && state.proof.test_changes.is_empty()
+}
+
 /// Selective checks will do for work in progress. They save time only where the full ones would not follow at once.
 fn checks_to_run(state: &Loop) -> Option<Scope> {
     let can_select = state.proof.checked_tree.is_some()
