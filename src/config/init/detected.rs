@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::sys::files::TextFile;
+use crate::workspace::git::Git;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -121,6 +122,13 @@ impl<'a> ProjectFiles<'a> {
     pub fn first<'n>(&self, names: &[&'n str]) -> Option<&'n str> {
         let mut names = names.iter().copied();
         names.find(|name| self.root.join(name).exists())
+    }
+
+    /// The first of these files that a clean checkout can have too.
+    pub fn first_not_ignored<'n>(&self, names: &[&'n str]) -> Option<&'n str> {
+        let is_ignored = |name| Git::at(self.top).ignores(&self.root.join(name));
+        let mut names = names.iter().copied();
+        names.find(|name| self.has(&[name]) && !is_ignored(*name))
     }
 
     /// The text of these files, joined. One that cannot be read gives no hints.

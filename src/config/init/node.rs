@@ -47,7 +47,8 @@ pub fn install(project: &ProjectFiles) -> Option<Candidate> {
     project.first(&[MANIFEST])?;
     let manager = manager(project);
     let mut folders = project.upwards().enumerate();
-    let locked = folders.find_map(|(depth, folder)| Some((depth, folder.first(LOCK_FILES)?)));
+    let locked =
+        folders.find_map(|(depth, folder)| Some((depth, folder.first_not_ignored(LOCK_FILES)?)));
     let Some((depth, lock_file)) = locked else {
         let no_lock = if manager == "npm" {
             " --no-package-lock"

@@ -86,12 +86,8 @@ pub(super) fn require_list_in(git: Git, list: &Path) -> Result<()> {
         "the ticks of {} go to a database, so they cannot be thrown away with a worktree; run one loop, in the project's own folder",
         list.display()
     );
-    let is_ignored = || {
-        git.text(&["check-ignore", "--quiet", &list.to_string_lossy()])
-            .is_ok()
-    };
     ensure!(
-        list.starts_with(git.top) && !is_ignored(),
+        list.starts_with(git.top) && !git.ignores(list),
         "each worktree needs its own copy of {}; put it in the repository, where git does not ignore it",
         list.display()
     );

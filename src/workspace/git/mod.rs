@@ -77,10 +77,15 @@ impl<'a> Git<'a> {
                 .text(&["ls-files"])
                 .is_ok_and(|files| files.is_empty())
         } else {
-            git.text(&["check-ignore", "--quiet", "--", &folder.to_string_lossy()])
-                .is_ok()
+            git.ignores(folder)
         };
         (!is_outside).then_some(git)
+    }
+
+    /// Whether a path is untracked, and a rule ignores it.
+    pub fn ignores(&self, path: &Path) -> bool {
+        self.text(&["check-ignore", "--quiet", "--", &path.to_string_lossy()])
+            .is_ok()
     }
 
     /// The work tree whose top folder this is.

@@ -402,6 +402,16 @@ fn each_package_manager_gets_its_install_step() {
 }
 
 #[test]
+fn a_lock_file_that_git_ignores_is_not_relied_on() {
+    let sandbox = Sandbox::new();
+    sandbox.write("package.json", "{}");
+    sandbox.write("package-lock.json", "{}");
+    sandbox.write(".gitignore", "package-lock.json\n");
+    sandbox.ralph(&["init"]).ok();
+    assert_eq!(settings(&sandbox)["setup"], "npm install --no-package-lock");
+}
+
+#[test]
 fn local_ci_installs_before_it_checks_and_the_review_is_held() {
     let sandbox = Sandbox::new();
     sandbox.write("package.json", r#"{"scripts": {"lint": "eslint ."}}"#);
