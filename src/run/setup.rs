@@ -6,10 +6,10 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
 
-use crate::proof::checks;
+use crate::proof::{checks, digest};
 use crate::store::model::{Check, Loop};
+use crate::sys::process;
 use crate::sys::span::Span;
-use crate::sys::{process, text};
 use crate::workspace::git::Git;
 use crate::workspace::sandbox::Sandbox;
 use crate::workspace::scratch::Mirror;
@@ -52,7 +52,7 @@ pub fn run(state: &Loop, stop: &dyn Fn() -> bool) -> Result<()> {
     state.mark(command.env("RALPH_PROJECT", state.home()));
     let ran = checks::run(&setup, command, stop)?;
     match ran.problem(&setup) {
-        Some(problem) => bail!("`setup` {problem}: {}", text::tail(&ran.log, 600)),
+        Some(problem) => bail!("`setup` {problem}: {}", digest::shrink(&ran.log, 600)),
         None => Ok(()),
     }
 }

@@ -141,9 +141,11 @@ fn conflicts_go_back_to_the_agent_one_at_a_time() {
         &checklist("A B C D"),
         r#"touch "$OUT/$TASK"; for it in A B C D; do await $it; done; echo $TASK >> shared.txt; claim"#,
     );
-    run(&sandbox, &[CHECK])
+    let ran = run(&sandbox, &[CHECK])
         .ok()
         .says("conflicts with the branch in shared.txt");
+    let printed = ran.stdout + &ran.stderr;
+    assert_eq!(printed.matches("iteration 1 of").count(), 4, "{printed}");
     assert_eq!(landed(&sandbox), "A B C D");
     assert_eq!(sandbox.read("shared.txt").lines().count(), 5);
     assert_eq!(calls(&sandbox, "Caretaker"), 3);
@@ -439,9 +441,11 @@ fn what_would_stop_every_task_stops_the_run() {
         .exits(2)
         .says("No task can pass");
     assert_eq!(calls(&sandbox, "L"), 0);
-    run(&sandbox, &["--setup=false"])
+    let setup = "--setup=echo error: no lock $((6 * 7)); for it in $(seq 90); do echo Usage, part $it; done; false";
+    run(&sandbox, &[setup])
         .exits(2)
-        .says("`setup` exited with code 1");
+        .says("`setup` exited with code 1")
+        .says("error: no lock 42");
     assert_nothing_is_left(&sandbox);
 }
 

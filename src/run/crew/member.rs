@@ -68,7 +68,6 @@ fn see_through(shared: &Shared, order: &Order) -> Result<Finding> {
     };
     let _lock = worktree::lock(&record)?;
     let console = shared.console.for_variant(&record.id);
-    let show_news = run::follow(&mut record, &console)?;
     if let Some(fresh) = fresh {
         record.reload()?;
         let git = Git::around(&lead.project).context("the project is not in git")?;
@@ -78,6 +77,8 @@ fn see_through(shared: &Shared, order: &Order) -> Result<Finding> {
         let incoming = incoming.map(|(sha, branch)| Commit { sha, branch });
         engine::recall(&mut record, fresh, incoming)?;
     }
+    // After the recall, so that what the member did before is not shown again.
+    let show_news = run::follow(&mut record, &console)?;
     record.keep_criteria(&order.task);
     let list = in_worktree_of(&record, &lead)?;
     drop(lead);
