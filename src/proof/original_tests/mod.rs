@@ -3,6 +3,7 @@
 //! `judge` gives each changed file an effect. If none alters an old test or a setting, there is nothing to run. Otherwise
 //! all that the work did to the tests is undone, its new tests included, since those may lean on what is put back.
 
+mod commands;
 mod compare;
 mod hidden;
 mod inline;
